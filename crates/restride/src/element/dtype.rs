@@ -1,0 +1,257 @@
+//! Element types known at run time, and their names.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{Error, Result};
+
+/// What an element is, apart from its byte order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    F16,
+    BF16,
+    F32,
+    F64,
+    C64,
+    C128,
+    Opaque,
+}
+
+/// An element type and its byte order.
+///
+/// It parses from NumPy's names (`float32`, `>i2`, `V12`) and Rust's (`f32`, `bf16`). Bare `i8`,
+/// `u8` and `f8` are refused, since they mean one byte in Rust and eight in NumPy.
+///
+/// ```
+/// use restride::DType;
+///
+/// assert_eq!("f32".parse(), Ok(DType::F32));
+/// assert_eq!(">i2".parse(), Ok(DType::I16.big_endian()));
+/// assert!("u8".parse::<DType>().is_err());
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct DType {
+    size: usize,
+    kind: Kind,
+    swapped: bool,
+}
+
+/// A numeric type with its NumPy name, Rust name and NumPy type code.
+type Names = (DType, &'static str, &'static str, Option<&'static str>);
+
+macro_rules! dtypes {
+    ($($kind:ident $size:literal $numpy:literal $rust:literal $code:expr;)*) => {
+        impl DType {$(
+            #[doc = concat!("`", $numpy, "`, in this machine's byte order.")]
+            pub const $kind: Self = Self { size: $size, kind: Kind::$kind, swapped: false };
+        )*}
+        const NAMES: &[Names] = &[
+            (DType::BOOL, "bool", "bool", Some("b1")),
+            $((DType::$kind, $numpy, $rust, $code)),*
+        ];
+    };
+}
+
+dtypes! {
+    I8 1 "int8" "int8" Some("i1");
+    I16 2 "int16" "i16" Some("i2");
+    I32 4 "int32" "i32" Some("i4");
+    I64 8 "int64" "i64" Some("i8");
+    U8 1 "uint8" "uint8" Some("u1");
+    U16 2 "uint16" "u16" Some("u2");
+    U32 4 "uint32" "u32" Some("u4");
+    U64 8 "uint64" "u64" Some("u8");
+    F16 2 "float16" "f16" Some("f2");
+    BF16 2 "bfloat16" "bf16" None;
+    F32 4 "float32" "f32" Some("f4");
+    F64 8 "float64" "f64" Some("f8");
+    C64 8 "complex64" "c64" Some("c8");
+    C128 16 "complex128" "c128" Some("c16");
+}
+
+impl DType {
+    /// `bool`: one byte, of which any value but zero is true.
+    pub const BOOL: Self = Self { size: 1, kind: Kind::Bool, swapped: false };
+
+    /// An element of `size` bytes that is moved bit for bit and never interpreted.
+    pub const fn opaque(size: usize) -> Self {
+        Self { size, kind: Kind::Opaque, swapped: false }
+    }
+
+    /// The size of one element in bytes.
+    pub const fn size(self) -> usize {
+        self.size
+    }
+
+    /// This type with the most significant byte first.
+    pub const fn big_endian(self) -> Self {
+        self.swapped_if(cfg!(target_endian = "little"))
+    }
+
+    /// This type with the least significant byte first.
+    pub const fn little_endian(self) -> Self {
+        self.swapped_if(cfg!(target_endian = "big"))
+    }
+
+    /// This type in this machine's byte order.
+    pub const fn native(self) -> Self {
+        self.swapped_if(false)
+    }
+
+    const fn swapped_if(self, swapped: bool) -> Self {
+        Self { swapped: swapped && self.size > 1 && !self.is_opaque(), ..self }
+    }
+
+    /// Whether the bytes are in this machine's order, or have no order.
+    pub const fn is_native(self) -> bool {
+        !self.swapped
+    }
+
+    /// Whether this is a signed or unsigned integer.
+    pub const fn is_integer(self) -> bool {
+        use Kind::*;
+        matches!(self.kind, I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64)
+    }
+
+    /// Whether this is a real floating-point type.
+    pub const fn is_float(self) -> bool {
+        matches!(self.kind, Kind::F16 | Kind::BF16 | Kind::F32 | Kind::F64)
+    }
+
+    /// Whether this is a complex type.
+    pub const fn is_complex(self) -> bool {
+        matches!(self.kind, Kind::C64 | Kind::C128)
+    }
+
+    /// Whether this came from [`DType::opaque`].
+    pub const fn is_opaque(self) -> bool {
+        matches!(self.kind, Kind::Opaque)
+    }
+
+    pub(crate) const fn kind(self) -> Kind {
+        self.kind
+    }
+
+    /// NumPy's array-protocol string, such as `<f4`. It has none for bfloat16, which it stores as
+    /// two opaque bytes.
+    pub fn typestr(self) -> String {
+        match self.names().and_then(|names| names.3) {
+            Some(code) if self.size == 1 => format!("|{code}"),
+            Some(code) => format!("{}{code}", self.order_mark()),
+            None => format!("|V{}", self.size),
+        }
+    }
+
+    fn order_mark(self) -> char {
+        if self == self.little_endian() { '<' } else { '>' }
+    }
+
+    fn names(self) -> Option<&'static Names> {
+        NAMES.iter().find(|names| names.0 == self.native())
+    }
+}
+
+impl fmt::Display for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.names() {
+            None => f.pad(&format!("V{}", self.size)),
+            Some((_, name, _, _)) if self.is_native() => f.pad(name),
+            Some((_, name, _, code)) => {
+                f.pad(&format!("{}{}", self.order_mark(), code.unwrap_or(name)))
+            }
+        }
+    }
+}
+
+impl fmt::Debug for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for DType {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let refuse = |reason: &str| Err(Error::invalid(format_args!("type {text:?}"), reason));
+        let lower = text.trim().to_ascii_lowercase();
+        match lower.as_str() {
+            "i8" => return refuse("it is ambiguous; write int8 (as in Rust) or int64 (NumPy)"),
+            "u8" => return refuse("it is ambiguous; write uint8 (as in Rust) or uint64 (NumPy)"),
+            "f8" => return refuse("it is ambiguous; write V1 (an 8-bit float) or float64 (NumPy)"),
+            _ => {}
+        }
+        let name = lower.strip_prefix(['<', '>', '=', '|']).unwrap_or(&lower);
+        let marked = name.len() < lower.len();
+        // NumPy's codes count bytes and are case-sensitive: `U4` is text, and `<f16` a long double.
+        let code = &text.trim()[usize::from(marked)..];
+        let known = NAMES.iter().find(|&&(dtype, numpy, rust, numpy_code)| {
+            name == numpy
+                || Some(code) == numpy_code
+                || (code == rust && (!marked || dtype == Self::BF16))
+        });
+        let dtype = match (known, code.strip_prefix('V').map(str::parse)) {
+            (Some(names), _) => names.0,
+            (None, Some(Ok(size))) => Self::opaque(size),
+            _ => {
+                return refuse(
+                    "expected bool, int8 to int64, uint8 to uint64, float16, bfloat16, float32, \
+                     float64, complex64, complex128, or a code such as >i2",
+                );
+            }
+        };
+        Ok(match lower.as_bytes()[0] {
+            b'<' => dtype.little_endian(),
+            b'>' => dtype.big_endian(),
+            _ => dtype,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_name_parses_back() {
+        let all = NAMES.iter().map(|names| names.0).chain([DType::opaque(12)]);
+        for dtype in all.flat_map(|dtype| [dtype.little_endian(), dtype.big_endian()]) {
+            assert_eq!(dtype.to_string().parse(), Ok(dtype));
+            if dtype.native() != DType::BF16 {
+                assert_eq!(dtype.typestr().parse(), Ok(dtype));
+            }
+        }
+    }
+
+    #[test]
+    fn both_spellings_are_understood() {
+        for (text, dtype) in [
+            ("f16", DType::F16),
+            (" Float32 ", DType::F32),
+            ("<i8", DType::I64.little_endian()),
+            ("|u1", DType::U8),
+            ("c16", DType::C128),
+            ("bf16", DType::BF16),
+        ] {
+            assert_eq!(text.parse(), Ok(dtype), "{text}");
+        }
+    }
+
+    #[test]
+    fn ambiguous_and_foreign_names_are_refused() {
+        let message = "u8".parse::<DType>().unwrap_err().to_string();
+        assert!(message.contains("uint8") && message.contains("uint64"), "{message}");
+        for text in ["i8", "f8", "<f16", "<U4", "U16", "<c64", "O", "", "<", "V", "é"] {
+            assert!(text.parse::<DType>().is_err(), "{text}");
+        }
+    }
+}

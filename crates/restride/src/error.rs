@@ -1,0 +1,164 @@
+//! The one error type of the library.
+
+use std::fmt;
+
+use crate::{DType, MAX_RANK};
+
+/// The result of anything in restride that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a step, a view or a copy was refused. Nothing has been written when one is returned.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's own line covers its fields")]
+pub enum Error {
+    /// An `axis` that an array of this `rank` does not have.
+    AxisOutOfRange { axis: i128, rank: usize },
+    /// An `axis` named twice where each may appear once.
+    RepeatedAxis { axis: usize },
+    /// A list of `axes` that is not a permutation of `rank` axes.
+    NotAPermutation { axes: Vec<i128>, rank: usize },
+    /// An `index`, or an end of a range, outside an `axis` of length `len`.
+    IndexOutOfRange { axis: usize, index: i128, len: usize },
+    /// A flat `index` outside an array of `size` elements.
+    FlatIndexOutOfRange { index: i128, size: usize },
+    /// A range on `axis` with a step of zero.
+    ZeroStep { axis: usize },
+    /// Indices for `given` axes, on an array of another `rank`.
+    IndexCount { given: usize, rank: usize },
+    /// More than one `Rest` (`...`) in a key.
+    RepeatedRest,
+    /// An index array whose `dtype` is neither an integer nor bool.
+    IndexType { dtype: DType },
+    /// A `mask` whose shape differs from the `shape` of the axes that it covers, from `axis` on.
+    MaskShape { axis: usize, mask: Vec<usize>, shape: Vec<usize> },
+    /// Index arrays whose `shapes` do not broadcast together.
+    IndexShapes { shapes: Vec<Vec<usize>> },
+    /// A reshape `from` one shape `to` another that does not hold the same number of elements.
+    Reshape { from: Vec<usize>, to: Vec<i128> },
+    /// A shape that does not broadcast `from` what it is `to` what is asked.
+    Broadcast { from: Vec<usize>, to: Vec<usize> },
+    /// The shape `found` where another was `expected`.
+    ShapeMismatch { expected: Vec<usize>, found: Vec<usize> },
+    /// A `rank` above [`MAX_RANK`].
+    RankTooHigh { rank: usize },
+    /// A `shape` whose size, or whose reach in bytes, does not fit an `isize`.
+    Overflow { shape: Vec<usize> },
+    /// A layout that reaches bytes `start..end` of a buffer of `len` bytes.
+    OutOfBounds { start: isize, end: isize, len: usize },
+    /// A slice of `len` elements, given for a `shape` of another size.
+    SliceLength { shape: Vec<usize>, len: usize },
+    /// A view that cannot be written to, and the `reason`.
+    ReadOnly { reason: &'static str },
+    /// A cast that is not defined.
+    Cast { from: DType, to: DType },
+    /// The element type `found` where another was `expected`.
+    TypeMismatch { expected: DType, found: DType },
+    /// An `operation` that is not defined on this `dtype`.
+    UnsupportedType { operation: &'static str, dtype: DType },
+    /// `radices` whose product is not `len`, the length of `axis`.
+    Radices { axis: usize, radices: Vec<usize>, len: usize },
+    /// `given` affine factors for an `axis` of length `len`.
+    Factors { axis: usize, given: usize, len: usize },
+    /// Any other bad argument: `what` was given, and the `reason` that it was refused.
+    Invalid { what: String, reason: String },
+    /// An allocation of this many `bytes` failed.
+    OutOfMemory { bytes: usize },
+}
+
+impl Error {
+    pub(crate) fn invalid(what: impl fmt::Display, reason: impl fmt::Display) -> Self {
+        Self::Invalid { what: what.to_string(), reason: reason.to_string() }
+    }
+}
+
+/// Prints the positions `0..len` and their negative twins.
+struct Allowed(usize);
+
+impl fmt::Display for Allowed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            0 => f.write_str("none is allowed"),
+            len => write!(f, "allowed: -{len} to {}", len - 1),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AxisOutOfRange { axis, rank } => {
+                write!(f, "axis {axis} is out of range for rank {rank} ({})", Allowed(*rank))
+            }
+            Self::RepeatedAxis { axis } => write!(f, "axis {axis} is named more than once"),
+            Self::NotAPermutation { axes, rank } => {
+                write!(f, "{axes:?} is not a permutation of {rank} axes: name each exactly once")
+            }
+            Self::IndexOutOfRange { axis, index, len } => write!(
+                f,
+                "index {index} is out of range for axis {axis} of length {len} ({})",
+                Allowed(*len)
+            ),
+            Self::FlatIndexOutOfRange { index, size } => {
+                write!(f, "flat index {index} is out of range for {size} elements")
+            }
+            Self::ZeroStep { axis } => write!(f, "the step on axis {axis} is zero"),
+            Self::IndexCount { given, rank } => {
+                let amount = if given > rank { "many" } else { "few" };
+                write!(f, "too {amount} indices: {given} given for rank {rank}")
+            }
+            Self::RepeatedRest => f.write_str("a key can hold only one `...` (Rest)"),
+            Self::IndexType { dtype } => {
+                write!(f, "an index array must hold integers or bools, not {dtype}")
+            }
+            Self::MaskShape { axis, mask, shape } => {
+                write!(f, "a mask of shape {mask:?} does not fit lengths {shape:?} at axis {axis}")
+            }
+            Self::IndexShapes { shapes } => {
+                write!(f, "index arrays of shapes {shapes:?} do not broadcast together")
+            }
+            Self::Reshape { from, to } => {
+                let size: usize = from.iter().product();
+                write!(f, "cannot reshape {from:?} ({size} elements) to {to:?}")
+            }
+            Self::Broadcast { from, to } => write!(f, "cannot broadcast shape {from:?} to {to:?}"),
+            Self::ShapeMismatch { expected, found } => {
+                write!(f, "expected shape {expected:?}, found {found:?}")
+            }
+            Self::RankTooHigh { rank } => write!(f, "rank {rank} is above the limit of {MAX_RANK}"),
+            Self::Overflow { shape } => {
+                write!(f, "shape {shape:?} overflows: it is too large to address")
+            }
+            Self::OutOfBounds { start, end, len } => {
+                write!(f, "the layout reaches bytes {start}..{end} of a buffer of {len} bytes")
+            }
+            Self::SliceLength { shape, len } => {
+                write!(f, "a slice of length {len} does not match shape {shape:?}")
+            }
+            Self::ReadOnly { reason } => write!(f, "the view is read-only: {reason}"),
+            Self::Cast { from, to } => {
+                write!(f, "cannot cast {from} to {to}")?;
+                if from.is_complex() && !to.is_opaque() {
+                    f.write_str(": it would drop the imaginary part")?;
+                }
+                Ok(())
+            }
+            Self::TypeMismatch { expected, found } => {
+                write!(f, "expected elements of type {expected}, found {found}")
+            }
+            Self::UnsupportedType { operation, dtype } => {
+                write!(f, "{operation} is not defined on {dtype}")
+            }
+            Self::Radices { axis, radices, len } => {
+                write!(f, "radices {radices:?} do not multiply to {len}, the length of axis {axis}")
+            }
+            Self::Factors { axis, given, len } => {
+                write!(f, "{given} factors given for axis {axis} of length {len}: give 1 or {len}")
+            }
+            Self::Invalid { what, reason } => write!(f, "invalid {what}: {reason}"),
+            Self::OutOfMemory { bytes } => write!(f, "cannot allocate {bytes} bytes"),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

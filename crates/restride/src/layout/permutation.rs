@@ -1,0 +1,2 @@
+/// A permutation.
+pub struct Permutation;
