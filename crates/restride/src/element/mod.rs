@@ -1,2 +1,11 @@
+//! Element types, and the work that is done on each element as it moves.
+
+pub(crate) mod cast;
 mod dtype;
-pub use dtype::DType;
+mod scalar;
+mod work;
+
+pub use self::dtype::DType;
+pub(crate) use self::dtype::Kind;
+pub use self::scalar::Element;
+pub(crate) use self::work::{Factors, Op, Stage, can_cast, lower};

@@ -1,1 +1,60 @@
-mod pattern;
+//! The index language: the kinds of index, and the rules by which a key of them selects.
+
+#![forbid(unsafe_code)]
+
+mod key;
+mod kinds;
+mod parse;
+pub(crate) mod pattern;
+mod resolve;
+
+pub(crate) use self::key::{Rules, apply, at, flat, take, take_along_axis};
+pub use self::kinds::Index;
+pub(crate) use self::kinds::Kind;
+
+/// Builds a key: one [`Index`] per comma.
+///
+/// | written | selects |
+/// |---|---|
+/// | `2`, `-1` | one position, and drops the axis |
+/// | `..`, `1..4`, `1..=-2` | a range |
+/// | `..;2`, `4..=1;-1` | a range with a step; going down, the high end comes first |
+/// | `Reverse` | the whole axis, backwards |
+/// | `[4, -1, 4]`, `&picks` | a list, or an [`Array`](crate::Array) or view of integers |
+/// | `[true, false, true]`, `&mask` | the set positions; a mask of rank *k* covers *k* axes |
+/// | `NewAxis` | a new axis of length one |
+/// | `Rest` | as many whole axes as the other indices leave |
+/// | `Mark` | the whole axis, marked for a later reduction |
+///
+/// ```
+/// use restride::{View, ix};
+///
+/// let data: Vec<i32> = (0..24).collect();
+/// let t = View::from_slice(&data, [2, 3, 4])?;
+/// assert_eq!(t.clone().index(ix![1, ..;2, [0, -1]])?.to_vec()?, [12, 15, 20, 23]);
+/// assert_eq!(t.index(ix![Rest, NewAxis, 1..-1])?.shape(), [2, 3, 1, 2]);
+/// # Ok::<(), restride::Error>(())
+/// ```
+#[macro_export]
+macro_rules! ix {
+    (@one $range:expr; $step:expr) => { $crate::Index::stepped($range, $step) };
+    (@one $index:expr) => { $crate::Index::from($index) };
+    ($($index:expr $(; $step:expr)?),* $(,)?) => {{
+        #[allow(unused_imports)]
+        use $crate::__keywords::*;
+        #[allow(clippy::reversed_empty_ranges)]
+        let key = [$($crate::ix!(@one $index $(; $step)?)),*];
+        key
+    }};
+}
+
+/// The words that [`ix!`] brings into scope.
+#[expect(non_upper_case_globals, missing_docs)]
+pub mod keywords {
+    use super::Index;
+
+    pub const Reverse: Index = Index::REVERSE;
+    pub const NewAxis: Index = Index::NEW_AXIS;
+    pub const Rest: Index = Index::REST;
+    pub const Mark: Index = Index::MARK;
+}

@@ -1,10 +1,58 @@
+//! The layout algebra: where each element of a view lies.
+//!
+//! A [`Layout`] is a shape and a [`Map`] from row-major position to offset. The shape only says
+//! how positions group into axes, so a reshape never touches the map. A step on an axis first cuts
+//! the map's digits at the ends of that axis, and then edits the digits in between.
+//!
+//! Invariants:
+//!
+//! 1. The product of the shape's non-zero lengths fits an `isize`.
+//! 2. The map's digits multiply to the shape's size, and each has two positions or more. The map
+//!    of an empty layout is [`Map::default`].
+//! 3. A step only selects among the offsets that its input reaches.
+//!
+//! Memory safety rests on none of them alone: [`Layout::validate`] checks the result against the
+//! buffer before any kernel runs.
+
+#![forbid(unsafe_code)]
+
+mod boxes;
 pub mod cursor;
+mod cut;
 pub mod descriptor;
+mod gather;
+mod lookup;
+mod map;
+mod mask;
+mod offsets;
 mod permutation;
 pub mod radix;
-pub use permutation::Permutation;
+mod repeats;
+mod steps;
+mod table;
+mod validate;
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+pub(crate) use self::boxes::into_boxes;
+pub(crate) use self::cut::refine;
+pub(crate) use self::lookup::Lookup;
+pub(crate) use self::map::{Digit, Map, Place, Term};
+pub(crate) use self::mask::Mask;
+pub use self::permutation::Permutation;
+use self::repeats::Repeats;
+pub(crate) use self::steps::{Progression, broadcast_shapes};
+pub(crate) use self::table::Table;
+use crate::{Error, Result};
+
 /// The highest rank of an array.
 pub const MAX_RANK: usize = 64;
+
+/// One value per axis or digit, off the heap for the ranks that most arrays have.
+pub(crate) type Dims<T> = SmallVec<[T; 6]>;
+
 /// The order in which an array's elements follow each other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Order {
@@ -13,4 +61,175 @@ pub enum Order {
     C,
     /// Column-major: the first axis varies fastest.
     F,
+}
+
+/// A shape, and the offset of each of its elements.
+#[derive(Clone, Debug)]
+pub(crate) struct Layout {
+    shape: Dims<usize>,
+    map: Map,
+    repeats: Repeats,
+    /// The axes that are marked for a reduction, axis 0 in the lowest bit.
+    marks: u64,
+}
+
+impl Layout {
+    /// Elements `width` apart, with no gaps.
+    #[inline]
+    pub fn packed(shape: &[usize], width: usize, order: Order) -> Result<Self> {
+        check_rank(shape.len())?;
+        let size = checked_size(shape, width)?;
+        let mut map = Map::default();
+        if size > 0 {
+            let mut stride = if order == Order::C { size * width } else { width };
+            for &len in shape.iter().filter(|&&len| len > 1) {
+                let next = if order == Order::C { stride / len } else { stride * len };
+                map.digits.push(Digit { len, stride: stride.min(next) as isize });
+                stride = next;
+            }
+        }
+        Ok(Self::new(shape, map))
+    }
+
+    /// Elements of `width` bytes at the given strides, the first of them at `offset`.
+    #[inline]
+    pub fn strided(
+        shape: &[usize],
+        strides: &[isize],
+        offset: isize,
+        width: usize,
+    ) -> Result<Self> {
+        check_rank(shape.len())?;
+        if strides.len() != shape.len() {
+            let reason = format_args!("{} given for rank {}", strides.len(), shape.len());
+            return Err(Error::invalid("strides", reason));
+        }
+        let mut layout = Self::new(shape, Map::default());
+        if checked_size(shape, 1)? > 0 {
+            let digits = shape.iter().zip(strides).map(|(&len, &stride)| Digit { len, stride });
+            layout.map.digits.extend(digits.filter(|digit| digit.len > 1));
+            layout.map.offset = offset;
+            layout.reach(width)?;
+            layout.repeats = Repeats::of_strides(&layout.map.digits, width);
+        }
+        Ok(layout)
+    }
+
+    #[inline]
+    fn new(shape: &[usize], map: Map) -> Self {
+        Self { shape: Dims::from_slice(shape), map, repeats: Repeats::Never, marks: 0 }
+    }
+
+    #[inline]
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.shape.contains(&0)
+    }
+
+    #[inline]
+    pub fn map(&self) -> &Map {
+        &self.map
+    }
+
+    /// Counts offsets from `origin`.
+    #[inline]
+    pub fn rebase(&mut self, origin: isize) {
+        if !self.is_empty() {
+            self.map.offset -= origin;
+        }
+    }
+
+    /// The stride of each axis, if every axis has one. Axes of length 0 and 1 get a stride of 0.
+    pub fn strides(&self) -> Option<Dims<isize>> {
+        let mut strides = Dims::from_elem(0, self.rank());
+        if self.is_empty() {
+            return Some(strides);
+        }
+        let mut map = self.map.clone();
+        map.merge();
+        map.cut(&self.boundaries(0..self.rank()));
+        let long = || self.shape.iter().enumerate().filter(|&(_, &len)| len > 1);
+        if !map.terms.is_empty() || long().count() != map.digits.len() {
+            return None;
+        }
+        long().zip(&map.digits).for_each(|((axis, _), digit)| strides[axis] = digit.stride);
+        Some(strides)
+    }
+
+    /// Whether this layout's nearest neighbours lie along the same axis as another's.
+    pub fn runs_with(&self, other: &Self) -> bool {
+        let nearest = |layout: &Self| {
+            let strides = layout.strides()?;
+            let moving = (0..layout.rank()).filter(|&axis| strides[axis] != 0);
+            moving.min_by_key(|&axis| strides[axis].unsigned_abs())
+        };
+        nearest(self).is_some_and(|axis| nearest(other) == Some(axis))
+    }
+
+    pub fn mark(&mut self, axis: usize) {
+        self.marks |= 1 << axis;
+    }
+
+    pub fn marked(&self) -> impl Iterator<Item = usize> + '_ {
+        (0..self.rank()).filter(|&axis| self.is_marked(axis))
+    }
+
+    fn is_marked(&self, axis: usize) -> bool {
+        self.marks.unbounded_shr(axis as u32) & 1 == 1
+    }
+
+    /// Where `axis` lies among the map's positions.
+    fn place(&self, axis: usize) -> Place {
+        Place { len: self.shape[axis], inner: self.shape[axis + 1..].iter().product() }
+    }
+
+    /// The weights at which the given axes start and end.
+    fn boundaries(&self, axes: Range<usize>) -> Dims<usize> {
+        (axes.start..=axes.end).map(|axis| self.shape[axis..].iter().product()).collect()
+    }
+
+    /// Replaces `axes` by axes of the given lengths. The caller keeps the map in step.
+    fn splice(&mut self, axes: Range<usize>, lens: &[usize]) {
+        if axes.len() != lens.len() {
+            let before = self.marks & !u64::MAX.unbounded_shl(axes.start as u32);
+            let after = self.marks.unbounded_shr(axes.end as u32);
+            self.marks = before | after.unbounded_shl((axes.start + lens.len()) as u32);
+        }
+        self.shape.drain(axes.clone());
+        self.shape.insert_from_slice(axes.start, lens);
+        if self.is_empty() {
+            self.map = Map::default();
+        }
+    }
+}
+
+#[inline]
+pub(crate) fn check_rank(rank: usize) -> Result<()> {
+    if rank > MAX_RANK { Err(Error::RankTooHigh { rank }) } else { Ok(()) }
+}
+
+/// The number of elements in `shape`, if that many times `width` can be addressed. As in NumPy, a
+/// zero among the lengths does not excuse the others.
+#[inline]
+pub(crate) fn checked_size(shape: &[usize], width: usize) -> Result<usize> {
+    shape
+        .iter()
+        .try_fold(width.max(1), |bytes, &len| bytes.checked_mul(len.max(1)))
+        .filter(|&bytes| isize::try_from(bytes).is_ok())
+        .map(|_| shape.iter().product())
+        .ok_or_else(|| Error::Overflow { shape: shape.to_vec() })
 }

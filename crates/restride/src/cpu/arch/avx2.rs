@@ -1,0 +1,180 @@
+//! x86-64 with AVX2.
+
+use std::arch::x86_64::*;
+
+use super::Vector;
+
+/// Proof that the processor has AVX2, and the extensions that came with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Present(());
+
+impl Present {
+    pub fn detect() -> Option<Self> {
+        let present = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("f16c")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("popcnt");
+        present.then_some(Self(()))
+    }
+
+    #[inline(always)]
+    pub fn run<R>(self, body: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx2,f16c,bmi1,popcnt")]
+        fn enabled<R>(body: impl FnOnce() -> R) -> R {
+            body()
+        }
+        // SAFETY: `self` exists, so `detect` found these features.
+        unsafe { enabled(body) }
+    }
+}
+
+/// Reads the cache descriptors, which Intel keeps in leaf 4 and AMD in leaf 0x8000001d.
+pub(super) fn cache_sizes() -> Option<[usize; 3]> {
+    const INSTRUCTIONS: u32 = 2;
+    [4, 0x8000_001d].into_iter().filter(|&leaf| __cpuid(leaf & 0x8000_0000).eax >= leaf).find_map(
+        |leaf| {
+            let mut sizes = [0; 3];
+            for cache in (0..8)
+                .map(|index| __cpuid_count(leaf, index))
+                .take_while(|cache| cache.eax & 31 != 0)
+            {
+                let fields =
+                    [cache.ebx >> 22, cache.ebx >> 12 & 0x3ff, cache.ebx & 0xfff, cache.ecx];
+                let level = (cache.eax >> 5 & 7) as usize;
+                if cache.eax & 31 != INSTRUCTIONS && (1..=3).contains(&level) {
+                    sizes[level - 1] = fields
+                        .iter()
+                        .fold(1, |size: usize, &field| size.saturating_mul(field as usize + 1));
+                }
+            }
+            (!sizes.contains(&0)).then_some(sizes)
+        },
+    )
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Avx2(__m256i);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Lane(__m128i);
+
+/// The methods that differ between the two widths only in the names of their instructions.
+macro_rules! common {
+    ($load:ident $store:ident $shuffle:ident $or:ident $blend:ident, $($width:pat => $low:ident $high:ident),*) => {
+        #[inline(always)]
+        unsafe fn load(from: *const u8) -> Self {
+            // SAFETY: the trait's contract.
+            unsafe { Self($load(from.cast())) }
+        }
+
+        #[inline(always)]
+        unsafe fn store(self, to: *mut u8) {
+            // SAFETY: the trait's contract.
+            unsafe { $store(to.cast(), self.0) }
+        }
+
+        #[inline(always)]
+        unsafe fn zip<const WIDTH: usize>(self, other: Self) -> [Self; 2] {
+            // SAFETY: the trait's contract.
+            unsafe {
+                match WIDTH {
+                    $($width => [Self($low(self.0, other.0)), Self($high(self.0, other.0))],)*
+                }
+            }
+        }
+
+        #[inline(always)]
+        unsafe fn shuffle(self, picks: Self) -> Self {
+            // SAFETY: the trait's contract.
+            unsafe { Self($shuffle(self.0, picks.0)) }
+        }
+
+        #[inline(always)]
+        unsafe fn or(self, other: Self) -> Self {
+            // SAFETY: the trait's contract.
+            unsafe { Self($or(self.0, other.0)) }
+        }
+
+        #[inline(always)]
+        unsafe fn blend(self, other: Self, mask: Self) -> Self {
+            // SAFETY: the trait's contract.
+            unsafe { Self($blend(self.0, other.0, mask.0)) }
+        }
+    };
+}
+
+impl Vector for Lane {
+    const LANES: usize = 1;
+    type Lane = Self;
+
+    common!(
+        _mm_loadu_si128 _mm_storeu_si128 _mm_shuffle_epi8 _mm_or_si128 _mm_blendv_epi8,
+        1 => _mm_unpacklo_epi8 _mm_unpackhi_epi8,
+        2 => _mm_unpacklo_epi16 _mm_unpackhi_epi16,
+        4 => _mm_unpacklo_epi32 _mm_unpackhi_epi32,
+        _ => _mm_unpacklo_epi64 _mm_unpackhi_epi64
+    );
+}
+
+impl Vector for Avx2 {
+    const LANES: usize = 2;
+    type Lane = Lane;
+
+    common!(
+        _mm256_loadu_si256 _mm256_storeu_si256 _mm256_shuffle_epi8 _mm256_or_si256 _mm256_blendv_epi8,
+        1 => _mm256_unpacklo_epi8 _mm256_unpackhi_epi8,
+        2 => _mm256_unpacklo_epi16 _mm256_unpackhi_epi16,
+        4 => _mm256_unpacklo_epi32 _mm256_unpackhi_epi32,
+        _ => _mm256_unpacklo_epi64 _mm256_unpackhi_epi64
+    );
+
+    #[inline(always)]
+    unsafe fn stream(self, to: *mut u8) {
+        // SAFETY: the trait's contract, which asks for alignment and a fence.
+        unsafe { _mm256_stream_si256(to.cast(), self.0) }
+    }
+
+    #[inline(always)]
+    unsafe fn fence() {
+        // SAFETY: SSE is part of x86-64.
+        unsafe { _mm_sfence() }
+    }
+
+    #[inline(always)]
+    unsafe fn load_lanes(first: *const u8, second: *const u8) -> Self {
+        // SAFETY: the trait's contract.
+        unsafe { Self(_mm256_loadu2_m128i(second.cast(), first.cast())) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_lanes(self, first: *mut u8, second: *mut u8) {
+        // SAFETY: the trait's contract.
+        unsafe { _mm256_storeu2_m128i(second.cast(), first.cast(), self.0) }
+    }
+
+    #[inline(always)]
+    unsafe fn non_zero(bytes: &[u8; 64]) -> u64 {
+        // SAFETY: the trait's contract; both loads lie inside the array.
+        unsafe {
+            let (low, high) = (Self::load(bytes.as_ptr()).0, Self::load(bytes.as_ptr().add(32)).0);
+            let low = _mm256_movemask_epi8(_mm256_cmpeq_epi8(low, _mm256_setzero_si256())) as u32;
+            let high = _mm256_movemask_epi8(_mm256_cmpeq_epi8(high, _mm256_setzero_si256())) as u32;
+            !(u64::from(high) << 32 | u64::from(low))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn widen_halves(from: *const u8, to: *mut u8) {
+        // SAFETY: the trait's contract.
+        unsafe { _mm256_storeu_ps(to.cast(), _mm256_cvtph_ps(Lane::load(from).0)) }
+    }
+
+    #[inline(always)]
+    unsafe fn narrow_halves(from: *const u8, to: *mut u8) {
+        // SAFETY: the trait's contract.
+        unsafe {
+            Lane(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(_mm256_loadu_ps(from.cast())))
+                .store(to)
+        }
+    }
+}

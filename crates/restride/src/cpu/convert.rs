@@ -1,0 +1,204 @@
+//! Element work on contiguous elements, at any alignment.
+
+use std::mem::MaybeUninit;
+
+use half::{bf16, f16};
+use num_complex::Complex;
+
+use super::arch::{Vector, with_vector};
+use super::{Isa, affine};
+use crate::DType;
+use crate::element::cast::{Cast, Flag, Odd};
+use crate::element::{Kind, Stage};
+use crate::plan::{Pipeline, Step};
+
+/// The bytes that pass from one step to the next at a time. Both buffers stay in the first cache.
+const CHUNK: usize = 4096;
+
+#[repr(C, align(64))]
+struct Between([MaybeUninit<u8>; CHUNK]);
+
+/// Takes `count` elements, of which the first is at `position`, through a pipeline of one step or more.
+///
+/// # Safety
+///
+/// `from` must hold the elements in the first step's type. `to` must have room for them in the
+/// last's, apart from `from`.
+pub(super) unsafe fn convert(
+    isa: Isa,
+    pipeline: &Pipeline,
+    from: *const u8,
+    to: *mut u8,
+    count: usize,
+    position: usize,
+) {
+    let (last, earlier) = pipeline.steps.split_last().expect("the pipeline has a step");
+    // SAFETY: each step reads what the one before it wrote, and a chunk fits between any two.
+    unsafe {
+        let Some(widest) = earlier.iter().map(|step| step.output().size()).max() else {
+            return run_step(isa, last, from, to, count, position);
+        };
+        let mut between = [const { Between([MaybeUninit::uninit(); CHUNK]) }; 2];
+        let between = between.each_mut().map(|buffer| buffer.0.as_mut_ptr().cast::<u8>());
+        for done in (0..count).step_by(CHUNK / widest) {
+            let (count, position) = ((count - done).min(CHUNK / widest), position + done);
+            let mut from = from.add(done * earlier[0].input().size());
+            for (index, step) in earlier.iter().enumerate() {
+                run_step(isa, step, from, between[index % 2], count, position);
+                from = between[index % 2];
+            }
+            run_step(isa, last, from, to.add(done * last.output().size()), count, position);
+        }
+    }
+}
+
+/// A run of elements to convert. Every function that takes one has the contract of [`convert`].
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    pub isa: Isa,
+    pub from: *const u8,
+    pub to: *mut u8,
+    pub count: usize,
+}
+
+unsafe fn run_step(
+    isa: Isa,
+    step: &Step,
+    from: *const u8,
+    to: *mut u8,
+    count: usize,
+    position: usize,
+) {
+    let run = Run { isa, from, to, count };
+    // SAFETY: each arm names the types that its step takes and gives.
+    unsafe {
+        match *step {
+            Step::Affine32(DType::U8, ref spread) => {
+                affine::apply::<u8, f32>(run, spread, position)
+            }
+            Step::Affine32(DType::U16, ref spread) => {
+                affine::apply::<u16, f32>(run, spread, position)
+            }
+            Step::Affine32(DType::I16, ref spread) => {
+                affine::apply::<i16, f32>(run, spread, position)
+            }
+            Step::Affine32(_, ref spread) => affine::apply::<f32, f32>(run, spread, position),
+            Step::Affine64(ref spread) => affine::apply::<f64, f64>(run, spread, position),
+            Step::Plain(Stage::Cast(from, to)) => cast(run, from.kind(), to.kind()),
+            Step::Plain(Stage::RoundToOdd(from)) => match from.kind() {
+                Kind::I32 => run.cast::<i32, Odd>(),
+                Kind::U32 => run.cast::<u32, Odd>(),
+                Kind::I64 => run.cast::<i64, Odd>(),
+                Kind::U64 => run.cast::<u64, Odd>(),
+                _ => run.cast::<f64, Odd>(),
+            },
+            // Flipping the sign's bit, unlike arithmetic, leaves a NaN's payload alone.
+            Step::Plain(Stage::Conj(DType::C64)) => {
+                run.map(|[re, im]: [u32; 2]| [re, im ^ 1 << 31])
+            }
+            Step::Plain(Stage::Conj(_)) => run.map(|[re, im]: [u64; 2]| [re, im ^ 1 << 63]),
+            Step::Plain(Stage::Swap(dtype)) => {
+                let parts = if dtype.is_complex() { 2 } else { 1 };
+                let run = Run { count: count * parts, ..run };
+                match dtype.size() / parts {
+                    2 => run.map(u16::swap_bytes),
+                    4 => run.map(u32::swap_bytes),
+                    _ => run.map(u64::swap_bytes),
+                }
+            }
+            Step::Plain(Stage::Affine { .. }) => {
+                unreachable!("an affine stage is a step of its own")
+            }
+        }
+    }
+}
+
+unsafe fn cast(run: Run, from: Kind, to: Kind) {
+    macro_rules! between {
+        ($($kind:ident $type:ty),*; $targets:tt) => {
+            match from {
+                $(Kind::$kind => between!(@from $type, $targets),)*
+                _ => unreachable!("no such cast is ever lowered"),
+            }
+        };
+        (@from $from:ty, [$($kind:ident $type:ty),*]) => {
+            match to {
+                $(Kind::$kind => run.cast::<$from, $type>(),)*
+                _ => unreachable!("no such cast is ever lowered"),
+            }
+        };
+    }
+    // SAFETY: each arm names the types of its two kinds.
+    unsafe {
+        match (from, to) {
+            (Kind::F16, _) => {
+                with_vector!(run.isa, V => run.by_eights::<f16, f32>(#[inline(always)] |from, to| V::widen_halves(from, to)))
+            }
+            (_, Kind::F16) => {
+                with_vector!(run.isa, V => run.by_eights::<f32, f16>(#[inline(always)] |from, to| V::narrow_halves(from, to)))
+            }
+            (Kind::BF16, _) => run.cast::<bf16, f32>(),
+            (_, Kind::BF16) => run.cast::<f32, bf16>(),
+            (Kind::C64, _) => run.cast::<Complex<f32>, Complex<f64>>(),
+            (Kind::C128, _) => run.cast::<Complex<f64>, Complex<f32>>(),
+            _ => between!(
+                Bool Flag, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64, F32 f32, F64 f64;
+                [Bool Flag, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64, F32 f32, F64 f64,
+                 C64 Complex<f32>, C128 Complex<f64>]
+            ),
+        }
+    }
+}
+
+impl Run {
+    unsafe fn cast<S: Cast<D>, D>(self) {
+        // SAFETY: the caller's contract.
+        unsafe { self.map(S::cast) }
+    }
+
+    #[inline(always)]
+    unsafe fn map<S, D>(self, rule: impl Fn(S) -> D) {
+        // SAFETY: the caller's contract.
+        self.isa.compiled(
+            #[inline(always)]
+            move || unsafe {
+                self.each(
+                    #[inline(always)]
+                    |_, value| rule(value),
+                )
+            },
+        );
+    }
+
+    /// The loop itself, which takes on its caller's instruction set.
+    #[inline(always)]
+    pub unsafe fn each<S, D>(self, rule: impl Fn(usize, S) -> D) {
+        let (from, to) = (self.from.cast::<S>(), self.to.cast::<D>());
+        for index in 0..self.count {
+            // SAFETY: both hold `count` elements of these types.
+            unsafe { to.add(index).write_unaligned(rule(index, from.add(index).read_unaligned())) };
+        }
+    }
+
+    /// The part of the run from element `skip` on, `count` long.
+    #[inline(always)]
+    pub fn part<S, D>(self, skip: usize, count: usize) -> Self {
+        let (from, to) = (
+            self.from.wrapping_add(skip * size_of::<S>()),
+            self.to.wrapping_add(skip * size_of::<D>()),
+        );
+        Self { from, to, count, ..self }
+    }
+
+    #[inline(always)]
+    unsafe fn by_eights<S: Cast<D>, D>(self, eight: impl Fn(*const u8, *mut u8)) {
+        for index in 0..self.count / 8 {
+            let part = self.part::<S, D>(8 * index, 8);
+            eight(part.from, part.to);
+        }
+        // SAFETY: these are the run's last elements.
+        unsafe {
+            self.part::<S, D>(self.count / 8 * 8, self.count % 8).each(|_, value: S| value.cast())
+        };
+    }
+}

@@ -1,0 +1,60 @@
+//! The space that a thread works in. It grows to the largest tile seen, and is kept for the next.
+
+use std::cell::Cell;
+
+use super::stream::Seams;
+use super::tiles::Tables;
+use crate::plan::LINE;
+
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+pub(super) struct Line(pub [u8; LINE]);
+
+/// Aligned bytes for a panel, with a line to spare at each end that kernels may read and write.
+#[derive(Default)]
+pub(super) struct Panel(Vec<Line>);
+
+impl Panel {
+    /// The start of at least `bytes` initialised bytes.
+    #[inline]
+    pub fn of(&mut self, bytes: usize) -> *mut u8 {
+        let lines = bytes.div_ceil(LINE) + 2;
+        if self.0.len() < lines {
+            self.0.resize(lines, Line([0; LINE]));
+        }
+        self.0.as_mut_ptr().wrapping_add(1).cast()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    /// The tables of this tile and the next.
+    pub tables: [Tables; 2],
+    pub footprint: Vec<isize>,
+    /// Where each row of a panel starts.
+    pub pitches: Vec<isize>,
+    pub filled: Panel,
+    pub stored: StoreScratch,
+}
+
+#[derive(Default)]
+pub(super) struct StoreScratch {
+    pub converted: Panel,
+    /// The function's second operand or its results, whichever it has.
+    pub other: Panel,
+    pub seams: Seams,
+}
+
+thread_local! {
+    static KEPT: Cell<Option<Box<Scratch>>> = const { Cell::new(None) };
+}
+
+/// Lends out this thread's scratch space. A caller's function that starts a copy of its own finds
+/// it gone, and gets a new one.
+#[inline]
+pub(super) fn with_scratch(work: impl FnOnce(&mut Scratch)) {
+    let mut scratch = KEPT.try_with(Cell::take).ok().flatten().unwrap_or_default();
+    work(&mut scratch);
+    // A thread that is ending has nowhere to keep it.
+    let _ = KEPT.try_with(|kept| kept.set(Some(scratch)));
+}

@@ -1,0 +1,292 @@
+//! The second half of a panel's way: element work, the caller's function, and the destination.
+
+use std::ops::Range;
+
+use super::arch::with_vector;
+use super::convert::convert;
+use super::gather::{copy_bytes, scatter};
+use super::prefetch::{Prefetcher, prefetch_span};
+use super::reader::read_into;
+use super::scratch::StoreScratch;
+use super::stream::Stretch;
+use super::{Function, Isa};
+use crate::plan::{Family, Pass, Store};
+
+/// A panel's place in the destination.
+pub(super) struct Block<'a> {
+    /// Row `i` starts at `target + rows[i]`.
+    pub target: *mut u8,
+    pub rows: &'a [isize],
+    /// The number of the first row in its tile.
+    pub first_row: usize,
+    /// Where each run lies in its row, if rows are scattered.
+    pub runs: &'a [isize],
+    /// The elements in a row.
+    pub row_len: usize,
+    /// Row `i` starts at `position + positions[i]`, if anything follows positions.
+    pub position: isize,
+    pub positions: &'a [isize],
+}
+
+impl Block<'_> {
+    fn position_of(&self, row: usize) -> usize {
+        self.positions.get(row).map_or(0, |&position| (self.position + position) as usize)
+    }
+
+    /// The rows from `first` on that follow each other in the destination, and so are one stretch.
+    #[inline(always)]
+    fn adjoining(&self, first: usize, row_bytes: usize) -> Range<usize> {
+        let mut end = first + 1;
+        while end < self.rows.len() && self.rows[end] - self.rows[end - 1] == row_bytes as isize {
+            end += 1;
+        }
+        first..end
+    }
+}
+
+/// Takes the panels of a range of tiles to the destination. Dropping it completes the writes.
+pub(super) struct Storer<'a> {
+    pass: &'a Pass,
+    isa: Isa,
+    second: *const u8,
+    function: Option<&'a dyn Function>,
+    scratch: &'a mut StoreScratch,
+}
+
+impl<'a> Storer<'a> {
+    pub fn new(
+        pass: &'a Pass,
+        isa: Isa,
+        second: *const u8,
+        function: Option<&'a dyn Function>,
+        scratch: &'a mut StoreScratch,
+    ) -> Self {
+        if pass.store == Store::Streaming {
+            scratch.seams.start(pass.across.split.longest());
+        }
+        Self { pass, isa, second, function, scratch }
+    }
+
+    /// Whether there is nothing to do between filling and storing, so that a kernel can fill the
+    /// destination itself.
+    #[inline]
+    pub fn takes_fills(&self) -> bool {
+        self.pass.store == Store::Cached && !self.pass.converts() && self.function.is_none()
+    }
+
+    /// The bytes of progress that the kernels report for each element.
+    #[inline]
+    pub fn progress_per_element(&self) -> usize {
+        let direct = matches!(self.pass.family, Family::Direct | Family::DirectRows);
+        match (self.takes_fills(), direct) {
+            (true, _) => self.pass.widths.source,
+            (false, true) => self.pass.widths.target,
+            (false, false) => self.pass.widths.source + self.pass.widths.target,
+        }
+    }
+
+    /// Like [`Self::store`], for a single row that has no margins.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::store`].
+    pub unsafe fn store_from_source(
+        &mut self,
+        data: *const u8,
+        block: &Block<'_>,
+        prefetcher: &mut Prefetcher<'_>,
+    ) {
+        // SAFETY: only streaming reads a margin, and with work to do it reads a scratch panel's.
+        unsafe {
+            if self.pass.store != Store::Streaming
+                || self.pass.converts()
+                || self.function.is_some()
+            {
+                return self.store(data, block, prefetcher);
+            }
+            let (to, len) = (
+                block.target.wrapping_offset(block.rows[0]),
+                block.row_len * self.pass.widths.target,
+            );
+            let (stretch, seams) = (
+                Stretch { from: data, to, len, rows: [block.first_row; 2] },
+                &mut self.scratch.seams,
+            );
+            with_vector!(self.isa, V => {
+                let mut pace = prefetcher.clone();
+                seams.stream_exact::<V>(stretch, &mut pace);
+                *prefetcher = pace;
+            });
+        }
+    }
+
+    /// Stores a panel.
+    ///
+    /// # Safety
+    ///
+    /// `data` must be a scratch panel that holds the block's rows, packed, in the source's type.
+    /// The block must be part of a tile of the pass, on buffers that meet the module's contract and
+    /// outlive the storer.
+    pub unsafe fn store(
+        &mut self,
+        data: *const u8,
+        block: &Block<'_>,
+        prefetcher: &mut Prefetcher<'_>,
+    ) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            match self.pass.store {
+                Store::Streaming => self.stream(data, block, prefetcher),
+                Store::Cached => self.store_cached(data, block, prefetcher),
+                Store::Scattered => self.scatter(data, block, prefetcher),
+            }
+        }
+    }
+
+    /// The panel after its element work.
+    unsafe fn converted(&mut self, data: *const u8, block: &Block<'_>) -> *const u8 {
+        let (pass, widths) = (self.pass, self.pass.widths);
+        if !pass.converts() {
+            return data;
+        }
+        let count = block.rows.len() * block.row_len;
+        let to = self.scratch.converted.of(count * widths.converted);
+        let at_once = if block.positions.is_empty() { count } else { block.row_len };
+        for (row, done) in (0..count).step_by(at_once).enumerate() {
+            // SAFETY: both panels hold `count` elements.
+            unsafe {
+                let (from, to) = (data.add(done * widths.source), to.add(done * widths.converted));
+                convert(self.isa, &pass.pipeline, from, to, at_once, block.position_of(row));
+            }
+        }
+        to
+    }
+
+    /// The function's operands for the rows from `row` on: the panel's, and any second source's.
+    unsafe fn operands(
+        &mut self,
+        data: *const u8,
+        block: &Block<'_>,
+        row: usize,
+    ) -> [*const u8; 2] {
+        let first = data.wrapping_add(row * block.row_len * self.pass.widths.converted);
+        let Some(second) = &self.pass.second else { return [first; 2] };
+        let width = second.pipeline.steps.last().map_or(second.width, |step| step.output().size());
+        let room = self.scratch.other.of(block.row_len * width);
+        let positions = block.position_of(row)..block.position_of(row) + block.row_len;
+        // SAFETY: a row has consecutive positions, and there is room for them.
+        [first, unsafe { read_into(self.isa, second, self.second, positions, room) }]
+    }
+
+    unsafe fn stream(
+        &mut self,
+        data: *const u8,
+        block: &Block<'_>,
+        prefetcher: &mut Prefetcher<'_>,
+    ) {
+        let row_bytes = block.row_len * self.pass.widths.target;
+        // SAFETY: every panel here has its margins, and the rows are the destination's.
+        unsafe {
+            let mut data = self.converted(data, block);
+            if let Some(function) = self.function {
+                let made = self.scratch.other.of(block.rows.len() * row_bytes);
+                function.run(self.isa, [data; 2], made, block.rows.len() * block.row_len);
+                data = made;
+            }
+            let seams = &mut self.scratch.seams;
+            with_vector!(self.isa, V => {
+                let (mut row, mut pace) = (0, prefetcher.clone());
+                while row < block.rows.len() {
+                    let rows = block.adjoining(row, row_bytes);
+                    let stretch = Stretch {
+                        from: data.add(row * row_bytes),
+                        to: block.target.wrapping_offset(block.rows[row]),
+                        len: rows.len() * row_bytes,
+                        rows: [block.first_row + row, block.first_row + rows.end - 1],
+                    };
+                    seams.stream::<V>(stretch, &mut pace);
+                    row = rows.end;
+                }
+                *prefetcher = pace;
+            });
+        }
+    }
+
+    unsafe fn store_cached(
+        &mut self,
+        data: *const u8,
+        block: &Block<'_>,
+        prefetcher: &mut Prefetcher<'_>,
+    ) {
+        let (pass, widths) = (self.pass, self.pass.widths);
+        let row_bytes = block.row_len * widths.target;
+        // SAFETY: the rows are the destination's, and the panels hold as many elements.
+        unsafe {
+            // Without a function, the element work writes the destination itself.
+            let data = if self.function.is_some() { self.converted(data, block) } else { data };
+            let mut row = 0;
+            while row < block.rows.len() {
+                let rows = if block.positions.is_empty() {
+                    block.adjoining(row, row_bytes)
+                } else {
+                    row..row + 1
+                };
+                let (to, count) =
+                    (block.target.wrapping_offset(block.rows[row]), rows.len() * block.row_len);
+                if pass.footprint.is_some() && pass.across.split.len > 1 && rows.len() == 1 {
+                    // The next tile continues this row, and there are too many rows for the
+                    // processor to notice.
+                    prefetch_span(to.wrapping_add(row_bytes), row_bytes);
+                }
+                prefetcher.advance(count * widths.target);
+                let from = data.wrapping_add(row * block.row_len * widths.source);
+                match self.function {
+                    Some(function) => {
+                        function.run(self.isa, self.operands(data, block, row), to, count)
+                    }
+                    None if pass.converts() => {
+                        convert(self.isa, &pass.pipeline, from, to, count, block.position_of(row))
+                    }
+                    None => self.isa.compiled(
+                        #[inline(always)]
+                        || copy_bytes(from, to, count * widths.target),
+                    ),
+                }
+                row = rows.end;
+            }
+        }
+    }
+
+    unsafe fn scatter(
+        &mut self,
+        data: *const u8,
+        block: &Block<'_>,
+        prefetcher: &mut Prefetcher<'_>,
+    ) {
+        let (width, run) = (self.pass.widths.target, self.pass.run.len);
+        // SAFETY: the runs are the destination's, and the panel holds as many elements.
+        unsafe {
+            let data = self.converted(data, block);
+            for (row, &offset) in block.rows.iter().enumerate() {
+                let (from, to) =
+                    (self.operands(data, block, row), block.target.wrapping_offset(offset));
+                match self.function {
+                    Some(function) => function.scatter(from, to, block.runs, run),
+                    None => scatter(self.isa, from[0], run * width, to, block.runs),
+                }
+                prefetcher.advance(block.row_len * width);
+            }
+        }
+    }
+}
+
+impl Drop for Storer<'_> {
+    /// This runs even if the caller's function panics, so no streamed line is left unfenced.
+    fn drop(&mut self) {
+        if self.pass.store == Store::Streaming {
+            let seams = &mut self.scratch.seams;
+            // SAFETY: what is held back came from `store`, whose buffers outlive the storer.
+            with_vector!(self.isa, V => unsafe { seams.finish::<V>() });
+        }
+    }
+}

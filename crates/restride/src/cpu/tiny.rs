@@ -1,0 +1,98 @@
+//! Copies so small that nested loops finish before a plan could be made.
+
+use std::mem::MaybeUninit;
+
+use crate::DType;
+use crate::layout::{Digit, Layout};
+use crate::plan::Input;
+
+/// Planning takes about as long as moving this many elements one by one.
+const MOST_ELEMENTS: usize = 512;
+
+/// Copies, in row-major order, if the job is small and has only strides. Says whether it did.
+///
+/// # Safety
+///
+/// The buffers must meet the module's contract, for a destination of the source's type.
+#[inline]
+pub(crate) unsafe fn copy_if_tiny(
+    source: Input<'_>,
+    from: *const u8,
+    target: &Layout,
+    to: *mut u8,
+) -> bool {
+    let (src, dst, width) = (source.layout.map(), target.map(), source.dtype.size());
+    let plain = source.ops.is_empty()
+        && source.dtype != DType::BOOL
+        && src.terms.is_empty()
+        && dst.terms.is_empty();
+    if !plain || !(1..=MOST_ELEMENTS).contains(&target.size()) {
+        return false;
+    }
+    let packed = || {
+        dst.digits.iter().rev().try_fold(width as isize, |bytes, digit| {
+            (digit.stride == bytes).then(|| bytes * digit.len as isize)
+        })
+    };
+    // A packed destination takes the source's digits, whatever its own are.
+    let dst_digits = match packed() {
+        Some(_) => None,
+        None if src.has_digits_of(dst) => Some(&dst.digits[..]),
+        None => return false,
+    };
+    let (from, to) = (from.wrapping_offset(src.offset), to.wrapping_offset(dst.offset));
+    // SAFETY: the walk visits the offsets of the two layouts and no others.
+    unsafe {
+        match width {
+            1 => walk::<1>(&src.digits, dst_digits, from, to),
+            2 => walk::<2>(&src.digits, dst_digits, from, to),
+            4 => walk::<4>(&src.digits, dst_digits, from, to),
+            8 => walk::<8>(&src.digits, dst_digits, from, to),
+            16 => walk::<16>(&src.digits, dst_digits, from, to),
+            _ => return false,
+        };
+    }
+    true
+}
+
+/// Without digits of its own, the destination is packed. Returns the number of elements.
+unsafe fn walk<const WIDTH: usize>(
+    src: &[Digit],
+    dst: Option<&[Digit]>,
+    from: *const u8,
+    to: *mut u8,
+) -> usize {
+    let dst_stride = |digit: usize, packed: usize| {
+        dst.and_then(|dst| dst.get(digit)).map_or((packed * WIDTH) as isize, |digit| digit.stride)
+    };
+    const ONE: Digit = Digit { len: 1, stride: 0 };
+    let (rows, columns, [row_stride, column_stride]) = match *src {
+        [] => (ONE, ONE, [0, 0]),
+        [columns] => (ONE, columns, [0, dst_stride(0, 1)]),
+        [rows, columns] => (rows, columns, [dst_stride(0, columns.len), dst_stride(1, 1)]),
+        [outer, ref inner @ ..] => {
+            let mut size = 0;
+            for index in 0..outer.len as isize {
+                let (from, to) = (
+                    from.wrapping_offset(index * outer.stride),
+                    to.wrapping_offset(index * dst_stride(0, size)),
+                );
+                // SAFETY: the caller's contract, one digit further in.
+                size = unsafe { walk::<WIDTH>(inner, dst.map(|dst| &dst[1..]), from, to) };
+            }
+            return size * outer.len;
+        }
+    };
+    for row in 0..rows.len as isize {
+        for column in 0..columns.len as isize {
+            // SAFETY: these are one element's offsets on the two sides.
+            unsafe {
+                let from = from.offset(row * rows.stride + column * columns.stride);
+                let to = to.offset(row * row_stride + column * column_stride);
+                to.cast::<MaybeUninit<[u8; WIDTH]>>()
+                    .write(from.cast::<MaybeUninit<[u8; WIDTH]>>().read());
+            }
+        }
+    }
+    rows.len * columns.len
+}

@@ -1,0 +1,81 @@
+//! What each cast does to one value. The kernels are loops over these rules.
+//!
+//! Casts give NumPy's values wherever NumPy defines them. Integers wrap. A float becomes an integer
+//! by truncation, saturating, with NaN as zero. Floats round once, to nearest even.
+
+#![forbid(unsafe_code)]
+
+use half::{bf16, f16};
+use num_complex::Complex;
+
+/// A bool as it lies in memory, where it may be any byte.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(crate) struct Flag(pub u8);
+
+pub(crate) trait Cast<To>: Copy {
+    fn cast(self) -> To;
+}
+
+macro_rules! cast {
+    ($from:ty => [$($to:ty),*], |$value:ident| $rule:expr) => {$(
+        impl Cast<$to> for $from {
+            #[inline(always)]
+            fn cast(self) -> $to {
+                let $value = self;
+                $rule
+            }
+        }
+    )*};
+}
+
+macro_rules! reals {
+    ($($from:ty),*) => {$(
+        cast!($from => [i8, i16, i32, i64, u8, u16, u32, u64, f32, f64], |value| value as _);
+        cast!($from => [Flag], |value| Flag(u8::from(value != <$from>::default())));
+        cast!($from => [Complex<f32>, Complex<f64>], |value| Complex::new(value as _, 0.0));
+    )*};
+}
+reals!(i8, i16, i32, i64, u8, u16, u32, u64, f32, f64);
+
+cast!(
+    Flag => [Flag, i8, i16, i32, i64, u8, u16, u32, u64, f32, f64, Complex<f32>, Complex<f64>],
+    |value| u8::from(value.0 != 0).cast()
+);
+cast!(Complex<f32> => [Complex<f64>], |value| Complex::new(value.re.into(), value.im.into()));
+cast!(Complex<f64> => [Complex<f32>], |value| Complex::new(value.re as f32, value.im as f32));
+
+// The 16-bit floats reach every other type through f32, which holds all their values.
+cast!(f16 => [f32], |value| value.to_f32());
+cast!(f32 => [f16], |value| f16::from_f32(value));
+cast!(bf16 => [f32], |value| f32::from_bits(u32::from(value.to_bits()) << 16));
+cast!(f32 => [bf16], |value| {
+    // Free of branches, unlike `half`'s, so that loops over it vectorise.
+    let bits = value.to_bits();
+    let rounded = bits.wrapping_add(0x7fff + (bits >> 16 & 1));
+    bf16::from_bits((if value.is_nan() { bits | 1 << 22 } else { rounded } >> 16) as u16)
+});
+
+/// An `f32` rounded to odd: of the two neighbours of an inexact value, the one whose last bit is
+/// set. Rounding that to a 16-bit float gives what rounding the value itself would.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(crate) struct Odd(pub f32);
+
+cast!(f64 => [Odd], |value| {
+    let nearest = value as f32;
+    let (exact, got) = (value.abs(), f64::from(nearest).abs());
+    let (above, below) = (u32::from(got > exact), u32::from(got < exact));
+    Odd(f32::from_bits((nearest.to_bits() - above) | above | below))
+});
+cast!(i32 => [Odd], |value| f64::from(value).cast());
+cast!(u32 => [Odd], |value| f64::from(value).cast());
+cast!(u64 => [Odd], |value| {
+    // What an f64 has no room for survives as one sticky bit.
+    let spare = if value >> f64::MANTISSA_DIGITS == 0 { 0 } else { 0x7ff };
+    (((value | ((value & spare) + spare)) & !spare) as f64).cast()
+});
+cast!(i64 => [Odd], |value| {
+    let Odd(magnitude) = value.unsigned_abs().cast();
+    Odd(if value < 0 { -magnitude } else { magnitude })
+});

@@ -1,0 +1,107 @@
+//! Whether a layout reaches some byte twice, which decides whether threads may write through it.
+
+use std::sync::Arc;
+
+use super::{Digit, Dims, Layout, Map};
+use crate::buffer;
+
+/// What is known of repeats. Only a write asks, so index arrays are not searched before then.
+#[derive(Clone, Debug)]
+pub(super) enum Repeats {
+    Never,
+    /// Only where one of these maps, of the positions that a step picked, has a repeated value.
+    IfPicked(Arc<Vec<Map>>),
+    Maybe,
+}
+
+impl Repeats {
+    /// Strides are sure to be free of repeats if each clears all that the smaller ones reach.
+    pub fn of_strides(digits: &[Digit], width: usize) -> Self {
+        let mut digits = Dims::from_slice(digits);
+        digits.sort_unstable_by_key(|digit| digit.stride.unsigned_abs());
+        let mut reach = width;
+        for digit in digits {
+            if digit.stride.unsigned_abs() < reach {
+                return Self::Maybe;
+            }
+            reach += digit.stride.unsigned_abs() * (digit.len - 1);
+        }
+        Self::Never
+    }
+
+    /// Takes on the repeats of an index.
+    pub fn inherit(&mut self, index: &Self) {
+        match index {
+            Self::Never => {}
+            Self::IfPicked(maps) => maps.iter().for_each(|map| self.unless_distinct(map.clone())),
+            Self::Maybe => *self = Self::Maybe,
+        }
+    }
+
+    pub fn unless_distinct(&mut self, picked: Map) {
+        match self {
+            Self::Never => *self = Self::IfPicked(Arc::new(vec![picked])),
+            Self::IfPicked(maps) => Arc::make_mut(maps).push(picked),
+            Self::Maybe => {}
+        }
+    }
+}
+
+impl Layout {
+    /// Whether each element is sure to have bytes of its own.
+    #[inline]
+    pub fn is_distinct(&self) -> bool {
+        match &self.repeats {
+            Repeats::Never => true,
+            _ if self.size() <= 1 => true,
+            Repeats::IfPicked(maps) => maps.iter().all(|map| all_differ(map).unwrap_or(false)),
+            Repeats::Maybe => false,
+        }
+    }
+
+    /// Whether strides, and not only indices, may bring two elements together.
+    #[inline]
+    pub fn overlaps(&self) -> bool {
+        matches!(self.repeats, Repeats::Maybe) && self.size() > 1
+    }
+
+    /// Like [`Self::is_distinct`], and spares later calls the search.
+    #[inline]
+    pub fn settle_repeats(&mut self) -> bool {
+        let distinct = self.is_distinct();
+        if distinct {
+            self.repeats = Repeats::Never;
+        }
+        distinct
+    }
+}
+
+/// Whether a map's offsets all differ. `None` if there is no memory to find out.
+fn all_differ(map: &Map) -> Option<bool> {
+    if map.terms.is_empty() {
+        return Some(matches!(Repeats::of_strides(&map.digits, 1), Repeats::Never));
+    }
+    let (size, (low, high)) = (map.size(), map.bounds()?);
+    let words = high.abs_diff(low) / 64 + 1;
+    if size > words * 64 {
+        return Some(false);
+    }
+    // A bit for each value or a sorted list, whichever is smaller.
+    if words <= size {
+        let mut seen = buffer::reserve(words).ok()?;
+        seen.resize(words, 0u64);
+        let mut twice = 0;
+        map.for_each_chunk(0..size, |_, chunk| {
+            for value in chunk.iter().map(|value| value.abs_diff(low)) {
+                twice |= seen[value / 64] & 1 << (value % 64);
+                seen[value / 64] |= 1 << (value % 64);
+            }
+        });
+        Some(twice == 0)
+    } else {
+        let mut values = buffer::reserve(size).ok()?;
+        map.for_each_chunk(0..size, |_, chunk| values.extend_from_slice(chunk));
+        values.sort_unstable();
+        Some(values.windows(2).all(|pair| pair[0] != pair[1]))
+    }
+}

@@ -1,0 +1,107 @@
+//! What the planner and the kernels know of the processor, and how many threads they may use.
+
+use std::cell::Cell;
+use std::env;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::cpu::Isa;
+
+/// The processor, as far as plans depend on it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Machine {
+    pub isa: Isa,
+    /// The bytes of each core's first-level data cache, which holds a panel.
+    pub l1: usize,
+    /// The bytes of each core's second-level cache, which holds a tile and the next one.
+    pub l2: usize,
+    /// The bytes read and written from which on a job no longer fits the caches.
+    pub cached: usize,
+    /// The bytes read and written that make it worth waking another thread.
+    pub per_thread: usize,
+}
+
+static DETECTED: LazyLock<Machine> = LazyLock::new(|| {
+    let simd_off = env::var_os("RESTRIDE_SIMD").is_some_and(|value| value == "off" || value == "0");
+    let [l1, l2, l3] = Isa::cache_sizes().unwrap_or([32 << 10, 512 << 10, 16 << 20]);
+    Machine {
+        isa: if simd_off { Isa::Portable } else { Isa::best() },
+        l1: l1.clamp(16 << 10, 64 << 10),
+        l2: l2.clamp(256 << 10, 2 << 20),
+        // Other cores use the last-level cache too, and a very large one is slow to reach.
+        cached: (l3 / 4 * 3).clamp(2 << 20, 24 << 20),
+        per_thread: 512 << 10,
+    }
+});
+
+impl Machine {
+    #[inline]
+    pub fn current() -> Self {
+        #[cfg(test)]
+        if let Some(machine) = PRETENDED.get() {
+            return machine;
+        }
+        *DETECTED
+    }
+
+    /// Plans on this thread as if for this machine, so that small arrays can test every path.
+    #[cfg(test)]
+    pub fn pretend<R>(self, run: impl FnOnce() -> R) -> R {
+        let before = PRETENDED.replace(Some(self));
+        let result = run();
+        PRETENDED.set(before);
+        result
+    }
+}
+
+#[cfg(test)]
+thread_local! {
+    static PRETENDED: Cell<Option<Machine>> = const { Cell::new(None) };
+}
+
+/// Zero stands for "not set" in both.
+static PROCESS_THREADS: AtomicUsize = AtomicUsize::new(0);
+thread_local! {
+    static SCOPED_THREADS: Cell<usize> = const { Cell::new(0) };
+}
+
+static DEFAULT_THREADS: LazyLock<usize> = LazyLock::new(|| {
+    let asked = env::var("RESTRIDE_THREADS").ok().and_then(|text| text.trim().parse().ok());
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    asked.filter(|&threads| threads > 0).unwrap_or_else(cores)
+});
+
+/// The most threads that work started on this thread will use. Small jobs use fewer.
+///
+/// It is the first that is set of [`with_threads`], [`set_threads`], the environment variable
+/// `RESTRIDE_THREADS`, and the number of cores that the process may use.
+pub fn threads() -> usize {
+    match (SCOPED_THREADS.get(), PROCESS_THREADS.load(Ordering::Relaxed)) {
+        (0, 0) => *DEFAULT_THREADS,
+        (0, threads) | (threads, _) => threads,
+    }
+}
+
+/// Sets [`threads`] for the whole process. Zero restores the default.
+pub fn set_threads(threads: usize) {
+    PROCESS_THREADS.store(threads, Ordering::Relaxed);
+}
+
+/// Sets [`threads`] while `run` runs on this thread. Zero means the process's setting.
+///
+/// ```
+/// let view = restride::View::from_slice(&[1, 2, 3, 4], [2, 2])?;
+/// let copy = restride::with_threads(1, || view.transpose().to_vec())?;
+/// assert_eq!(copy, [1, 3, 2, 4]);
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub fn with_threads<R>(threads: usize, run: impl FnOnce() -> R) -> R {
+    struct Restore(usize);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            SCOPED_THREADS.set(self.0);
+        }
+    }
+    let _restore = Restore(SCOPED_THREADS.replace(threads));
+    run()
+}

@@ -1,0 +1,1 @@
+//! Random chains of steps, checked against a naive eager model.

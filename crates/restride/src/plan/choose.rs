@@ -1,0 +1,237 @@
+//! Picking a kernel family, and the digits that it works on.
+
+use super::nest::Nest;
+use super::{Context, Family, Gaps, LANE, LINE, shuffle};
+use crate::layout::{Dims, Lookup};
+
+/// A stretch of memory this long is read or written about as fast as a longer one.
+pub(super) const LONG: usize = 16 * LINE;
+
+/// A family, and the role of each digit in it. Lists of digits run from the innermost out.
+pub(super) struct Choice {
+    pub family: Family,
+    /// The digits inside a cell, which a kernel handles as one.
+    pub cell: Dims<usize>,
+    pub run: Option<usize>,
+    /// The digits that may continue the run. Those that do not fit in a tile loop just outside it.
+    pub along: Dims<usize>,
+    /// The digits whose rows a shuffle makes together.
+    pub planes: Dims<usize>,
+    pub across: Dims<usize>,
+    /// Rows are not contiguous in the destination.
+    pub scattered: bool,
+    /// The bytes of the destination that lie together.
+    pub contiguous: usize,
+}
+
+impl Choice {
+    /// The digits whose offsets the family works out itself.
+    pub fn own_digits(&self) -> impl Iterator<Item = usize> + '_ {
+        self.cell.iter().chain(&self.run).chain(&self.planes).copied()
+    }
+}
+
+/// The side of the square of units that is transposed in registers, for the widths that can be.
+pub(crate) const fn register_tile(width: usize) -> Option<usize> {
+    match width {
+        1 | 2 | 4 | 8 | 16 => Some(LANE / width),
+        _ => None,
+    }
+}
+
+pub(super) fn choose(nest: &Nest, context: &Context<'_>) -> Choice {
+    let (source, target) = (context.widths.source, context.widths.target);
+    // The innermost digits, as far as they are contiguous in the destination.
+    let mut line = Dims::new();
+    let mut bytes = target;
+    for digit in (0..nest.rank()).rev() {
+        if nest.dst_stride(digit) != Some(bytes as isize) {
+            break;
+        }
+        line.push(digit);
+        bytes *= nest.len(digit);
+    }
+    let shared =
+        line.first().copied().filter(|&digit| nest.src_stride(digit) == Some(source as isize));
+    let scattered = bytes < LINE && line.len() < nest.rank();
+    if scattered {
+        line = (0..nest.rank()).rev().collect();
+    }
+    let unit = shared.map_or(1, |digit| nest.len(digit));
+    let chooser = Chooser {
+        nest,
+        context,
+        shared,
+        line: &line[usize::from(shared.is_some())..],
+        unit_bytes: unit * source,
+        unit_widest: unit * context.widest(),
+        scattered,
+        contiguous: bytes,
+    };
+    chooser
+        .direct()
+        .or_else(|| chooser.along_one_digit())
+        .or_else(|| chooser.transpose())
+        .or_else(|| chooser.shuffle())
+        .unwrap_or_else(|| chooser.gather())
+}
+
+pub(super) struct Chooser<'a> {
+    pub nest: &'a Nest,
+    pub context: &'a Context<'a>,
+    /// The innermost digit, if it is contiguous on both sides. Its elements move as one unit.
+    pub shared: Option<usize>,
+    /// The digits that may go along, after the shared one.
+    pub line: &'a [usize],
+    pub unit_bytes: usize,
+    unit_widest: usize,
+    scattered: bool,
+    contiguous: usize,
+}
+
+impl Chooser<'_> {
+    /// A choice whose run is the shared digit.
+    fn of_units(&self, family: Family, across: Dims<usize>) -> Choice {
+        let along = self.line.iter().copied().take_while(|digit| !across.contains(digit)).collect();
+        let (cell, planes, scattered) = (Dims::new(), Dims::new(), self.scattered);
+        Choice {
+            family,
+            cell,
+            run: self.shared,
+            along,
+            planes,
+            across,
+            scattered,
+            contiguous: self.contiguous,
+        }
+    }
+
+    /// A choice whose run is `line[run]`, with the digits inside it as the cell.
+    pub fn of_cells(&self, family: Family, run: usize, planes: Dims<usize>) -> Choice {
+        let cell = self.shared.iter().chain(&self.line[..run]).copied().collect();
+        let rest = self.line[run + 1..].iter().copied();
+        let along = rest.take_while(|digit| !planes.contains(digit)).collect();
+        let (run, across) = (Some(self.line[run]), Dims::new());
+        Choice {
+            family,
+            cell,
+            run,
+            along,
+            planes,
+            across,
+            scattered: false,
+            contiguous: self.contiguous,
+        }
+    }
+
+    fn direct(&self) -> Option<Choice> {
+        if self.scattered {
+            let packed = self.line.iter().try_fold(self.unit_bytes, |bytes, &digit| {
+                (self.nest.src_stride(digit) == Some(bytes as isize))
+                    .then(|| bytes * self.nest.len(digit))
+            });
+            return packed.map(|_| self.of_units(Family::DirectRows, Dims::new()));
+        }
+        // Plain runs gain from a panel, which joins them into whole lines, until they are very long.
+        let long = if self.context.is_plain() { 8 * LONG } else { LONG };
+        (self.unit_bytes >= long).then(|| self.of_units(Family::Direct, Dims::new()))
+    }
+
+    /// The families that need only the first digit after the shared one.
+    fn along_one_digit(&self) -> Option<Choice> {
+        let &digit = self.line.first().filter(|_| !self.scattered && self.unit_bytes < LINE)?;
+        if self.nest.src.digits[digit].stride != 0
+            || self.nest.len(digit) * self.unit_bytes < 2 * LINE
+        {
+            return None;
+        }
+        let mut terms = self.nest.src.terms.iter().filter(|term| term.strides[digit] != 0);
+        let family = match (terms.next(), terms.next()) {
+            (None, _) => Family::Repeat,
+            (Some(term), None) => {
+                let Lookup::Mask(mask) = &term.lookup else { return None };
+                let fits = term.strides[digit] == 1
+                    && !term.varies_outside(digit..digit + 1)
+                    && term.scale == self.unit_bytes as isize
+                    && matches!(self.unit_bytes, 1 | 2 | 4 | 8)
+                    && self.context.gaps == Gaps::Readable
+                    && self.context.machine.isa.shuffles()
+                    // Below one cell a line, finding each set bit is the faster way.
+                    && mask.count() * LINE >= mask.len() * self.unit_bytes.max(4);
+                fits.then(|| Family::Compress { mask: mask.clone(), first: term.start as usize })?
+            }
+            _ => return None,
+        };
+        Some(self.of_cells(family, 0, Dims::new()))
+    }
+
+    /// Whether a digit can pick rows, whichever digits go along.
+    fn may_go_across(&self, digit: usize) -> bool {
+        !self.context.ordered
+            && Some(digit) != self.shared
+            && Some(&digit) != self.line.first()
+            && !(self.scattered && self.nest.dst.looks_up(digit))
+    }
+
+    /// The first digits of the line, enough for `bytes` of the destination if there are so many.
+    fn line_of(&self, bytes: usize) -> &[usize] {
+        let short =
+            |&count: &usize| self.nest.size_of(&self.line[..count]) * self.unit_widest < bytes;
+        &self.line[..(0..self.line.len()).take_while(short).count()]
+    }
+
+    fn transpose(&self) -> Option<Choice> {
+        let width = self.unit_bytes;
+        let side = register_tile(width)?;
+        let with_stride = |stride: usize| {
+            let fits = |&digit: &usize| {
+                self.nest.src_stride(digit).is_some_and(|s| s.unsigned_abs() == stride)
+            };
+            (0..self.nest.rank()).filter(fits).find(|&digit| self.may_go_across(digit))
+        };
+        let first = with_stride(width)?;
+        // A digit can be next in line on both sides. The destination has the first claim, since a
+        // partial line costs more to write than to read, but yields if the source would starve.
+        [(LONG, LINE), (2 * LINE, LINE), (2 * LINE, LANE), (LANE, LANE)].into_iter().find_map(
+            |(claim, need)| {
+                let claimed = self.line_of(claim).split(|&digit| digit == first).next()?;
+                let mut across = Dims::from_slice(&[first]);
+                while let bytes @ ..LONG = self.nest.size_of(&across) * width
+                    && let Some(next) = with_stride(bytes).filter(|next| !claimed.contains(next))
+                {
+                    across.push(next);
+                }
+                let segment = self.nest.size_of(&across);
+                let choice = self.of_units(Family::Transpose { segment }, across);
+                let fits = segment >= side && self.nest.size_of(&choice.along) >= side;
+                (fits && segment * width >= need).then_some(choice)
+            },
+        )
+    }
+
+    fn shuffle(&self) -> Option<Choice> {
+        let possible =
+            !self.scattered && self.unit_bytes < LANE && self.context.machine.isa.shuffles();
+        possible.then(|| shuffle::best(self))?
+    }
+
+    /// Rows are whatever it takes to use up the source's cache lines within one tile.
+    fn gather(&self) -> Choice {
+        let stride = |digit: usize| self.nest.src_stride(digit).map_or(0, isize::unsigned_abs);
+        let mut nearest: Dims<usize> =
+            (0..self.nest.rank()).filter(|&digit| stride(digit) > 0).collect();
+        nearest.sort_unstable_by_key(|&digit| stride(digit));
+        let claimed = self.line_of(LONG / 4);
+        let (mut across, mut span) = (Dims::new(), self.unit_bytes);
+        for digit in nearest {
+            if span >= LONG || stride(digit) > span.max(LINE / 2) {
+                break;
+            }
+            span = span.max(stride(digit) * self.nest.len(digit));
+            if self.may_go_across(digit) && !claimed.contains(&digit) {
+                across.push(digit);
+            }
+        }
+        self.of_units(Family::Gather, across)
+    }
+}

@@ -1,0 +1,88 @@
+//! The source's cache lines that a tile reads, so that they can be fetched a tile ahead.
+
+use super::choose::Choice;
+use super::nest::Nest;
+use super::tile::Tile;
+use super::{Context, Family, LINE};
+use crate::layout::{Digit, Dims, Lookup, Map};
+
+/// Stretches of `span` bytes, each starting `low` bytes from one of the rows' offsets. It is a
+/// hint, and may cover more or less than the tile.
+#[derive(Clone, Debug)]
+pub(crate) struct Footprint {
+    pub rows: Rows,
+    pub low: isize,
+    pub span: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Rows {
+    /// The same for every tile.
+    Fixed(Map),
+    /// The tile's own table of offsets along.
+    Along,
+    /// The tile's own table of offsets across.
+    Across,
+}
+
+impl Footprint {
+    pub(super) fn new(
+        nest: &Nest,
+        choice: &Choice,
+        tile: &Tile,
+        context: &Context<'_>,
+    ) -> Option<Self> {
+        if context.traffic <= context.machine.l2.min(context.machine.cached)
+            || matches!(choice.family, Family::Compress { .. })
+        {
+            return None;
+        }
+        let mut inside: Dims<(usize, usize)> =
+            choice.cell.iter().map(|&digit| (digit, nest.len(digit))).collect();
+        for extent in [&tile.run, &tile.along, &tile.across] {
+            inside.extend(extent.digits.iter().map(|&digit| (digit, extent.len_of(nest, digit))));
+        }
+
+        let (mut rows, mut low, mut span) = (None, 0, context.widths.source);
+        let mut tabled: &[usize] = &[];
+        let mut scattered_reads = false;
+        for term in &nest.src.terms {
+            let varying = || inside.iter().filter(|&&(digit, _)| term.strides[digit] != 0);
+            let Some(&(digit, _)) = varying().next() else { continue };
+            let (least, greatest) = term.lookup.bounds()?;
+            let (first, last) = (least * term.scale, greatest * term.scale);
+            let count: usize = varying().map(|&(_, len)| len).product();
+            if first.abs_diff(last) <= (count * LINE).min(context.machine.l2 / 4) {
+                low += first.min(last);
+                span += first.abs_diff(last);
+            } else if rows.is_none() {
+                scattered_reads = matches!(term.lookup, Lookup::Table(_))
+                    && first.abs_diff(last) > context.machine.l2 / 2;
+                (rows, tabled) = match tile.along.digits.contains(&digit) {
+                    true => (Some(Rows::Along), &tile.along.digits[..]),
+                    false => (Some(Rows::Across), &tile.across.digits[..]),
+                };
+            }
+        }
+
+        let strided = inside.iter().filter(|(digit, _)| !tabled.contains(digit));
+        let mut digits: Dims<Digit> =
+            strided.map(|&(digit, len)| Digit { len, ..nest.src.digits[digit] }).collect();
+        digits.sort_unstable_by_key(|digit| digit.stride.unsigned_abs());
+        let mut apart = Map::default();
+        for Digit { len, stride } in digits {
+            let reach = stride * (len - 1) as isize;
+            if stride.unsigned_abs() < span + LINE {
+                low += reach.min(0);
+                span += reach.unsigned_abs();
+            } else {
+                apart.digits.insert(0, Digit { len, stride });
+            }
+        }
+        match rows {
+            // The processor finds ascending and nearby elements by itself.
+            Some(_) if span < LINE && !scattered_reads => None,
+            rows => Some(Self { rows: rows.unwrap_or(Rows::Fixed(apart)), low, span }),
+        }
+    }
+}

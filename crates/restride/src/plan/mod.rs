@@ -1,0 +1,168 @@
+//! The planner: from layouts to a schedule of tiles, as plain data.
+//!
+//! Every job, whatever its steps, runs as the same three moves on one tile after another:
+//!
+//! ```text
+//! source ──fill──► panel ──convert──► panel ──store──► destination
+//! ```
+//!
+//! A tile is a box of the job's digits, cut so that both of its sides touch long stretches of
+//! memory. Its digits fall in three groups. The *run* is contiguous in the destination, and is what
+//! a kernel moves at a time. The digits *along* continue it there, so a run and its *along* digits
+//! make up a row. The digits *across* pick the row, and are chosen to be close in the source. Each
+//! group's offsets go into a small table, which is how one kernel serves a matrix, twenty-two tiny
+//! axes and an index array alike. A tile is as large as suits the second-level cache, into which it
+//! is prefetched. It is worked through in panels, a few rows each, that suit the first.
+//!
+//! The planner works on byte offsets and element widths, and knows no element type.
+
+#![forbid(unsafe_code)]
+
+mod choose;
+mod footprint;
+mod loops;
+mod nest;
+mod pass;
+mod pipeline;
+mod print;
+mod shuffle;
+#[cfg(test)]
+mod tests;
+mod tile;
+
+use smallvec::SmallVec;
+
+pub(crate) use self::choose::register_tile;
+pub(crate) use self::footprint::{Footprint, Rows};
+use self::nest::Nest;
+pub(crate) use self::pass::{Family, Group, Pass, Second, Side, Split, Store, Widths};
+pub(crate) use self::pipeline::{Pipeline, Spread, Step};
+pub(crate) use self::shuffle::{LANE, Network, Shuffle};
+use crate::DType;
+use crate::element::{Op, Stage, lower};
+use crate::layout::{Layout, Map, into_boxes};
+use crate::machine::Machine;
+
+/// The bytes of a cache line.
+pub(crate) const LINE: usize = 64;
+
+/// Whether a kernel may read, and ignore, bytes that lie between a source's elements.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Gaps {
+    Readable,
+    Forbidden,
+}
+
+/// How the destination gets its values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Effect {
+    /// They are the source's.
+    Copy,
+    /// A function makes them from the source's.
+    Produce,
+    /// A function changes them in place.
+    Update,
+}
+
+/// A source, without its buffer.
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a> {
+    pub layout: &'a Layout,
+    pub dtype: DType,
+    pub ops: &'a [Op],
+    pub gaps: Gaps,
+}
+
+/// What to plan. All the layouts have one shape.
+pub(crate) struct Job<'a> {
+    pub source: Input<'a>,
+    /// Another operand for the function, which is read in whatever order suits the first.
+    pub second: Option<Input<'a>>,
+    pub target: &'a Layout,
+    pub target_width: usize,
+    pub effect: Effect,
+}
+
+/// The passes that make up a job. Most jobs have one; a roll has one per box.
+#[derive(Clone)]
+pub(crate) struct Schedule {
+    pub machine: Machine,
+    pub passes: SmallVec<[Pass; 1]>,
+}
+
+/// What all the passes of a job share.
+struct Context<'a> {
+    machine: Machine,
+    widths: Widths,
+    gaps: Gaps,
+    effect: Effect,
+    /// The destination may repeat a position, so elements must land in row-major order.
+    ordered: bool,
+    /// The bytes that the whole job reads and writes.
+    traffic: usize,
+    stages: &'a [Stage],
+    /// The follower that addresses the second operand, its width, and its stages.
+    second: Option<(usize, usize, Vec<Stage>)>,
+}
+
+impl Schedule {
+    pub fn new(job: &Job<'_>) -> Self {
+        let mut schedule = Self { machine: Machine::current(), passes: SmallVec::new() };
+        if job.target.is_empty() || (job.target_width == 0 && job.effect == Effect::Copy) {
+            return schedule;
+        }
+        // Followers are maps that must see the elements in whatever order the plan moves them.
+        let mut followers = Vec::new();
+        let stages = lower(job.source.dtype, job.source.ops, &mut followers);
+        let second = job.second.map(|second| {
+            let stages = lower(second.dtype, second.ops, &mut followers);
+            followers.push(second.layout.map().clone());
+            (followers.len() - 1, second.dtype.size(), stages)
+        });
+        let source = job.source.dtype.size();
+        let converted = stages.last().map_or(source, |stage| stage.output().size());
+        let context = Context {
+            machine: schedule.machine,
+            widths: Widths { source, converted, target: job.target_width },
+            gaps: job.source.gaps,
+            effect: job.effect,
+            ordered: !job.target.is_distinct(),
+            traffic: job.target.size().saturating_mul(source + job.target_width),
+            stages: &stages,
+            second,
+        };
+        let (dst, src) = (job.target.map().clone(), job.source.layout.map().clone());
+        if context.ordered || (dst.terms.is_empty() && src.terms.is_empty()) {
+            schedule.passes.push(context.plan(dst, src, followers));
+        } else {
+            for mut maps in into_boxes([dst, src].into_iter().chain(followers).collect()) {
+                let (dst, src) = (maps.remove(0), maps.remove(0));
+                schedule.passes.push(context.plan(dst, src, maps));
+            }
+        }
+        schedule
+    }
+}
+
+impl Context<'_> {
+    fn plan(&self, dst: Map, src: Map, mut followers: Vec<Map>) -> Pass {
+        let nest = Nest::simplified(dst, src, &mut followers, self.ordered);
+        let pipeline = Pipeline::new(self.stages, &followers);
+        let second = self.second.as_ref().map(|(follower, width, stages)| {
+            let (map, pipeline) = (followers[*follower].clone(), Pipeline::new(stages, &followers));
+            Box::new(Second { map, width: *width, pipeline })
+        });
+        let choice = choose::choose(&nest, self);
+        loops::pass(nest, choice, self, pipeline, second)
+    }
+
+    /// Whether elements go to the destination as they are.
+    fn is_plain(&self) -> bool {
+        self.stages.is_empty() && self.effect == Effect::Copy
+    }
+
+    /// The bytes that an element takes where it takes most.
+    fn widest(&self) -> usize {
+        self.widths.source.max(self.widths.converted).max(self.widths.target).max(1)
+    }
+}

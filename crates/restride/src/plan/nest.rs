@@ -1,0 +1,83 @@
+//! Shrinking a job to its fewest digits, in the order of the destination's memory.
+
+use std::cmp::Reverse;
+
+use crate::layout::{Dims, Map, refine};
+
+/// The destination's map and the source's, over the same digits.
+pub(super) struct Nest {
+    pub dst: Map,
+    pub src: Map,
+}
+
+impl Nest {
+    /// Afterwards each follower takes the same positions as the nest, but has digits of its own:
+    /// factors that change from channel to channel do not stop pixels from merging into one run.
+    pub fn simplified(mut dst: Map, mut src: Map, followers: &mut [Map], ordered: bool) -> Self {
+        let mut maps: Dims<&mut Map> =
+            [&mut dst, &mut src].into_iter().chain(followers.iter_mut()).collect();
+        refine(&mut maps);
+        if !ordered {
+            let mut order: Dims<usize> = (0..maps[0].digits.len()).collect();
+            for &digit in &order {
+                if maps[0].digits[digit].stride < 0 {
+                    maps.iter_mut().for_each(|map| map.flip(digit));
+                }
+            }
+            let key = |&digit: &usize| Reverse(spacing(maps[0], digit));
+            if !order.is_sorted_by_key(key) {
+                order.sort_by_key(key);
+                maps.iter_mut().for_each(|map| map.reorder(&order));
+            }
+        }
+        drop(maps);
+        followers.iter_mut().for_each(Map::merge);
+        for digit in (1..dst.digits.len()).rev() {
+            if dst.joins(digit - 1) && src.joins(digit - 1) {
+                dst.join(digit - 1);
+                src.join(digit - 1);
+            }
+        }
+        Self { dst, src }
+    }
+
+    pub fn rank(&self) -> usize {
+        self.dst.digits.len()
+    }
+
+    pub fn len(&self, digit: usize) -> usize {
+        self.dst.digits[digit].len
+    }
+
+    pub fn size_of(&self, digits: &[usize]) -> usize {
+        digits.iter().map(|&digit| self.len(digit)).product()
+    }
+
+    /// The digit's stride in the source, if that is all there is to it.
+    pub fn src_stride(&self, digit: usize) -> Option<isize> {
+        (!self.src.looks_up(digit)).then_some(self.src.digits[digit].stride)
+    }
+
+    /// The digit's stride in the destination, if that is all there is to it.
+    pub fn dst_stride(&self, digit: usize) -> Option<isize> {
+        (!self.dst.looks_up(digit)).then_some(self.dst.digits[digit].stride)
+    }
+
+    /// Whether some lookup depends on both `digit` and one of `others`. Then their offsets cannot
+    /// come from separate tables.
+    pub fn ties(&self, digit: usize, others: &[usize]) -> bool {
+        let mut terms = self.dst.terms.iter().chain(&self.src.terms);
+        terms.any(|term| term.strides[digit] != 0 && others.iter().any(|&d| term.strides[d] != 0))
+    }
+}
+
+/// How far apart a digit's positions lie: on average, where it has lookups.
+pub(super) fn spacing(map: &Map, digit: usize) -> usize {
+    let looked_up = map.terms.iter().filter(|term| term.strides[digit] != 0).map(|term| {
+        let (low, high) = term.lookup.bounds().unwrap_or_default();
+        let varying = map.digits.iter().zip(&term.strides).filter(|&(_, &stride)| stride != 0);
+        let count: usize = varying.map(|(digit, _)| digit.len).product();
+        (high.abs_diff(low) * term.scale.unsigned_abs() / (count - 1)).max(1)
+    });
+    map.digits[digit].stride.unsigned_abs() + looked_up.sum::<usize>()
+}

@@ -1,0 +1,154 @@
+//! One loop over tiles, as the kernels read it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Footprint, Pipeline, Shuffle};
+use crate::layout::{Map, Mask};
+
+/// The bytes of an element at each point of its way.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Widths {
+    pub source: usize,
+    pub converted: usize,
+    pub target: usize,
+}
+
+/// The kernel that fills a panel.
+#[derive(Clone, Debug)]
+pub(crate) enum Family {
+    /// None: each run is long enough to be converted and stored from where it lies.
+    Direct,
+    /// None: each whole row lies in the source as it would in a panel.
+    DirectRows,
+    /// Copies run by run, from wherever the tables say.
+    Gather,
+    /// Transposes in registers. Rows come in groups of `segment` that are adjacent in the source.
+    Transpose { segment: usize },
+    /// Rearranges bytes in registers.
+    Shuffle(Box<Shuffle>),
+    /// Copies one cell all along the run.
+    Repeat,
+    /// Keeps the cells that a mask picks, from its set bit number `first` on.
+    Compress { mask: Arc<Mask>, first: usize },
+}
+
+/// How rows reach the destination.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Store {
+    /// By ordinary stores.
+    Cached,
+    /// By whole cache lines that pass the caches by, and so are not read first.
+    Streaming,
+    /// Run by run, since rows are not contiguous there.
+    Scattered,
+}
+
+/// `len` positions, cut into `count` pieces of `step`. The last takes what is left, which is
+/// between half and one and a half times as much.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Split {
+    pub len: usize,
+    pub step: usize,
+    pub count: usize,
+}
+
+impl Split {
+    pub fn whole(len: usize) -> Self {
+        Self { len, step: len, count: 1 }
+    }
+
+    #[inline]
+    pub fn by(len: usize, step: usize) -> Self {
+        match (len + step / 2) / step {
+            0 | 1 => Self::whole(len),
+            count => Self { len, step, count },
+        }
+    }
+
+    #[inline]
+    pub fn piece(self, index: usize) -> Range<usize> {
+        index * self.step..if index + 1 == self.count { self.len } else { (index + 1) * self.step }
+    }
+
+    pub fn longest(self) -> usize {
+        self.step.max(self.piece(self.count - 1).len())
+    }
+}
+
+/// A group's offsets in one buffer.
+///
+/// Without lookups, every piece has the first one's offsets, and the outer digits move them. With
+/// lookups, each piece has its own.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Side {
+    pub map: Map,
+    /// For each of the map's terms, how far each outer digit moves its position.
+    pub shifts: Vec<Vec<isize>>,
+}
+
+/// The digits along or across a tile.
+#[derive(Clone, Debug)]
+pub(crate) struct Group {
+    pub src: Side,
+    pub dst: Side,
+    pub split: Split,
+    /// The outer digit that counts the pieces.
+    pub counter: usize,
+}
+
+/// The function's second operand.
+#[derive(Clone)]
+pub(crate) struct Second {
+    /// The offset of the element at each position.
+    pub map: Map,
+    pub width: usize,
+    pub pipeline: Pipeline,
+}
+
+/// A loop over tiles. An element's *position* is its number in the order of the simplified nest.
+#[derive(Clone)]
+pub(crate) struct Pass {
+    pub family: Family,
+    pub store: Store,
+    pub widths: Widths,
+    pub pipeline: Pipeline,
+    pub second: Option<Box<Second>>,
+    /// Tiles must run one after another.
+    pub ordered: bool,
+
+    /// The elements in each cell of the run.
+    pub cell: usize,
+    /// The run, in cells. The last outer digit counts its pieces; if it has several, a row is one.
+    pub run: Split,
+    pub along: Group,
+    pub across: Group,
+    /// Where each tile starts, by its outer digits. Some of them may have length one.
+    pub outer_src: Map,
+    pub outer_dst: Map,
+    /// The position of each tile, and of each row in it, if anything follows positions.
+    pub positions: Option<Box<(Map, Side)>>,
+
+    /// The rows of a panel, and the runs in each of them.
+    pub panel: [usize; 2],
+    pub footprint: Option<Footprint>,
+}
+
+impl Pass {
+    pub fn tiles(&self) -> usize {
+        self.outer_dst.size()
+    }
+
+    /// Whether there is element work, apart from any function.
+    pub fn converts(&self) -> bool {
+        !self.pipeline.steps.is_empty()
+    }
+
+    /// The bytes read and written.
+    pub fn traffic(&self) -> usize {
+        let splits = [self.run, self.along.split, self.across.split];
+        let outer = splits.iter().fold(self.tiles(), |tiles, split| tiles / split.count);
+        let size = splits.iter().fold(outer * self.cell, |size, split| size * split.len);
+        size.saturating_mul(self.widths.source + self.widths.target)
+    }
+}

@@ -1,0 +1,1 @@
+//! Which family each kind of layout gets.

@@ -1,0 +1,121 @@
+//! A rearrangement, described without its data.
+
+use std::ops::Range;
+
+use crate::element::Op;
+use crate::layout::{Layout, check_rank};
+use crate::{DType, Error, Order, Result};
+
+/// A source's layout and a chain of steps on it, folded into one description. It has no buffer.
+///
+/// Every view is a chain bound to memory, and has the same steps. Use a chain directly to check
+/// steps and learn the output's shape before there is data, or to make a reusable
+/// [`Plan`](crate::Plan).
+///
+/// ```
+/// use restride::{Chain, DType, Order, ix};
+///
+/// let chain = Chain::new(DType::U8, [1080, 1920, 3], Order::C)?
+///     .index(ix![..;2, ..;2, Reverse])?
+///     .permute([2, 0, 1])?
+///     .cast(DType::F32)?;
+/// assert_eq!((chain.shape(), chain.dtype()), (&[3, 540, 960][..], DType::F32));
+/// # Ok::<(), restride::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Chain {
+    /// Byte offsets in the source.
+    pub(crate) layout: Layout,
+    pub(crate) source: DType,
+    pub(crate) ops: Vec<Op>,
+}
+
+impl Chain {
+    /// A source whose elements follow each other without gaps.
+    #[inline]
+    pub fn new(dtype: DType, shape: impl AsRef<[usize]>, order: Order) -> Result<Self> {
+        Ok(Self::of(dtype, Layout::packed(shape.as_ref(), dtype.size(), order)?))
+    }
+
+    /// A source with a stride in bytes for each axis, and its first element at byte `offset`.
+    ///
+    /// Strides may be negative or zero, and need not be multiples of the element's size.
+    #[inline]
+    pub fn strided(
+        dtype: DType,
+        shape: impl AsRef<[usize]>,
+        strides: impl AsRef<[isize]>,
+        offset: usize,
+    ) -> Result<Self> {
+        let shape = shape.as_ref();
+        let offset =
+            isize::try_from(offset).map_err(|_| Error::Overflow { shape: shape.to_vec() })?;
+        Ok(Self::of(dtype, Layout::strided(shape, strides.as_ref(), offset, dtype.size())?))
+    }
+
+    #[inline]
+    pub(crate) fn of(source: DType, layout: Layout) -> Self {
+        Self { layout, source, ops: Vec::new() }
+    }
+
+    /// The length of each axis.
+    #[inline]
+    pub fn shape(&self) -> &[usize] {
+        self.layout.shape()
+    }
+
+    /// The number of axes.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.layout.rank()
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.layout.size()
+    }
+
+    /// The type of the elements that come out.
+    #[inline]
+    pub fn dtype(&self) -> DType {
+        let cast = |op: &Op| if let Op::Cast(dtype) = op { Some(*dtype) } else { None };
+        self.ops.iter().rev().find_map(cast).unwrap_or(self.source)
+    }
+
+    /// A range of the source's bytes that holds every element read. For a chain that has
+    /// [`strides`](Self::strides), it is the smallest such range.
+    #[inline]
+    pub fn byte_range(&self) -> Range<isize> {
+        self.layout.reach(self.source.size()).expect("a step reaches no further than its source")
+    }
+
+    /// The first element's offset and each axis's stride, in bytes, if the chain is nothing more
+    /// than that. An axis of length 0 or 1 has a stride of 0.
+    pub fn strides(&self) -> Option<(isize, Vec<isize>)> {
+        let strides = self.layout.strides().filter(|_| self.ops.is_empty())?;
+        Some((self.layout.map().offset, strides.into_vec()))
+    }
+
+    /// Applies a step to the layout, and to the factors that follow it.
+    #[inline]
+    pub(crate) fn step(&mut self, step: impl Fn(&mut Layout) -> Result<()>) -> Result<()> {
+        step(&mut self.layout)?;
+        check_rank(self.rank())?;
+        for op in &mut self.ops {
+            if let Op::Affine(_, layout) = op {
+                step(layout)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Like [`Self::step`], for a step that cannot fail.
+    #[inline]
+    pub(crate) fn sure_step(&mut self, step: impl Fn(&mut Layout)) -> Result<()> {
+        self.step(|layout| {
+            step(layout);
+            Ok(())
+        })
+    }
+}

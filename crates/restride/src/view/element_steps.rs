@@ -1,0 +1,130 @@
+//! The steps that change values. Each makes a view read-only.
+
+use std::sync::Arc;
+
+use super::{Chain, DynView, View};
+use crate::element::{Factors, Op, can_cast};
+use crate::integer::axis_in;
+use crate::layout::{Dims, Layout};
+use crate::{DType, Element, Error, Integer, Order, Result};
+
+impl Chain {
+    /// Converts the elements, to NumPy's values wherever NumPy defines them.
+    ///
+    /// Integers wrap. A float becomes an integer by truncation, saturating, with NaN as zero.
+    /// Floats round once, to nearest even. Complex to real is an error.
+    pub fn cast(mut self, dtype: DType) -> Result<Self> {
+        let from = self.dtype();
+        if !can_cast(from, dtype) {
+            return Err(Error::Cast { from, to: dtype });
+        }
+        if from != dtype {
+            self.ops.push(Op::Cast(dtype));
+        }
+        Ok(self)
+    }
+
+    /// Negates the imaginary parts. Real elements stay as they are.
+    pub fn conj(mut self) -> Result<Self> {
+        let dtype = self.dtype();
+        if dtype.is_opaque() {
+            return Err(Error::UnsupportedType { operation: "conj", dtype });
+        }
+        if dtype.is_complex() {
+            self.ops.push(Op::Conj);
+        }
+        Ok(self)
+    }
+
+    /// Computes `x * scale + offset` on floats. Each list has one value, or one per position of
+    /// `axis`, and follows that axis through later steps.
+    ///
+    /// It multiplies, rounds, adds and rounds, as NumPy does, with the factors in the elements'
+    /// type. For 16-bit floats the factors and the arithmetic are `f32`, rounded once at the end.
+    pub fn affine<F: Copy + Into<f64>>(
+        mut self,
+        scale: &[F],
+        offset: &[F],
+        axis: impl Integer,
+    ) -> Result<Self> {
+        let dtype = self.dtype();
+        if !dtype.is_float() {
+            return Err(Error::UnsupportedType { operation: "affine, which needs floats,", dtype });
+        }
+        // An array of rank 0 has no axis to name, and takes one factor as a line of one does.
+        let axis = axis_in(axis, self.rank().max(1))?;
+        let len = self.shape().get(axis).copied().unwrap_or(1);
+        if let Some(given) = [scale.len(), offset.len()].into_iter().find(|&n| n != 1 && n != len) {
+            return Err(Error::Factors { axis, given, len });
+        }
+        let count = if scale.len() == 1 { offset.len() } else { scale.len() };
+        let shape: Dims<usize> =
+            (0..self.rank()).map(|k| if k == axis { count } else { 1 }).collect();
+        let mut numbers = Layout::packed(&shape, 1, Order::C)?;
+        numbers.broadcast(self.shape())?;
+        let spread = |values: &[F]| values.iter().cycle().take(count).map(|&v| v.into()).collect();
+        let factors = Factors { scales: spread(scale), offsets: spread(offset) };
+        self.ops.push(Op::Affine(Arc::new(factors), Box::new(numbers)));
+        Ok(self)
+    }
+}
+
+impl DynView<'_> {
+    /// Converts the elements, by the rules of [`Chain::cast`].
+    pub fn cast(self, dtype: DType) -> Result<Self> {
+        Ok(Self { chain: self.chain.cast(dtype)?, ..self })
+    }
+
+    /// Negates the imaginary parts. Real elements stay as they are.
+    pub fn conj(self) -> Result<Self> {
+        Ok(Self { chain: self.chain.conj()?, ..self })
+    }
+
+    /// Computes `x * scale + offset` on floats, by the rules of [`Chain::affine`].
+    pub fn affine<F: Copy + Into<f64>>(
+        self,
+        scale: &[F],
+        offset: &[F],
+        axis: impl Integer,
+    ) -> Result<Self> {
+        Ok(Self { chain: self.chain.affine(scale, offset, axis)?, ..self })
+    }
+}
+
+impl<'a, T: Element> View<'a, T> {
+    /// Converts the elements, by the rules of [`Chain::cast`]. A cast that is not defined does not
+    /// compile:
+    ///
+    /// ```compile_fail,E0080
+    /// let data = [restride::Complex::new(1.0f32, 2.0)];
+    /// restride::View::from(&data[..]).cast::<f32>();
+    /// ```
+    pub fn cast<U: Element>(self) -> View<'a, U> {
+        const { assert!(can_cast(T::DTYPE, U::DTYPE), "this cast is not defined") };
+        View::wrap(self.inner.cast(U::DTYPE).expect("the cast was checked as it compiled"))
+    }
+
+    /// Negates the imaginary parts. Real elements stay as they are.
+    pub fn conj(self) -> Self {
+        const { assert!(!T::DTYPE.is_opaque(), "an opaque element has no conjugate") };
+        Self::wrap(self.inner.conj().expect("the type was checked as it compiled"))
+    }
+
+    /// Computes `x * scale + offset` on floats, by the rules of [`Chain::affine`].
+    ///
+    /// ```
+    /// let bgr = restride::View::from_slice(&[10u8, 20, 30], [1, 1, 3])?;
+    /// let tensor = bgr.flip(2)?.permute([2, 0, 1])?.cast::<f32>();
+    /// let tensor = tensor.affine(&[1.0, 0.5, 0.25], &[-1.0], 0)?;
+    /// assert_eq!(tensor.to_vec()?, [29.0, 9.0, 1.5]);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn affine<F: Copy + Into<f64>>(
+        self,
+        scale: &[F],
+        offset: &[F],
+        axis: impl Integer,
+    ) -> Result<Self> {
+        self.inner.affine(scale, offset, axis).map(Self::wrap)
+    }
+}

@@ -1,0 +1,106 @@
+//! Joining views. Each part is written straight to its place in the result.
+
+use super::memory::Operand;
+use super::memory::sealed::Read;
+use super::{Array, Destination, DynView, Source, View, transfer};
+use crate::integer::axis_in;
+use crate::{Element, Error, Integer, Result};
+
+/// Joins views along an axis that they have, into a new array.
+///
+/// ```
+/// use restride::{View, concatenate};
+///
+/// let m = View::from_slice(&[1, 2, 3, 4], [2, 2])?;
+/// let wide = concatenate(&[m.clone(), m.transpose()], 1)?;
+/// assert_eq!(wide.as_slice(), [1, 2, 1, 3, 3, 4, 2, 4]);
+/// # Ok::<(), restride::Error>(())
+/// ```
+pub fn concatenate<T: Element>(parts: &[View<'_, T>], axis: impl Integer) -> Result<Array<T>> {
+    Joined::new(parts.iter().map(DynView::of).collect(), axis)?.to_array()
+}
+
+/// Joins views of one shape along a new axis, into a new array.
+pub fn stack<T: Element>(parts: &[View<'_, T>], axis: impl Integer) -> Result<Array<T>> {
+    Joined::stacked(parts, axis)?.to_array()
+}
+
+/// Like [`concatenate`], into a destination, to whose type the parts are cast. On an error nothing
+/// has been written.
+pub fn concatenate_into(
+    parts: &[impl Source],
+    axis: impl Integer,
+    to: &mut impl Destination,
+) -> Result<()> {
+    Joined::new(parts.iter().map(DynView::of).collect(), axis)?.write(to.operand_mut())
+}
+
+/// Like [`stack`], into a destination, to whose type the parts are cast. On an error nothing has
+/// been written.
+pub fn stack_into(
+    parts: &[impl Source],
+    axis: impl Integer,
+    to: &mut impl Destination,
+) -> Result<()> {
+    Joined::stacked(parts, axis)?.write(to.operand_mut())
+}
+
+/// Parts that are known to fit together.
+struct Joined<'a> {
+    parts: Vec<DynView<'a>>,
+    axis: usize,
+    shape: Vec<usize>,
+}
+
+impl<'a> Joined<'a> {
+    fn new(parts: Vec<DynView<'a>>, axis: impl Integer) -> Result<Self> {
+        let first = parts.first().ok_or_else(|| Error::invalid("list of parts", "it is empty"))?;
+        let axis = axis_in(axis, first.rank())?;
+        let (mut shape, mut total) = (first.shape().to_vec(), 0usize);
+        for part in &parts {
+            shape[axis] = part.shape().get(axis).copied().unwrap_or(shape[axis]);
+            if part.shape() != shape {
+                return Err(Error::ShapeMismatch { expected: shape, found: part.shape().to_vec() });
+            }
+            total = total.saturating_add(shape[axis]);
+        }
+        shape[axis] = total;
+        Ok(Self { parts, axis, shape })
+    }
+
+    fn stacked(parts: &'a [impl Source], axis: impl Integer) -> Result<Self> {
+        let part = |part: &'a _| {
+            transfer::check_shape(parts[0].operand().chain, Read::operand(part).chain)?;
+            DynView::of(part).insert_axis(axis)
+        };
+        Self::new(parts.iter().map(part).collect::<Result<_>>()?, axis)
+    }
+
+    fn to_array<T: Element>(&self) -> Result<Array<T>> {
+        // SAFETY: the parts cover the shape, and writing them reads none of the destination.
+        unsafe { Array::written_by(&self.shape, |to| self.write(to)) }
+    }
+
+    fn write(&self, to: Operand<'_>) -> Result<()> {
+        if to.chain.shape() != self.shape {
+            let found = to.chain.shape().to_vec();
+            return Err(Error::ShapeMismatch { expected: self.shape.clone(), found });
+        }
+        let cast = |part: &DynView<'a>| part.clone().cast(to.chain.source);
+        let parts: Vec<_> = self.parts.iter().map(cast).collect::<Result<_>>()?;
+        // A part that overlaps the destination could be changed by the writing of any other.
+        let overlapping = |part: &DynView<'_>| part.operand().may_overlap(&to);
+        let aside = |part| overlapping(part).then(|| transfer::Aside::new(Read::operand(part)));
+        let aside: Vec<_> =
+            parts.iter().map(|part| aside(part).transpose()).collect::<Result<_>>()?;
+        let mut start = 0;
+        for (part, aside) in parts.iter().zip(&aside) {
+            let end = start + part.shape()[self.axis];
+            let chain = &to.chain.clone().take(start..end, self.axis)?;
+            let from = aside.as_ref().map_or(part.operand(), Read::operand);
+            transfer::copy(from, Operand { chain, ..to })?;
+            start = end;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,34 @@
+//! The safe surface: chains, and the views that bind them to memory.
+
+mod array;
+mod chain;
+mod dynamic;
+mod dynamic_mut;
+mod element_steps;
+mod forward;
+mod index_arrays;
+mod iter;
+mod join;
+mod memory;
+#[cfg(feature = "ndarray")]
+mod ndarray;
+mod plan;
+mod print;
+mod reduce;
+mod steps;
+mod transfer;
+mod typed;
+mod typed_mut;
+mod zip;
+
+pub use self::array::Array;
+pub use self::chain::Chain;
+pub use self::dynamic::DynView;
+pub use self::dynamic_mut::DynViewMut;
+pub use self::iter::Iter;
+pub use self::join::{concatenate, concatenate_into, stack, stack_into};
+pub use self::memory::{Destination, Source};
+pub use self::plan::Plan;
+pub use self::reduce::*;
+pub use self::typed::View;
+pub use self::typed_mut::ViewMut;

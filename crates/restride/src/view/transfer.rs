@@ -1,0 +1,145 @@
+//! Where views meet the kernels: the last checks, and overlap between source and destination.
+
+use std::mem::MaybeUninit;
+
+use super::memory::sealed::Read;
+use super::memory::{Access, Memory, Operand};
+use super::{Chain, DynView};
+use crate::cpu::{self, Buffers, Function};
+use crate::plan::{Effect, Gaps, Input, Job, Schedule};
+use crate::{DType, Error, Order, Result, buffer};
+
+/// Copies between operands of one shape and type.
+#[inline]
+pub(super) fn copy(from: Operand<'_>, to: Operand<'_>) -> Result<()> {
+    check_shape(from.chain, to.chain)?;
+    check_dtype(to.chain.source, from.chain.dtype())?;
+    if from.may_overlap(&to) {
+        return copy(Aside::new(from)?.operand(), to);
+    }
+    from.check()?;
+    to.check()?;
+    // SAFETY: both layouts are valid for their memory, agree in shape and type, and do not overlap.
+    if !unsafe {
+        cpu::copy_if_tiny(input(from), from.memory.start, &to.chain.layout, to.memory.start)
+    } {
+        run(&[from], to, None);
+    }
+    Ok(())
+}
+
+/// Writes a source, broadcast and cast to fit.
+pub(super) fn assign(from: DynView<'_>, to: Operand<'_>) -> Result<()> {
+    fitted(from, to, to.chain.source, &|from| copy(from, to))
+}
+
+/// Adds a source, broadcast and cast to fit.
+pub(super) fn add(from: DynView<'_>, to: Operand<'_>) -> Result<()> {
+    let dtype = to.chain.source;
+    let sum = cpu::addition(dtype).ok_or(Error::UnsupportedType { operation: "add", dtype })?;
+    fitted(from, to, dtype.native(), &|from| apply(&[from], to, &*sum))
+}
+
+fn fitted(
+    mut from: DynView<'_>,
+    to: Operand<'_>,
+    dtype: DType,
+    write: &dyn Fn(Operand<'_>) -> Result<()>,
+) -> Result<()> {
+    // As in NumPy, leading axes of length one that the destination lacks do not count.
+    while from.rank() > to.chain.rank() && from.shape()[0] == 1 {
+        from = from.squeeze(0)?;
+    }
+    let broadcast = from.clone().cast(dtype)?.broadcast(to.chain.shape())?;
+    if from.operand().may_overlap(&to) {
+        // Set aside the source as it is, which may be far smaller than its broadcast.
+        return fitted(DynView::of(&Aside::new(from.operand())?), to, dtype, write);
+    }
+    write(broadcast.operand())
+}
+
+/// Runs a function over one or two sources and a destination, which have the types it expects.
+pub(super) fn apply(from: &[Operand<'_>], to: Operand<'_>, function: &dyn Function) -> Result<()> {
+    for (index, operand) in from.iter().enumerate() {
+        check_shape(operand.chain, to.chain)?;
+        if operand.may_overlap(&to) {
+            let aside = Aside::new(*operand)?;
+            let mut from = from.to_vec();
+            from[index] = aside.operand();
+            return apply(&from, to, function);
+        }
+        operand.check()?;
+    }
+    to.check()?;
+    run(from, to, Some(function));
+    Ok(())
+}
+
+/// Plans and runs. The operands have been checked.
+#[inline(never)]
+fn run(from: &[Operand<'_>], to: Operand<'_>, function: Option<&dyn Function>) {
+    let job = Job {
+        source: input(from[0]),
+        second: from.get(1).copied().map(input),
+        target: &to.chain.layout,
+        target_width: to.chain.source.size(),
+        effect: function.map_or(Effect::Copy, Function::effect),
+    };
+    let buffers = Buffers {
+        source: from[0].memory.start,
+        second: from.get(1).map_or(std::ptr::null(), |second| second.memory.start),
+        target: to.memory.start,
+    };
+    // SAFETY: each layout is valid for its memory, no source overlaps the target, and the types
+    // are the ones that the job and the function expect.
+    unsafe { cpu::run(&Schedule::new(&job), buffers, function) };
+}
+
+#[inline]
+pub(super) fn input(Operand { chain, memory }: Operand<'_>) -> Input<'_> {
+    chain.input(if memory.access == Access::Whole { Gaps::Readable } else { Gaps::Forbidden })
+}
+
+impl Chain {
+    #[inline]
+    pub(super) fn input(&self, gaps: Gaps) -> Input<'_> {
+        Input { layout: &self.layout, dtype: self.source, ops: &self.ops, gaps }
+    }
+}
+
+/// A copy of a source that is about to be overwritten.
+pub(super) struct Aside {
+    chain: Chain,
+    bytes: Vec<MaybeUninit<u8>>,
+}
+
+impl Aside {
+    #[cold]
+    pub fn new(from: Operand<'_>) -> Result<Self> {
+        let chain = Chain::new(from.chain.dtype(), from.chain.shape(), Order::C)?;
+        let len = chain.byte_range().len();
+        let mut bytes = buffer::reserve(len)?;
+        bytes.resize_with(len, MaybeUninit::uninit);
+        copy(from, Operand { chain: &chain, memory: Memory::of_mut(&mut bytes) })?;
+        Ok(Self { chain, bytes })
+    }
+}
+
+impl Read for Aside {
+    fn operand(&self) -> Operand<'_> {
+        Operand { chain: &self.chain, memory: Memory::of(&self.bytes) }
+    }
+}
+
+#[inline]
+pub(super) fn check_shape(from: &Chain, to: &Chain) -> Result<()> {
+    if from.shape().iter().eq(to.shape()) {
+        return Ok(());
+    }
+    Err(Error::ShapeMismatch { expected: from.shape().to_vec(), found: to.shape().to_vec() })
+}
+
+#[inline]
+pub(super) fn check_dtype(found: DType, expected: DType) -> Result<()> {
+    if found == expected { Ok(()) } else { Err(Error::TypeMismatch { expected, found }) }
+}
