@@ -1,1 +1,86 @@
-//! Random chains of steps, checked against a naive eager model.
+//! The oracle: random chains of steps, compared at every coordinate with a naive eager model.
+//!
+//! A [`Case`](case::Case) is a stored array and the steps on it. `chains` draws small cases from
+//! every step, and `families` draws large ones that aim at one kernel family each. `reading` and
+//! `writing` then use a case in every way that the API offers, on a pretended machine, and hold the
+//! result against `model`, which shares no code with the library.
+//!
+//! Runs are seeded, so a failure repeats. To search further:
+//!
+//! | variable | effect |
+//! |---|---|
+//! | `PROPTEST_CASES` | the number of cases in each test |
+//! | `ORACLE_SEED` | other cases |
+//! | `ORACLE_TRACE` | prints each case before it runs, which names the one that hits a guard page |
+
+mod case;
+mod chains;
+mod compare;
+mod dice;
+mod families;
+mod key;
+mod memory;
+mod model;
+mod picks;
+mod reading;
+mod runner;
+mod scalar;
+mod step;
+mod storage;
+mod writing;
+
+use self::case::Use;
+use self::runner::{Aim, search};
+use self::step::Step;
+use crate::Permutation;
+
+/// Small cases are cheap, and it takes many to meet each pair of steps on awkward shapes.
+const SMALL: u32 = 6000;
+const LARGE: u32 = 80;
+
+#[test]
+fn reading_through_any_chain() {
+    search(SMALL, Aim::small(Use::Read), reading::check);
+}
+
+#[test]
+fn writing_through_any_chain() {
+    search(SMALL, Aim::small(Use::Write), writing::check);
+}
+
+#[test]
+fn copying_within_reads_the_source_first() {
+    search(SMALL / 4, Aim::small(Use::Borrow), writing::check_within);
+}
+
+#[test]
+fn composing_two_permutations_equals_permuting_twice() {
+    search(SMALL / 10, Aim::small(Use::Read), |case, dice, report| {
+        let [first, second] = [(); 2].map(|()| dice.permutation(case.shape.len()));
+        let both = Permutation::new(&first)?.then(Permutation::new(&second)?)?;
+        let (mut twice, mut once) = (case.clone(), case.clone());
+        twice.steps.extend([Step::Permute(first), Step::Permute(second)]);
+        once.steps.push(Step::Permute(both.into_iter().collect()));
+        reading::check_against(&once, &twice.steps, dice, report)
+    });
+}
+
+macro_rules! family_tests {
+    ($($family:ident)*) => {$(
+        mod $family {
+            use super::*;
+
+            #[test]
+            fn reading() {
+                search(LARGE, Aim::large(families::$family, Use::Read), reading::check);
+            }
+
+            #[test]
+            fn writing() {
+                search(LARGE / 2, Aim::large(families::$family, Use::Write), writing::check);
+            }
+        }
+    )*};
+}
+
+family_tests!(matrices tensors tiny_axes channels pixels runs tables masks broadcasts ranges);
