@@ -1,0 +1,123 @@
+//! What each reduction does to each type: what it reads, what it adds up in, and how.
+
+#![forbid(unsafe_code)]
+
+use num_complex::Complex;
+
+use super::run::run;
+use super::{Reduction, Request};
+use crate::cpu::fold::{Loops, Operator};
+use crate::element::Kind;
+use crate::view::memory::Operand;
+use crate::{DType, Element, Result};
+
+/// A reduction whose partial results have type `A`.
+pub(super) struct Rule<A> {
+    /// What the source is cast to as it is read.
+    pub input: DType,
+    pub on_input: Loops<A>,
+    pub on_partials: Loops<A>,
+    /// Turns the totals of so many elements into results.
+    pub finish: fn(&mut [A], usize),
+}
+
+impl<A: Element> Rule<A> {
+    fn new<I: Element + Into<A>, O: Operator<A>>() -> Self {
+        let (on_input, on_partials) = (Loops::new::<I, O>(), Loops::new::<A, O>());
+        Self { input: I::DTYPE, on_input, on_partials, finish: |_, _| {} }
+    }
+}
+
+/// Runs a request by the rule for its type.
+pub(super) fn dispatch(request: &Request<'_>, to: Operand<'_>) -> Result<()> {
+    macro_rules! rules {
+        ($($kind:pat => $own:ty, $sum:ty, $mean_input:ty => $mean:ty;)*) => {
+            match (request.source.dtype().kind(), request.reduction) {
+                $(
+                    ($kind, Reduction::Min) => run(request, &Rule::<$own>::new::<$own, Min>(), to),
+                    ($kind, Reduction::Max) => run(request, &Rule::<$own>::new::<$own, Max>(), to),
+                    ($kind, Reduction::Sum) => run(request, &Rule::<$sum>::new::<$own, Add>(), to),
+                    ($kind, Reduction::Mean) => {
+                        let sum = Rule::<$mean>::new::<$mean_input, Add>();
+                        run(request, &Rule { finish: divide, ..sum }, to)
+                    }
+                )*
+                (Kind::Opaque, _) => unreachable!("an opaque type has no type of result"),
+            }
+        };
+    }
+    rules! {
+        // kind => read as, summed in, read for a mean as => averaged in
+        Kind::Bool => u8, i64, u8 => f64;
+        Kind::I8 => i8, i64, i8 => f64;
+        Kind::I16 => i16, i64, i16 => f64;
+        Kind::I32 => i32, i64, i32 => f64;
+        Kind::I64 => i64, i64, f64 => f64;
+        Kind::U8 => u8, u64, u8 => f64;
+        Kind::U16 => u16, u64, u16 => f64;
+        Kind::U32 => u32, u64, u32 => f64;
+        Kind::U64 => u64, u64, f64 => f64;
+        Kind::F16 | Kind::BF16 | Kind::F32 => f32, f32, f32 => f32;
+        Kind::F64 => f64, f64, f64 => f64;
+        Kind::C64 => Complex<f32>, Complex<f32>, Complex<f32> => Complex<f32>;
+        Kind::C128 => Complex<f64>, Complex<f64>, Complex<f64> => Complex<f64>;
+    }
+}
+
+struct Add;
+struct Min;
+struct Max;
+
+macro_rules! operator {
+    ($operator:ty, [$($type:ty),*], |$a:ident, $b:ident| $rule:expr) => {$(
+        impl Operator<$type> for $operator {
+            const REORDERS: bool = <$type>::DTYPE.is_integer();
+
+            #[inline(always)]
+            fn combine($a: $type, $b: $type) -> $type {
+                $rule
+            }
+        }
+    )*};
+}
+
+operator!(Add, [i64, u64], |a, b| a.wrapping_add(b));
+operator!(Add, [f32, f64, Complex<f32>, Complex<f64>], |a, b| a + b);
+operator!(Min, [i8, i16, i32, i64, u8, u16, u32, u64], |a, b| a.min(b));
+operator!(Max, [i8, i16, i32, i64, u8, u16, u32, u64], |a, b| a.max(b));
+// A comparison with a NaN is false, so a NaN in `b` wins too.
+operator!(Min, [f32, f64], |a, b| if a.is_nan() | (a < b) { a } else { b });
+operator!(Max, [f32, f64], |a, b| if a.is_nan() | (a > b) { a } else { b });
+operator!(Min, [Complex<f32>, Complex<f64>], |a, b| {
+    if a.is_nan() || (!b.is_nan() && (a.re, a.im) < (b.re, b.im)) { a } else { b }
+});
+operator!(Max, [Complex<f32>, Complex<f64>], |a, b| {
+    if a.is_nan() || (!b.is_nan() && (a.re, a.im) > (b.re, b.im)) { a } else { b }
+});
+
+/// A total that can become a mean. The division is in `f64`, since `f32` cannot hold every count.
+trait Total: Copy {
+    fn over(self, count: f64) -> Self;
+}
+
+impl Total for f32 {
+    fn over(self, count: f64) -> Self {
+        (f64::from(self) / count) as f32
+    }
+}
+
+impl Total for f64 {
+    fn over(self, count: f64) -> Self {
+        self / count
+    }
+}
+
+impl<F: Total> Total for Complex<F> {
+    fn over(self, count: f64) -> Self {
+        Self::new(self.re.over(count), self.im.over(count))
+    }
+}
+
+fn divide<A: Total>(totals: &mut [A], count: usize) {
+    totals.iter_mut().for_each(|total| *total = total.over(count as f64));
+}
