@@ -83,3 +83,9 @@ fn an_array_too_large_to_read_prints_in_bounded_space() -> Result<()> {
     assert!(text.len() < 64 << 10, "{} bytes", text.len());
     Ok(())
 }
+
+#[test]
+fn an_element_may_be_wider_than_any_padding() {
+    let text = format!("{:?}", View::scalar(&[1u8; 30_000]));
+    assert_eq!(text.matches('1').count(), 30_000);
+}

@@ -97,6 +97,8 @@ fn write_elements<T: Element>(
     let reader = view.inner.reader();
     let cells: Vec<String> = positions.into_iter().map(|at| text(reader.one(at))).collect();
     let width = cells.iter().map(String::len).fold(f.width().unwrap_or(0), usize::max);
+    // A formatter panics on a greater width, which a large opaque element can have.
+    let width = width.min(u16::MAX.into());
     Grid { cells: cells.into_iter(), width, comma }.write(f, &axes, indent)
 }
 
