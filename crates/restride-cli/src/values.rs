@@ -1,0 +1,76 @@
+//! Numbers, lists and names, as people type them.
+
+use std::num::NonZero;
+use std::str::FromStr;
+
+use restride::Order;
+use restride_io::Format;
+
+use crate::failure::{Failure, Result};
+
+/// Items separated by commas, or else by spaces, in one optional pair of brackets.
+///
+/// Only `()` or `[]` is the empty list: no text at all is more likely an unset shell variable.
+pub(crate) fn list<'t, T>(text: &'t str, item: fn(&'t str) -> Result<T>) -> Result<Vec<T>> {
+    let text = text.trim();
+    if text.is_empty() {
+        return Err(Failure::usage("a value is missing"));
+    }
+    let inside = |(open, close)| text.strip_prefix(open)?.strip_suffix(close);
+    let text = [('(', ')'), ('[', ']')].into_iter().find_map(inside).unwrap_or(text).trim();
+    if text.contains(',') {
+        return text.split_terminator(',').map(item).collect();
+    }
+    // The spaces of `h = 2` or `1 / 255` separate nothing.
+    item(text).map(|one| vec![one]).or_else(|_| text.split_whitespace().map(item).collect())
+}
+
+fn number<T: FromStr>(text: &str, wanted: &str) -> Result<T> {
+    text.trim().parse().map_err(|_| refuse(text, wanted))
+}
+
+fn refuse(text: &str, wanted: &str) -> Failure {
+    Failure::usage(format_args!("{:?} is not {wanted}", text.trim()))
+}
+
+pub(crate) fn axis(text: &str) -> Result<isize> {
+    number(text, "an axis, such as 0 or -1")
+}
+
+pub(crate) fn length<T: FromStr>(text: &str) -> Result<T> {
+    number(text, "a length, such as 384")
+}
+
+/// A finite number, or a quotient of two.
+pub(crate) fn factor(text: &str) -> Result<f64> {
+    const WANTED: &str = "a finite number, such as 0.5 or 1/255";
+    let (dividend, divisor) = text.split_once('/').unwrap_or((text, "1"));
+    let value = number::<f64>(dividend, WANTED)? / number::<f64>(divisor, WANTED)?;
+    if value.is_finite() { Ok(value) } else { Err(refuse(text, WANTED)) }
+}
+
+pub(crate) fn size(text: &str) -> Result<(&str, usize)> {
+    let (name, len) = text.split_once('=').ok_or_else(|| refuse(text, "a size, such as h=32"))?;
+    Ok((name.trim(), length(len)?))
+}
+
+// The rest are options' values. clap puts the option and the value in front of their errors.
+
+pub(crate) fn order(text: &str) -> Result<Order, &'static str> {
+    match text {
+        "C" | "c" => Ok(Order::C),
+        "F" | "f" => Ok(Order::F),
+        _ => Err("expected C or F"),
+    }
+}
+
+pub(crate) fn format(text: &str) -> Result<Format, String> {
+    Format::from_name(text.trim_start_matches('.')).ok_or_else(|| {
+        let known: Vec<_> = Format::ALL.iter().map(|format| format.name()).collect();
+        format!("expected {}", known.join(" or "))
+    })
+}
+
+pub(crate) fn threads(text: &str) -> Result<NonZero<usize>, &'static str> {
+    text.trim().parse().map_err(|_| "expected a count of 1 or more")
+}

@@ -1,0 +1,135 @@
+//! Each fault gets one line that names it and the right exit status, and changes no file.
+
+use std::fs;
+
+use crate::Folder;
+
+#[test]
+fn bad_files() {
+    let folder = Folder::new();
+    let good = fs::read(folder.path("in.npy")).unwrap();
+    let refused = |cause: &str| {
+        folder.refuses("info bad.npy", 1, &format!("bad.npy: {cause}"));
+        folder.refuses("convert bad.npy out.npy", 1, cause);
+        folder.refuses("convert in.npy out.npy --index @bad.npy", 1, cause);
+    };
+    for (bytes, cause) in [
+        (&good[..good.len() - 1], "truncated: shape [4, 3, 2] of int32 needs 96 bytes"),
+        (&good[..40], "truncated: the file ends in its header"),
+        (b"", "not a .npy file: it is empty"),
+        (b"1,2,3\n4,5,6\n", "not a .npy file: wrong magic number"),
+        (b"PK\x03\x04\x14\x00", "not a .npy file: it is a zip archive"),
+        (b"\x93NUMPY\x04\x00", ".npy version 4.0 is not"),
+        (b"\x93NUMPY\x02\x00\xff\xff\xff\xff", "a header of 4294967295 bytes is above the limit"),
+    ] {
+        fs::write(folder.path("bad.npy"), bytes).unwrap();
+        refused(cause);
+    }
+    for (descr, shape, cause) in [
+        ("'|O'", "(1,)", "it holds pickled Python objects"),
+        ("'|u1'", "(1099511627776,)", "truncated: shape [1099511627776] of uint8 needs"),
+        ("'|V1099511627776'", "()", "truncated"),
+        (
+            "'|u1'",
+            "(2,2,5,5581,8681,49477,384773)",
+            "shape [2, 2, 5, 5581, 8681, 49477, 384773] overflows",
+        ),
+        ("'|u1'", &format!("({})", "1,".repeat(65)), "rank 65 is above the limit of 64"),
+        ("'\x1b[2J'", "()", r#"bad header: "\u{1b}[2J" is not an element type"#),
+    ] {
+        folder.forge("bad.npy", descr, shape, &[0; 4]);
+        refused(cause);
+    }
+}
+
+#[test]
+fn bad_paths() {
+    let folder = Folder::new();
+    fs::write(folder.path("old.npy"), "precious").unwrap();
+    fs::create_dir(folder.path("folder.npy")).unwrap();
+    for (line, status, cause) in [
+        ("convert in.npy old.npy", 1, "old.npy: the file exists; --force replaces it"),
+        ("convert in.npy in.npy", 1, "in.npy: the file exists"),
+        ("convert in.npy old.npy --force --flip 3", 1, "axis 3"),
+        ("convert in.npy folder.npy --force", 1, "folder.npy: it is a directory"),
+        ("convert in.npy nowhere/out.npy", 1, "nowhere/out.npy: "),
+        ("convert in.npy out.csv", 2, "out.csv: unknown extension (known: .npy)"),
+        ("convert in.npy out --explain", 2, "out: unknown extension"),
+        ("info folder.npy", 1, "folder.npy: it is a directory"),
+        ("info 'two\nlines.npy'", 1, r"two\nlines.npy: "),
+    ] {
+        folder.refuses(line, status, cause);
+    }
+}
+
+#[test]
+fn steps_that_do_not_suit_the_array() {
+    let folder = Folder::new();
+    folder.save("floats.npy", &[1], &[0f32]);
+    for (steps, cause) in [
+        ("--transpose 0,0,1", "step 1 (--transpose 0,0,1): [0, 0, 1] is not a permutation of 3"),
+        ("--conj --index 0 --transpose 2,0,1", "step 3 (--transpose 2,0,1): "),
+        ("--index :,3", "index 3 is out of range for axis 1 of length 3"),
+        ("--oindex [0,-5]", "index -5 is out of range for axis 0 of length 4"),
+        ("--index 0,0,0,0", "too many indices"),
+        ("--index ::0", "step on axis 0 is zero"),
+        ("--index [True]", "a mask of shape [1] does not fit"),
+        ("--index @floats.npy", "must hold integers or bools, not float32"),
+        ("--index @absent.npy", "step 1 (--index @absent.npy): absent.npy: "),
+        ("--flip -4", "axis -4 is out of range"),
+        ("--flip 2,-1", "axis 2 is named more than once"),
+        ("--reshape 5,-1", "cannot reshape [4, 3, 2]"),
+        ("--reshape 4294967296,4294967296,24", "cannot reshape"),
+        ("--rearrange 'a b -> b a'", "step 1 (--rearrange a b -> b a): invalid pattern"),
+        ("--digit-reverse 0:2,3", "radices [2, 3] do not multiply to 4"),
+        ("--cast complex64 --cast float32", "step 2 (--cast float32): cannot cast"),
+        ("--affine 2:0", "needs floats"),
+        ("--cast f32 --affine 1:1,2:0", "2 factors given for axis 1 of length 3"),
+        ("--dtype float32", "--dtype: in.npy: its elements are int32; only a cast"),
+    ] {
+        folder.refuses(&format!("convert in.npy out.npy {steps}"), 1, cause);
+    }
+    folder.forge("opaque.npy", "'<V2'", "()", &[0; 2]);
+    folder.refuses("convert opaque.npy out.npy --cast f32", 1, "cannot cast V2 to float32");
+    folder.refuses("convert opaque.npy out.npy --dtype f32", 1, "have 2 bytes, and float32 has 4");
+}
+
+#[test]
+fn wrong_usage_shows_before_any_file_is_opened() {
+    let folder = Folder::new();
+    for (arguments, cause) in [
+        ("--index 1..3", "step 1 (--index 1..3): invalid key: expected an integer"),
+        ("--transpose 2,,1", "\"\" is not an axis"),
+        ("--transpose ''", "a value is missing"),
+        ("--reshape 4x6", "\"4x6\" is not a length"),
+        ("--flip --force", "\"--force\" is not an axis"),
+        ("--cast u8", "write uint8 (as in Rust) or uint64"),
+        ("--digit-reverse 2,3", "expected AXIS:RADICES"),
+        ("--affine 0,5:0", "needs its axis"),
+        ("--affine 1/0:0", "\"1/0\" is not a finite number"),
+        ("--size h=2", "--rearrange"),
+        ("--rearrange a->a --size 2", "\"2\" is not a size"),
+        ("--threads 0", "1 or more"),
+        ("--threads -1", "1 or more"),
+        ("--order K", "expected C or F"),
+        ("--format csv", "expected npy"),
+        ("--tranpose 1,0", "a similar argument exists: '--transpose'"),
+        ("--flip", "a value is required"),
+        ("'--\x1b[2J\n'", "unexpected argument"),
+    ] {
+        folder.refuses(&format!("convert absent.npy out.npy {arguments}"), 2, cause);
+    }
+    folder.refuses("", 2, "requires a subcommand");
+    folder.refuses("convert in.npy", 2, "<OUT>");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_write_that_fails_half_way_leaves_the_old_output() {
+    let folder = Folder::new();
+    folder.save("big.npy", &[1 << 16], &[7u8; 1 << 16]);
+    let script = "trap '' XFSZ; ulimit -f 16; exec \"$0\" convert big.npy in.npy --force";
+    let mut limited = std::process::Command::new("sh");
+    limited.args(["-c", script, crate::BINARY]).current_dir(&folder.0);
+    folder.fails(limited, 1, "in.npy: File too large");
+}

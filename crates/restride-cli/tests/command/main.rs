@@ -1,0 +1,112 @@
+//! The real binary, run as a user runs it, in a folder of its own.
+
+mod bad_input;
+mod files;
+mod numpy;
+mod steps;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use restride::{Element, View};
+use restride_io::{ArrayFile, SaveOptions};
+use tempfile::TempDir;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_restride");
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
+struct Folder(TempDir);
+
+impl Folder {
+    /// A folder that holds `in.npy`: `arange(24).reshape(4, 3, 2)` as int32.
+    fn new() -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        folder.save("in.npy", &[4, 3, 2], &(0..24).collect::<Vec<i32>>());
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn save<T: Element>(&self, name: &str, shape: &[usize], values: &[T]) {
+        let view = View::from_slice(values, shape).unwrap();
+        SaveOptions::new().force(true).save(&view, self.path(name)).unwrap();
+    }
+
+    /// Writes a version 1 file by hand.
+    fn forge(&self, name: &str, descr: &str, shape: &str, data: &[u8]) {
+        let text = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}, }}\n");
+        let len = (text.len() as u16).to_le_bytes();
+        fs::write(
+            self.path(name),
+            [b"\x93NUMPY\x01\x00", &len[..], text.as_bytes(), data].concat(),
+        )
+        .unwrap();
+    }
+
+    #[track_caller]
+    fn holds<T: Element + PartialEq + std::fmt::Debug>(
+        &self,
+        name: &str,
+        shape: &[usize],
+        values: &[T],
+    ) {
+        let stored = ArrayFile::open(self.path(name)).unwrap().into_array().unwrap();
+        // SAFETY: the file is this test's own, and nothing writes to it meanwhile.
+        let mapped = unsafe { stored.map() }.unwrap();
+        let found = mapped.view().typed::<T>().unwrap().to_vec().unwrap();
+        assert_eq!((stored.shape(), &found[..]), (shape, values));
+    }
+
+    /// The command with these arguments, in which single quotes group words as in a shell.
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(BINARY);
+        for (number, part) in line.split('\'').enumerate() {
+            match number % 2 {
+                0 => command.args(part.split_whitespace()),
+                _ => command.arg(part),
+            };
+        }
+        command.current_dir(&self.0);
+        command
+    }
+
+    /// Runs a command that must succeed, and gives what it printed.
+    #[track_caller]
+    fn run(&self, line: &str) -> String {
+        let output = self.command(line).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stderr), "", "{line}");
+        assert!(output.status.success(), "{line}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn refuses(&self, line: &str, status: i32, cause: &str) {
+        self.fails(self.command(line), status, cause);
+    }
+
+    /// Runs a command that must fail with one line that holds `cause`, and change no file.
+    #[track_caller]
+    fn fails(&self, mut command: Command, status: i32, cause: &str) {
+        let before = self.contents();
+        let output = command.output().unwrap();
+        let message = String::from_utf8(output.stderr).unwrap();
+        let line = message.strip_prefix("restride: ").and_then(|line| line.strip_suffix('\n'));
+        let clear =
+            line.is_some_and(|line| line.contains(cause) && !line.contains(char::is_control));
+        assert!(clear, "{command:?} printed {message:?}, and not one line with {cause:?}");
+        assert_eq!(
+            (output.status.code(), &output.stdout[..]),
+            (Some(status), &[][..]),
+            "{message}"
+        );
+        assert!(self.contents() == before, "{command:?} changed the folder");
+    }
+
+    fn contents(&self) -> std::collections::BTreeMap<PathBuf, Option<Vec<u8>>> {
+        let paths = fs::read_dir(&self.0).unwrap().map(|entry| entry.unwrap().path());
+        paths.map(|path| (path.clone(), fs::read(path).ok())).collect()
+    }
+}
