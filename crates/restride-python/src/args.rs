@@ -1,0 +1,118 @@
+//! Arguments in the forms that NumPy takes them.
+
+use std::ops::Deref;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyInt, PyTuple};
+use restride::{Chain, Error, MAX_RANK, Order};
+use smallvec::{SmallVec, smallvec};
+
+use crate::error::{OrRaise, exception};
+
+/// One value per axis, off the heap for the ranks that most arrays have.
+pub type Dims<T> = SmallVec<[T; 8]>;
+
+/// An integer or a sequence of integers: axes, a shape or shifts.
+pub struct Ints(pub Dims<isize>);
+
+impl Ints {
+    /// From `f(1, 0)` or `f((1, 0))`.
+    #[inline]
+    pub fn spread(args: &Bound<'_, PyTuple>) -> PyResult<Self> {
+        match args.len() {
+            1 => args.get_borrowed_item(0)?.extract(),
+            _ => Self::collect(args.iter().map(Ok)),
+        }
+    }
+
+    #[inline]
+    fn collect<'py>(items: impl Iterator<Item = PyResult<Bound<'py, PyAny>>>) -> PyResult<Self> {
+        let mut ints = Dims::new();
+        for item in items {
+            if ints.len() == MAX_RANK {
+                return Err(PyValueError::new_err(format!("more than {MAX_RANK} integers given")));
+            }
+            ints.push(item?.extract()?);
+        }
+        Ok(Self(ints))
+    }
+
+    /// As axes of an array of this rank, none of them twice.
+    pub fn axes(&self, rank: usize) -> PyResult<Dims<usize>> {
+        let mut axes = Dims::new();
+        for &given in &self.0 {
+            let axis = axis(given, rank)?;
+            if axes.contains(&axis) {
+                return Err(exception(Error::RepeatedAxis { axis }));
+            }
+            axes.push(axis);
+        }
+        Ok(axes)
+    }
+
+    /// As lengths, which `name` calls for.
+    pub fn lengths(&self, name: &str) -> PyResult<Dims<usize>> {
+        self.iter().map(|&len| length(len, name)).collect()
+    }
+}
+
+impl Deref for Ints {
+    type Target = [isize];
+
+    fn deref(&self) -> &[isize] {
+        &self.0
+    }
+}
+
+impl<'py> FromPyObject<'_, 'py> for Ints {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        if let Ok(tuple) = object.cast::<PyTuple>() {
+            Self::collect(tuple.iter().map(Ok))
+        } else if !object.is_instance_of::<PyInt>()
+            && let Ok(items) = object.try_iter()
+        {
+            Self::collect(items)
+        } else {
+            Ok(Self(smallvec![object.extract()?]))
+        }
+    }
+}
+
+/// The axes named, or all of them for `None`.
+pub fn axes_or_all(axes: Option<&Ints>, rank: usize) -> PyResult<Dims<usize>> {
+    axes.map_or_else(|| Ok((0..rank).collect()), |axes| axes.axes(rank))
+}
+
+pub fn axis(axis: isize, rank: usize) -> PyResult<usize> {
+    let wrapped = if axis < 0 { rank.checked_add_signed(axis) } else { Some(axis.unsigned_abs()) };
+    let error = || Error::AxisOutOfRange { axis: axis as i128, rank };
+    wrapped.filter(|&axis| axis < rank).ok_or_else(error).or_raise()
+}
+
+pub fn length(len: isize, name: &str) -> PyResult<usize> {
+    len.try_into().map_err(|_| PyValueError::new_err(format!("{name} cannot be negative: {len}")))
+}
+
+/// `A` and `K` ask for the order that `chain` already has, and get C if it has neither.
+#[inline]
+pub fn order(order: &str, chain: &Chain) -> PyResult<Order> {
+    match order {
+        "C" | "c" => Ok(Order::C),
+        "F" | "f" => Ok(Order::F),
+        "A" | "a" | "K" | "k" => {
+            let fortran = is_packed(chain, Order::F) && !is_packed(chain, Order::C);
+            Ok(if fortran { Order::F } else { Order::C })
+        }
+        _ => Err(PyValueError::new_err(format!("order must be C, F, A or K, not {order:?}"))),
+    }
+}
+
+/// Whether the elements already follow each other without gaps, in this order.
+pub fn is_packed(chain: &Chain, order: Order) -> bool {
+    let strides = |chain: &Chain| chain.strides().map(|(_, strides)| strides);
+    let packed = Chain::new(chain.dtype(), chain.shape(), order);
+    packed.is_ok_and(|packed| strides(&packed) == strides(chain))
+}

@@ -1,0 +1,208 @@
+//! Takes in a DLPack capsule, versioned (1.x) or legacy, as a NumPy array on the same memory.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::NonNull;
+use std::slice;
+
+use numpy::prelude::*;
+use pyo3::exceptions::PyBufferError;
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+use restride::MAX_RANK;
+
+use crate::dtype;
+use crate::ndarray::{self, Array, Descr, Region};
+
+/// `DLTensor`.
+#[repr(C)]
+struct Tensor {
+    data: *mut c_void,
+    device_type: i32,
+    device_id: i32,
+    rank: i32,
+    dtype: DataType,
+    shape: *const i64,
+    /// In elements. Null stands for row-major order without gaps.
+    strides: *const i64,
+    byte_offset: u64,
+}
+
+/// `DLDataType`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+struct DataType {
+    code: u8,
+    bits: u8,
+    lanes: u16,
+}
+
+/// `DLManagedTensor`.
+#[repr(C)]
+struct Legacy {
+    tensor: Tensor,
+    context: *mut c_void,
+    deleter: Option<unsafe extern "C" fn(*mut Self)>,
+}
+
+/// `DLManagedTensorVersioned`. Another major version keeps only the fields before `flags`.
+#[repr(C)]
+struct Versioned {
+    major: u32,
+    minor: u32,
+    context: *mut c_void,
+    deleter: Option<unsafe extern "C" fn(*mut Self)>,
+    flags: u64,
+    tensor: Tensor,
+}
+
+const READ_ONLY: u64 = 1 << 0;
+const IS_COPIED: u64 = 1 << 1;
+
+/// `kDLCPU`, and the pinned host memory of `kDLCUDAHost` and `kDLROCMHost`.
+const HOST_DEVICES: [i32; 3] = [1, 3, 11];
+
+/// A tensor that has left its capsule, and is given back to its producer on drop.
+enum Managed {
+    Legacy(NonNull<Legacy>),
+    Versioned(NonNull<Versioned>),
+}
+
+// SAFETY: DLPack lets any thread call the deleter, and nothing else is done with a shared tensor.
+unsafe impl Send for Managed {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Managed {}
+
+impl Drop for Managed {
+    fn drop(&mut self) {
+        // SAFETY: we own the tensor, so its deleter has not run, and will not run again.
+        unsafe {
+            match *self {
+                Self::Legacy(it) => (*it.as_ptr()).deleter.map(|delete| delete(it.as_ptr())),
+                Self::Versioned(it) => (*it.as_ptr()).deleter.map(|delete| delete(it.as_ptr())),
+            };
+        }
+    }
+}
+
+/// The base of an imported array.
+#[pyclass(frozen, module = "restride._native", name = "DLPackTensor")]
+struct Owner(#[expect(dead_code, reason = "it is here to be dropped")] Managed);
+
+/// Consumes the capsule. A versioned one says whether it may be written, and `writable` answers
+/// for a legacy one.
+pub fn import<'py>(capsule: &Bound<'py, PyCapsule>, writable: bool) -> PyResult<Array<'py>> {
+    let py = capsule.py();
+    let managed = if capsule.is_valid_checked(Some(c"dltensor_versioned")) {
+        Managed::Versioned(take(capsule, c"dltensor_versioned", c"used_dltensor_versioned")?)
+    } else {
+        Managed::Legacy(take(capsule, c"dltensor", c"used_dltensor")?)
+    };
+    // SAFETY: the capsule's name promises this struct, which lives until `managed` is dropped. No
+    // field past the deleter is read before the version is known.
+    let (tensor, writable) = unsafe {
+        match managed {
+            Managed::Legacy(it) => (&it.as_ref().tensor, writable),
+            Managed::Versioned(it) => match (*it.as_ptr()).major {
+                // A write to a copy would never reach the source.
+                1 => (&it.as_ref().tensor, it.as_ref().flags & (READ_ONLY | IS_COPIED) == 0),
+                major => return Err(refusal(format!("it is of version {major}, not 1"))),
+            },
+        }
+    };
+    if !HOST_DEVICES.contains(&tensor.device_type) {
+        return Err(refusal(format!("its device, of type {}, is not the CPU", tensor.device_type)));
+    }
+    let descr = tensor.dtype.descr(py)?;
+    let shape: Vec<usize> = tensor.list(tensor.shape, "shape", |len| len.try_into().ok())?;
+    let in_bytes = |stride| isize::try_from(stride).ok()?.checked_mul(descr.itemsize() as isize);
+    let strides = (!tensor.strides.is_null())
+        .then(|| tensor.list(tensor.strides, "strides", in_bytes))
+        .transpose()?;
+    if tensor.data.is_null() && !shape.contains(&0) {
+        return Err(refusal("it has no data".into()));
+    }
+    let origin = tensor.data.cast::<u8>().wrapping_add(tensor.byte_offset as usize);
+    let region = Region { origin, shape: &shape, strides: strides.as_deref(), writable };
+    // SAFETY: the producer keeps this memory valid until the deleter runs, as the owner is dropped.
+    unsafe { ndarray::over(Bound::new(py, Owner(managed))?.into_any(), &descr, region) }
+}
+
+/// Renames the capsule, which makes it our duty to delete what it holds.
+fn take<T>(
+    capsule: &Bound<'_, PyCapsule>,
+    name: &CStr,
+    used: &'static CStr,
+) -> PyResult<NonNull<T>> {
+    let pointer = capsule
+        .pointer_checked(Some(name))
+        .map_err(|_| refusal("its capsule holds no unused tensor".into()))?;
+    // SAFETY: this is a valid capsule, and the new name outlives it.
+    match unsafe { ffi::PyCapsule_SetName(capsule.as_ptr(), used.as_ptr()) } {
+        0 => Ok(pointer.cast()),
+        _ => Err(PyErr::fetch(capsule.py())),
+    }
+}
+
+impl Tensor {
+    /// Converts `list`, which is this tensor's shape or its strides.
+    fn list<T>(
+        &self,
+        list: *const i64,
+        name: &str,
+        convert: impl Fn(i64) -> Option<T>,
+    ) -> PyResult<Vec<T>> {
+        let values = match usize::try_from(self.rank) {
+            Ok(0) => &[],
+            // SAFETY: the producer gives one value per axis, for as long as the tensor lives.
+            Ok(rank @ ..=MAX_RANK) if !list.is_null() => unsafe {
+                slice::from_raw_parts(list, rank)
+            },
+            _ => return Err(refusal(format!("its rank is {}, not 0 to {MAX_RANK}", self.rank))),
+        };
+        let converted: Option<_> = values.iter().map(|&value| convert(value)).collect();
+        converted.ok_or_else(|| refusal(format!("it has the {name} {values:?}")))
+    }
+}
+
+impl DataType {
+    /// The types from code 7 on, whose names already hold their width.
+    const SMALL_FLOATS: [&str; 11] = [
+        "float8_e3m4",
+        "float8_e4m3",
+        "float8_e4m3b11fnuz",
+        "float8_e4m3fn",
+        "float8_e4m3fnuz",
+        "float8_e5m2",
+        "float8_e5m2fnuz",
+        "float8_e8m0fnu",
+        "float6_e2m3fn",
+        "float6_e3m2fn",
+        "float4_e2m1fn",
+    ];
+
+    fn descr(self, py: Python<'_>) -> PyResult<Descr<'_>> {
+        let Self { code, bits, lanes } = self;
+        let mut name = match code {
+            0 => format!("int{bits}"),
+            1 => format!("uint{bits}"),
+            2 => format!("float{bits}"),
+            4 => format!("bfloat{bits}"),
+            5 => format!("complex{bits}"),
+            6 => "bool".into(),
+            7..=17 => Self::SMALL_FLOATS[usize::from(code - 7)].into(),
+            _ => return Err(refusal(format!("its element type is unknown: {self:?}"))),
+        };
+        if lanes != 1 {
+            name += &format!("_x{lanes}");
+        }
+        match usize::from(bits) * usize::from(lanes) {
+            bits if bits > 0 && bits.is_multiple_of(8) => dtype::named(py, &name, bits / 8),
+            _ => Err(refusal(format!("its {name} elements are not whole bytes"))),
+        }
+    }
+}
+
+fn refusal(reason: String) -> PyErr {
+    PyBufferError::new_err(format!("cannot view this DLPack tensor: {reason}"))
+}

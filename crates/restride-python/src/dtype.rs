@@ -1,0 +1,72 @@
+//! NumPy's dtypes as the library's element types, and back.
+
+use std::ffi::c_int;
+
+use numpy::npyffi::NPY_TYPES;
+use numpy::prelude::*;
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use restride::DType;
+
+use crate::call;
+use crate::ndarray::Descr;
+
+/// The element type of a dtype. It is opaque for all that the library has no arithmetic for.
+#[inline]
+pub fn element(descr: &Descr<'_>) -> PyResult<DType> {
+    // Other packages' dtypes borrow these kinds, so only NumPy's own are taken at their word.
+    let builtin = (0..=NPY_TYPES::NPY_HALF as c_int).contains(&descr.num());
+    let native = match (descr.kind(), descr.itemsize()) {
+        _ if !builtin => unusual(descr)?,
+        (b'b', 1) => DType::BOOL,
+        (b'i', 1) => DType::I8,
+        (b'i', 2) => DType::I16,
+        (b'i', 4) => DType::I32,
+        (b'i', 8) => DType::I64,
+        (b'u', 1) => DType::U8,
+        (b'u', 2) => DType::U16,
+        (b'u', 4) => DType::U32,
+        (b'u', 8) => DType::U64,
+        (b'f', 2) => DType::F16,
+        (b'f', 4) => DType::F32,
+        (b'f', 8) => DType::F64,
+        (b'c', 8) => DType::C64,
+        (b'c', 16) => DType::C128,
+        _ => unusual(descr)?,
+    };
+    Ok(match descr.byteorder() {
+        b'<' => native.little_endian(),
+        b'>' => native.big_endian(),
+        _ => native,
+    })
+}
+
+fn unusual(descr: &Descr<'_>) -> PyResult<DType> {
+    if descr.has_object() {
+        let message = format!("dtype {descr} holds objects, which cannot be moved as plain bytes");
+        return Err(PyTypeError::new_err(message));
+    }
+    let bfloat16 = descr.itemsize() == 2
+        && call!(descr.py(), "restride._dtypes", "name", descr)?.eq("bfloat16")?;
+    Ok(if bfloat16 { DType::BF16 } else { DType::opaque(descr.itemsize()) })
+}
+
+/// The dtype of this name and size. There is one even if NumPy has never heard of the name.
+pub fn named<'py>(py: Python<'py>, name: &str, size: usize) -> PyResult<Descr<'py>> {
+    Ok(call!(py, "restride._dtypes", "named", name, size)?.cast_into()?)
+}
+
+/// The dtype that an argument stands for.
+pub fn parse<'py>(dtype: &Bound<'py, PyAny>) -> PyResult<Descr<'py>> {
+    let py = dtype.py();
+    numpy::PyArrayDescr::new(py, dtype)
+        .or_else(|_| Ok(call!(py, "restride._dtypes", "parse", dtype)?.cast_into()?))
+}
+
+/// Refuses a cast that NumPy's rule of this name does not allow.
+pub fn check_cast(from: &Descr<'_>, to: &Descr<'_>, casting: &str) -> PyResult<()> {
+    if casting == "unsafe" || (casting == "same_kind" && from.is(to)) {
+        return Ok(());
+    }
+    call!(from.py(), "restride._dtypes", "check_cast", from, to, casting).map(drop)
+}

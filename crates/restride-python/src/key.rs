@@ -1,0 +1,120 @@
+//! Python's subscripts as the library's indices. What they select is the library's business.
+
+use std::fmt::{self, Display};
+
+use numpy::PyUntypedArray;
+use numpy::prelude::*;
+use pyo3::exceptions::PyIndexError;
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::{PyEllipsis, PyInt, PySlice, PyTuple};
+use restride::{DType, Index};
+use smallvec::SmallVec;
+
+use crate::history::Commas;
+use crate::view::View;
+use crate::{call, threads};
+
+/// One item of a subscript.
+pub enum Item {
+    At(isize),
+    /// An end that was left out is `isize::MAX` or `isize::MIN`, or else a start of zero.
+    Slice {
+        start: isize,
+        stop: isize,
+        step: isize,
+    },
+    NewAxis,
+    Rest,
+    Array(Box<View>),
+}
+
+/// The items of `key`, which is one item or a tuple of them.
+pub fn items(key: &Bound<'_, PyAny>) -> PyResult<SmallVec<[Item; 4]>> {
+    match key.cast::<PyTuple>() {
+        Ok(tuple) => tuple.iter().map(|item| Item::of(&item)).collect(),
+        Err(_) => Ok(smallvec::smallvec![Item::of(key)?]),
+    }
+}
+
+impl Item {
+    pub fn of(item: &Bound<'_, PyAny>) -> PyResult<Self> {
+        if let Ok(slice) = item.cast::<PySlice>() {
+            Self::of_slice(slice)
+        } else if item.is_none() {
+            Ok(Self::NewAxis)
+        } else if item.is_instance_of::<PyEllipsis>() {
+            Ok(Self::Rest)
+        } else {
+            Self::of_positions(item)
+        }
+    }
+
+    /// An integer, or an array of integers or bools.
+    pub fn of_positions(item: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let is_index_array =
+            |array: &Bound<'_, PyUntypedArray>| b"biu".contains(&array.dtype().kind());
+        let ready = item.is_exact_instance_of::<PyInt>()
+            || item.cast().is_ok_and(is_index_array)
+            || item.is_instance_of::<View>();
+        let item =
+            if ready { item } else { &call!(item.py(), "restride._convert", "index", item)? };
+        if item.is_instance_of::<PyInt>() {
+            let too_large = |_| PyIndexError::new_err("the index is too large for any axis");
+            item.extract().map(Self::At).map_err(too_large)
+        } else {
+            Ok(Self::Array(Box::new(View::of(item)?)))
+        }
+    }
+
+    fn of_slice(slice: &Bound<'_, PySlice>) -> PyResult<Self> {
+        let (mut start, mut stop, mut step) = (0, 0, 0);
+        // SAFETY: the object is a slice, and the three pointers are to live integers.
+        match unsafe { ffi::PySlice_Unpack(slice.as_ptr(), &mut start, &mut stop, &mut step) } {
+            0 => Ok(Self::Slice { start, stop, step }),
+            _ => Err(PyErr::fetch(slice.py())),
+        }
+    }
+
+    /// The type of an array's elements.
+    pub fn dtype(&self) -> Option<DType> {
+        if let Self::Array(view) = self { Some(view.chain().dtype()) } else { None }
+    }
+
+    /// An array is read here, once.
+    pub fn to_index(&self, py: Python<'_>) -> PyResult<Index> {
+        Ok(match *self {
+            Self::At(position) => position.into(),
+            Self::Slice { start, stop, step } => Index::slice(Some(start), Some(stop), step),
+            Self::NewAxis => Index::NEW_AXIS,
+            Self::Rest => Index::REST,
+            Self::Array(ref view) => {
+                let array = view.read(py)?;
+                threads::run(py, view.chain(), || Index::from(&array))
+            }
+        })
+    }
+}
+
+impl Display for Item {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::At(position) => position.fmt(f),
+            Self::Slice { start, stop, step } => {
+                if start != if step > 0 { 0 } else { isize::MAX } {
+                    start.fmt(f)?;
+                }
+                f.write_str(":")?;
+                if stop != if step > 0 { isize::MAX } else { isize::MIN } {
+                    stop.fmt(f)?;
+                }
+                if step == 1 { Ok(()) } else { write!(f, ":{step}") }
+            }
+            Self::NewAxis => f.write_str("None"),
+            Self::Rest => f.write_str("..."),
+            Self::Array(ref view) => {
+                write!(f, "{}[{}]", view.chain().dtype(), Commas(view.chain().shape()))
+            }
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The few things that this crate needs of NumPy's C interface, at any rank and dtype.
+
+use std::ffi::c_int;
+use std::ptr;
+
+use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, PyArrayObject_fields};
+use numpy::prelude::*;
+use numpy::{PyArrayDescr, PyUntypedArray};
+use pyo3::prelude::*;
+use restride::Order;
+
+pub type Array<'py> = Bound<'py, PyUntypedArray>;
+pub type Descr<'py> = Bound<'py, PyArrayDescr>;
+
+#[inline]
+fn fields(array: &Array<'_>) -> PyArrayObject_fields {
+    // SAFETY: the object is a live ndarray, whose struct changes only under the GIL, which we hold.
+    unsafe { ptr::read(&raw const (*array.as_array_ptr()).fields) }
+}
+
+/// The address of the element at index zero on every axis.
+#[inline]
+pub fn origin(array: &Array<'_>) -> *mut u8 {
+    fields(array).data.cast()
+}
+
+#[inline]
+pub fn is_writable(array: &Array<'_>) -> bool {
+    fields(array).flags & NPY_ARRAY_WRITEABLE != 0
+}
+
+/// An uninitialised array from NumPy's allocator, which asks for huge pages.
+pub fn empty<'py>(descr: &Descr<'py>, shape: &[usize], order: Order) -> PyResult<Array<'py>> {
+    let flags = if order == Order::F { npyffi::NPY_ARRAY_F_CONTIGUOUS } else { 0 };
+    // SAFETY: given no data and no strides, NumPy allocates the one and works out the other.
+    unsafe { new(descr, shape, None, ptr::null_mut(), flags) }
+}
+
+/// Where the elements of an array lie.
+pub struct Region<'a> {
+    pub origin: *mut u8,
+    pub shape: &'a [usize],
+    /// In bytes. `None` stands for row-major order without gaps.
+    pub strides: Option<&'a [isize]>,
+    pub writable: bool,
+}
+
+/// An array on memory that `owner` keeps alive.
+///
+/// # Safety
+///
+/// While `owner` lives, the region must be readable, and writable if it says so. Its origin may be
+/// null only if it has no elements.
+pub unsafe fn over<'py>(
+    owner: Bound<'py, PyAny>,
+    descr: &Descr<'py>,
+    Region { origin, shape, strides, writable }: Region<'_>,
+) -> PyResult<Array<'py>> {
+    let py = owner.py();
+    // A null pointer would ask NumPy to allocate.
+    let origin = if origin.is_null() { ptr::dangling_mut() } else { origin };
+    let flags = if writable { NPY_ARRAY_WRITEABLE } else { 0 };
+    // SAFETY: the caller vouches for the memory. The new array has no base yet, and takes over our
+    // reference to the owner.
+    unsafe {
+        let array = new(descr, shape, strides, origin, flags)?;
+        match PY_ARRAY_API.PyArray_SetBaseObject(py, array.as_array_ptr(), owner.into_ptr()) {
+            0 => Ok(array),
+            _ => Err(PyErr::fetch(py)),
+        }
+    }
+}
+
+/// # Safety
+///
+/// `data` must be null, with no strides, or valid for the shape and strides while the array lives.
+unsafe fn new<'py>(
+    descr: &Descr<'py>,
+    shape: &[usize],
+    strides: Option<&[isize]>,
+    data: *mut u8,
+    flags: c_int,
+) -> PyResult<Array<'py>> {
+    assert!(strides.is_none_or(|strides| strides.len() == shape.len()));
+    let py = descr.py();
+    // SAFETY: NumPy only reads the two lists, for the rank given, and checks the rank and the
+    // lengths itself. It takes over the reference to the dtype, and returns an ndarray or null.
+    unsafe {
+        let array = PY_ARRAY_API.PyArray_NewFromDescr(
+            py,
+            npyffi::get_type_object(py, NpyTypes::PyArray_Type),
+            descr.clone().into_dtype_ptr(),
+            shape.len() as c_int,
+            shape.as_ptr().cast_mut().cast(),
+            strides.map_or(ptr::null_mut(), |strides| strides.as_ptr().cast_mut()),
+            data.cast(),
+            flags,
+            ptr::null_mut(),
+        );
+        Ok(Bound::from_owned_ptr_or_err(py, array)?.cast_into_unchecked())
+    }
+}

@@ -1,0 +1,106 @@
+//! Writing through a view.
+
+use pyo3::prelude::*;
+use pyo3::types::PyBool;
+use restride::{DType, DynView, DynViewMut};
+
+use super::View;
+use super::index::Rules;
+use crate::error::OrRaise;
+use crate::{call, dtype, threads};
+
+impl View {
+    pub(super) fn assign(&self, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.assign_view(value.py(), &self.operand(value)?)
+    }
+
+    pub(super) fn assign_view(&self, py: Python<'_>, value: &Self) -> PyResult<()> {
+        self.update(py, value, |to, from| to.assign(from))
+    }
+
+    fn update(
+        &self,
+        py: Python<'_>,
+        value: &Self,
+        update: fn(&mut DynViewMut<'_>, &DynView<'_>) -> restride::Result<()>,
+    ) -> PyResult<()> {
+        let (mut to, from) = (self.write(py)?, value.read(py)?);
+        threads::run(py, &self.chain, || update(&mut to, &from)).or_raise()
+    }
+
+    /// A value as a view that the library can cast to this one's type. NumPy converts scalars and
+    /// sequences, so that they round and overflow as in its own assignments, and opaque types.
+    fn operand(&self, value: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let (py, mut value) = (value.py(), value.clone());
+        if Self::is_array(&value)? {
+            let view = Self::of(&value)?;
+            if view.converts_to(self.descr(py), self.chain.dtype()) {
+                return Ok(view);
+            }
+            value = view.to_numpy(py)?.into_any();
+        }
+        Self::of(&call!(py, "restride._convert", "assigned", value, self.descr(py))?)
+    }
+}
+
+#[pymethods]
+impl View {
+    /// Add `value` to the elements in place, broadcast and cast as in an assignment.
+    ///
+    /// A position that is selected twice is added to twice, as by `np.add.at`.
+    ///
+    /// >>> counts = np.zeros(3, int)
+    /// >>> rs.view(counts)[[0, 2, 2]].add(1)
+    /// >>> counts
+    /// array([1, 0, 2])
+    #[pyo3(signature = (value, /))]
+    fn add(&self, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.update(value.py(), &self.operand(value)?, |to, from| to.add(from))
+    }
+}
+
+/// Copy `src` to `dst`, broadcast and cast to fit, as `np.copyto` does. Either may be a view.
+///
+/// If the two overlap, the result is as if `src` had been read first.
+///
+/// >>> a = np.arange(4).reshape(2, 2)
+/// >>> rs.copyto(a, a.T)
+/// >>> a
+/// array([[0, 2],
+///        [1, 3]])
+#[pyfunction]
+#[pyo3(
+    signature = (dst, src, casting = "same_kind", r#where = None),
+    text_signature = "(dst, src, casting='same_kind', where=True)"
+)]
+pub fn copyto(
+    dst: &Bound<'_, PyAny>,
+    src: &Bound<'_, PyAny>,
+    casting: &str,
+    r#where: Option<&Bound<'_, PyAny>>,
+) -> PyResult<()> {
+    let (py, to) = (dst.py(), View::of(dst)?);
+    let mut from = if View::is_array(src)? {
+        View::of(src)?
+    } else {
+        View::of(&call!(py, "restride._convert", "copied", src, to.descr(py), casting)?)?
+    };
+    dtype::check_cast(from.descr(py), to.descr(py), casting)?;
+    if !from.converts_to(to.descr(py), to.chain.dtype()) {
+        from = to.operand(Bound::new(py, from)?.as_any())?;
+    }
+    let Some(mask) = r#where.filter(|mask| !mask.is(PyBool::new(py, true))) else {
+        return to.assign_view(py, &from);
+    };
+    let mut mask_view = View::of_values(mask)?;
+    if mask_view.chain.dtype() != DType::BOOL {
+        let bool = dtype::named(py, "bool", 1)?;
+        if View::is_array(mask)? {
+            dtype::check_cast(mask_view.descr(py), &bool, "safe")?;
+        }
+        mask_view = mask_view.cast(&bool)?;
+    }
+    let spread = |view: &View| view.step(py, "", |chain| chain.broadcast(to.chain.shape()));
+    let mask = Bound::new(py, spread(&mask_view)?)?.into_any();
+    to.select(&mask, Rules::NumPy)?.assign_view(py, &spread(&from)?.select(&mask, Rules::NumPy)?)
+}

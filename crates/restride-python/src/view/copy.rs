@@ -1,0 +1,144 @@
+//! Running a view's steps, into a fresh array or the caller's.
+
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use restride::{Order, Plan};
+
+use super::View;
+use crate::error::OrRaise;
+use crate::ndarray::{self, Array, Descr};
+use crate::{args, call, dtype, threads};
+
+impl View {
+    /// Copies to a view of the same shape and dtype.
+    #[inline]
+    pub(super) fn copy_to(&self, out: &Self, py: Python<'_>) -> PyResult<()> {
+        let (ours, theirs) = (self.descr(py), out.descr(py));
+        if self.chain.dtype() != out.chain.dtype() || !self.converts_to(theirs, out.chain.dtype()) {
+            let message =
+                format!("out has dtype {theirs}, not the view's {ours}: use astype first");
+            return Err(PyTypeError::new_err(message));
+        }
+        let (from, mut to) = (self.read(py)?, out.write(py)?);
+        threads::run(py, &self.chain, || from.copy_into(&mut to)).or_raise()
+    }
+
+    /// A copy as a NumPy array, whatever the source.
+    pub(super) fn to_numpy<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
+        let array = ndarray::empty(self.descr(py), self.chain.shape(), Order::C)?;
+        self.copy_to(&Self::of_array(&array)?, py)?;
+        Ok(array)
+    }
+
+    /// A new array of the same kind as this view's source, all of which `fill` must write.
+    pub fn fresh<'py>(
+        &self,
+        descr: &Descr<'py>,
+        shape: &[usize],
+        order: Order,
+        fill: impl FnOnce(&Self) -> PyResult<()>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = descr.py();
+        let Some(lender) = &self.source.lender else {
+            let array = ndarray::empty(descr, shape, order)?;
+            fill(&Self::of_array(&array)?)?;
+            return Ok(array.into_any());
+        };
+        let (lender, order) = (lender.bind(py), if order == Order::F { "F" } else { "C" });
+        let array = lender.call_method1(intern!(py, "empty"), (shape, descr, order))?;
+        fill(&Self::of(&array)?)?;
+        lender.call_method1(intern!(py, "adopt"), (array,))
+    }
+
+    fn to_fresh<'py>(&self, py: Python<'py>, order: Order) -> PyResult<Bound<'py, PyAny>> {
+        self.fresh(self.descr(py), self.chain.shape(), order, |out| self.copy_to(out, py))
+    }
+}
+
+#[pymethods]
+impl View {
+    /// Run all the steps in one pass, and return the result.
+    ///
+    /// `out` must have the view's shape and dtype. It may have any strides, be a view itself, and
+    /// overlap the source. Without it, the result is a new array in the given order: a PyTorch
+    /// tensor or a JAX array if the source is one, and else a NumPy array. `threads` limits the
+    /// threads of this call.
+    ///
+    /// >>> out = np.empty((3, 2), int)
+    /// >>> rs.view(np.arange(6).reshape(2, 3)).T.copy(out=out)
+    /// array([[0, 3],
+    ///        [1, 4],
+    ///        [2, 5]])
+    #[pyo3(signature = (out = None, order = "C", threads = None))]
+    fn copy<'py>(
+        &self,
+        py: Python<'py>,
+        out: Option<Bound<'py, PyAny>>,
+        order: &str,
+        threads: Option<isize>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let order = args::order(order, &self.chain)?;
+        restride::with_threads(threads::count(threads)?, || match out {
+            Some(out) => self.copy_to(&Self::of(&out)?, py).map(|()| out),
+            None => self.to_fresh(py, order),
+        })
+    }
+
+    /// Describe the kernels and tiles that `copy` would use. The text is for people, and may change.
+    #[pyo3(signature = (order = "C"))]
+    fn explain(&self, order: &str) -> PyResult<String> {
+        Ok(Plan::new(&self.chain, args::order(order, &self.chain)?).or_raise()?.to_string())
+    }
+
+    /// Return a copy as a NumPy array. With `copy=False`, return one on the same memory, which is
+    /// possible only while strides can describe the view.
+    #[pyo3(signature = (dtype = None, copy = None))]
+    fn __array__<'py>(
+        &self,
+        py: Python<'py>,
+        dtype: Option<&Bound<'py, PyAny>>,
+        copy: Option<bool>,
+    ) -> PyResult<Array<'py>> {
+        // A cast that the library does not have is left to NumPy, which checks what it gets.
+        let cast = dtype.map(dtype::parse).transpose()?.and_then(|to| self.cast(&to).ok());
+        let view = cast.as_ref().unwrap_or(self);
+        if copy != Some(false) {
+            return view.to_numpy(py);
+        }
+        let refusal = || PyValueError::new_err("this view cannot be a NumPy array without a copy");
+        view.as_strided(py)?.ok_or_else(refusal)
+    }
+}
+
+/// Return `a` in row-major order without gaps, with at least one axis, as NumPy's function does.
+///
+/// An array that is already so is returned as it is, while a view is always copied. A PyTorch
+/// tensor gives a PyTorch tensor.
+///
+/// >>> rs.ascontiguousarray(np.arange(6).reshape(2, 3).T, np.float32).strides
+/// (8, 4)
+#[pyfunction]
+#[pyo3(signature = (a, dtype = None))]
+pub fn ascontiguousarray<'py>(
+    a: &Bound<'py, PyAny>,
+    dtype: Option<&Bound<'py, PyAny>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, dtype) = (a.py(), dtype.map(dtype::parse).transpose()?);
+    let a = if View::is_array(a)? { a } else { &call!(py, "numpy", "asarray", a, &dtype)? };
+    let mut view = View::of(a)?;
+    if let Some(dtype) = &dtype {
+        view = view.cast(dtype)?;
+    }
+    if !a.is_instance_of::<View>() && args::is_packed(&view.chain, Order::C) {
+        if view.source.lender.is_none() {
+            return call!(py, "numpy", "ascontiguousarray", a);
+        } else if view.chain.rank() > 0 {
+            return Ok(a.clone());
+        }
+    }
+    if view.chain.rank() == 0 {
+        view = view.step(py, "", |chain| chain.insert_axis(0))?;
+    }
+    view.to_fresh(py, Order::C)
+}

@@ -1,0 +1,55 @@
+//! A view as Python values. Since `v[1, 2]` is still a view, it has to convert as a scalar does.
+
+use pyo3::basic::CompareOp;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+use super::View;
+
+type Object<'py> = PyResult<Bound<'py, PyAny>>;
+
+#[pymethods]
+impl View {
+    /// Return the only element, or the one at a flat or full index, as a Python scalar.
+    ///
+    /// >>> rs.view(np.arange(6).reshape(2, 3)).T[2, 1].item()
+    /// 5
+    #[pyo3(signature = (*args))]
+    fn item<'py>(slf: &Bound<'py, Self>, args: &Bound<'py, PyTuple>) -> Object<'py> {
+        let element = match args.len() {
+            0 => slf.clone().into_any(),
+            1 if !args.get_item(0)?.is_instance_of::<PyTuple>() => {
+                slf.getattr("flat")?.get_item(args)?
+            }
+            1 => slf.get_item(args.get_item(0)?)?,
+            _ => slf.get_item(args)?,
+        };
+        element.cast::<Self>()?.get().to_numpy(slf.py())?.call_method0("item")
+    }
+
+    /// Return the elements as nested lists of Python scalars.
+    fn tolist<'py>(&self, py: Python<'py>) -> Object<'py> {
+        self.to_numpy(py)?.call_method0("tolist")
+    }
+
+    fn __bool__(&self, py: Python<'_>) -> PyResult<bool> {
+        self.to_numpy(py)?.is_truthy()
+    }
+
+    fn __int__<'py>(&self, py: Python<'py>) -> Object<'py> {
+        self.to_numpy(py)?.call_method0("__int__")
+    }
+
+    fn __float__<'py>(&self, py: Python<'py>) -> Object<'py> {
+        self.to_numpy(py)?.call_method0("__float__")
+    }
+
+    fn __complex__<'py>(&self, py: Python<'py>) -> Object<'py> {
+        self.to_numpy(py)?.call_method0("__complex__")
+    }
+
+    /// Without this, `v == 0` would quietly compare identities.
+    fn __richcmp__<'py>(&self, other: &Bound<'py, PyAny>, op: CompareOp) -> Object<'py> {
+        self.to_numpy(other.py())?.rich_compare(other, op)
+    }
+}

@@ -1,0 +1,36 @@
+"""Rearranges N-dimensional arrays in one pass, at close to the speed of a plain copy.
+
+Slices, index arrays, masks, transpositions, reshapes, casts and scaling compose into one lazy
+view. Copying it moves every byte once.
+
+>>> frames = np.zeros((8, 64, 64, 3), np.uint8)
+>>> batch = rs.view(frames)[[5, 2], 4:60, 4:60, ::-1].transpose(0, 3, 1, 2).astype("float32")
+>>> batch.affine(1 / 255, -0.5).copy().shape
+(2, 3, 56, 56)
+"""
+
+from ._native import (
+    Indexer,
+    View,
+    __version__,
+    ascontiguousarray,
+    concatenate,
+    copyto,
+    get_threads,
+    set_threads,
+    stack,
+    view,
+)
+
+__all__ = [
+    "Indexer",
+    "View",
+    "__version__",
+    "ascontiguousarray",
+    "concatenate",
+    "copyto",
+    "get_threads",
+    "set_threads",
+    "stack",
+    "view",
+]

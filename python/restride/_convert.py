@@ -1,0 +1,77 @@
+"""Scalars and sequences as arrays. NumPy does the converting, so its rules and errors apply."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _dtypes, _sources
+
+
+def index(item: Any) -> Any:
+    """An item of a key as an `int`, an array of integers or bools, or a tensor."""
+    if _sources.is_tensor(item):
+        return item
+    is_array = isinstance(item, np.ndarray)
+    if hasattr(item, "__index__") and not is_array and not isinstance(item, bool | np.bool):
+        return operator.index(item)
+    array = np.asarray(item)
+    if array.size == 0 and not is_array:
+        return array.astype(np.intp)
+    if array.dtype.kind not in "biu":
+        raise IndexError(
+            "an index must be an integer, a slice, `...`, None, or an array of integers or bools, "
+            f"not {type(item).__name__} of dtype {array.dtype}"
+        )
+    return array
+
+
+def in_range(indices: Any, length: int, mode: str) -> NDArray[np.intp]:
+    """The positions that `np.take` reads in this mode."""
+    if mode not in ("wrap", "clip"):
+        raise ValueError(f"mode must be 'raise', 'wrap' or 'clip', not {mode!r}")
+    positions = np.asarray(indices, np.intp)
+    if length == 0:
+        return positions
+    return np.asarray(positions % length if mode == "wrap" else positions.clip(0, length - 1))
+
+
+def factors(given: Any) -> list[float]:
+    array = np.asarray(given)
+    _dtypes.check_cast(array.dtype, np.dtype(float), "same_kind")
+    if array.ndim > 1:
+        raise ValueError(f"affine factors must be a number or a list, not of shape {array.shape}")
+    values: list[float] = array.astype(float).ravel().tolist()
+    return values
+
+
+def assigned(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """What `array[...] = value` writes to an array of this dtype."""
+    target = _convertible(dtype)
+    if isinstance(value, np.ndarray) and _dtypes.is_stand_in(value.dtype):
+        raise TypeError(f"converting {_dtypes.name(value.dtype)} to {dtype} needs ml_dtypes")
+    if isinstance(value, np.generic):
+        # As an array it would wrap where, as a scalar, it overflows.
+        array = np.empty((), target)
+        array[...] = value
+        return array
+    return np.asarray(value, target)
+
+
+def copied(value: Any, dtype: np.dtype[Any], casting: Any) -> NDArray[Any]:
+    """What `np.copyto` reads. To it, a Python number has a kind but no size."""
+    if type(value) not in (int, float, complex):
+        return np.asarray(value)
+    array = np.empty((), _convertible(dtype))
+    np.copyto(array, value, casting)
+    return array
+
+
+def _convertible(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The dtype to have NumPy convert to, on the way to `dtype`."""
+    if not _dtypes.is_stand_in(dtype):
+        return dtype
+    if _dtypes.name(dtype) == "bfloat16":
+        return np.dtype(float)
+    raise TypeError(f"converting to {_dtypes.name(dtype)} needs ml_dtypes")

@@ -1,0 +1,128 @@
+"""Sources other than NumPy arrays: how to reach their memory, and make more of their kind.
+
+No library is imported here. If one of its arrays has come in, it is loaded already.
+"""
+
+import math
+import sys
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _dtypes
+
+# What PyTorch and JAX give their own arrays. JAX copies any that is less aligned.
+_ALIGNMENT = 64
+
+
+class Lender:
+    """An object that lends its memory through DLPack. Its copies are NumPy arrays."""
+
+    #: A legacy capsule has no read-only flag, so by default it is taken as read-only.
+    legacy_is_writable = False
+    #: Whether the values are the conjugates, or the negatives, of what is in memory.
+    conjugated = False
+    negated = False
+
+    def __init__(self, tensor: Any) -> None:
+        self.tensor = tensor
+
+    def export(self) -> object:
+        try:
+            return self.tensor.__dlpack__(max_version=(1, 1), copy=False)
+        except TypeError:
+            return self.tensor.__dlpack__()
+
+    def check(self) -> None:
+        """Raises if the memory is no longer where it was exported."""
+
+    def empty(self, shape: list[int], dtype: np.dtype[Any], order: Literal["C", "F"]) -> Any:
+        return np.empty(shape, dtype, order)
+
+    def adopt(self, array: NDArray[Any]) -> Any:
+        """An array from `empty`, now filled, as one of this lender's kind."""
+        return array
+
+
+class _AligningLender(Lender):
+    def empty(self, shape: list[int], dtype: np.dtype[Any], order: Literal["C", "F"]) -> Any:
+        if not dtype.isnative:
+            raise TypeError(f"a tensor cannot have dtype {dtype}: use np.asarray(view)")
+        # NumPy asks for huge pages, which make the first write several times cheaper.
+        memory = np.empty(math.prod(shape) * dtype.itemsize + _ALIGNMENT, np.uint8)
+        offset = -memory.__array_interface__["data"][0] % _ALIGNMENT
+        return np.ndarray(shape, dtype, memory, offset, order=order)
+
+
+class _Torch(_AligningLender):
+    legacy_is_writable = True
+
+    def __init__(self, tensor: Any) -> None:
+        if tensor.requires_grad:
+            raise BufferError("cannot view a tensor that requires grad: use tensor.detach()")
+        if not tensor.is_cpu:
+            raise BufferError(f"cannot view a tensor on {tensor.device}, only on the CPU")
+        self.conjugated, self.negated = tensor.is_conj(), tensor.is_neg()
+        # A tensor of our own holds on to the storage, whatever is done to the caller's.
+        self.tensor = tensor.detach()
+        if self.conjugated or self.negated:
+            # DLPack has no place for these bits, so export the storage without them.
+            layout = tensor.storage_offset(), tensor.shape, tensor.stride()
+            self.tensor = tensor.new_empty(0).set_(tensor.untyped_storage(), *layout)
+
+    def export(self) -> object:
+        capsule = super().export()
+        self.storage = self.tensor.untyped_storage()
+        self.place = self.storage.data_ptr(), self.storage.nbytes()
+        return capsule
+
+    def check(self) -> None:
+        if (self.storage.data_ptr(), self.storage.nbytes()) != self.place:
+            raise BufferError("the tensor's storage was resized or moved after the view was made")
+
+    def adopt(self, array: NDArray[Any]) -> Any:
+        torch = sys.modules["torch"]
+        if array.dtype.isbuiltin == 1:
+            return torch.from_numpy(array)
+        dtype = getattr(torch, _dtypes.name(array.dtype), None)
+        if dtype is None:
+            raise TypeError(f"a tensor cannot have dtype {array.dtype}: use np.asarray(view)")
+        return torch.from_numpy(array.view(f"i{array.itemsize}")).view(dtype)
+
+
+class _Jax(_AligningLender):
+    def export(self) -> object:
+        # JAX's arrays are immutable, and a legacy capsule is sure to be taken as read-only.
+        return self.tensor.__dlpack__()
+
+    def adopt(self, array: NDArray[Any]) -> Any:
+        (device,) = self.tensor.devices()
+        return sys.modules["jax"].device_put(array, device, may_alias=True)
+
+
+def is_tensor(source: Any) -> bool:
+    return hasattr(source, "__dlpack__") and not isinstance(source, np.ndarray | np.generic)
+
+
+def borrow(source: Any) -> Lender | NDArray[Any]:
+    """The memory of `source`, with no copy."""
+    if is_tensor(source):
+        for module, kind, lender in (("torch", "Tensor", _Torch), ("jax", "Array", _Jax)):
+            if isinstance(source, getattr(sys.modules.get(module), kind, ())):
+                return lender(source)
+        return Lender(source)
+    if isinstance(source, np.generic):
+        scalar = np.array(source)
+        scalar.flags.writeable = False
+        return scalar
+    try:
+        # A memoryview keeps its source from being resized or closed, and makes bytes an array.
+        return np.asarray(memoryview(source))
+    except TypeError:
+        if hasattr(source, "__array_interface__") or hasattr(source, "__array__"):
+            return np.asarray(source, copy=False)
+    raise TypeError(
+        f"cannot view an object of type {type(source).__name__}: "
+        "expected a NumPy array, a buffer or a DLPack tensor"
+    )
