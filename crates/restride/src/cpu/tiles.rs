@@ -20,7 +20,7 @@ struct Table {
 impl Table {
     #[inline]
     fn load(&mut self, side: &Side, split: Split, piece: usize, outer: &[usize]) {
-        let looks_up = !side.map.terms.is_empty();
+        let looks_up = !side.map.digits.is_empty() && side.map.looks_up(0);
         let key = if looks_up { piece } else { 0 };
         if self.holds == Some(key) && side.shifts.iter().flatten().all(|&stride| stride == 0) {
             return;

@@ -4,12 +4,17 @@
 //! the lanes with the second, log2(N) times over, transposes it. A register of two lanes does two
 //! squares at once, one above the other, so that each result is stored whole. No shuffle crosses
 //! lanes. A ragged edge is covered by a last square that overlaps its neighbour.
+//!
+//! Units of 3, 5, 6 and 7 bytes, such as RGB pixels, are padded to a power of two as they are loaded.
 
 use super::arch::{Vector, with_vector};
 use super::fill::{Fill, Target};
 use super::prefetch::Prefetcher;
 use super::{Isa, gather};
-use crate::plan::register_tile;
+use crate::plan::LANE;
+
+/// The units at the end of a row that a lane of padded units may spill into.
+const MARGIN: usize = 2;
 
 /// # Safety
 ///
@@ -22,25 +27,33 @@ pub(super) unsafe fn fill(
     prefetcher: &mut Prefetcher<'_>,
 ) {
     let width = fill.run_bytes();
-    let side = register_tile(width).unwrap_or(usize::MAX);
+    let side = LANE / width.next_power_of_two() + if width.is_power_of_two() { 0 } else { MARGIN };
     let segment = segment.min(fill.across.len());
+    macro_rules! in_registers {
+        ($width:literal, $padded:literal) => {
+            with_vector!(isa, V => panel::<V, $width, { LANE / $width }, $padded>(fill, segment, target, prefetcher))
+        };
+    }
     // SAFETY: the caller's contract, and a square fits in both directions.
     unsafe {
         match width {
-            _ if segment < side || fill.along.len() < side => {
+            _ if segment.min(fill.along.len()) < side => {
                 gather::fill(isa, fill, target, prefetcher)
             }
-            1 => with_vector!(isa, V => panel::<V, 1, 16>(fill, segment, target, prefetcher)),
-            2 => with_vector!(isa, V => panel::<V, 2, 8>(fill, segment, target, prefetcher)),
-            4 => with_vector!(isa, V => panel::<V, 4, 4>(fill, segment, target, prefetcher)),
-            8 => with_vector!(isa, V => panel::<V, 8, 2>(fill, segment, target, prefetcher)),
-            _ => with_vector!(isa, V => panel::<V, 16, 1>(fill, segment, target, prefetcher)),
+            1 => in_registers!(1, false),
+            2 => in_registers!(2, false),
+            3 => in_registers!(4, true),
+            4 => in_registers!(4, false),
+            5..8 => in_registers!(8, true),
+            8 => in_registers!(8, false),
+            16 => in_registers!(16, false),
+            _ => gather::fill(isa, fill, target, prefetcher),
         }
     }
 }
 
 #[inline(always)]
-unsafe fn panel<V: Vector, const WIDTH: usize, const N: usize>(
+unsafe fn panel<V: Vector, const WIDTH: usize, const N: usize, const PADDED: bool>(
     fill: &Fill<'_>,
     segment: usize,
     target: Target<'_>,
@@ -50,59 +63,93 @@ unsafe fn panel<V: Vector, const WIDTH: usize, const N: usize>(
         fill.across.len().is_multiple_of(segment),
         "a panel holds whole segments, or part of one"
     );
+    let width = if PADDED { fill.run_bytes() } else { WIDTH };
+    let (along, margin) = fill.along.split_at(fill.along.len() - if PADDED { MARGIN } else { 0 });
     let mut pace = prefetcher.clone();
     for (across, rows) in fill.across.chunks(segment).zip(target.rows.chunks(segment)) {
         let (source, target) = (fill.source.wrapping_offset(across[0]), Target { rows, ..target });
-        // SAFETY: the rows of a segment are adjacent units of the source.
+        // SAFETY: the rows of a segment are adjacent units of the source. Padded units spill only
+        // into the margin, which is written after them.
         unsafe {
-            if fill.along.len() >= N * V::LANES {
-                squares::<V, WIDTH, N>(source, fill.along, target, &mut pace);
+            if along.len() >= N * V::LANES {
+                squares::<V, WIDTH, N, PADDED>(source, along, target, width, &mut pace);
             } else {
-                squares::<V::Lane, WIDTH, N>(source, fill.along, target, &mut pace);
+                squares::<V::Lane, WIDTH, N, PADDED>(source, along, target, width, &mut pace);
+            }
+            for (x, &row) in rows.iter().enumerate().filter(|_| PADDED) {
+                let to = target.start.wrapping_offset(row).wrapping_add(along.len() * width);
+                gather::gather(source.wrapping_add(x * width), margin, width, to);
             }
         }
     }
     *prefetcher = pace;
 }
 
+/// The picks that spread units of `width` bytes to a power of two, and those that close them up.
+const fn padding(width: usize) -> [[u8; LANE]; 3] {
+    let (padded, mut picks, mut byte) = (width.next_power_of_two(), [[0; LANE]; 3], 0);
+    while byte < LANE / padded * width {
+        let spread = byte / width * padded + byte % width;
+        picks[0][spread] = byte as u8;
+        // The same, for a lane that ends with the last unit.
+        picks[1][spread] = (byte + LANE - LANE / padded * width) as u8;
+        picks[2][byte] = spread as u8;
+        byte += 1;
+    }
+    picks
+}
+
+static PADDINGS: [[[u8; LANE]; 3]; 5] =
+    [padding(3), padding(4), padding(5), padding(6), padding(7)];
+
 /// Unit `i` from `source + along[j]` on goes to unit `j` of the target's row `i`.
 #[inline(always)]
-unsafe fn squares<V: Vector, const WIDTH: usize, const N: usize>(
+unsafe fn squares<V: Vector, const WIDTH: usize, const N: usize, const PADDED: bool>(
     source: *const u8,
     along: &[isize],
     target: Target<'_>,
+    width: usize,
     prefetcher: &mut Prefetcher<'_>,
 ) {
     let (height, breadth) = (N * V::LANES, target.rows.len());
+    let [spread, spread_last, close] =
+        PADDINGS[if PADDED { width - 3 } else { 0 }].each_ref().map(|picks| picks.as_ptr());
     let mut y = 0;
     while y < along.len() {
         y = y.min(along.len() - height);
-        // SAFETY: both edges are pulled back inside the tables, so every lane is `N` units of the
-        // panel, and every store is `height` units of a row.
+        // SAFETY: both edges are pulled back inside the tables, so every lane that is loaded lies
+        // in the panel's part of a source row, and every store in a row of the target.
         unsafe {
             let mut starts = [[source; 2]; N];
             for (row, starts) in starts.iter_mut().enumerate() {
                 starts[0] = source.wrapping_offset(*along.get_unchecked(y + row));
                 starts[1] = source.wrapping_offset(*along.get_unchecked(y + height - N + row));
             }
-            let to = target.start.wrapping_add(y * WIDTH);
+            let to = target.start.wrapping_add(y * width);
             let mut x = 0;
             while x < breadth {
                 x = x.min(breadth - N);
-                let mut lanes =
-                    [V::load_lanes(starts[0][0].add(x * WIDTH), starts[0][1].add(x * WIDTH)); N];
-                for row in 1..N {
-                    lanes[row] =
-                        V::load_lanes(starts[row][0].add(x * WIDTH), starts[row][1].add(x * WIDTH));
+                let last = PADDED && x * width + LANE > breadth * width;
+                let (at, spread) =
+                    if last { ((x + N) * width - LANE, spread_last) } else { (x * width, spread) };
+                let mut lanes = [V::load_lanes(spread, spread); N];
+                for (lane, [first, second]) in lanes.iter_mut().zip(&starts) {
+                    let loaded = V::load_lanes(first.add(at), second.add(at));
+                    *lane = if PADDED { loaded.shuffle(*lane) } else { loaded };
                 }
-                let lanes = transposed::<V, WIDTH, N>(lanes);
-                for (row, lane) in lanes.iter().enumerate() {
-                    lane.store(to.wrapping_offset(*target.rows.get_unchecked(x + row)));
+                for (row, lane) in transposed::<V, WIDTH, N>(lanes).iter().enumerate() {
+                    let to = to.wrapping_offset(*target.rows.get_unchecked(x + row));
+                    if PADDED {
+                        lane.shuffle(V::load_lanes(close, close))
+                            .store_lanes(to, to.wrapping_add(N * width));
+                    } else {
+                        lane.store(to);
+                    }
                 }
                 x += N;
             }
         }
-        prefetcher.advance(height * breadth * WIDTH);
+        prefetcher.advance(height * breadth * width);
         y += height;
     }
 }

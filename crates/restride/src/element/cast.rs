@@ -30,13 +30,29 @@ macro_rules! cast {
 }
 
 macro_rules! reals {
-    ($($from:ty),*) => {$(
-        cast!($from => [i8, i16, i32, i64, u8, u16, u32, u64, f32, f64], |value| value as _);
+    ($($from:ty),* => $plain:tt) => {$(
+        cast!($from => $plain, |value| value as _);
         cast!($from => [Flag], |value| Flag(u8::from(value != <$from>::default())));
         cast!($from => [Complex<f32>, Complex<f64>], |value| Complex::new(value as _, 0.0));
     )*};
 }
-reals!(i8, i16, i32, i64, u8, u16, u32, u64, f32, f64);
+reals!(i8, i16, i32, i64, u8, u16, u32, u64 => [i8, i16, i32, i64, u8, u16, u32, u64, f32, f64]);
+reals!(f32, f64 => [i64, u64, f32, f64]);
+
+/// What `as` does, in a form that vectorises: in a sum so large that its last bit is worth one,
+/// the low bits are the small whole number that was added.
+macro_rules! saturating {
+    ($float:ty => $($int:ty),*) => {$(
+        cast!($float => [$int], |value| {
+            const SHIFTER: $float = (3u64 << (<$float>::MANTISSA_DIGITS - 2)) as $float;
+            let number = if value.is_nan() { 0.0 } else { value };
+            (number.clamp(<$int>::MIN.into(), <$int>::MAX.into()).trunc() + SHIFTER).to_bits() as $int
+        });
+    )*};
+}
+saturating!(f32 => i8, i16, u8, u16);
+saturating!(f64 => i8, i16, i32, u8, u16, u32);
+cast!(f32 => [i32, u32], |value| f64::from(value).cast());
 
 cast!(
     Flag => [Flag, i8, i16, i32, i64, u8, u16, u32, u64, f32, f64, Complex<f32>, Complex<f64>],

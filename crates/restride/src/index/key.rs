@@ -70,7 +70,6 @@ pub(crate) fn apply(layout: &mut Layout, key: &[Index], rules: Rules) -> Result<
             }
         };
         if matches!(index.0, Kind::Mark) {
-            check_rank(axis)?;
             layout.mark(axis - 1);
         }
     }

@@ -69,8 +69,9 @@ pub(crate) struct Layout {
     shape: Dims<usize>,
     map: Map,
     repeats: Repeats,
-    /// The axes that are marked for a reduction, axis 0 in the lowest bit.
-    marks: u64,
+    /// The axes that are marked for a reduction, axis 0 in the lowest bit. Halfway through a key
+    /// there can be twice `MAX_RANK` axes.
+    marks: u128,
 }
 
 impl Layout {
@@ -181,7 +182,7 @@ impl Layout {
     }
 
     pub fn mark(&mut self, axis: usize) {
-        self.marks |= 1 << axis;
+        self.marks |= 1u128.unbounded_shl(axis as u32);
     }
 
     pub fn marked(&self) -> impl Iterator<Item = usize> + '_ {
@@ -205,7 +206,7 @@ impl Layout {
     /// Replaces `axes` by axes of the given lengths. The caller keeps the map in step.
     fn splice(&mut self, axes: Range<usize>, lens: &[usize]) {
         if axes.len() != lens.len() {
-            let before = self.marks & !u64::MAX.unbounded_shl(axes.start as u32);
+            let before = self.marks & !u128::MAX.unbounded_shl(axes.start as u32);
             let after = self.marks.unbounded_shr(axes.end as u32);
             self.marks = before | after.unbounded_shl((axes.start + lens.len()) as u32);
         }

@@ -109,7 +109,7 @@ impl Layout {
         }
         if self.marks != 0 {
             let marked = axes.iter().enumerate().filter(|&(_, &axis)| self.is_marked(axis));
-            self.marks = marked.map(|(axis, _)| 1u64.unbounded_shl(axis as u32)).sum();
+            self.marks = marked.map(|(axis, _)| 1u128.unbounded_shl(axis as u32)).sum();
         }
         self.shape = axes.iter().map(|&axis| self.shape[axis]).collect();
     }

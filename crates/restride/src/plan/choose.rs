@@ -1,7 +1,8 @@
 //! Picking a kernel family, and the digits that it works on.
 
-use super::nest::Nest;
+use super::nest::{Nest, spacing};
 use super::{Context, Family, Gaps, LANE, LINE, shuffle};
+use crate::cpu::Isa;
 use crate::layout::{Dims, Lookup};
 
 /// A stretch of memory this long is read or written about as fast as a longer one.
@@ -25,16 +26,25 @@ pub(super) struct Choice {
 }
 
 impl Choice {
+    /// Rows end where the line meets a digit that picks them.
+    fn with_rows(mut self, across: Dims<usize>) -> Self {
+        let end = self.along.iter().position(|digit| across.contains(digit));
+        self.along.truncate(end.unwrap_or(self.along.len()));
+        Self { across, ..self }
+    }
+
     /// The digits whose offsets the family works out itself.
     pub fn own_digits(&self) -> impl Iterator<Item = usize> + '_ {
         self.cell.iter().chain(&self.run).chain(&self.planes).copied()
     }
 }
 
-/// The side of the square of units that is transposed in registers, for the widths that can be.
-pub(crate) const fn register_tile(width: usize) -> Option<usize> {
+/// The fewest units each way that can be transposed in registers, for the widths that can be.
+fn register_tile(width: usize, isa: Isa) -> Option<usize> {
     match width {
         1 | 2 | 4 | 8 | 16 => Some(LANE / width),
+        // These are padded to a power of two, and need two more units as a margin.
+        3 | 5..8 if isa.shuffles() => Some(LANE / width.next_power_of_two() + 2),
         _ => None,
     }
 }
@@ -73,7 +83,7 @@ pub(super) fn choose(nest: &Nest, context: &Context<'_>) -> Choice {
         .or_else(|| chooser.along_one_digit())
         .or_else(|| chooser.transpose())
         .or_else(|| chooser.shuffle())
-        .unwrap_or_else(|| chooser.gather())
+        .unwrap_or_else(|| chooser.with_nearest_rows(chooser.of_units(Family::Gather)))
 }
 
 pub(super) struct Chooser<'a> {
@@ -91,17 +101,15 @@ pub(super) struct Chooser<'a> {
 
 impl Chooser<'_> {
     /// A choice whose run is the shared digit.
-    fn of_units(&self, family: Family, across: Dims<usize>) -> Choice {
-        let along = self.line.iter().copied().take_while(|digit| !across.contains(digit)).collect();
-        let (cell, planes, scattered) = (Dims::new(), Dims::new(), self.scattered);
+    fn of_units(&self, family: Family) -> Choice {
         Choice {
             family,
-            cell,
+            cell: Dims::new(),
             run: self.shared,
-            along,
-            planes,
-            across,
-            scattered,
+            along: Dims::from_slice(self.line),
+            planes: Dims::new(),
+            across: Dims::new(),
+            scattered: self.scattered,
             contiguous: self.contiguous,
         }
     }
@@ -111,17 +119,7 @@ impl Chooser<'_> {
         let cell = self.shared.iter().chain(&self.line[..run]).copied().collect();
         let rest = self.line[run + 1..].iter().copied();
         let along = rest.take_while(|digit| !planes.contains(digit)).collect();
-        let (run, across) = (Some(self.line[run]), Dims::new());
-        Choice {
-            family,
-            cell,
-            run,
-            along,
-            planes,
-            across,
-            scattered: false,
-            contiguous: self.contiguous,
-        }
+        Choice { cell, run: Some(self.line[run]), along, planes, ..self.of_units(family) }
     }
 
     fn direct(&self) -> Option<Choice> {
@@ -130,11 +128,11 @@ impl Chooser<'_> {
                 (self.nest.src_stride(digit) == Some(bytes as isize))
                     .then(|| bytes * self.nest.len(digit))
             });
-            return packed.map(|_| self.of_units(Family::DirectRows, Dims::new()));
+            return packed.map(|_| self.of_units(Family::DirectRows));
         }
         // Plain runs gain from a panel, which joins them into whole lines, until they are very long.
         let long = if self.context.is_plain() { 8 * LONG } else { LONG };
-        (self.unit_bytes >= long).then(|| self.of_units(Family::Direct, Dims::new()))
+        (self.unit_bytes >= long).then(|| self.of_units(Family::Direct))
     }
 
     /// The families that need only the first digit after the shared one.
@@ -170,6 +168,7 @@ impl Chooser<'_> {
         !self.context.ordered
             && Some(digit) != self.shared
             && Some(&digit) != self.line.first()
+            && !self.nest.src.looks_up(digit)
             && !(self.scattered && self.nest.dst.looks_up(digit))
     }
 
@@ -182,7 +181,7 @@ impl Chooser<'_> {
 
     fn transpose(&self) -> Option<Choice> {
         let width = self.unit_bytes;
-        let side = register_tile(width)?;
+        let side = register_tile(width, self.context.machine.isa)?;
         let with_stride = |stride: usize| {
             let fits = |&digit: &usize| {
                 self.nest.src_stride(digit).is_some_and(|s| s.unsigned_abs() == stride)
@@ -192,32 +191,32 @@ impl Chooser<'_> {
         let first = with_stride(width)?;
         // A digit can be next in line on both sides. The destination has the first claim, since a
         // partial line costs more to write than to read, but yields if the source would starve.
-        [(LONG, LINE), (2 * LINE, LINE), (2 * LINE, LANE), (LANE, LANE)].into_iter().find_map(
-            |(claim, need)| {
-                let claimed = self.line_of(claim).split(|&digit| digit == first).next()?;
-                let mut across = Dims::from_slice(&[first]);
-                while let bytes @ ..LONG = self.nest.size_of(&across) * width
-                    && let Some(next) = with_stride(bytes).filter(|next| !claimed.contains(next))
-                {
-                    across.push(next);
-                }
-                let segment = self.nest.size_of(&across);
-                let choice = self.of_units(Family::Transpose { segment }, across);
-                let fits = segment >= side && self.nest.size_of(&choice.along) >= side;
-                (fits && segment * width >= need).then_some(choice)
-            },
-        )
+        const CLAIMS_AND_NEEDS: [(usize, usize); 5] =
+            [(LONG, 4 * LINE), (4 * LINE, 2 * LINE), (2 * LINE, LINE), (2 * LINE, 0), (LANE, 0)];
+        CLAIMS_AND_NEEDS.into_iter().find_map(|(claim, need)| {
+            let claimed = self.line_of(claim).split(|&digit| digit == first).next()?;
+            let mut across = Dims::from_slice(&[first]);
+            while let bytes @ ..LONG = self.nest.size_of(&across) * width
+                && let Some(next) = with_stride(bytes).filter(|next| !claimed.contains(next))
+            {
+                across.push(next);
+            }
+            let segment = self.nest.size_of(&across);
+            let choice = self.of_units(Family::Transpose { segment }).with_rows(across);
+            let fits = segment >= side && self.nest.size_of(&choice.along) >= side;
+            (fits && segment * width >= need).then_some(choice)
+        })
     }
 
     fn shuffle(&self) -> Option<Choice> {
         let possible =
             !self.scattered && self.unit_bytes < LANE && self.context.machine.isa.shuffles();
-        possible.then(|| shuffle::best(self))?
+        possible.then(|| shuffle::best(self))?.map(|choice| self.with_nearest_rows(choice))
     }
 
     /// Rows are whatever it takes to use up the source's cache lines within one tile.
-    fn gather(&self) -> Choice {
-        let stride = |digit: usize| self.nest.src_stride(digit).map_or(0, isize::unsigned_abs);
+    fn with_nearest_rows(&self, choice: Choice) -> Choice {
+        let stride = |digit: usize| spacing(&self.nest.src, digit);
         let mut nearest: Dims<usize> =
             (0..self.nest.rank()).filter(|&digit| stride(digit) > 0).collect();
         nearest.sort_unstable_by_key(|&digit| stride(digit));
@@ -227,11 +226,12 @@ impl Chooser<'_> {
             if span >= LONG || stride(digit) > span.max(LINE / 2) {
                 break;
             }
-            span = span.max(stride(digit) * self.nest.len(digit));
-            if self.may_go_across(digit) && !claimed.contains(&digit) {
+            span = span.max(stride(digit).saturating_mul(self.nest.len(digit)));
+            let taken = claimed.contains(&digit) || choice.own_digits().any(|own| own == digit);
+            if !taken && self.may_go_across(digit) {
                 across.push(digit);
             }
         }
-        self.of_units(Family::Gather, across)
+        choice.with_rows(across)
     }
 }

@@ -145,9 +145,7 @@ fn outer_map(map: &Map, tile: &Tile, outer: &[Counts<'_>]) -> Map {
         Counts::Digit(digit) => map.digits[digit],
         Counts::Pieces(extent) => {
             let stride = match extent.digits.split_last() {
-                Some((&cut, inner))
-                    if extent.split.count > 1 && !map.terms.iter().any(|t| varies(t, extent)) =>
-                {
+                Some((&cut, inner)) if extent.split.count > 1 && !map.looks_up(cut) => {
                     let inner: usize = inner.iter().map(|&digit| map.digits[digit].len).product();
                     map.digits[cut].stride * (extent.split.step / inner) as isize
                 }

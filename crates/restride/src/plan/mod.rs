@@ -32,7 +32,6 @@ mod tile;
 
 use smallvec::SmallVec;
 
-pub(crate) use self::choose::register_tile;
 pub(crate) use self::footprint::{Footprint, Rows};
 use self::nest::Nest;
 pub(crate) use self::pass::{Family, Group, Pass, Second, Side, Split, Store, Widths};

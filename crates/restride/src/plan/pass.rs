@@ -78,8 +78,8 @@ impl Split {
 
 /// A group's offsets in one buffer.
 ///
-/// Without lookups, every piece has the first one's offsets, and the outer digits move them. With
-/// lookups, each piece has its own.
+/// Every piece has the first one's offsets, and the outer digits move them, unless the digit that is
+/// cut has lookups. Then each piece has its own.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Side {
     pub map: Map,

@@ -4,6 +4,8 @@
 //! put together from a few 16-byte windows of the source, by one table-driven shuffle per window.
 //! The tables come from the offsets of the block's bytes, so no pattern is a special case.
 
+use std::collections::HashSet;
+
 use smallvec::SmallVec;
 
 use super::choose::{Choice, Chooser};
@@ -17,8 +19,8 @@ pub(crate) const LANE: usize = 16;
 /// The numbers of windows, and the most outputs, that there are kernels for.
 const WINDOW_COUNTS: [usize; 7] = [1, 2, 3, 4, 6, 8, 16];
 const MOST_OUTPUTS: usize = 4;
-/// The most output lanes in a block.
-const MOST_LANES: usize = 16;
+/// The most rows that a block writes to.
+const MOST_PLANES: usize = 16;
 
 /// How to make a block.
 #[derive(Clone, Debug)]
@@ -50,19 +52,18 @@ const NONE: u8 = 0x80;
 /// The cheapest shuffle over any cell, if it beats moving the units one by one.
 pub(super) fn best(chooser: &Chooser<'_>) -> Option<Choice> {
     let nest = chooser.nest;
-    // Working out the tables takes about as long as moving this many units.
-    if nest.dst.size() * chooser.context.widths.source < 1024 * chooser.unit_bytes {
-        return None;
-    }
+    // Working out the tables for a lane takes about as long as moving 128 units one by one.
+    let units = nest.dst.size() * chooser.context.widths.source / chooser.unit_bytes.max(1);
+    let most_lanes = (units / 512).min(256);
     let mut best = None;
     let mut limit = UNIT_COST * LANE / chooser.unit_bytes.max(1);
     for (index, &run) in chooser.line.iter().enumerate() {
-        if nest.size_of(&chooser.line[..index]) * chooser.unit_bytes > MOST_LANES * LANE {
+        if nest.size_of(&chooser.line[..index]) * chooser.unit_bytes > most_lanes.min(LANE) * LANE {
             break;
         }
         let mut choice = chooser.of_cells(Family::Gather, index, planes(chooser, index));
         if let Some((shuffle, cost)) =
-            design(chooser, &choice, run).filter(|(_, cost)| *cost < limit)
+            design(chooser, &choice, run, most_lanes).filter(|(_, cost)| *cost < limit)
         {
             choice.family = Family::Shuffle(Box::new(shuffle));
             (best, limit) = (Some(choice), cost);
@@ -89,7 +90,7 @@ fn planes(chooser: &Chooser<'_>, run: usize) -> Dims<usize> {
             apart > 0 && apart < stride.clamp(LANE, LINE) && (stride >= LANE || apart < stride);
         if mixed
             && !nest.dst.looks_up(digit)
-            && nest.size_of(&planes) * nest.len(digit) <= MOST_LANES
+            && nest.size_of(&planes) * nest.len(digit) <= MOST_PLANES
         {
             planes.push(digit);
         }
@@ -98,33 +99,40 @@ fn planes(chooser: &Chooser<'_>, run: usize) -> Dims<usize> {
 }
 
 /// A shuffle for the choice's cell and planes, and its cost for each output lane.
-fn design(chooser: &Chooser<'_>, choice: &Choice, run: usize) -> Option<(Shuffle, usize)> {
+fn design(
+    chooser: &Chooser<'_>,
+    choice: &Choice,
+    run: usize,
+    most_lanes: usize,
+) -> Option<(Shuffle, usize)> {
     let (nest, width) = (chooser.nest, chooser.context.widths.source);
     let (stride, len) = (nest.src_stride(run)?, nest.len(run));
     let (planes, cell_bytes) = (nest.size_of(&choice.planes), nest.size_of(&choice.cell) * width);
+    // A long run of cells that lie far apart would use a few bytes of each line that it reads.
+    if stride.unsigned_abs() > (2 * cell_bytes * planes).max(LINE / 2) && len > LINE {
+        return None;
+    }
     let mut cells = LANE >> cell_bytes.trailing_zeros().min(LANE.ilog2());
     // Take enough cells to use whole windows, where they lie side by side.
     while (1..=LANE / 2).contains(&(cells * stride.unsigned_abs()))
         && 2 * cells <= len
-        && 2 * cells * cell_bytes * planes <= MOST_LANES * LANE
+        && 2 * cells * cell_bytes * planes <= most_lanes * LANE
     {
         cells *= 2;
     }
     let lanes = cells * cell_bytes / LANE;
-    if cells > len || lanes == 0 || lanes * planes > MOST_LANES {
+    if cells > len || lanes == 0 || lanes * planes > most_lanes {
         return None;
     }
 
     let block = block_map(chooser, choice, run, cells)?;
-    let mut elements = [0; MOST_LANES * LANE];
-    let elements = &mut elements[..block.size()];
-    block.offsets(0, |_| 0, elements);
-    let bytes: SmallVec<[isize; MOST_LANES * LANE]> =
-        elements.iter().flat_map(|&start| start..start + width as isize).collect();
-    let mut sorted = bytes.clone();
-    sorted.sort_unstable();
-    let last_start = sorted[sorted.len() - 1] + 1 - LANE as isize;
-    if last_start < sorted[0] {
+    let mut bytes = vec![0; block.size()];
+    block.offsets(0, |_| 0, &mut bytes);
+    if width > 1 {
+        bytes = bytes.iter().flat_map(|&start| start..start + width as isize).collect();
+    }
+    let last_start = bytes.iter().max()? + 1 - LANE as isize;
+    if last_start < *bytes.iter().min()? {
         return None;
     }
 
@@ -140,14 +148,17 @@ fn design(chooser: &Chooser<'_>, choice: &Choice, run: usize) -> Option<(Shuffle
         groups.map(|(group, bytes)| network(bytes, last_start, group * together, lanes)).collect()
     };
     let shared = (lanes * planes).div_ceil((lanes * planes).div_ceil(MOST_OUTPUTS));
-    let options = [networks(shared), (shared > 1).then(|| networks(1)).flatten()];
+    let together = networks(shared);
+    // Sharing cannot be bettered where each window gives every output a part.
+    let dense = together.iter().flatten().flat_map(|n| &n.picks).all(|pick| *pick != [NONE; LANE]);
+    let apart = (shared > 1 && !(dense && together.is_some())).then(|| networks(1)).flatten();
+    let options = [together, apart];
     let exact = |networks: &Vec<Network>| {
-        let mut read = networks
-            .iter()
-            .flat_map(|n| &n.windows)
-            .flat_map(|&start| start..start + LANE as isize);
-        chooser.context.gaps == Gaps::Readable
-            || read.all(|byte| sorted.binary_search(&byte).is_ok())
+        chooser.context.gaps == Gaps::Readable || {
+            let needed: HashSet<isize> = bytes.iter().copied().collect();
+            let mut windows = networks.iter().flat_map(|network| &network.windows);
+            windows.all(|&start| (start..start + LANE as isize).all(|byte| needed.contains(&byte)))
+        }
     };
     let networks =
         options.into_iter().flatten().filter(exact).min_by_key(|networks| cost(networks))?;

@@ -1,1 +1,189 @@
-//! Which family each kind of layout gets.
+//! Which family each kind of layout gets, so that none drops to a slower one unnoticed.
+
+use super::*;
+use crate::cpu::Isa;
+use crate::{Chain, Order, Result, ix};
+
+/// A common server core, with its best instruction set.
+fn machine() -> Machine {
+    Machine { isa: Isa::best(), l1: 32 << 10, l2: 1 << 20, cached: 24 << 20, per_thread: 1 << 19 }
+}
+
+fn packed(dtype: DType, shape: &[usize]) -> Chain {
+    Chain::new(dtype, shape, Order::C).unwrap()
+}
+
+fn schedule(source: &Chain, target: &Chain, gaps: Gaps) -> Schedule {
+    let source = Input { layout: &source.layout, dtype: source.source, ops: &source.ops, gaps };
+    let (target, target_width) = (&target.layout, target.source.size());
+    let job = Job { source, second: None, target, target_width, effect: Effect::Copy };
+    machine().pretend(|| Schedule::new(&job))
+}
+
+fn passes(chain: Result<Chain>) -> Vec<Pass> {
+    let chain = chain.unwrap();
+    schedule(&chain, &packed(chain.dtype(), chain.shape()), Gaps::Readable).passes.into_vec()
+}
+
+#[track_caller]
+fn pass(chain: Result<Chain>) -> Pass {
+    let mut passes = passes(chain);
+    assert_eq!(passes.len(), 1);
+    passes.remove(0)
+}
+
+#[track_caller]
+fn assert_family(chain: Result<Chain>, family: &str) {
+    let pass = pass(chain);
+    assert_eq!(pass.family_name(), family, "{pass}");
+    assert!(!pass.to_string().contains("computed"), "{pass}");
+}
+
+/// The families that need a byte shuffle give way to a gather where there is none.
+#[track_caller]
+fn assert_shuffled(chain: Result<Chain>, family: &str) {
+    if Isa::best().shuffles() {
+        assert_family(chain, family);
+    } else {
+        assert!(matches!(pass(chain).family, Family::Gather));
+    }
+}
+
+fn scrambled(count: usize, below: usize) -> Vec<usize> {
+    (0..count).map(|index| index * index % 7919 * 31 % below).collect()
+}
+
+#[test]
+fn different_inner_axes_transpose_in_registers() {
+    for width in [1, 2, 4, 8, 16] {
+        for shape in [[4096, 4096], [4097, 4097], [50, 70_000], [70_000, 50]] {
+            let matrix = packed(DType::opaque(width), &shape);
+            assert_family(matrix.clone().permute([1, 0]), "tiled transpose");
+            assert_family(matrix.flip(1).and_then(|m| m.permute([1, 0])), "tiled transpose");
+        }
+    }
+    let volume = packed(DType::U16, &[300, 200, 100]);
+    assert_family(volume.permute([2, 1, 0]).and_then(|v| v.cast(DType::F32)), "tiled transpose");
+    assert_family(packed(DType::U8, &[500, 600, 4]).permute([1, 0, 2]), "tiled transpose");
+    assert_shuffled(packed(DType::U8, &[500, 600, 3]).permute([1, 0, 2]), "tiled transpose");
+}
+
+#[test]
+fn many_tiny_axes_group_into_tiles() {
+    assert_family(packed(DType::U8, &[2; 28]).permute((0..28).rev()), "tiled transpose");
+    assert_family(packed(DType::C64, &[1 << 20]).digit_reverse([2; 20], 0), "tiled transpose");
+    assert_family(packed(DType::F32, &[99, 360]).digit_reverse([8, 5, 3, 3], 1), "tiled transpose");
+    let batch = pass(packed(DType::F32, &[100_000, 8, 8]).permute([0, 2, 1]));
+    assert!(batch.tiles() < 5000, "small matrices share a tile: {batch}");
+}
+
+#[test]
+fn short_inner_axes_shuffle() {
+    for (dtype, most) in [(DType::U8, 8), (DType::I16, 7), (DType::F32, 3)] {
+        for channels in 2..=most {
+            assert_shuffled(
+                packed(dtype, &[300, 500, channels]).permute([2, 0, 1]),
+                "deinterleave",
+            );
+            assert_shuffled(packed(dtype, &[channels, 300, 500]).permute([1, 2, 0]), "interleave");
+        }
+    }
+    let image = || packed(DType::U8, &[300, 500, 4]);
+    assert_shuffled(image().flip(2), "shuffle");
+    assert_shuffled(image().flip(1), "shuffle");
+    assert_shuffled(image().index(ix![Rest, ..3]), "shuffle");
+    assert_shuffled(image().index(ix![..;2, ..;2, ..]), "shuffle");
+    assert_shuffled(image().take([2, 1, 0, 3], 2), "shuffle");
+    assert_shuffled(image().take([2, 0, 1], 2).and_then(|v| v.permute([2, 0, 1])), "deinterleave");
+}
+
+#[test]
+fn factors_do_not_change_the_family() {
+    let normalised = |chain: Chain, axis| chain.cast(DType::F32)?.affine(&[1, 2, 3], &[0], axis);
+    let image = packed(DType::U8, &[300, 500, 3]);
+    assert_family(normalised(image.clone(), 2), "run copy");
+    assert_shuffled(image.permute([2, 0, 1]).and_then(|v| normalised(v, 0)), "deinterleave");
+}
+
+#[test]
+fn a_shuffle_reads_no_gaps_that_are_not_its_own() {
+    let target = packed(DType::U8, &[300, 500, 3]);
+    let family = |source: Result<Chain>| {
+        schedule(&source.unwrap(), &target, Gaps::Forbidden).passes[0].family_name()
+    };
+    assert_eq!(family(packed(DType::U8, &[300, 500, 4]).index(ix![Rest, ..3])), "row gather");
+    assert_eq!(family(target.clone().flip(2)) == "shuffle", Isa::best().shuffles());
+}
+
+#[test]
+fn shared_runs_stay_whole() {
+    let matrix = || packed(DType::F32, &[5000, 4000]);
+    assert_family(Ok(matrix()), "run copy");
+    assert_family(matrix().flip(0), "run copy");
+    assert_family(matrix().reshape([100, 50, 4000]).and_then(|v| v.reshape([-1])), "run copy");
+    assert_family(packed(DType::F16, &[64, 32, 128]).permute([1, 0, 2]), "row gather");
+    assert_family(packed(DType::F32, &[1]).broadcast([5000, 4000]), "fill");
+}
+
+#[test]
+fn tables_and_masks_gather() {
+    let table = || packed(DType::F32, &[5000, 64]);
+    let rows = crate::Array::from_vec(scrambled(1200, 5000), [30, 40]).unwrap();
+    assert_family(table().take(&rows, 0), "row gather");
+    assert_family(table().take(&rows, 0).and_then(|v| v.take([7, 3, 4], 1)), "row gather");
+    assert_family(packed(DType::F32, &[64, 5000]).take(scrambled(900, 5000), 1), "element gather");
+    assert_family(table().take(scrambled(900, 5000), 0).map(Chain::transpose), "tiled transpose");
+    let mask: Vec<bool> = scrambled(5000 * 64, 5).iter().map(|&value| value < 3).collect();
+    assert_shuffled(table().flat(&mask), "compress");
+}
+
+#[test]
+fn an_evenly_spaced_table_is_a_stride() {
+    let chain = packed(DType::F32, &[100, 64]).take([90, 60, 30, 0], 0).unwrap();
+    assert_eq!(chain.strides(), Some((90 * 256, vec![-30 * 256, 4])));
+}
+
+#[test]
+fn a_trailing_reshape_is_free() {
+    let transposed = packed(DType::F32, &[200, 300]).transpose();
+    assert_family(transposed.reshape([200, 300]), "tiled transpose");
+}
+
+#[test]
+fn ranges_that_cut_across_digits_become_boxes() {
+    let matrix = || packed(DType::F32, &[200, 300]);
+    for (chain, boxes) in [
+        (matrix().roll(7, 1), 2),
+        (matrix().roll(7, 1).and_then(|v| v.roll(-3, 0)), 4),
+        (matrix().transpose().flat(1..), 2),
+        (matrix().transpose().flat(1..-1), 3),
+    ] {
+        let passes = passes(chain);
+        assert_eq!(passes.len(), boxes);
+        assert!(passes.iter().all(|pass| !pass.to_string().contains("computed")));
+    }
+}
+
+#[test]
+fn the_slow_gather_says_so() {
+    let pass = pass(packed(DType::F32, &[200, 300]).transpose().flat(crate::Index::stepped(.., 7)));
+    assert!(pass.to_string().contains("offsets are computed, which is slower"), "{pass}");
+}
+
+#[test]
+fn only_large_jobs_stream() {
+    let store = |side| pass(packed(DType::F32, &[side, side]).permute([1, 0])).store;
+    assert_eq!(store(500), Store::Cached);
+    assert_eq!(store(5000) == Store::Streaming, Isa::best().streams());
+}
+
+#[test]
+fn repeated_positions_are_written_in_order() {
+    let source = packed(DType::F32, &[3, 64]);
+    let ordered = |rows: [usize; 3]| {
+        let target = packed(DType::F32, &[10, 64]).take(rows, 0).unwrap();
+        schedule(&source, &target, Gaps::Readable).passes[0].ordered
+    };
+    assert!(ordered([4, 9, 4]));
+    assert!(!ordered([4, 9, 5]));
+}

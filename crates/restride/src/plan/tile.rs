@@ -64,12 +64,12 @@ pub(super) struct Tile {
 }
 
 pub(crate) fn knob(name: &str, default: usize) -> usize {
-    static KNOBS: std::sync::LazyLock<Vec<(String, usize)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    });
-    KNOBS.iter().find(|k| k.0 == name).map_or(default, |k| k.1)
+    static ON: std::sync::LazyLock<bool> =
+        std::sync::LazyLock::new(|| std::env::var_os("K_ON").is_some());
+    if !*ON {
+        return default;
+    }
+    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
 }
 
 impl Tile {
@@ -81,9 +81,9 @@ impl Tile {
         let panel_bytes = machine.l1 / knob("panel", 4);
 
         let (longest_run, block) = match &choice.family {
-            Family::Direct if context.is_plain() => (machine.l2 / 16, 1),
-            Family::Shuffle(shuffle) => (panel_bytes, shuffle.cells),
-            _ => (panel_bytes, 1),
+            Family::Direct if context.is_plain() => (machine.l2 / knob("direct", 16), 1),
+            Family::Shuffle(shuffle) => (machine.l1 * 4 / knob("srun", 16), 4 * shuffle.cells),
+            _ => (machine.l1 * 4 / knob("run", 16), 1),
         };
         // A transposed or scattered run is one unit, and is never cut.
         let whole = choice.scattered || matches!(choice.family, Family::Transpose { .. });
@@ -93,6 +93,11 @@ impl Tile {
 
         // Sizes from here on count runs.
         let rows = nest.size_of(&choice.across);
+        let reused = choice
+            .along
+            .first()
+            .filter(|&&digit| is_reused(nest, digit))
+            .map_or(0, |&digit| nest.len(digit));
         let (volume, row, least_rows) = match choice.family {
             Family::Transpose { .. } => {
                 let unit = run.split.len * source;
@@ -102,14 +107,14 @@ impl Tile {
                 let row = row.max(panel_bytes / (run_bytes * rows)).max(32);
                 (machine.l2 / knob("tile", 8) / unit, row, least_rows)
             }
-            Family::Gather if rows > 1 => {
+            Family::Gather | Family::Shuffle(_) if rows > 1 => {
                 let volume = machine.l2 / knob("gtile", 32) / run_bytes;
                 let wanted = rows.min(LONG.div_ceil(run_bytes));
                 (volume, (volume / wanted).max(LONG / 2 / run_bytes), 1)
             }
             // Offsets that must be looked up are worth using for row after row.
-            Family::Gather if choice.along.first().is_some_and(|&digit| is_reused(nest, digit)) => {
-                (machine.l1 / 2 / run_bytes, machine.l2 / 16 / run_bytes, 1)
+            Family::Gather if reused * run_bytes >= LONG / 2 => {
+                (0, reused.min(machine.l2 / 16 / run_bytes), 1)
             }
             _ => (panel_bytes / run_bytes, panel_bytes / run_bytes, 1),
         };
@@ -125,12 +130,13 @@ impl Tile {
         let complete = run.split.count == 1 && along.holds_all(&choice.along);
         if complete
             && across.holds_all(&choice.across)
-            && across.split.len * row_bytes <= panel_bytes / 2
+            && across.split.len * row_bytes <= panel_bytes
         {
             let segment = across.split.len;
             let more = spare_digits(nest, choice, context);
             let all: Dims<usize> = choice.across.iter().copied().chain(more).collect();
-            across = Extent::new(nest, &all, (2 * panel_bytes / row_bytes).min(LONGEST_TABLE), 1);
+            let wanted = (knob("batch", 4) * panel_bytes / row_bytes).min(LONGEST_TABLE);
+            across = Extent::new(nest, &all, wanted.max(segment), 1);
             panel_rows = (panel_bytes / row_bytes / segment).max(1) * segment;
         }
         if !choice.planes.is_empty() {

@@ -149,7 +149,10 @@ impl Vector for Avx2 {
     #[inline(always)]
     unsafe fn store_lanes(self, first: *mut u8, second: *mut u8) {
         // SAFETY: the trait's contract.
-        unsafe { _mm256_storeu2_m128i(second.cast(), first.cast(), self.0) }
+        unsafe {
+            Lane(_mm256_castsi256_si128(self.0)).store(first);
+            Lane(_mm256_extracti128_si256::<1>(self.0)).store(second);
+        }
     }
 
     #[inline(always)]

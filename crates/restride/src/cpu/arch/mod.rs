@@ -45,7 +45,7 @@ pub(crate) trait Vector: Copy {
         // SAFETY: with one lane, this is a load.
         unsafe { Self::load(first) }
     }
-    /// Stores the first lane at `first` and any second one at `second`.
+    /// Stores the first lane at `first`, and then any second one at `second`.
     #[inline(always)]
     unsafe fn store_lanes(self, first: *mut u8, _second: *mut u8) {
         // SAFETY: with one lane, this is a store.
