@@ -43,10 +43,10 @@ pub(crate) fn length<T: FromStr>(text: &str) -> Result<T> {
 
 /// A finite number, or a quotient of two.
 pub(crate) fn factor(text: &str) -> Result<f64> {
-    const WANTED: &str = "a finite number, such as 0.5 or 1/255";
-    let (dividend, divisor) = text.split_once('/').unwrap_or((text, "1"));
-    let value = number::<f64>(dividend, WANTED)? / number::<f64>(divisor, WANTED)?;
-    if value.is_finite() { Ok(value) } else { Err(refuse(text, WANTED)) }
+    let part = |text: &str| text.trim().parse().unwrap_or(f64::NAN);
+    let value = text.split_once('/').map_or_else(|| part(text), |(a, b)| part(a) / part(b));
+    let finite = Some(value).filter(|value| value.is_finite());
+    finite.ok_or_else(|| refuse(text, "a finite number, such as 0.5 or 1/255"))
 }
 
 pub(crate) fn size(text: &str) -> Result<(&str, usize)> {

@@ -107,6 +107,7 @@ fn wrong_usage_shows_before_any_file_is_opened() {
         ("--digit-reverse 2,3", "expected AXIS:RADICES"),
         ("--affine 0,5:0", "needs its axis"),
         ("--affine 1/0:0", "\"1/0\" is not a finite number"),
+        ("--affine 1/:0", "\"1/\" is not a finite number"),
         ("--size h=2", "--rearrange"),
         ("--rearrange a->a --size 2", "\"2\" is not a size"),
         ("--threads 0", "1 or more"),
