@@ -36,7 +36,6 @@ use crate::Permutation;
 
 /// Small cases are cheap, and it takes many to meet each pair of steps on awkward shapes.
 const SMALL: u32 = 6000;
-const LARGE: u32 = 80;
 
 #[test]
 fn reading_through_any_chain() {
@@ -66,21 +65,34 @@ fn composing_two_permutations_equals_permuting_twice() {
 }
 
 macro_rules! family_tests {
-    ($($family:ident)*) => {$(
+    ($($family:ident: $cases:literal,)*) => {$(
         mod $family {
             use super::*;
 
             #[test]
             fn reading() {
-                search(LARGE, Aim::large(families::$family, Use::Read), reading::check);
+                search($cases, Aim::large(families::$family, Use::Read), reading::check);
             }
 
             #[test]
             fn writing() {
-                search(LARGE / 2, Aim::large(families::$family, Use::Write), writing::check);
+                search($cases / 2, Aim::large(families::$family, Use::Write), writing::check);
             }
         }
     )*};
 }
 
-family_tests!(matrices tensors tiny_axes channels pixels runs tables masks broadcasts ranges);
+// The kernels for channels, pixels and masks need a packed destination and a narrow element, which
+// fewer cases have.
+family_tests! {
+    matrices: 120,
+    tensors: 100,
+    tiny_axes: 80,
+    channels: 300,
+    pixels: 300,
+    runs: 100,
+    tables: 120,
+    masks: 300,
+    broadcasts: 80,
+    ranges: 100,
+}
