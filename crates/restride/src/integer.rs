@@ -46,11 +46,15 @@ pub(crate) fn wrap(index: i128, len: usize) -> Option<usize> {
 #[inline]
 pub(crate) fn axis_in(axis: impl Integer, rank: usize) -> Result<usize> {
     let axis = axis.widen();
-    wrap(axis, rank).ok_or_else(|| Error::AxisOutOfRange { axis, rank })
+    let Some(axis) = wrap(axis, rank) else { return Err(Error::AxisOutOfRange { axis, rank }) };
+    Ok(axis)
 }
 
 /// The position that `index` names on `axis`.
 #[inline]
 pub(crate) fn position_in(index: i128, axis: usize, len: usize) -> Result<usize> {
-    wrap(index, len).ok_or_else(|| Error::IndexOutOfRange { axis, index, len })
+    let Some(position) = wrap(index, len) else {
+        return Err(Error::IndexOutOfRange { axis, index, len });
+    };
+    Ok(position)
 }

@@ -94,12 +94,11 @@ impl<'a> Reader<'a> {
 
     unsafe fn fetch(&self, start: usize, count: usize, room: *mut u8) -> *const u8 {
         assert!(start <= self.size && count <= self.size - start, "positions lie inside the view");
-        // SAFETY: the positions are the layout's, and the caller has the room.
         if count == 0 {
-            room
-        } else {
-            unsafe { read_into(self.isa, &self.source, self.start, start..start + count, room) }
+            return room;
         }
+        // SAFETY: the positions are the layout's, and the caller has the room.
+        unsafe { read_into(self.isa, &self.source, self.start, start..start + count, room) }
     }
 }
 

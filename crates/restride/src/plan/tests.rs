@@ -156,7 +156,7 @@ fn ranges_that_cut_across_digits_become_boxes() {
         (matrix().roll(7, 1), 2),
         (matrix().roll(7, 1).and_then(|v| v.roll(-3, 0)), 4),
         (matrix().transpose().flat(1..), 2),
-        (matrix().transpose().flat(1..-1), 3),
+        (matrix().transpose().flat(1..59_999), 3),
     ] {
         let passes = passes(chain);
         assert_eq!(passes.len(), boxes);
