@@ -1,6 +1,7 @@
 """Each library's best way to write `values` through a chain on `a` that ends in a subscript."""
 
 import numpy as np
+
 from chains import Array, Case, evaluate
 from runners import Run, require_plain, torch_view
 

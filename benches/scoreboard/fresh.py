@@ -1,6 +1,7 @@
 """Each library's way to make a new row-major array of a strided view. Page faults are timed too."""
 
 import numpy as np
+
 from chains import Array, Case, evaluate
 from runners import Run, require_plain, torch_view
 

@@ -4,6 +4,7 @@ import math
 import random
 
 import numpy as np
+
 from chains import Case
 
 #: One dtype for each width that has kernels of its own, and two records for those that have none.

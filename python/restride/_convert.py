@@ -49,7 +49,7 @@ def factors(given: Any) -> list[float]:
 def assigned(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     """What `array[...] = value` writes to an array of this dtype."""
     target = _convertible(dtype)
-    if isinstance(value, np.ndarray) and _dtypes.is_stand_in(value.dtype):
+    if isinstance(value, np.ndarray) and _dtypes.stands_for(value.dtype):
         raise TypeError(f"converting {_dtypes.name(value.dtype)} to {dtype} needs ml_dtypes")
     if isinstance(value, np.generic):
         # As an array it would wrap where, as a scalar, it overflows.
@@ -70,8 +70,10 @@ def copied(value: Any, dtype: np.dtype[Any], casting: Any) -> NDArray[Any]:
 
 def _convertible(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The dtype to have NumPy convert to, on the way to `dtype`."""
-    if not _dtypes.is_stand_in(dtype):
-        return dtype
-    if _dtypes.name(dtype) == "bfloat16":
-        return np.dtype(float)
-    raise TypeError(f"converting to {_dtypes.name(dtype)} needs ml_dtypes")
+    match _dtypes.stands_for(dtype):
+        case None:
+            return dtype
+        case "bfloat16":
+            return np.dtype(float)
+        case name:
+            raise TypeError(f"converting to {name} needs ml_dtypes")

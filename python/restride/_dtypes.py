@@ -5,12 +5,15 @@ NumPy has no bfloat16 or float8. They come from ml_dtypes where that is installe
 `[("bfloat16", "V2")]`.
 """
 
+import re
 import sys
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+_NUMBER = re.compile(r"(b?float|complex|u?int)\d")
 
 
 @cache
@@ -29,13 +32,17 @@ def named(name: str, size: int) -> np.dtype[Any]:
     return np.dtype([(name, f"V{size}")])
 
 
-def is_stand_in(dtype: np.dtype[Any]) -> bool:
-    return dtype.names is not None and len(dtype.names) == 1 and dtype[0] == f"V{dtype.itemsize}"
+def stands_for(dtype: np.dtype[Any]) -> str | None:
+    """The name that a stand-in carries, and None for any other dtype."""
+    match dtype.names:
+        case (name,) if _NUMBER.match(name) and dtype[0] == f"V{dtype.itemsize}":
+            return str(name)
+    return None
 
 
 def name(dtype: np.dtype[Any]) -> str:
     """The inverse of `named`."""
-    return dtype.names[0] if dtype.names and is_stand_in(dtype) else dtype.name
+    return stands_for(dtype) or dtype.name
 
 
 def parse(given: Any) -> np.dtype[Any]:
@@ -63,11 +70,13 @@ def check_cast(source: np.dtype[Any], target: np.dtype[Any], casting: Any) -> No
 
 def check_whole_records(array: NDArray[Any]) -> None:
     """Refuses `a[["x", "z"]]` as a destination: the gaps in its records are `a`'s other fields."""
-    fields, base = array.dtype.fields, array.base
-    if fields and isinstance(base, np.ndarray) and base.dtype.fields:
-        gaps = array.itemsize - sum(field[0].itemsize for field in fields.values())
-        if gaps and len(fields) < len(base.dtype.fields):
-            raise ValueError(
-                "the destination holds only some fields of its records, and records are written "
-                "whole: write to one field at a time"
-            )
+    dtype, base = array.dtype, array.base
+    if not dtype.fields or not isinstance(base, np.ndarray) or base.dtype == dtype:
+        return
+    has_gaps = sum(field[0].itemsize for field in dtype.fields.values()) < dtype.itemsize
+    only_padded = dtype.isalignedstruct and not base.dtype.fields
+    if has_gaps and not only_padded:
+        raise ValueError(
+            "the destination may hold only some fields of its records, and records are written "
+            "whole: write to one field at a time"
+        )

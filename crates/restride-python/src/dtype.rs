@@ -59,8 +59,13 @@ pub fn named<'py>(py: Python<'py>, name: &str, size: usize) -> PyResult<Descr<'p
 /// The dtype that an argument stands for.
 pub fn parse<'py>(dtype: &Bound<'py, PyAny>) -> PyResult<Descr<'py>> {
     let py = dtype.py();
-    numpy::PyArrayDescr::new(py, dtype)
-        .or_else(|_| Ok(call!(py, "restride._dtypes", "parse", dtype)?.cast_into()?))
+    // rust-numpy's quicker way panics on `None`.
+    if !dtype.is_none()
+        && let Ok(descr) = numpy::PyArrayDescr::new(py, dtype)
+    {
+        return Ok(descr);
+    }
+    Ok(call!(py, "restride._dtypes", "parse", dtype)?.cast_into()?)
 }
 
 /// Refuses a cast that NumPy's rule of this name does not allow.

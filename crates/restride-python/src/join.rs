@@ -35,11 +35,11 @@ impl Join {
     }
 
     fn write(self, py: Python<'_>, parts: &[View], casting: &str, out: &View) -> PyResult<()> {
-        let cast = |part: &View| {
+        let castable = |part: &View| {
             dtype::check_cast(part.descr(py), out.descr(py), casting)?;
-            part.cast(out.descr(py))
+            part.clone_ref(py).castable_to(out.descr(py))
         };
-        let parts: Vec<View> = parts.iter().map(cast).collect::<PyResult<_>>()?;
+        let parts: Vec<View> = parts.iter().map(castable).collect::<PyResult<_>>()?;
         let parts: Vec<DynView> =
             parts.iter().map(|part| part.read(py)).collect::<PyResult<_>>()?;
         let mut to = out.write(py)?;

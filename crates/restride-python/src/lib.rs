@@ -44,6 +44,12 @@ mod _native {
     #[expect(non_upper_case_globals)]
     const __version__: &str = env!("CARGO_PKG_VERSION");
 
+    /// Run the `restride` command, whose name is the first argument, and return its exit status.
+    #[pyfunction]
+    fn run_command(py: Python<'_>, args: Vec<std::ffi::OsString>) -> u8 {
+        py.detach(|| restride_cli::run(args))
+    }
+
     /// Without NumPy, the first use of its C interface would panic.
     #[pymodule_init]
     fn init(py: Python<'_>) -> PyResult<()> {

@@ -29,17 +29,14 @@ impl View {
     }
 
     /// A value as a view that the library can cast to this one's type. NumPy converts scalars and
-    /// sequences, so that they round and overflow as in its own assignments, and opaque types.
+    /// sequences, so that they round and overflow as in its own assignments.
     fn operand(&self, value: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let (py, mut value) = (value.py(), value.clone());
-        if Self::is_array(&value)? {
-            let view = Self::of(&value)?;
-            if view.converts_to(self.descr(py), self.chain.dtype()) {
-                return Ok(view);
-            }
-            value = view.to_numpy(py)?.into_any();
+        let (py, descr) = (value.py(), self.descr(value.py()));
+        if Self::is_array(value)? {
+            Self::of(value)?.castable_to(descr)
+        } else {
+            Self::of(&call!(py, "restride._convert", "assigned", value, descr)?)
         }
-        Self::of(&call!(py, "restride._convert", "assigned", value, self.descr(py))?)
     }
 }
 
@@ -80,15 +77,13 @@ pub fn copyto(
     r#where: Option<&Bound<'_, PyAny>>,
 ) -> PyResult<()> {
     let (py, to) = (dst.py(), View::of(dst)?);
-    let mut from = if View::is_array(src)? {
+    let from = if View::is_array(src)? {
         View::of(src)?
     } else {
         View::of(&call!(py, "restride._convert", "copied", src, to.descr(py), casting)?)?
     };
     dtype::check_cast(from.descr(py), to.descr(py), casting)?;
-    if !from.converts_to(to.descr(py), to.chain.dtype()) {
-        from = to.operand(Bound::new(py, from)?.as_any())?;
-    }
+    let from = from.castable_to(to.descr(py))?;
     let Some(mask) = r#where.filter(|mask| !mask.is(PyBool::new(py, true))) else {
         return to.assign_view(py, &from);
     };
@@ -100,7 +95,12 @@ pub fn copyto(
         }
         mask_view = mask_view.cast(&bool)?;
     }
-    let spread = |view: &View| view.step(py, "", |chain| chain.broadcast(to.chain.shape()));
+    let (shape, rank) = (to.chain.shape(), to.chain.rank());
+    let spread = |view: &View| {
+        // Leading axes of length one that the destination lacks do not count.
+        let extra = vec![1; view.chain.rank().saturating_sub(rank)];
+        view.step(py, "", |chain| chain.broadcast([&extra, shape].concat())?.reshape(shape))
+    };
     let mask = Bound::new(py, spread(&mask_view)?)?.into_any();
     to.select(&mask, Rules::NumPy)?.assign_view(py, &spread(&from)?.select(&mask, Rules::NumPy)?)
 }

@@ -1,5 +1,6 @@
 //! Running a view's steps, into a fresh array or the caller's.
 
+use numpy::prelude::*;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -50,10 +51,6 @@ impl View {
         fill(&Self::of(&array)?)?;
         lender.call_method1(intern!(py, "adopt"), (array,))
     }
-
-    fn to_fresh<'py>(&self, py: Python<'py>, order: Order) -> PyResult<Bound<'py, PyAny>> {
-        self.fresh(self.descr(py), self.chain.shape(), order, |out| self.copy_to(out, py))
-    }
 }
 
 #[pymethods]
@@ -81,7 +78,9 @@ impl View {
         let order = args::order(order, &self.chain)?;
         restride::with_threads(threads::count(threads)?, || match out {
             Some(out) => self.copy_to(&Self::of(&out)?, py).map(|()| out),
-            None => self.to_fresh(py, order),
+            None => {
+                self.fresh(self.descr(py), self.chain.shape(), order, |to| self.copy_to(to, py))
+            }
         })
     }
 
@@ -126,19 +125,19 @@ pub fn ascontiguousarray<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, dtype) = (a.py(), dtype.map(dtype::parse).transpose()?);
     let a = if View::is_array(a)? { a } else { &call!(py, "numpy", "asarray", a, &dtype)? };
-    let mut view = View::of(a)?;
-    if let Some(dtype) = &dtype {
-        view = view.cast(dtype)?;
-    }
-    if !a.is_instance_of::<View>() && args::is_packed(&view.chain, Order::C) {
+    let view = View::of(a)?;
+    let dtype = dtype.as_ref().unwrap_or(view.descr(py));
+    if !a.is_instance_of::<View>()
+        && view.descr(py).is_equiv_to(dtype)
+        && args::is_packed(&view.chain, Order::C)
+    {
         if view.source.lender.is_none() {
             return call!(py, "numpy", "ascontiguousarray", a);
         } else if view.chain.rank() > 0 {
             return Ok(a.clone());
         }
     }
-    if view.chain.rank() == 0 {
-        view = view.step(py, "", |chain| chain.insert_axis(0))?;
-    }
-    view.to_fresh(py, Order::C)
+    let shape = if view.chain.rank() > 0 { view.chain.shape() } else { &[1] };
+    let values = view.clone_ref(py).castable_to(dtype)?;
+    view.fresh(dtype, shape, Order::C, |out| out.assign_view(py, &values))
 }

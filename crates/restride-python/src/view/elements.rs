@@ -25,6 +25,15 @@ impl View {
         Ok(Self { descr: to.clone().unbind(), ..view })
     }
 
+    /// This view, if the library can cast it to `to`, and else a copy that NumPy has converted.
+    #[inline]
+    pub fn castable_to(self, to: &Descr<'_>) -> PyResult<Self> {
+        if self.converts_to(to, dtype::element(to)?) {
+            return Ok(self);
+        }
+        Self::of(&call!(to.py(), "restride._convert", "assigned", self.to_numpy(to.py())?, to)?)
+    }
+
     /// Whether the library may be asked for this cast. It knows opaque types only by their size,
     /// and would take seconds for days.
     #[inline]

@@ -2,10 +2,11 @@
 
 use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use restride::{Chain, DType, Index};
+use restride::{Chain, DType, Error, Index};
 use smallvec::SmallVec;
 
 use super::View;
+use crate::error::exception;
 use crate::history::Commas;
 use crate::key::{self, Item};
 use crate::{args, call, dtype};
@@ -22,24 +23,29 @@ impl View {
         let (py, items) = (key.py(), key::items(key)?);
         let key: SmallVec<[Index; 4]> =
             items.iter().map(|item| item.to_index(py)).collect::<PyResult<_>>()?;
-        let text = Commas(&items);
-        match (rules, &key[..]) {
-            (Rules::NumPy, _) => self.step(py, format_args!("[{text}]"), |c| c.numpy_index(&key)),
-            (Rules::Outer, _) => self.step(py, format_args!(".oindex[{text}]"), |c| c.oindex(&key)),
-            (Rules::Flat, [index]) => {
-                self.step(py, format_args!(".flat[{text}]"), |c| c.flat(index))
+        let (prefix, select): (_, fn(Chain, &[Index]) -> _) = match rules {
+            Rules::NumPy => ("", |chain, key| chain.numpy_index(key)),
+            Rules::Outer => (".oindex", |chain, key| chain.oindex(key)),
+            Rules::Flat if key.len() == 1 => (".flat", |chain, key| chain.flat(&key[0])),
+            Rules::Flat => {
+                let message = format!("flat takes one index, not {}", key.len());
+                return Err(PyIndexError::new_err(message));
             }
-            (Rules::Flat, _) => {
-                Err(PyIndexError::new_err(format!("flat takes one index, not {}", key.len())))
-            }
-        }
+        };
+        let chain = select(self.chain.clone(), &key).map_err(|error| match error {
+            Error::RankTooHigh { .. } => PyIndexError::new_err(error.to_string()),
+            error => exception(error),
+        })?;
+        Ok(self.with(py, format_args!("{prefix}[{}]", Commas(&items)), chain))
     }
 
     /// Selects on one axis, or among all elements in row-major order.
     fn select_on(
         &self,
         py: Python<'_>,
-        (name, item, axis): (&str, &Item, Option<isize>),
+        name: &str,
+        item: &Item,
+        axis: Option<isize>,
         select: impl FnOnce(Chain, Index, isize) -> restride::Result<Chain>,
     ) -> PyResult<Self> {
         let index = item.to_index(py)?;
@@ -71,6 +77,10 @@ impl View {
     fn __iter__<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
         let positions = call!(slf.py(), "builtins", "range", slf.len()?)?;
         call!(slf.py(), "builtins", "map", slf.getattr("__getitem__")?, positions)
+    }
+
+    fn __reversed__<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        Self::__iter__(slf.call_method1("flip", (0,))?.cast()?)
     }
 
     /// Outer indexing: each list or mask acts on its own axis, and axes never move.
@@ -110,13 +120,12 @@ impl View {
         mode: &str,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = indices.py();
-        let not_integers = |error: PyErr| match error.is_instance_of::<PyIndexError>(py) {
-            true if !indices.is_instance_of::<pyo3::types::PyInt>() => {
-                PyTypeError::new_err("take needs integer indices")
+        let mut item = Item::of_positions(indices).map_err(|error| {
+            if !error.is_instance_of::<PyIndexError>(py) {
+                return error;
             }
-            _ => error,
-        };
-        let mut item = Item::of_positions(indices).map_err(not_integers)?;
+            PyTypeError::new_err("take needs indices that are integers of up to 64 bits")
+        })?;
         if mode != "raise" {
             let len = match axis {
                 Some(axis) => self.chain.shape()[args::axis(axis, self.chain.rank())?],
@@ -128,7 +137,7 @@ impl View {
         if let (Item::Array(bools), Some(DType::BOOL)) = (&item, item.dtype()) {
             item = Item::Array(Box::new(bools.cast(&dtype::named(py, "uint8", 1)?)?));
         }
-        let view = self.select_on(py, ("take", &item, axis), Chain::take)?;
+        let view = self.select_on(py, "take", &item, axis, Chain::take)?;
         match out {
             Some(out) => view.copy_to(&Self::of(&out)?, py).map(|()| out),
             None => Ok(Bound::new(py, view)?.into_any()),
@@ -148,7 +157,7 @@ impl View {
         if item.dtype() == Some(DType::BOOL) {
             return Err(PyIndexError::new_err("take_along_axis needs integer indices, not bools"));
         }
-        self.select_on(indices.py(), ("take_along_axis", &item, axis), Chain::take_along_axis)
+        self.select_on(indices.py(), "take_along_axis", &item, axis, Chain::take_along_axis)
     }
 }
 

@@ -5,6 +5,7 @@ mod bind;
 mod copy;
 mod elements;
 mod index;
+mod reduce;
 mod steps;
 mod values;
 
@@ -63,15 +64,21 @@ impl View {
         text: impl Display,
         step: impl FnOnce(Chain) -> restride::Result<Chain>,
     ) -> PyResult<Self> {
-        Ok(Self {
-            chain: step(self.chain.clone()).or_raise()?,
+        Ok(self.with(py, text, step(self.chain.clone()).or_raise()?))
+    }
+
+    /// Like [`Self::step`], given this view's chain with the step already taken.
+    #[inline]
+    fn with(&self, py: Python<'_>, text: impl Display, chain: Chain) -> Self {
+        Self {
+            chain,
             source: self.source.clone_ref(py),
             descr: self.descr.clone_ref(py),
             history: self.history.then(text),
-        })
+        }
     }
 
-    fn clone_ref(&self, py: Python<'_>) -> Self {
+    pub fn clone_ref(&self, py: Python<'_>) -> Self {
         Self {
             source: self.source.clone_ref(py),
             chain: self.chain.clone(),

@@ -1,6 +1,6 @@
 //! The steps that rearrange axes, under NumPy's names and signatures.
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use restride::{Chain, Order};
@@ -26,8 +26,11 @@ impl View {
         if axes.is_empty() || (axes.len() == 1 && axes.get_borrowed_item(0)?.is_none()) {
             return self.reversed(py);
         }
-        let axes = Ints::spread(axes)?;
-        self.step(py, format_args!(".transpose({})", Commas(&axes)), |chain| chain.permute(&*axes))
+        let (axes, rank) = (Ints::spread(axes)?, self.chain.rank());
+        let text = format_args!(".transpose({})", Commas(&axes));
+        // Where an axis is out of range, that is the error that NumPy reports.
+        self.step(py, text, |chain| chain.permute(&*axes))
+            .map_err(|error| axes.axes(rank).err().unwrap_or(error))
     }
 
     /// Exchange two axes.
@@ -63,7 +66,7 @@ impl View {
     #[pyo3(signature = (*shape, order = "C"))]
     fn reshape(&self, py: Python<'_>, shape: &Bound<'_, PyTuple>, order: &str) -> PyResult<Self> {
         if shape.is_empty() {
-            return Err(pyo3::exceptions::PyTypeError::new_err("reshape needs a shape"));
+            return Err(PyTypeError::new_err("reshape needs a shape"));
         }
         if order.eq_ignore_ascii_case("K") {
             return Err(PyValueError::new_err("order K is not allowed for a reshape"));
@@ -115,10 +118,10 @@ impl View {
         if axes.len() != count && axes.len() != 1 {
             return Err(PyValueError::new_err("shift and axis do not broadcast together"));
         }
-        let rolls = shift.iter().cycle().zip(axes.iter().cycle()).take(count);
+        let mut rolls = shift.iter().cycle().zip(axes.iter().cycle()).take(count);
         let text = format_args!(".roll({}, {})", Argument(&shift), Argument(&axes));
         self.step(py, text, |chain| {
-            { rolls }.try_fold(chain, |chain, (shift, axis)| chain.roll(shift, axis))
+            rolls.try_fold(chain, |chain, (shift, axis)| chain.roll(shift, axis))
         })
     }
 

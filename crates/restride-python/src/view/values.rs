@@ -1,6 +1,7 @@
 //! A view as Python values. Since `v[1, 2]` is still a view, it has to convert as a scalar does.
 
 use pyo3::basic::CompareOp;
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
@@ -46,6 +47,25 @@ impl View {
 
     fn __complex__<'py>(&self, py: Python<'py>) -> Object<'py> {
         self.to_numpy(py)?.call_method0("__complex__")
+    }
+
+    fn __index__<'py>(&self, py: Python<'py>) -> Object<'py> {
+        // NumPy tries this on every index, so a large view must not be copied only to be refused.
+        if self.chain.rank() > 0 {
+            return Err(PyTypeError::new_err("only a 0-d view can be an integer"));
+        }
+        self.to_numpy(py)?.call_method0("__index__")
+    }
+
+    fn __format__<'py>(slf: &Bound<'py, Self>, spec: &str) -> Object<'py> {
+        if spec.is_empty() {
+            return Ok(slf.repr()?.into_any());
+        }
+        slf.get().to_numpy(slf.py())?.call_method1("__format__", (spec,))
+    }
+
+    fn __contains__(&self, value: &Bound<'_, PyAny>) -> PyResult<bool> {
+        self.to_numpy(value.py())?.contains(value)
     }
 
     /// Without this, `v == 0` would quietly compare identities.

@@ -1,0 +1,124 @@
+//! Reductions, with NumPy's signatures and result types.
+
+use pyo3::exceptions::PyRuntimeWarning;
+use pyo3::prelude::*;
+use restride::{Order, Reduction};
+
+use super::View;
+use crate::args::{self, Dims, Ints};
+use crate::error::{OrRaise, exception};
+use crate::{dtype, threads};
+
+type Object<'py> = Bound<'py, PyAny>;
+
+/// The arguments that NumPy's reductions share.
+struct Options<'py> {
+    axis: Option<Ints>,
+    dtype: Option<Object<'py>>,
+    out: Option<Object<'py>>,
+    keepdims: bool,
+}
+
+impl View {
+    fn reduce<'py>(
+        &self,
+        py: Python<'py>,
+        reduction: Reduction,
+        Options { axis, dtype, out, keepdims }: Options<'py>,
+    ) -> PyResult<Object<'py>> {
+        let axes = args::axes_or_all(axis.as_ref(), self.chain.rank())?;
+        let asked = dtype.as_ref().map(dtype::parse).transpose()?;
+        let input = &self.cast(asked.as_ref().unwrap_or(self.descr(py)))?;
+        let element = reduction.dtype(input.chain.dtype()).or_raise()?;
+        let descr = dtype::named(py, &element.to_string(), element.size())?;
+        if reduction == Reduction::Mean && axes.iter().any(|&axis| self.chain.shape()[axis] == 0) {
+            PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), c"Mean of empty slice", 1)?;
+        }
+
+        let shape_with = |reduced: Option<usize>| -> Dims<usize> {
+            let len = |(axis, &len)| if axes.contains(&axis) { reduced } else { Some(len) };
+            self.chain.shape().iter().enumerate().filter_map(len).collect()
+        };
+        let shape = shape_with(keepdims.then_some(1));
+        let fill = |to: &Self| {
+            let (from, to) = (input.read(py)?, to.write(py)?);
+            let mut to = to.reshape(shape_with(None)).or_raise()?;
+            threads::run(py, &input.chain, || from.reduce_into(reduction, &axes, &mut to))
+                .or_raise()
+        };
+        // The library widens small integers, and `out` may have any type: both call for a cast.
+        let fill_as = |to: &Self| {
+            if to.chain.dtype() == element {
+                return fill(to);
+            }
+            to.assign(&self.fresh(&descr, &shape, Order::C, fill)?)
+        };
+        if let Some(out) = out {
+            let to = Self::of(&out)?;
+            if to.chain.shape() != &shape[..] {
+                let (expected, found) = (shape.to_vec(), to.chain.shape().to_vec());
+                return Err(exception(restride::Error::ShapeMismatch { expected, found }));
+            }
+            return fill_as(&to).map(|()| out);
+        }
+        let result = self.fresh(asked.as_ref().unwrap_or(&descr), &shape, Order::C, fill_as)?;
+        let is_scalar = shape.is_empty() && result.is_instance_of::<numpy::PyUntypedArray>();
+        if is_scalar { result.get_item(()) } else { Ok(result) }
+    }
+}
+
+#[pymethods]
+impl View {
+    /// Sum over an axis, several, or all of them, without copying the view first.
+    ///
+    /// >>> rs.view(np.arange(6).reshape(2, 3))[:, ::2].sum(axis=1)
+    /// array([2, 8])
+    #[pyo3(signature = (axis = None, dtype = None, out = None, keepdims = false))]
+    fn sum<'py>(
+        &self,
+        py: Python<'py>,
+        axis: Option<Ints>,
+        dtype: Option<Object<'py>>,
+        out: Option<Object<'py>>,
+        keepdims: bool,
+    ) -> PyResult<Object<'py>> {
+        self.reduce(py, Reduction::Sum, Options { axis, dtype, out, keepdims })
+    }
+
+    /// Average over an axis, several, or all of them. Integers give float64.
+    #[pyo3(signature = (axis = None, dtype = None, out = None, keepdims = false))]
+    fn mean<'py>(
+        &self,
+        py: Python<'py>,
+        axis: Option<Ints>,
+        dtype: Option<Object<'py>>,
+        out: Option<Object<'py>>,
+        keepdims: bool,
+    ) -> PyResult<Object<'py>> {
+        self.reduce(py, Reduction::Mean, Options { axis, dtype, out, keepdims })
+    }
+
+    /// Find the least element over an axis, several, or all of them. A NaN wins.
+    #[pyo3(signature = (axis = None, out = None, keepdims = false))]
+    fn min<'py>(
+        &self,
+        py: Python<'py>,
+        axis: Option<Ints>,
+        out: Option<Object<'py>>,
+        keepdims: bool,
+    ) -> PyResult<Object<'py>> {
+        self.reduce(py, Reduction::Min, Options { axis, dtype: None, out, keepdims })
+    }
+
+    /// Find the greatest element over an axis, several, or all of them. A NaN wins.
+    #[pyo3(signature = (axis = None, out = None, keepdims = false))]
+    fn max<'py>(
+        &self,
+        py: Python<'py>,
+        axis: Option<Ints>,
+        out: Option<Object<'py>>,
+        keepdims: bool,
+    ) -> PyResult<Object<'py>> {
+        self.reduce(py, Reduction::Max, Options { axis, dtype: None, out, keepdims })
+    }
+}
