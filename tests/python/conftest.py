@@ -1,0 +1,28 @@
+import importlib
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("RESTRIDE_EXAMPLES", 300)),
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+def library(name):
+    """A fixture for an optional library. CI must have them all."""
+
+    @pytest.fixture(name=name, scope="session")
+    def fixture():
+        return importlib.import_module(name) if os.environ.get("CI") else pytest.importorskip(name)
+
+    return fixture
+
+
+torch, jax, einops, ml_dtypes = map(library, ["torch", "jax", "einops", "ml_dtypes"])

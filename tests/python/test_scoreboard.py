@@ -1,0 +1,48 @@
+"""The benchmark's scripts, on cases small enough to take no time."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+FOLDER = Path(__file__).parents[2] / "benches/scoreboard"
+CASES = """\
+group	name	dtype	shape	chain	opencv	task
+copy	gather	float32	9x8	a.take(picks(5,9),0).transpose(1,0)
+fresh	turn	uint8	9x8	a.transpose(1,0)		fresh
+assign	through	float32	9x8	a.transpose(1,0)[...]		assign
+assign	rows	float32	9x8	a[shuffled(9)[:5]]		assign
+assign	mask	float32	72	a[mask((72,),0.5)]		assign
+"""
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the scoreboard pins its cores")
+
+
+def run(script, *args):
+    command = [sys.executable, FOLDER / script, *args]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def test_the_sweep_gets_right_results():
+    printed = run("scoreboard.py", "--check", "--sweep=150", "--megabytes=0.5")
+    assert printed == "150 cases are right\n"
+
+
+def test_the_tables_small_cases_get_right_results():
+    assert run("scoreboard.py", "--check", "tiny|cached") == "10 cases are right\n"
+
+
+@pytest.mark.usefixtures("torch")
+def test_every_task_reaches_the_report(tmp_path):
+    cases, results, chart = (tmp_path / name for name in ("cases.tsv", "all.json", "chart.svg"))
+    cases.write_text(CASES)
+    run("scoreboard.py", "--cases", cases, "--peers=numpy,torch", "--rounds=1", "--json", results)
+    contenders = [set(row["seconds"]) for row in json.loads(results.read_text())]
+    assert contenders == [{"copy", "restride", "numpy", "torch"}] * 5
+    tables = run("report.py", results, "--every-case", "--svg", chart)
+    assert "| assign | 3 |" in tables
+    assert "| assign/mask |" in tables
+    assert {"fresh", "PyTorch"} <= {element.text for element in ElementTree.parse(chart).iter()}
