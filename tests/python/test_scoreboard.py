@@ -31,6 +31,12 @@ def test_the_sweep_gets_right_results():
     assert printed == "150 cases are right\n"
 
 
+@pytest.mark.usefixtures("torch")
+def test_a_peer_sits_out_the_sweeps_cases_that_it_cannot_do():
+    options = ["--sweep=9", "--megabytes=0.02", "--peers=torch", "--rounds=1"]
+    assert 0 < run("scoreboard.py", *options).count("  torch ") < 9
+
+
 def test_the_tables_small_cases_get_right_results():
     assert run("scoreboard.py", "--check", "tiny|cached") == "10 cases are right\n"
 
