@@ -26,6 +26,7 @@ pub fn exception(error: Error) -> PyErr {
                 .map_or_else(|failure| failure, PyErr::from_value)
         }),
         Error::IndexOutOfRange { .. }
+        | Error::RangeOutOfBounds { .. }
         | Error::FlatIndexOutOfRange { .. }
         | Error::IndexCount { .. }
         | Error::RepeatedRest

@@ -18,8 +18,10 @@ pub enum Error {
     RepeatedAxis { axis: usize },
     /// A list of `axes` that is not a permutation of `rank` axes.
     NotAPermutation { axes: Vec<i128>, rank: usize },
-    /// An `index`, or an end of a range, outside an `axis` of length `len`.
+    /// An `index` outside an `axis` of length `len`.
     IndexOutOfRange { axis: usize, index: i128, len: usize },
+    /// A range with an `end` outside an `axis` of length `len`.
+    RangeOutOfBounds { axis: usize, end: i128, len: usize },
     /// A flat `index` outside an array of `size` elements.
     FlatIndexOutOfRange { index: i128, size: usize },
     /// A range on `axis` with a step of zero.
@@ -99,8 +101,17 @@ impl fmt::Display for Error {
                 "index {index} is out of range for axis {axis} of length {len} ({})",
                 Allowed(*len)
             ),
+            Self::RangeOutOfBounds { axis, end, len } => write!(
+                f,
+                "range end {end} lies outside axis {axis} of length {len} ({}, or {len} as an open end)",
+                Allowed(*len)
+            ),
             Self::FlatIndexOutOfRange { index, size } => {
-                write!(f, "flat index {index} is out of range for {size} elements")
+                write!(
+                    f,
+                    "flat index {index} is out of range for {size} elements ({})",
+                    Allowed(*size)
+                )
             }
             Self::ZeroStep { axis } => write!(f, "the step on axis {axis} is zero"),
             Self::IndexCount { given, rank } => {

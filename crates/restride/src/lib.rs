@@ -55,3 +55,8 @@ pub use self::integer::Integer;
 pub use self::layout::{MAX_RANK, Order, Permutation, cursor, descriptor, radix};
 pub use self::machine::{set_threads, threads, with_threads};
 pub use self::view::*;
+
+/// Runs the manual's examples as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/indexing.md")]
+struct IndexingManual;

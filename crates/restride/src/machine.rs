@@ -29,7 +29,7 @@ static DETECTED: LazyLock<Machine> = LazyLock::new(|| {
         l1: l1.clamp(16 << 10, 64 << 10),
         l2: l2.clamp(256 << 10, 2 << 20),
         // Other cores use the last-level cache too, and a very large one is slow to reach.
-        cached: (l3 / 4 * 3).clamp(2 << 20, 24 << 20),
+        cached: (l3 / 2).clamp(2 << 20, 24 << 20),
         per_thread: 512 << 10,
     }
 });

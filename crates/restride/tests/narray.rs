@@ -51,6 +51,10 @@ fn after(view: View<'_, i32>, write: impl FnOnce(ViewMut<'_, i32>) -> Result<()>
     array.into_vec()
 }
 
+fn end_outside(axis: usize, end: i128, len: usize) -> Error {
+    Error::RangeOutOfBounds { axis, end, len }
+}
+
 fn out_of_range(axis: usize, index: i128, len: usize) -> Error {
     Error::IndexOutOfRange { axis, index, len }
 }
@@ -74,8 +78,8 @@ mod as_in_narray {
 
     #[test]
     fn an_end_out_of_range_is_not_clamped() {
-        assert_eq!(v().index(ix![2..=9]).unwrap_err(), out_of_range(0, 9, 6));
-        assert_eq!(v().index(ix![-9..=2]).unwrap_err(), out_of_range(0, -9, 6));
+        assert_eq!(v().index(ix![2..=9]).unwrap_err(), end_outside(0, 9, 6));
+        assert_eq!(v().index(ix![-9..=2]).unwrap_err(), end_outside(0, -9, 6));
     }
 
     #[test]
@@ -264,8 +268,6 @@ mod bad_input {
         let cases = [
             (t().index(ix![0, 3, 0]), 1, 3, 3),
             (t().index(ix![Rest, -5]), 2, -5, 4),
-            (t().index(ix![NewAxis, 0, .., 1..5]), 2, 5, 4),
-            (t().index(ix![.., 3..=0;-1, ..]), 1, 3, 3),
             (t().index(ix![.., [0, -4], ..]), 1, -4, 3),
             (t().index(ix![[u64::MAX], Rest]), 0, u64::MAX.into(), 2),
             (t().index(ix![i128::MIN, Rest]), 0, i128::MIN, 2),
@@ -273,11 +275,19 @@ mod bad_input {
             (t().at(ix![[0], [1], [4]]), 2, 4, 4),
             (t().take([1, 3], -2), 1, 3, 3),
             (m().take_along_axis(array(&[3, 1], &[0, 4, 0]), 1), 1, 4, 4),
-            (t().flat(24), 0, 24, 24),
         ];
         for (result, axis, index, len) in cases {
             assert_eq!(result.unwrap_err(), out_of_range(axis, index, len));
         }
+        assert_eq!(t().index(ix![.., 3..=0;-1, ..]).unwrap_err(), end_outside(1, 3, 3));
+        assert_eq!(
+            t().index(ix![NewAxis, 0, .., 1..5]).unwrap_err().to_string(),
+            "range end 5 lies outside axis 2 of length 4 (allowed: -4 to 3, or 4 as an open end)"
+        );
+        assert_eq!(
+            t().flat(24).unwrap_err().to_string(),
+            "flat index 24 is out of range for 24 elements (allowed: -24 to 23)"
+        );
         assert_eq!(
             m().index(ix![0, 4]).unwrap_err().to_string(),
             "index 4 is out of range for axis 1 of length 4 (allowed: -4 to 3)"
@@ -430,7 +440,7 @@ mod access {
         assert_eq!(filled, [0, 1, 2, 3, -2, 5, -2, -1, -2, 9, -2, -1]);
         let mut data = [0; 3];
         let error = ViewMut::from_slice(&mut data, [3]).unwrap().split_at(0, 4).unwrap_err();
-        assert_eq!(error, out_of_range(0, 4, 3));
+        assert_eq!(error, end_outside(0, 4, 3));
     }
 
     #[test]

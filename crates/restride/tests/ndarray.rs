@@ -78,8 +78,8 @@ fn owned_arrays_keep_their_buffer() -> Result<()> {
     let theirs = ArrayD::from(ours);
     assert_eq!(theirs.as_ptr(), start);
     assert_eq!(theirs, array![[0, 1, 2, 3], [4, 5, 6, 7]].into_dyn());
-    for shuffled in [matrix().reversed_axes(), matrix().slice_move(s![1.., ..])] {
-        assert!(Array::try_from(shuffled).unwrap_err().to_string().contains("row-major"));
+    for other in [matrix().reversed_axes(), matrix().slice_move(s![1.., ..])] {
+        assert_eq!(ArrayD::from(Array::try_from(other.clone())?), other.into_dyn());
     }
     Ok(())
 }

@@ -96,7 +96,7 @@ fn a_window_that_does_not_fit_is_refused_before_any_write() -> Outcome {
         (transposition(), vec![1u32; SIZE], Array::<u32>::zeros([2, 2])?);
     let mut refusal =
         |source, window: &[_]| plan.run_window(source, window, &mut output).unwrap_err();
-    let outside = Error::IndexOutOfRange { axis: 1, index: ROWS as i128 + 1, len: ROWS };
+    let outside = Error::RangeOutOfBounds { axis: 1, end: ROWS as i128 + 1, len: ROWS };
     assert_eq!(refusal(&source[..], &[0..2, ROWS - 1..ROWS + 1]), outside);
     assert!(matches!(refusal(&source, &[0..2, 0..2, 0..1]), Error::IndexCount { .. }));
     assert!(matches!(refusal(&source, &[0..2, 0..3]), Error::ShapeMismatch { .. }));

@@ -64,6 +64,7 @@ impl Fill<'_> {
                 }
                 Family::Shuffle(plan) => shuffle::fill(isa, self, plan, target, prefetcher),
                 Family::Compress { mask, first } => compress::fill(isa, self, mask, *first, target),
+                Family::Tiles => gather::columns(isa, self, target, prefetcher),
                 Family::Repeat => gather::repeat(self, target),
                 Family::Gather | Family::Direct | Family::DirectRows => {
                     gather::fill(isa, self, target, prefetcher)

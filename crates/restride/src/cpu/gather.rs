@@ -164,6 +164,49 @@ pub(super) unsafe fn fill(
     );
 }
 
+/// Like [`fill`], but reads each column's runs together, while their cache line is at hand.
+///
+/// # Safety
+///
+/// As for [`Fill::run`].
+pub(super) unsafe fn columns(
+    isa: Isa,
+    fill: &Fill<'_>,
+    target: Target<'_>,
+    prefetcher: &mut Prefetcher<'_>,
+) {
+    /// Rows whose offsets on both sides fit in registers.
+    const ROWS: usize = 4;
+    /// Columns whose cache lines fit the first-level cache even if they all compete for one set.
+    const COLUMNS: usize = 8;
+    let (len, source) = (fill.run_bytes(), fill.source);
+    let ((sources, last_sources), (targets, last_targets)) =
+        (fill.across.as_chunks::<ROWS>(), target.rows.as_chunks::<ROWS>());
+    isa.compiled(
+        #[inline(always)]
+        // SAFETY: the mover touches only one run on each side.
+        || unsafe {
+            with_mover!(len, mover => for (band, along) in fill.along.chunks(COLUMNS).enumerate() {
+                let start = target.start.wrapping_add(band * COLUMNS * len);
+                for (&across, &rows) in sources.iter().zip(targets) {
+                    let (from, to) = (across.map(|row| source.wrapping_offset(row)), rows.map(|row| start.wrapping_offset(row)));
+                    for (column, &along) in along.iter().enumerate() {
+                        for row in 0..ROWS {
+                            mover(from[row].wrapping_offset(along), to[row].add(column * len));
+                        }
+                    }
+                }
+                for (&across, &row) in last_sources.iter().zip(last_targets) {
+                    for (column, &along) in along.iter().enumerate() {
+                        mover(source.wrapping_offset(across + along), start.wrapping_offset(row).add(column * len));
+                    }
+                }
+                prefetcher.advance(along.len() * fill.across.len() * len);
+            })
+        },
+    );
+}
+
 /// Copies the first cell of each run to all of its places, doubling what is there each time.
 ///
 /// # Safety

@@ -6,65 +6,67 @@
 use super::arch::prefetch;
 use crate::plan::LINE;
 
-/// Lines are owed in fixed point, with this many bits after the point.
-const FRACTION: u32 = 16;
+/// Lines are requested this many at a time.
+const BURST: usize = 4;
+/// Bursts are owed in fixed point, with this many bits after the point.
+const FRACTION: u32 = 20;
+
+/// Lists an offset in each line that `span` bytes at each of `rows` touch, wherever they start.
+pub(super) fn list_lines(rows: &[isize], span: usize, lines: &mut Vec<isize>) {
+    lines.clear();
+    // A short span seldom has a second line, and its first brings that along.
+    if span <= LINE / 4 {
+        return lines.extend_from_slice(rows);
+    }
+    for &row in rows {
+        lines.extend((0..span.div_ceil(LINE)).map(|line| row.wrapping_add((line * LINE) as isize)));
+        lines.push(row.wrapping_add(span as isize - 1));
+    }
+}
 
 /// The lines of a tile that are still to be requested.
 #[derive(Clone)]
 pub(super) struct Prefetcher<'a> {
     base: *const u8,
-    rows: &'a [isize],
-    span: usize,
-    /// The next line of the current row, and that row's end.
-    line: *const u8,
-    end: *const u8,
-    /// The lines owed for each byte of progress, and so far.
+    lines: &'a [isize],
+    /// The bursts owed for each byte of progress, and so far.
     rate: usize,
     owed: usize,
 }
 
 impl<'a> Prefetcher<'a> {
     pub fn idle() -> Self {
-        Self::new(std::ptr::null(), &[], 0, 1)
+        Self::new(std::ptr::null(), &[], 1)
     }
 
-    /// Spreads `span` bytes at each of `rows` over `work` bytes of progress.
+    /// Spreads the lines at these offsets over `work` bytes of progress.
     #[inline]
-    pub fn new(base: *const u8, rows: &'a [isize], span: usize, work: usize) -> Self {
-        // On average over alignments, a span touches this many sixty-fourths of a line.
-        let lines = rows.len().saturating_mul(span + LINE);
-        let rate =
-            (lines.saturating_mul((1 << FRACTION) / LINE) / work.max(1)).min(1 << (FRACTION + 2));
-        Self { base, rows, span, line: base, end: base, rate, owed: 0 }
+    pub fn new(base: *const u8, lines: &'a [isize], work: usize) -> Self {
+        let rate = (lines.len() / BURST).saturating_mul(1 << FRACTION).div_ceil(work.max(1));
+        Self { base, lines, rate, owed: 0 }
     }
 
     /// Reports that `bytes` have been filled or stored.
     #[inline(always)]
     pub fn advance(&mut self, bytes: usize) {
-        self.owed += bytes * self.rate;
-        self.request(self.owed >> FRACTION);
-        self.owed &= (1 << FRACTION) - 1;
+        self.owed = self.owed.wrapping_add(bytes.wrapping_mul(self.rate));
+        while self.owed >= 1 << FRACTION
+            && let Some((burst, rest)) = self.lines.split_first_chunk::<BURST>()
+        {
+            burst.iter().for_each(|&line| prefetch(self.base.wrapping_offset(line)));
+            (self.lines, self.owed) = (rest, self.owed - (1 << FRACTION));
+        }
+    }
+
+    /// Whether the job is large enough to be prefetched.
+    #[inline(always)]
+    pub fn is_busy(&self) -> bool {
+        self.rate > 0
     }
 
     /// Requests all that is left.
-    pub fn finish(&mut self) {
-        self.request(usize::MAX);
-    }
-
-    #[inline(always)]
-    fn request(&mut self, lines: usize) {
-        let mut line = self.line;
-        for _ in 0..lines {
-            if line >= self.end {
-                let Some((&row, rest)) = self.rows.split_first() else { break };
-                let start = self.base.wrapping_offset(row);
-                (self.rows, self.end) = (rest, start.wrapping_add(self.span));
-                line = start.map_addr(|address| address & !(LINE - 1));
-            }
-            prefetch(line);
-            line = line.wrapping_add(LINE);
-        }
-        self.line = line;
+    pub fn finish(self) {
+        self.lines.iter().for_each(|&line| prefetch(self.base.wrapping_offset(line)));
     }
 }
 

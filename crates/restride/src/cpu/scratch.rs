@@ -2,8 +2,10 @@
 
 use std::cell::Cell;
 
+use super::panels::Pitches;
 use super::stream::Seams;
-use super::tiles::Tables;
+use super::tables::Tables;
+use super::tiles::Lines;
 use crate::plan::LINE;
 
 #[derive(Clone, Copy)]
@@ -30,9 +32,8 @@ impl Panel {
 pub(super) struct Scratch {
     /// The tables of this tile and the next.
     pub tables: [Tables; 2],
-    pub footprint: Vec<isize>,
-    /// Where each row of a panel starts.
-    pub pitches: Vec<isize>,
+    pub lines: Lines,
+    pub pitches: Pitches,
     pub filled: Panel,
     pub stored: StoreScratch,
 }
@@ -45,6 +46,9 @@ pub(super) struct StoreScratch {
     pub seams: Seams,
 }
 
+/// Only enormous elements need a larger panel than this, and it is not kept.
+const MOST_KEPT: usize = 1 << 20;
+
 thread_local! {
     static KEPT: Cell<Option<Box<Scratch>>> = const { Cell::new(None) };
 }
@@ -55,6 +59,12 @@ thread_local! {
 pub(super) fn with_scratch(work: impl FnOnce(&mut Scratch)) {
     let mut scratch = KEPT.try_with(Cell::take).ok().flatten().unwrap_or_default();
     work(&mut scratch);
+    let Scratch { filled, stored: StoreScratch { converted, other, .. }, .. } = &mut *scratch;
+    for panel in
+        [filled, converted, other].into_iter().filter(|panel| panel.0.len() > MOST_KEPT / LINE)
+    {
+        *panel = Panel::default();
+    }
     // A thread that is ending has nowhere to keep it.
     let _ = KEPT.try_with(|kept| kept.set(Some(scratch)));
 }

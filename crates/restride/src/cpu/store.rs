@@ -137,7 +137,7 @@ impl<'a> Storer<'a> {
         unsafe {
             match self.pass.store {
                 Store::Streaming => self.stream(data, block, prefetcher),
-                Store::Cached => self.store_cached(data, block, prefetcher),
+                Store::Cached | Store::Staged => self.store_cached(data, block, prefetcher),
                 Store::Scattered => self.scatter(data, block, prefetcher),
             }
         }

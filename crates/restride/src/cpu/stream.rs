@@ -6,7 +6,8 @@
 //! row arrives, in the next row or the next tile. Seams that nothing continues are written by
 //! ordinary stores, a little later, when their lines have been fetched.
 
-use std::ptr;
+use std::ops::Range;
+use std::{mem, ptr};
 
 use super::arch::{Vector, prefetch};
 use super::gather::copy_bytes;
@@ -20,26 +21,30 @@ const WAITING: usize = 16;
 /// Loading a line's worth from `LINE - n` on gives `n` bytes of zeros, and then ones.
 static MASKS: [[u8; LINE]; 2] = [[0; LINE], [0xff; LINE]];
 
-/// Bytes that belong at `start..end`, within one line. They lie in `line` as they will in memory.
-#[derive(Clone, Copy)]
-struct Part {
-    line: Line,
-    start: *mut u8,
-    end: *mut u8,
+/// Lines that hold bytes for the destination, each lying in its line as it will in memory.
+#[derive(Default)]
+struct Parts {
+    lines: Vec<Line>,
+    /// Where each line's bytes belong. An empty range holds none.
+    places: Vec<Range<*mut u8>>,
 }
 
-impl Part {
-    const EMPTY: Self =
-        Self { line: Line([0; LINE]), start: ptr::null_mut(), end: ptr::null_mut() };
+const NOWHERE: Range<*mut u8> = ptr::null_mut()..ptr::null_mut();
 
-    /// Writes the bytes, if there are any, and forgets them.
-    #[inline]
-    unsafe fn write(&mut self) {
-        if !self.end.is_null() {
-            let (skip, len) = (self.start.addr() % LINE, self.end.addr() - self.start.addr());
-            // SAFETY: the bytes were due there when the part was made, and lie within the line.
-            unsafe { copy_bytes(self.line.0.as_ptr().add(skip), self.start, len) };
-            self.end = ptr::null_mut();
+impl Parts {
+    fn resize(&mut self, len: usize) {
+        self.lines.resize(len, Line([0; LINE]));
+        self.places.resize(len, NOWHERE);
+    }
+
+    /// Writes a line's bytes, if it has any, and forgets them.
+    #[inline(always)]
+    unsafe fn write(&mut self, index: usize) {
+        let Range { start, end } = mem::replace(&mut self.places[index], NOWHERE);
+        if !start.is_null() {
+            let from = self.lines[index].0[start.addr() % LINE..].as_ptr();
+            // SAFETY: the bytes were due there when they were held back, and lie within the line.
+            unsafe { copy_bytes(from, start, end.addr() - start.addr()) };
         }
     }
 }
@@ -47,10 +52,10 @@ impl Part {
 /// The bytes that are held back: a seam for each row of a tile, and the parts that wait.
 #[derive(Default)]
 pub(super) struct Seams {
-    rows: Vec<Part>,
+    rows: Parts,
     /// The row whose seam was made last.
     latest: usize,
-    waiting: Vec<Part>,
+    waiting: Parts,
     oldest: usize,
 }
 
@@ -66,8 +71,8 @@ pub(super) struct Stretch {
 impl Seams {
     /// Makes room for a tile's rows. Nothing may be held back.
     pub fn start(&mut self, rows: usize) {
-        self.rows.resize(rows, Part::EMPTY);
-        self.waiting.resize(WAITING, Part::EMPTY);
+        self.rows.resize(rows);
+        self.waiting.resize(WAITING);
         self.latest = 0;
     }
 
@@ -80,7 +85,9 @@ impl Seams {
     pub unsafe fn finish<V: Vector>(&mut self) {
         // SAFETY: the caller's contract.
         unsafe {
-            self.rows.iter_mut().chain(&mut self.waiting).for_each(|part| part.write());
+            for parts in [&mut self.rows, &mut self.waiting] {
+                (0..parts.places.len()).for_each(|index| parts.write(index));
+            }
             V::fence();
         }
     }
@@ -142,22 +149,19 @@ impl Seams {
             let mut done = 0;
             if lead > 0 {
                 done = LINE - lead;
-                let row = if self.rows[rows[0]].end == to { rows[0] } else { self.latest };
-                let seam = &mut self.rows[row];
-                if seam.end == to {
-                    seam.end = ptr::null_mut();
-                    let (masks, fresh) = (MASKS.as_ptr().cast::<u8>().add(done), head.sub(lead));
+                let row = if self.rows.places[rows[0]].end == to { rows[0] } else { self.latest };
+                let fresh = head.sub(lead);
+                if self.rows.places[row].end == to {
+                    self.rows.places[row] = NOWHERE;
+                    let (held, masks) =
+                        (self.rows.lines[row].0.as_ptr(), MASKS.as_ptr().cast::<u8>().add(done));
                     for at in (0..LINE).step_by(V::BYTES) {
-                        let held = V::load(seam.line.0.as_ptr().add(at));
-                        held.blend(V::load(fresh.add(at)), V::load(masks.add(at)))
-                            .stream(seam.start.add(at));
+                        let line = V::load(held.add(at))
+                            .blend(V::load(fresh.add(at)), V::load(masks.add(at)));
+                        line.stream(to.sub(lead).add(at));
                     }
                 } else {
-                    self.wait(Part {
-                        line: Line(head.sub(lead).cast::<[u8; LINE]>().read()),
-                        start: to,
-                        end: to.add(done),
-                    });
+                    self.wait(fresh, to..to.add(done));
                 }
             }
             while done + 4 * LINE <= len {
@@ -175,23 +179,29 @@ impl Seams {
                 done += LINE;
             }
             if done < len {
-                if !self.rows[rows[1]].end.is_null() {
-                    self.wait(self.rows[rows[1]]);
+                let row = rows[1];
+                let unclaimed = mem::replace(&mut self.rows.places[row], to.add(done)..to.add(len));
+                if !unclaimed.start.is_null() {
+                    self.wait(self.rows.lines[row].0.as_ptr(), unclaimed);
                 }
-                let line = Line(tail.sub(len - done).cast::<[u8; LINE]>().read());
-                self.rows[rows[1]] = Part { line, start: to.add(done), end: to.add(len) };
-                self.latest = rows[1];
+                self.rows.lines[row].0 = tail.sub(len - done).cast::<[u8; LINE]>().read();
+                self.latest = row;
             }
         }
     }
 
-    /// Asks for a part's line, and writes the part that has waited longest.
+    /// Holds back a line's worth of bytes, of which some belong at `place`, and asks for that line.
+    /// Writes the part that has waited longest.
     #[inline(always)]
-    unsafe fn wait(&mut self, part: Part) {
-        prefetch(part.start);
-        // SAFETY: it was due when it was made, and nothing else has touched its bytes since.
-        unsafe { self.waiting[self.oldest].write() };
-        self.waiting[self.oldest] = part;
+    unsafe fn wait(&mut self, line: *const u8, place: Range<*mut u8>) {
+        prefetch(place.start);
+        // SAFETY: the oldest part was due when it was held back, and nothing has touched its bytes
+        // since. The caller's line is readable, and is not one that waits.
+        unsafe {
+            self.waiting.write(self.oldest);
+            self.waiting.lines[self.oldest].0 = line.cast::<[u8; LINE]>().read();
+        }
+        self.waiting.places[self.oldest] = place;
         self.oldest = (self.oldest + 1) % WAITING;
     }
 }

@@ -7,11 +7,13 @@
 //!
 //! Units of 3, 5, 6 and 7 bytes, such as RGB pixels, are padded to a power of two as they are loaded.
 
-use super::arch::{Vector, with_vector};
+use std::mem::MaybeUninit;
+
+use super::arch::{Vector, prefetch, with_vector};
 use super::fill::{Fill, Target};
 use super::prefetch::Prefetcher;
 use super::{Isa, gather};
-use crate::plan::LANE;
+use crate::plan::{LANE, LINE};
 
 /// The units at the end of a row that a lane of padded units may spill into.
 const MARGIN: usize = 2;
@@ -111,46 +113,117 @@ unsafe fn squares<V: Vector, const WIDTH: usize, const N: usize, const PADDED: b
     width: usize,
     prefetcher: &mut Prefetcher<'_>,
 ) {
+    const IN_A_LINE: usize = LINE / LANE;
     let (height, breadth) = (N * V::LANES, target.rows.len());
-    let [spread, spread_last, close] =
-        PADDINGS[if PADDED { width - 3 } else { 0 }].each_ref().map(|picks| picks.as_ptr());
     let mut y = 0;
     while y < along.len() {
         y = y.min(along.len() - height);
-        // SAFETY: both edges are pulled back inside the tables, so every lane that is loaded lies
-        // in the panel's part of a source row, and every store in a row of the target.
+        let start = target.start.wrapping_add(y * width);
+        // SAFETY: both edges are pulled back inside the tables.
         unsafe {
-            let mut starts = [[source; 2]; N];
-            for (row, starts) in starts.iter_mut().enumerate() {
-                starts[0] = source.wrapping_offset(*along.get_unchecked(y + row));
-                starts[1] = source.wrapping_offset(*along.get_unchecked(y + height - N + row));
-            }
-            let to = target.start.wrapping_add(y * width);
+            let band = Band {
+                source,
+                along: along.get_unchecked(y..y + height),
+                target: Target { start, ..target },
+                width,
+            };
             let mut x = 0;
+            while x + IN_A_LINE * N <= breadth {
+                band.squares::<V, WIDTH, N, PADDED, IN_A_LINE>(x);
+                x += IN_A_LINE * N;
+            }
             while x < breadth {
-                x = x.min(breadth - N);
-                let last = PADDED && x * width + LANE > breadth * width;
-                let (at, spread) =
-                    if last { ((x + N) * width - LANE, spread_last) } else { (x * width, spread) };
-                let mut lanes = [V::load_lanes(spread, spread); N];
-                for (lane, [first, second]) in lanes.iter_mut().zip(&starts) {
-                    let loaded = V::load_lanes(first.add(at), second.add(at));
-                    *lane = if PADDED { loaded.shuffle(*lane) } else { loaded };
-                }
-                for (row, lane) in transposed::<V, WIDTH, N>(lanes).iter().enumerate() {
-                    let to = to.wrapping_offset(*target.rows.get_unchecked(x + row));
-                    if PADDED {
-                        lane.shuffle(V::load_lanes(close, close))
-                            .store_lanes(to, to.wrapping_add(N * width));
-                    } else {
-                        lane.store(to);
-                    }
-                }
+                band.squares::<V, WIDTH, N, PADDED, 1>(x.min(breadth - N));
                 x += N;
             }
         }
+        if prefetcher.is_busy() {
+            // The next panel's lines were fetched a tile ago, and may have been pushed out since.
+            let beyond = source.wrapping_add(breadth * width + LINE - 1);
+            along[y..y + height].iter().for_each(|&row| prefetch(beyond.wrapping_offset(row)));
+        }
         prefetcher.advance(height * breadth * width);
         y += height;
+    }
+}
+
+/// As many source rows as a register has units, and where the first of them goes.
+struct Band<'a> {
+    source: *const u8,
+    along: &'a [isize],
+    target: Target<'a>,
+    width: usize,
+}
+
+impl Band<'_> {
+    /// Transposes `COUNT` squares side by side, from unit `x` on.
+    ///
+    /// It loads all that it needs of one source row before the next. Rows a power of two apart push
+    /// each other out of the first-level cache, so a line would not last until a second visit.
+    #[inline(always)]
+    unsafe fn squares<
+        V: Vector,
+        const WIDTH: usize,
+        const N: usize,
+        const PADDED: bool,
+        const COUNT: usize,
+    >(
+        &self,
+        x: usize,
+    ) {
+        let (width, rows) = (self.width, self.target.rows);
+        let [spread, spread_last, close] =
+            PADDINGS[if PADDED { width - 3 } else { 0 }].each_ref().map(|picks| picks.as_ptr());
+        // SAFETY: the caller's squares lie inside the panel. A padded lane that would reach past
+        // the panel's last unit is loaded so that it ends there.
+        unsafe {
+            let mut squares = [[MaybeUninit::<V>::uninit(); N]; COUNT];
+            for row in 0..N {
+                let first = self.source.wrapping_offset(*self.along.get_unchecked(row));
+                let second = self
+                    .source
+                    .wrapping_offset(*self.along.get_unchecked((V::LANES - 1) * N + row));
+                if N >= 8 && COUNT > 1 {
+                    // So many squares wait in memory, and whole registers get there fastest.
+                    for (index, pair) in squares.as_chunks_mut::<2>().0.iter_mut().enumerate() {
+                        let at = (x + 2 * index * N) * WIDTH;
+                        let [left, right] = V::load_lanes_twice(first.add(at), second.add(at));
+                        (pair[0][row], pair[1][row]) =
+                            (MaybeUninit::new(left), MaybeUninit::new(right));
+                    }
+                    continue;
+                }
+                for (index, square) in squares.iter_mut().enumerate() {
+                    let x = x + index * N;
+                    let last = PADDED && x * width + LANE > rows.len() * width;
+                    let (at, spread) = if last {
+                        ((x + N) * width - LANE, spread_last)
+                    } else {
+                        (x * width, spread)
+                    };
+                    let lanes = V::load_lanes(first.add(at), second.add(at));
+                    square[row].write(if PADDED {
+                        lanes.shuffle(V::load_lanes(spread, spread))
+                    } else {
+                        lanes
+                    });
+                }
+            }
+            for (index, square) in squares.iter().enumerate() {
+                let square = transposed::<V, WIDTH, N>(square.as_ptr().cast::<[V; N]>().read());
+                for (row, lanes) in square.iter().enumerate() {
+                    let to =
+                        self.target.start.wrapping_offset(*rows.get_unchecked(x + index * N + row));
+                    if PADDED {
+                        lanes
+                            .shuffle(V::load_lanes(close, close))
+                            .store_lanes(to, to.wrapping_add(N * width));
+                    } else {
+                        lanes.store(to);
+                    }
+                }
+            }
+        }
     }
 }
 

@@ -106,7 +106,14 @@ pub(crate) fn flat(layout: &mut Layout, index: &Index) -> Result<()> {
     if index.covers() <= 1 {
         layout.reshape(&[layout.size()], Order::C);
     }
-    apply(layout, std::slice::from_ref(index), Rules::OuterPrefix)?;
+    apply(layout, std::slice::from_ref(index), Rules::OuterPrefix).map_err(
+        |error| match error {
+            Error::IndexOutOfRange { index, len, .. } => {
+                Error::FlatIndexOutOfRange { index, size: len }
+            }
+            error => error,
+        },
+    )?;
     if index.covers() > 1 && layout.rank() > 1 {
         return Err(Error::invalid("flat mask", "it must have one axis, or all of the view's"));
     }

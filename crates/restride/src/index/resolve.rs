@@ -44,9 +44,9 @@ impl Index {
             }
             &Kind::Range { start, end, step } => {
                 let positions = range(start, end, step, len as i128);
-                positions.map(Selection::Even).map_err(|index| Error::IndexOutOfRange {
+                positions.map(Selection::Even).map_err(|end| Error::RangeOutOfBounds {
                     axis,
-                    index,
+                    end,
                     len,
                 })
             }

@@ -68,9 +68,7 @@ impl Cut {
         let mut part = self.nested.clone();
         let whole = Place { len: part.size(), inner: 1 };
         part.slice(whole, Progression { start: first, step: self.step, len: piece.len() });
-        part.insert(part.digits.len(), self.place.inner);
-        part.insert(0, maps[owner].size() / part.size());
-        maps[owner].add(part);
+        maps[owner].add_on(Place { len: piece.len(), ..self.place }, part);
         maps
     }
 }

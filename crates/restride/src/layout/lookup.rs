@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Map, Mask, Table};
+use crate::Result;
 
 /// What a [`Term`](super::Term) looks its value up in.
 #[derive(Clone, Debug)]
@@ -58,6 +59,29 @@ impl Lookup {
                 }
             }),
         }
+    }
+
+    fn depth(&self) -> usize {
+        let of = |map: &Map| map.terms.iter().map(|term| term.lookup.depth()).max().unwrap_or(0);
+        match self {
+            Self::Table(_) | Self::Mask(_) => 0,
+            Self::Nested(map) => 1 + of(map),
+            Self::Stacked(maps) => 1 + of(&maps[0]).max(of(&maps[1])),
+        }
+    }
+
+    /// Turns a deeply nested lookup into a table, so that no chain is long enough to overflow the
+    /// stack, or to make each offset slower without end.
+    pub(super) fn limit_depth(&mut self) -> Result<()> {
+        const DEEPEST: usize = 24;
+        let table = match &*self {
+            _ if self.depth() <= DEEPEST => return Ok(()),
+            Self::Stacked(maps) => Table::of_offsets(&maps[0], |at| maps[1].at(at as usize))?,
+            Self::Nested(map) => Table::of_offsets(map, |offset| offset)?,
+            Self::Table(_) | Self::Mask(_) => return Ok(()),
+        };
+        *self = Self::Table(Arc::new(table));
+        Ok(())
     }
 
     /// The lookup's kind, as a plan prints it.

@@ -209,6 +209,13 @@ impl Map {
         self.terms.retain(|term| term.scale != 0);
     }
 
+    /// Adds the offsets of a map of one axis.
+    pub fn add_on(&mut self, place: Place, mut axis: Self) {
+        axis.insert(axis.digits.len(), place.inner);
+        axis.insert(0, self.size() / axis.size());
+        self.add(axis);
+    }
+
     /// Adds the offsets of a map of the same size, position by position.
     pub fn add(&mut self, mut other: Self) {
         super::refine(&mut [self, &mut other]);

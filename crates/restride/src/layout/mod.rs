@@ -181,6 +181,13 @@ impl Layout {
         nearest(self).is_some_and(|axis| nearest(other) == Some(axis))
     }
 
+    /// Keeps the layout within its limits after a step.
+    #[inline]
+    pub fn finish_step(&mut self) -> Result<()> {
+        check_rank(self.rank())?;
+        self.map.terms.iter_mut().try_for_each(|term| term.lookup.limit_depth())
+    }
+
     pub fn mark(&mut self, axis: usize) {
         self.marks |= 1u128.unbounded_shl(axis as u32);
     }

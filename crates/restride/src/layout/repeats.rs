@@ -5,12 +5,18 @@ use std::sync::Arc;
 use super::{Digit, Dims, Layout, Map};
 use crate::buffer;
 
+/// Older indices are searched and let go, so that a long chain does not keep every table alive.
+const MOST_UNSEARCHED: usize = 4;
+
 /// What is known of repeats. Only a write asks, so index arrays are not searched before then.
 #[derive(Clone, Debug)]
 pub(super) enum Repeats {
     Never,
     /// Only where one of these maps, of the positions that a step picked, has a repeated value.
     IfPicked(Arc<Vec<Map>>),
+    /// An index has repeated a position.
+    Picked,
+    /// Strides may overlap.
     Maybe,
 }
 
@@ -34,15 +40,22 @@ impl Repeats {
         match index {
             Self::Never => {}
             Self::IfPicked(maps) => maps.iter().for_each(|map| self.unless_distinct(map.clone())),
-            Self::Maybe => *self = Self::Maybe,
+            Self::Picked | Self::Maybe if matches!(self, Self::Maybe) => {}
+            Self::Picked | Self::Maybe => *self = index.clone(),
         }
     }
 
     pub fn unless_distinct(&mut self, picked: Map) {
         match self {
             Self::Never => *self = Self::IfPicked(Arc::new(vec![picked])),
-            Self::IfPicked(maps) => Arc::make_mut(maps).push(picked),
-            Self::Maybe => {}
+            Self::IfPicked(maps) => {
+                let maps = Arc::make_mut(maps);
+                maps.push(picked);
+                if maps.len() > MOST_UNSEARCHED && all_differ(&maps.remove(0)) != Some(true) {
+                    *self = Self::Picked;
+                }
+            }
+            Self::Picked | Self::Maybe => {}
         }
     }
 }
@@ -55,7 +68,7 @@ impl Layout {
             Repeats::Never => true,
             _ if self.size() <= 1 => true,
             Repeats::IfPicked(maps) => maps.iter().all(|map| all_differ(map).unwrap_or(false)),
-            Repeats::Maybe => false,
+            Repeats::Picked | Repeats::Maybe => false,
         }
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::repeats::Repeats;
-use super::{Digit, Dims, Layout, Map, Order, Place, checked_size};
+use super::{Digit, Dims, Layout, Lookup, Map, Order, Place, checked_size};
 use crate::{Error, Result};
 
 /// `len` positions, from `start` on and `step` apart.
@@ -77,6 +77,31 @@ impl Map {
     }
 }
 
+impl Map {
+    /// If an axis is a rolled one, rolls it back and returns by how much.
+    fn unroll(&mut self, place: Place) -> usize {
+        let found = (0..self.terms.len()).find_map(|index| {
+            let term = &self.terms[index];
+            let Lookup::Nested(twice) = &term.lookup else { return None };
+            let digit = term.strides.iter().position(|&stride| stride != 0)?;
+            let rolled = (self.digits[digit].len, self.weight(digit + 1))
+                == (place.len, place.inner)
+                && self.strides_of(digit).filter(|&stride| stride != 0).eq([1])
+                && !term.varies_outside(digit..digit + 1)
+                && twice.size() == 2 * place.len
+                && twice.digits[0].len == 2
+                && !twice.varies_on(0);
+            rolled.then(|| (index, Self::clone(twice)))
+        });
+        let Some((index, mut once)) = found else { return 0 };
+        let term = self.terms.remove(index);
+        once.remove(0);
+        once.scale(term.scale);
+        self.add_on(place, once);
+        place.len - term.start as usize
+    }
+}
+
 impl Layout {
     pub fn slice(&mut self, axis: usize, kept: Progression) {
         if kept.len > 0 && !self.is_empty() {
@@ -144,6 +169,7 @@ impl Layout {
 
     /// Reads the elements in `order`, and lays them in that order into a shape of the same size.
     pub fn reshape(&mut self, shape: &[usize], order: Order) {
+        let marks = self.marks_after_reshape(shape);
         self.marks = 0;
         if order == Order::F {
             self.reverse_axes();
@@ -152,6 +178,20 @@ impl Layout {
         } else {
             self.shape = Dims::from_slice(shape);
         }
+        self.marks = marks;
+    }
+
+    /// An axis that a reshape leaves whole keeps its mark.
+    fn marks_after_reshape(&self, shape: &[usize]) -> u128 {
+        let place =
+            |shape: &[usize], axis: usize| (shape[..axis].iter().product::<usize>(), shape[axis]);
+        let mut free = 0..shape.len();
+        let twins = self.marked().filter_map(|axis| {
+            let twin = free.clone().find(|&twin| place(shape, twin) == place(&self.shape, axis))?;
+            free.start = twin + 1;
+            Some(1 << twin)
+        });
+        twins.sum()
     }
 
     /// Repeats axes of length one, and adds axes in front, as NumPy does.
@@ -234,7 +274,8 @@ impl Layout {
             return Ok(());
         }
         let Place { len, inner } = self.place(axis);
-        let shift = shift.rem_euclid(len as i128) as usize;
+        let earlier = self.map.unroll(Place { len, inner });
+        let shift = (shift.rem_euclid(len as i128) as usize + earlier) % len;
         if shift > 0 {
             // A roll is a slice of the axis laid twice end to end.
             checked_size(&self.shape, 2)?;

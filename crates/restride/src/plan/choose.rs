@@ -5,8 +5,11 @@ use super::{Context, Family, Gaps, LANE, LINE, shuffle};
 use crate::cpu::Isa;
 use crate::layout::{Dims, Lookup};
 
-/// A stretch of memory this long is read or written about as fast as a longer one.
-pub(super) const LONG: usize = 16 * LINE;
+/// A stretch of memory this long is written about as fast as a longer one.
+const LONG: usize = 16 * LINE;
+
+/// Reading gains from stretches up to the smallest page, where the processor's prefetcher stops.
+pub(super) const PAGE: usize = 4096;
 
 /// A family, and the role of each digit in it. Lists of digits run from the innermost out.
 pub(super) struct Choice {
@@ -74,7 +77,7 @@ pub(super) fn choose(nest: &Nest, context: &Context<'_>) -> Choice {
         shared,
         line: &line[usize::from(shared.is_some())..],
         unit_bytes: unit * source,
-        unit_widest: unit * context.widest(),
+        unit_widest: unit.saturating_mul(context.widest()),
         scattered,
         contiguous: bytes,
     };
@@ -83,7 +86,7 @@ pub(super) fn choose(nest: &Nest, context: &Context<'_>) -> Choice {
         .or_else(|| chooser.along_one_digit())
         .or_else(|| chooser.transpose())
         .or_else(|| chooser.shuffle())
-        .unwrap_or_else(|| chooser.with_nearest_rows(chooser.of_units(Family::Gather)))
+        .unwrap_or_else(|| chooser.gather())
 }
 
 pub(super) struct Chooser<'a> {
@@ -126,7 +129,7 @@ impl Chooser<'_> {
         if self.scattered {
             let packed = self.line.iter().try_fold(self.unit_bytes, |bytes, &digit| {
                 (self.nest.src_stride(digit) == Some(bytes as isize))
-                    .then(|| bytes * self.nest.len(digit))
+                    .then(|| bytes.saturating_mul(self.nest.len(digit)))
             });
             return packed.map(|_| self.of_units(Family::DirectRows));
         }
@@ -139,7 +142,7 @@ impl Chooser<'_> {
     fn along_one_digit(&self) -> Option<Choice> {
         let &digit = self.line.first().filter(|_| !self.scattered && self.unit_bytes < LINE)?;
         if self.nest.src.digits[digit].stride != 0
-            || self.nest.len(digit) * self.unit_bytes < 2 * LINE
+            || self.nest.len(digit).saturating_mul(self.unit_bytes) < 2 * LINE
         {
             return None;
         }
@@ -155,7 +158,7 @@ impl Chooser<'_> {
                     && self.context.gaps == Gaps::Readable
                     && self.context.machine.isa.shuffles()
                     // Below one cell a line, finding each set bit is the faster way.
-                    && mask.count() * LINE >= mask.len() * self.unit_bytes.max(4);
+                    && mask.count() >= mask.len() / LINE * self.unit_bytes.max(4);
                 fits.then(|| Family::Compress { mask: mask.clone(), first: term.start as usize })?
             }
             _ => return None,
@@ -174,8 +177,9 @@ impl Chooser<'_> {
 
     /// The first digits of the line, enough for `bytes` of the destination if there are so many.
     fn line_of(&self, bytes: usize) -> &[usize] {
-        let short =
-            |&count: &usize| self.nest.size_of(&self.line[..count]) * self.unit_widest < bytes;
+        let short = |&count: &usize| {
+            self.nest.size_of(&self.line[..count]).saturating_mul(self.unit_widest) < bytes
+        };
         &self.line[..(0..self.line.len()).take_while(short).count()]
     }
 
@@ -196,7 +200,8 @@ impl Chooser<'_> {
         CLAIMS_AND_NEEDS.into_iter().find_map(|(claim, need)| {
             let claimed = self.line_of(claim).split(|&digit| digit == first).next()?;
             let mut across = Dims::from_slice(&[first]);
-            while let bytes @ ..LONG = self.nest.size_of(&across) * width
+            while let bytes = self.nest.size_of(&across) * width
+                && bytes < PAGE
                 && let Some(next) = with_stride(bytes).filter(|next| !claimed.contains(next))
             {
                 across.push(next);
@@ -214,6 +219,16 @@ impl Chooser<'_> {
         possible.then(|| shuffle::best(self))?.map(|choice| self.with_nearest_rows(choice))
     }
 
+    fn gather(&self) -> Choice {
+        let mut choice = self.with_nearest_rows(self.of_units(Family::Gather));
+        if choice.across.first().is_some_and(|&digit| spacing(&self.nest.src, digit) <= LINE / 2)
+            && self.unit_bytes < LINE
+        {
+            choice.family = Family::Tiles;
+        }
+        choice
+    }
+
     /// Rows are whatever it takes to use up the source's cache lines within one tile.
     fn with_nearest_rows(&self, choice: Choice) -> Choice {
         let stride = |digit: usize| spacing(&self.nest.src, digit);
@@ -223,7 +238,7 @@ impl Chooser<'_> {
         let claimed = self.line_of(LONG / 4);
         let (mut across, mut span) = (Dims::new(), self.unit_bytes);
         for digit in nearest {
-            if span >= LONG || stride(digit) > span.max(LINE / 2) {
+            if span >= PAGE || stride(digit) > span.max(LINE / 2) {
                 break;
             }
             span = span.max(stride(digit).saturating_mul(self.nest.len(digit)));

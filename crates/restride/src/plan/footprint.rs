@@ -1,7 +1,7 @@
 //! The source's cache lines that a tile reads, so that they can be fetched a tile ahead.
 
 use super::choose::Choice;
-use super::nest::Nest;
+use super::nest::{Nest, spacing};
 use super::tile::Tile;
 use super::{Context, Family, LINE};
 use crate::layout::{Digit, Dims, Lookup, Map};
@@ -32,7 +32,12 @@ impl Footprint {
         tile: &Tile,
         context: &Context<'_>,
     ) -> Option<Self> {
-        if context.traffic <= context.machine.l2.min(context.machine.cached)
+        // The processor's own prefetcher is the faster on one long stream that is read at an even
+        // pace, and stops if the lines are there already.
+        let one_stream = matches!(choice.family, Family::Direct)
+            && tile.run.split.len * context.widths.source >= context.machine.l2 / 8;
+        if one_stream
+            || context.traffic <= context.machine.l2.min(context.machine.cached)
             || matches!(choice.family, Family::Compress { .. })
         {
             return None;
@@ -46,7 +51,17 @@ impl Footprint {
         let (mut rows, mut low, mut span) = (None, 0, context.widths.source);
         let mut tabled: &[usize] = &[];
         let mut scattered_reads = false;
-        for term in &nest.src.terms {
+        // A transposition's table along lists its source rows exactly, however its edges move.
+        let listed = matches!(choice.family, Family::Transpose { .. })
+            && tile.across.digits.len() <= choice.across.len()
+            && tile.along.digits.iter().all(|&digit| {
+                let span = tile.across.split.step * tile.run.split.len * context.widths.source;
+                spacing(&nest.src, digit) >= span + LINE
+            });
+        if listed {
+            (rows, tabled, scattered_reads) = (Some(Rows::Along), &tile.along.digits, true);
+        }
+        for term in nest.src.terms.iter().filter(|_| !listed) {
             let varying = || inside.iter().filter(|&&(digit, _)| term.strides[digit] != 0);
             let Some(&(digit, _)) = varying().next() else { continue };
             let (least, greatest) = term.lookup.bounds()?;

@@ -4,10 +4,12 @@ use std::cmp::Reverse;
 
 use smallvec::SmallVec;
 
-use super::choose::Choice;
+use super::choose::{Choice, PAGE};
 use super::nest::{Nest, spacing};
 use super::tile::{Extent, Tile};
-use super::{Context, Effect, Family, Footprint, Group, LINE, Pass, Pipeline, Second, Side, Store};
+use super::{
+    Context, Effect, Family, Footprint, Group, LINE, Pass, Pipeline, Rows, Second, Side, Store,
+};
 use crate::layout::{Digit, Dims, Map, Term};
 
 /// What an outer digit counts.
@@ -48,43 +50,99 @@ pub(super) fn pass(
     nest.src.terms.retain(|term| choice.own_digits().all(|digit| term.strides[digit] == 0));
     choice.planes.iter().for_each(|&digit| nest.src.digits[digit].stride = 0);
 
-    let group = |extent: &Extent, counter: usize| Group {
-        src: side(&nest.src, extent, &outer),
-        dst: side(&nest.dst, extent, &outer),
-        split: extent.split,
+    let store = store(&nest, &choice, &tile, context);
+    let mut stored = tile.across.clone();
+    let resorted = (store == Store::Streaming && tile.resorted > 0)
+        .then(|| Box::new(resort(&nest, &mut stored.digits[..tile.resorted])));
+    let group = |read: &Extent, written: &Extent, counter: usize| Group {
+        src: side(&nest.src, read, &outer),
+        dst: side(&nest.dst, written, &outer),
+        split: read.split,
         counter,
     };
     Pass {
-        store: store(&choice, context),
+        lead: lead(&nest, &choice, &tile, context, footprint.as_ref()),
+        store,
+        resorted,
         widths: context.widths,
         pipeline,
         second,
         ordered: context.ordered,
         cell: nest.size_of(&choice.cell),
         run: tile.run.split,
-        along: group(&tile.along, outer.len() - 2),
-        across: group(&tile.across, across_counter),
+        along: group(&tile.along, &tile.along, outer.len() - 2),
+        across: group(&tile.across, &stored, across_counter),
         outer_src: outer_map(&nest.src, &tile, &outer),
         outer_dst: outer_map(&nest.dst, &tile, &outer),
-        positions: positions.map(|map| {
-            Box::new((outer_map(&map, &tile, &outer), side(&map, &tile.across, &outer)))
-        }),
+        positions: positions
+            .map(|map| Box::new((outer_map(&map, &tile, &outer), side(&map, &stored, &outer)))),
         panel: tile.panel,
         footprint,
         family: choice.family,
     }
 }
 
-fn store(choice: &Choice, context: &Context<'_>) -> Store {
-    let streams = context.traffic > context.machine.cached
-        && context.machine.isa.streams()
+/// Puts digits in the destination's order. Returns each position's new number, by its old one.
+fn resort(nest: &Nest, digits: &mut [usize]) -> Map {
+    let weight = |digit: usize| -> usize {
+        digits.iter().filter(|&&inner| inner > digit).map(|&inner| nest.len(inner)).product()
+    };
+    let place = |&digit: &usize| Digit { len: nest.len(digit), stride: weight(digit) as isize };
+    let numbers = Map { digits: digits.iter().rev().map(place).collect(), ..Map::default() };
+    digits.sort_unstable_by_key(|&digit| Reverse(digit));
+    numbers
+}
+
+/// Whether all of a tile's rows start a multiple of `bytes` apart in the destination.
+fn rows_apart_by(nest: &Nest, tile: &Tile, bytes: usize) -> bool {
+    let apart =
+        |&digit: &usize| nest.dst_stride(digit).is_some_and(|stride| stride % bytes as isize == 0);
+    tile.across.digits.iter().all(apart)
+}
+
+/// Where a transposition's rows all sit alike in their cache lines, moving the edges between tiles
+/// onto a line leaves no seams. Returns how many runs that can take, or zero.
+fn lead(
+    nest: &Nest,
+    choice: &Choice,
+    tile: &Tile,
+    context: &Context<'_>,
+    footprint: Option<&Footprint>,
+) -> usize {
+    let (run, along) = (tile.run.split.len * context.widths.target, tile.along.split);
+    let lead = LINE.checked_div(run).unwrap_or(0);
+    let movable = matches!(choice.family, Family::Transpose { .. })
+        && !choice.scattered
+        && along.count > 1
+        && footprint.is_none_or(|footprint| matches!(footprint.rows, Rows::Along))
+        && tile.along.digits.iter().all(|&digit| !nest.src.looks_up(digit))
+        && along.piece(along.count - 1).len() >= 2 * lead
+        && along.longest() + lead <= along.len;
+    let alike = run.is_power_of_two() && (along.step * run).is_multiple_of(LINE);
+    if movable && alike && rows_apart_by(nest, tile, LINE) { lead } else { 0 }
+}
+
+fn store(nest: &Nest, choice: &Choice, tile: &Tile, context: &Context<'_>) -> Store {
+    let machine = context.machine;
+    if choice.scattered {
+        Store::Scattered
+    } else if context.traffic >= machine.cached
+        && machine.isa.streams()
         && context.effect != Effect::Update
         && !context.ordered
-        && choice.contiguous >= 4 * LINE;
-    match (choice.scattered, streams) {
-        (true, _) => Store::Scattered,
-        (false, true) => Store::Streaming,
-        (false, false) => Store::Cached,
+        && choice.contiguous >= 4 * LINE
+        && tile.stretch >= 2 * LINE
+    {
+        Store::Streaming
+    } else if matches!(choice.family, Family::Transpose { .. })
+        && context.traffic > 2 * machine.l2
+        && tile.panel[0] > 8
+        && rows_apart_by(nest, tile, PAGE / 2)
+    {
+        // The first-level cache keeps about eight lines that are a page apart.
+        Store::Staged
+    } else {
+        Store::Cached
     }
 }
 

@@ -162,6 +162,10 @@ impl Context<'_> {
 
     /// The bytes that an element takes where it takes most.
     fn widest(&self) -> usize {
-        self.widths.source.max(self.widths.converted).max(self.widths.target).max(1)
+        let Widths { source, converted, target } = self.widths;
+        let second = self.second.as_ref().map_or(1, |(_, width, stages)| {
+            stages.last().map_or(*width, |stage| stage.output().size())
+        });
+        source.max(converted).max(target).max(second).max(1)
     }
 }

@@ -23,6 +23,9 @@ pub(crate) enum Family {
     DirectRows,
     /// Copies run by run, from wherever the tables say.
     Gather,
+    /// The same, down each column of the panel in turn, for short runs that share cache lines
+    /// with those of the next rows.
+    Tiles,
     /// Transposes in registers. Rows come in groups of `segment` that are adjacent in the source.
     Transpose { segment: usize },
     /// Rearranges bytes in registers.
@@ -38,6 +41,9 @@ pub(crate) enum Family {
 pub(crate) enum Store {
     /// By ordinary stores.
     Cached,
+    /// The same, but always from a panel: a kernel's short stores to many rows would push each
+    /// other's lines out of the cache.
+    Staged,
     /// By whole cache lines that pass the caches by, and so are not read first.
     Streaming,
     /// Run by run, since rows are not contiguous there.
@@ -131,6 +137,11 @@ pub(crate) struct Pass {
 
     /// The rows of a panel, and the runs in each of them.
     pub panel: [usize; 2],
+    /// How many runs the edges between the pieces along may be moved on, to meet a cache line.
+    pub lead: usize,
+    /// For each group of rows, where in it each row's fill goes. The tables of the destination and
+    /// of positions are in that order.
+    pub resorted: Option<Box<Map>>,
     pub footprint: Option<Footprint>,
 }
 

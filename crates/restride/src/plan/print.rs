@@ -30,6 +30,7 @@ impl Pass {
             Family::Gather if self.along.split.len * self.across.split.len == 1 => "run copy",
             Family::Gather if self.run.len == 1 && run_bytes <= 16 => "element gather",
             Family::Gather => "row gather",
+            Family::Tiles => "element tiles",
             Family::Transpose { .. } => "tiled transpose",
             Family::Shuffle(shuffle) if shuffle.planes > 1 => "deinterleave",
             Family::Shuffle(shuffle)
@@ -74,7 +75,7 @@ impl fmt::Display for Pass {
             writeln!(f, "work:    {}", steps.join(", "))?;
         }
         let store = match self.store {
-            Store::Cached => "cached",
+            Store::Cached | Store::Staged => "cached",
             Store::Streaming => "streaming",
             Store::Scattered => "scattered",
         };

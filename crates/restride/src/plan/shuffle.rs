@@ -53,12 +53,14 @@ const NONE: u8 = 0x80;
 pub(super) fn best(chooser: &Chooser<'_>) -> Option<Choice> {
     let nest = chooser.nest;
     // Working out the tables for a lane takes about as long as moving 128 units one by one.
-    let units = nest.dst.size() * chooser.context.widths.source / chooser.unit_bytes.max(1);
+    let units = nest.dst.size() / nest.size_of(chooser.shared.as_slice());
     let most_lanes = (units / 512).min(256);
     let mut best = None;
     let mut limit = UNIT_COST * LANE / chooser.unit_bytes.max(1);
     for (index, &run) in chooser.line.iter().enumerate() {
-        if nest.size_of(&chooser.line[..index]) * chooser.unit_bytes > most_lanes.min(LANE) * LANE {
+        if nest.size_of(&chooser.line[..index]).saturating_mul(chooser.unit_bytes)
+            > most_lanes.min(LANE) * LANE
+        {
             break;
         }
         let mut choice = chooser.of_cells(Family::Gather, index, planes(chooser, index));
@@ -114,7 +116,7 @@ fn design(
     }
     let mut cells = LANE >> cell_bytes.trailing_zeros().min(LANE.ilog2());
     // Take enough cells to use whole windows, where they lie side by side.
-    while (1..=LANE / 2).contains(&(cells * stride.unsigned_abs()))
+    while (1..=LANE / 2).contains(&cells.saturating_mul(stride.unsigned_abs()))
         && 2 * cells <= len
         && 2 * cells * cell_bytes * planes <= most_lanes * LANE
     {

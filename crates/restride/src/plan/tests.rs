@@ -45,7 +45,7 @@ fn assert_shuffled(chain: Result<Chain>, family: &str) {
     if Isa::best().shuffles() {
         assert_family(chain, family);
     } else {
-        assert!(matches!(pass(chain).family, Family::Gather));
+        assert!(matches!(pass(chain).family, Family::Gather | Family::Tiles));
     }
 }
 

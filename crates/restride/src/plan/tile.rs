@@ -1,14 +1,16 @@
 //! Cutting a nest into tiles and panels that fit the caches.
 
-use super::choose::{Choice, LONG};
-use super::nest::Nest;
+use super::choose::{Choice, PAGE};
+use super::nest::{Nest, spacing};
 use super::{Context, Family, LINE, Split};
 use crate::layout::Dims;
+use crate::machine::Machine;
 
 /// The most entries in a tile's table of offsets: 64 KiB of them.
 const LONGEST_TABLE: usize = 8192;
 
 /// The digits of a group that go inside a tile, innermost first. The last may be cut into pieces.
+#[derive(Clone)]
 pub(super) struct Extent {
     pub digits: Dims<usize>,
     pub split: Split,
@@ -50,6 +52,15 @@ impl Extent {
         }
     }
 
+    /// How many digits a panel of at most `rows` can hold whole, if `next` is among them and is not
+    /// the first already. Otherwise zero.
+    fn to_resort(&self, nest: &Nest, next: usize, rows: usize) -> usize {
+        let uncut = self.digits.len() - usize::from(self.split.count > 1);
+        let held =
+            (1..=uncut).take_while(|&count| nest.size_of(&self.digits[..count]) <= rows).count();
+        if self.digits[..held].iter().skip(1).any(|&digit| digit == next) { held } else { 0 }
+    }
+
     fn holds_all(&self, candidates: &[usize]) -> bool {
         self.digits.len() == candidates.len() && self.split.count == 1
     }
@@ -60,102 +71,141 @@ pub(super) struct Tile {
     pub run: Extent,
     pub along: Extent,
     pub across: Extent,
+    /// The rows of a panel, and the runs in each of them.
     pub panel: [usize; 2],
+    /// How many of the digits across a panel always holds whole, if putting those in the
+    /// destination's order makes rows adjoin there.
+    pub resorted: usize,
+    /// The bytes of the destination that a panel writes in one stretch, at least.
+    pub stretch: usize,
 }
 
-pub(crate) fn knob(name: &str, default: usize) -> usize {
-    static ON: std::sync::LazyLock<bool> =
-        std::sync::LazyLock::new(|| std::env::var_os("K_ON").is_some());
-    if !*ON {
-        return default;
+/// What a family would like, counted in runs.
+struct Aim {
+    tile: usize,
+    row: usize,
+    /// A panel's rows are a multiple of this.
+    rows: usize,
+}
+
+impl Aim {
+    /// `run_bytes` is the most that a run takes anywhere, for all of a shuffle's planes.
+    fn new(
+        nest: &Nest,
+        choice: &Choice,
+        context: &Context<'_>,
+        run: usize,
+        run_bytes: usize,
+    ) -> Self {
+        let Machine { l2, .. } = context.machine;
+        let (panel, rows) = (panel_bytes(context) / run_bytes, nest.size_of(&choice.across));
+        let reused = choice.along.first().filter(|&&digit| is_reused(nest, digit));
+        match choice.family {
+            // A panel is one cache line of the source wide. A row is sixteen of the destination long,
+            // unless that would take more source rows than the second-level cache is sure to keep.
+            Family::Transpose { .. } | Family::Tiles => {
+                let apart = spacing(&nest.src, choice.across[0]);
+                let row = (16 * LINE / (run * context.widths.target).max(1)).min(256);
+                Self {
+                    tile: l2 / 8 / apart,
+                    row: row.max(panel / rows).max(32),
+                    rows: (LINE / apart.next_power_of_two()).max(4),
+                }
+            }
+            Family::Gather | Family::Shuffle(_) if rows > 1 => {
+                let tile = l2 / 8 / run_bytes;
+                let row = tile / rows.min(PAGE.div_ceil(run_bytes));
+                Self { tile, row: row.max(8 * LINE / run_bytes), rows: 1 }
+            }
+            // Offsets that must be looked up are worth using for row after row.
+            Family::Gather
+                if reused.is_some_and(|&digit| nest.len(digit) * run_bytes >= 8 * LINE) =>
+            {
+                Self { tile: 0, row: nest.len(choice.along[0]).min(l2 / 16 / run_bytes), rows: 1 }
+            }
+            _ => Self { tile: panel * 2, row: panel * 2, rows: 1 },
+        }
     }
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}
+
+/// A panel shares the first-level cache with its converted form, the source and the tables.
+fn panel_bytes(context: &Context<'_>) -> usize {
+    context.machine.l1 / 4
 }
 
 impl Tile {
     pub fn new(nest: &Nest, choice: &Choice, context: &Context<'_>) -> Self {
-        let (machine, source) = (context.machine, context.widths.source.max(1));
-        let cell = nest.size_of(&choice.cell);
-        let planes = nest.size_of(&choice.planes);
-        let cell_bytes = cell * context.widest() * planes;
-        let panel_bytes = machine.l1 / knob("panel", 4);
-
-        let (longest_run, block) = match &choice.family {
-            Family::Direct if context.is_plain() => (machine.l2 / knob("direct", 16), 1),
-            Family::Shuffle(shuffle) => (machine.l1 * 4 / knob("srun", 16), 4 * shuffle.cells),
-            _ => (machine.l1 * 4 / knob("run", 16), 1),
+        let (cell, planes) = (nest.size_of(&choice.cell), nest.size_of(&choice.planes));
+        let (cell_bytes, panel_bytes) = (cell * context.widest() * planes, panel_bytes(context));
+        let cells = match &choice.family {
+            // These move their run as one unit.
+            Family::Transpose { .. } | Family::Tiles => usize::MAX / 4,
+            _ if choice.scattered => usize::MAX / 4,
+            Family::Direct if context.is_plain() => context.machine.l2 / 16 / cell_bytes,
+            // These two take longer to start on a run, so they get longer ones where they can.
+            Family::Shuffle(shuffle) => {
+                let widens = context.widest() > context.widths.source;
+                ((1 + usize::from(widens)) * panel_bytes / cell_bytes).max(16 * shuffle.cells)
+            }
+            Family::Compress { .. } => 2 * panel_bytes / cell_bytes,
+            _ => panel_bytes / cell_bytes,
         };
-        // A transposed or scattered run is one unit, and is never cut.
-        let whole = choice.scattered || matches!(choice.family, Family::Transpose { .. });
-        let cells = if whole { usize::MAX / 4 } else { (longest_run / cell_bytes).max(4 * block) };
-        let run = Extent::new(nest, choice.run.as_slice(), cells, LINE);
+        let run = Extent::new(nest, choice.run.as_slice(), cells.max(4), LINE);
         let run_bytes = run.split.step * cell_bytes;
 
-        // Sizes from here on count runs.
-        let rows = nest.size_of(&choice.across);
-        let reused = choice
-            .along
-            .first()
-            .filter(|&&digit| is_reused(nest, digit))
-            .map_or(0, |&digit| nest.len(digit));
-        let (volume, row, least_rows) = match choice.family {
-            Family::Transpose { .. } => {
-                let unit = run.split.len * source;
-                let least_rows = (knob("pw", LINE) / unit.next_power_of_two()).max(4);
-                let row = (knob("row", LONG / 2) / (run.split.len * context.widths.target.max(1)))
-                    .min(knob("maxrow", 256));
-                let row = row.max(panel_bytes / (run_bytes * rows)).max(32);
-                (machine.l2 / knob("tile", 8) / unit, row, least_rows)
-            }
-            Family::Gather | Family::Shuffle(_) if rows > 1 => {
-                let volume = machine.l2 / knob("gtile", 32) / run_bytes;
-                let wanted = rows.min(LONG.div_ceil(run_bytes));
-                (volume, (volume / wanted).max(LONG / 2 / run_bytes), 1)
-            }
-            // Offsets that must be looked up are worth using for row after row.
-            Family::Gather if reused * run_bytes >= LONG / 2 => {
-                (0, reused.min(machine.l2 / 16 / run_bytes), 1)
-            }
-            _ => (panel_bytes / run_bytes, panel_bytes / run_bytes, 1),
-        };
-        let row = if run.split.count > 1 { 1 } else { row.min(LONGEST_TABLE) };
+        let aim = Aim::new(nest, choice, context, run.split.step, run_bytes);
+        let row = if run.split.count > 1 { 1 } else { aim.row.min(LONGEST_TABLE) };
         let along =
-            Extent::new(nest, &choice.along, row, (LINE / run_bytes.next_power_of_two()).max(1));
+            Extent::new(nest, &choice.along, row, LINE.div_ceil(run_bytes.next_power_of_two()));
         let row_bytes = along.split.step * run_bytes;
-        let wanted = (volume / along.split.step).clamp(4 * least_rows - 3, LONGEST_TABLE);
-        let mut across = Extent::new(nest, &choice.across, wanted, least_rows.max(1));
-        let mut panel_rows = (panel_bytes / row_bytes / least_rows).max(1) * least_rows;
+        let least = if aim.rows > 1 { 4 * aim.rows } else { 1 };
+        let rows = (aim.tile / along.split.step).clamp(least, LONGEST_TABLE);
+        let mut across = Extent::new(nest, &choice.across, rows, aim.rows);
+        let whole_rows = run.split.count == 1 && along.holds_all(&choice.along);
+        // The digit that follows a whole row in the destination.
+        let in_rows = choice.cell.iter().chain(&choice.run).chain(&choice.along);
+        let next = in_rows.min().and_then(|digit| digit.checked_sub(1));
+        let resorted = match next {
+            Some(next) if whole_rows && planes == 1 => {
+                across.to_resort(nest, next, 2 * panel_bytes / row_bytes)
+            }
+            _ => 0,
+        };
+        let mut granule =
+            if resorted > 0 { nest.size_of(&across.digits[..resorted]) } else { aim.rows };
 
         // A tile that is still small takes in more digits, as further rows.
-        let complete = run.split.count == 1 && along.holds_all(&choice.along);
-        if complete
+        if whole_rows
             && across.holds_all(&choice.across)
             && across.split.len * row_bytes <= panel_bytes
         {
-            let segment = across.split.len;
-            let more = spare_digits(nest, choice, context);
-            let all: Dims<usize> = choice.across.iter().copied().chain(more).collect();
-            let wanted = (knob("batch", 4) * panel_bytes / row_bytes).min(LONGEST_TABLE);
-            across = Extent::new(nest, &all, wanted.max(segment), 1);
-            panel_rows = (panel_bytes / row_bytes / segment).max(1) * segment;
+            granule = across.split.len;
+            let all: Dims<usize> =
+                choice.across.iter().copied().chain(spare_digits(nest, choice, context)).collect();
+            let rows = (4 * panel_bytes / row_bytes).min(LONGEST_TABLE);
+            across = Extent::new(nest, &all, rows.max(granule), 1);
         }
-        if !choice.planes.is_empty() {
-            across.digits.insert_from_slice(0, &choice.planes);
-            across.split = Split {
-                len: across.split.len * planes,
-                step: across.split.step * planes,
-                ..across.split
-            };
-        }
-        let panel = match choice.family {
-            Family::Gather if row_bytes > panel_bytes / knob("gp", 4) => {
-                [1, (panel_bytes / knob("gp", 4) / run_bytes).max(1)]
-            }
-            Family::Direct => [1, 1],
-            Family::DirectRows => [1, along.split.longest()],
-            _ => [panel_rows * planes, along.split.longest()],
+        let rows = (panel_bytes / row_bytes / granule).max(aim.rows.div_ceil(granule)) * granule;
+        let Split { len, step, count } = across.split;
+        across.split = Split { len: len * planes, step: step * planes, count };
+        across.digits.insert_from_slice(0, &choice.planes);
+
+        let adjoins = !whole_rows || resorted > 0 || across.digits.first().copied() == next;
+        let stretch = if adjoins {
+            choice.contiguous
+        } else {
+            along.split.len * run.split.len * cell * context.widths.target
         };
-        Self { run, along, across, panel }
+        let panel = match choice.family {
+            Family::Direct => [1, 1],
+            Family::DirectRows => [1, along.split.len],
+            // The table of offsets takes up to eight times the room that the runs do.
+            Family::Gather if resorted == 0 && row_bytes > panel_bytes => {
+                [1, (panel_bytes / (run_bytes + size_of::<isize>())).max(1)]
+            }
+            _ => [rows * planes, along.split.len],
+        };
+        Self { run, along, across, panel, resorted, stretch }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::element::Op;
-use crate::layout::{Layout, check_rank};
+use crate::layout::Layout;
 use crate::{DType, Error, Order, Result};
 
 /// A source's layout and a chain of steps on it, folded into one description. It has no buffer.
@@ -83,6 +83,12 @@ impl Chain {
         self.ops.iter().rev().find_map(cast).unwrap_or(self.source)
     }
 
+    /// The axes that `Mark` has tagged for a reduction. A mark follows its axis through later
+    /// steps, and goes when a step removes, splits or merges that axis.
+    pub fn marked(&self) -> Vec<usize> {
+        self.layout.marked().collect()
+    }
+
     /// A range of the source's bytes that holds every element read. For a chain that has
     /// [`strides`](Self::strides), it is the smallest such range.
     #[inline]
@@ -100,14 +106,16 @@ impl Chain {
     /// Applies a step to the layout, and to the factors that follow it.
     #[inline]
     pub(crate) fn step(&mut self, step: impl Fn(&mut Layout) -> Result<()>) -> Result<()> {
-        step(&mut self.layout)?;
-        check_rank(self.rank())?;
-        for op in &mut self.ops {
-            if let Op::Affine(_, layout) = op {
-                step(layout)?;
-            }
-        }
-        Ok(())
+        self.layouts_mut().try_for_each(|layout| step(layout).and_then(|()| layout.finish_step()))
+    }
+
+    #[inline]
+    pub(super) fn layouts_mut(&mut self) -> impl Iterator<Item = &mut Layout> {
+        let factors = self.ops.iter_mut().filter_map(|op| match op {
+            Op::Affine(_, layout) => Some(&mut **layout),
+            _ => None,
+        });
+        std::iter::once(&mut self.layout).chain(factors)
     }
 
     /// Like [`Self::step`], for a step that cannot fail.

@@ -68,6 +68,23 @@ impl<'a, T: Element> View<'a, T> {
     }
 }
 
+macro_rules! through_view {
+    ($($owner:ty),*) => {$(
+        impl<T: Element> $owner {
+            /// The elements, by value, in row-major order.
+            pub fn iter(&self) -> Iter<'_, T> {
+                self.view().iter()
+            }
+
+            /// The element at the given coordinates. Negatives count from the end.
+            pub fn get(&self, coordinates: impl IntoIterator<Item: Integer>) -> Result<T> {
+                self.view().get(coordinates)
+            }
+        }
+    )*};
+}
+through_view!(Array<T>, ViewMut<'_, T>);
+
 impl<T: Element> ViewMut<'_, T> {
     /// The element at the given coordinates. Negatives count from the end.
     pub fn get_mut(&mut self, coordinates: impl IntoIterator<Item: Integer>) -> Result<&mut T> {

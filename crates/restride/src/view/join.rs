@@ -86,6 +86,9 @@ impl<'a> Joined<'a> {
             let found = to.chain.shape().to_vec();
             return Err(Error::ShapeMismatch { expected: self.shape.clone(), found });
         }
+        if !to.chain.layout.is_distinct() {
+            return Err(Error::ReadOnly { reason: "its indices repeat a position" });
+        }
         let cast = |part: &DynView<'a>| part.clone().cast(to.chain.source);
         let parts: Vec<_> = self.parts.iter().map(cast).collect::<Result<_>>()?;
         // A part that overlaps the destination could be changed by the writing of any other.

@@ -172,18 +172,17 @@ impl<T: Element> From<Array<T>> for ArrayD<T> {
     }
 }
 
-/// It is an error unless the elements are in row-major order from the start of their allocation.
-/// To copy any other array, convert its view and call [`View::to_array`].
+/// This keeps the buffer if the elements are in row-major order, and otherwise copies them.
 impl<T: Element, D: Dimension> TryFrom<ndarray::Array<T, D>> for Array<T> {
     type Error = Error;
 
     fn try_from(array: ndarray::Array<T, D>) -> Result<Self> {
-        let (shape, len, packed) = (array.raw_dim(), array.len(), array.is_standard_layout());
-        let (mut data, offset) = array.into_raw_vec_and_offset();
-        if !packed || offset.is_some_and(|offset| offset > 0) {
-            let reason = "it is not in row-major order from the start of its buffer; copy its view";
-            return Err(Error::invalid("ndarray array", reason));
+        if !array.is_standard_layout() {
+            return View::try_from(array.view().into_dyn())?.to_array();
         }
+        let (shape, len) = (array.raw_dim(), array.len());
+        let (mut data, offset) = array.into_raw_vec_and_offset();
+        data.drain(..offset.unwrap_or(0));
         data.truncate(len);
         Self::from_vec(data, shape.slice())
     }

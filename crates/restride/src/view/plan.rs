@@ -46,6 +46,9 @@ impl Plan {
     /// Plans a copy between two chains of one shape and type. The second must be writable.
     pub fn between(source: &Chain, destination: &Chain) -> Result<Self> {
         check_writable(destination)?;
+        for chain in [source, destination] {
+            chain.layout.validate(chain.source.size(), isize::MAX as usize)?;
+        }
         check_shape(source, destination)?;
         check_dtype(destination.source, source.dtype())?;
         let schedule = Schedule::new(&Job {
@@ -84,6 +87,8 @@ impl Plan {
     /// Copies one window of the output, given as a range on each axis, to a destination of the
     /// window's shape. With [`ViewMut::split_at`](crate::ViewMut::split_at), this lets your own
     /// scheduler share out the work. It is an error if the window reaches outside the output.
+    ///
+    /// The window gets tiles of its own, which takes about a microsecond and may allocate.
     pub fn run_window<S: Element>(
         &self,
         source: &[S],

@@ -5,7 +5,7 @@
 use super::Chain;
 use crate::integer::sealed::Widen;
 use crate::layout::{Dims, Layout, Progression, check_rank, checked_size};
-use crate::{Error, Integer, Order, Permutation, Result};
+use crate::{Error, Integer, MAX_RANK, Order, Permutation, Result};
 
 /// What the macros below need in scope.
 pub(super) mod prelude {
@@ -91,7 +91,7 @@ macro_rules! selecting_steps {
         /// Reverses the order of the axes.
         #[inline]
         pub fn transpose(self) -> Self {
-            self.edit(|chain| chain.sure_step(Layout::reverse_axes)).expect("the rank is as before")
+            self.edit(|chain| chain.reverse_axes_in_place()).expect("this cannot fail")
         }
 
         /// Exchanges two axes.
@@ -215,12 +215,20 @@ impl Chain {
         self.sure_step(|layout| layout.permute(&axes))
     }
 
+    /// It nests at most one level further, and the next step that can fail sees to the limits.
+    #[inline]
+    pub(super) fn reverse_axes_in_place(&mut self) -> Result<()> {
+        self.layouts_mut().for_each(Layout::reverse_axes);
+        Ok(())
+    }
+
     pub(super) fn reshape_in_place(
         &mut self,
         shape: impl IntoIterator<Item: Integer>,
         order: Order,
     ) -> Result<()> {
-        let asked: Dims<i128> = shape.into_iter().map(|len| len.widen()).collect();
+        let asked: Dims<i128> =
+            shape.into_iter().take(2 * MAX_RANK).map(|len| len.widen()).collect();
         check_rank(asked.len())?;
         let shape = solve_shape(&asked, self.size())
             .ok_or_else(|| Error::Reshape { from: self.shape().to_vec(), to: asked.to_vec() })?;

@@ -7,7 +7,7 @@ use super::memory::sealed::{Read, Write};
 use super::memory::{Access, Memory, Operand};
 use super::steps::prelude::*;
 use super::typed::{packed_chain, strided_chain};
-use super::{Chain, DynView, DynViewMut, Source, View, transfer};
+use super::{Chain, DynView, DynViewMut, Source, View};
 use crate::Element;
 
 /// A lazy, writable selection of borrowed elements. It reaches each of them at most once.
@@ -141,14 +141,20 @@ impl<'a, T: Element> ViewMut<'a, T> {
     pub fn copy_within(
         &mut self,
         from: impl for<'v> FnOnce(View<'v, T>) -> Result<View<'v, T>>,
-        to: impl for<'v> FnOnce(ViewMut<'v, T>) -> Result<ViewMut<'v, T>>,
+        to: impl for<'v> FnOnce(View<'v, T>) -> Result<View<'v, T>>,
     ) -> Result<()> {
-        // Each closure works for any lifetime, so it can keep no view past its return. What they
-        // hand back is used only here, where it is known to be aliased.
-        let DynView { chain, memory, .. } = from(self.view())?.inner;
-        let source =
-            DynView { chain, memory: Memory { aliased: true, ..memory }, borrow: PhantomData };
-        transfer::assign(source, to(self.view_mut())?.operand_mut())
+        // Each closure works for any lifetime, so it can keep no view past its return. What it hands
+        // back has this view's memory only if it came from this view, and so selects among its elements.
+        let own = |view: View<'_, T>| {
+            let DynView { chain, memory, .. } = view.inner;
+            match (memory.start, memory.len) == (self.inner.memory.start, self.inner.memory.len) {
+                true => Ok(chain),
+                false => Err(Error::invalid("selection", "it is not a view of the same array")),
+            }
+        };
+        let memory = Memory { aliased: true, ..self.inner.memory };
+        let source = DynView::bind(memory, own(from(self.view())?)?)?;
+        DynViewMut::bind(memory, own(to(self.view())?)?)?.assign(&source)
     }
 
     /// Splits into the part before `position` on an axis, and the rest. Each can go to a thread.

@@ -56,12 +56,13 @@ impl<T: Element> View<'_, T> {
         }
     }
 
-    /// Computes `destination = alpha * self + beta * destination`. If `beta` is zero the
-    /// destination is not read, so a NaN in it does not spread.
+    /// Computes `destination = alpha * self + beta * destination`, on real or complex floats. If
+    /// `beta` is zero the destination is not read, so a NaN in it does not spread.
     pub fn axpby(&self, alpha: T, beta: T, destination: &mut ViewMut<'_, T>) -> Result<()>
     where
         T: Add<Output = T> + Mul<Output = T> + PartialEq + Default,
     {
+        const { assert!(T::DTYPE.is_float() || T::DTYPE.is_complex(), "axpby needs floats") };
         if beta == T::default() {
             let function = producing(move |x: T| alpha * x);
             transfer::apply(&[self.operand()], destination.operand_mut(), &function)

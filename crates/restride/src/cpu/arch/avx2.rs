@@ -147,6 +147,18 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
+    unsafe fn load_lanes_twice(first: *const u8, second: *const u8) -> [Self; 2] {
+        // SAFETY: the trait's contract.
+        unsafe {
+            let (a, b) = (Self::load(first).0, Self::load(second).0);
+            [
+                Self(_mm256_permute2x128_si256::<0x20>(a, b)),
+                Self(_mm256_permute2x128_si256::<0x31>(a, b)),
+            ]
+        }
+    }
+
+    #[inline(always)]
     unsafe fn store_lanes(self, first: *mut u8, second: *mut u8) {
         // SAFETY: the trait's contract.
         unsafe {

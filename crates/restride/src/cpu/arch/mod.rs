@@ -45,6 +45,14 @@ pub(crate) trait Vector: Copy {
         // SAFETY: with one lane, this is a load.
         unsafe { Self::load(first) }
     }
+    /// Like `load_lanes`, and then the same one lane further on.
+    #[inline(always)]
+    unsafe fn load_lanes_twice(first: *const u8, second: *const u8) -> [Self; 2] {
+        // SAFETY: the pointers are valid for two lanes each.
+        unsafe {
+            [Self::load_lanes(first, second), Self::load_lanes(first.add(LANE), second.add(LANE))]
+        }
+    }
     /// Stores the first lane at `first`, and then any second one at `second`.
     #[inline(always)]
     unsafe fn store_lanes(self, first: *mut u8, _second: *mut u8) {

@@ -1,0 +1,160 @@
+//! Moving one tile, panel by panel.
+
+use std::ops::Range;
+
+use super::Isa;
+use super::fill::{Fill, Target};
+use super::prefetch::Prefetcher;
+use super::scratch::Panel;
+use super::store::{Block, Storer};
+use super::tables::{Tables, Tile};
+use crate::plan::{Family, LANE, LINE, Pass, Split, Store};
+
+/// Where each row of a scratch panel starts.
+#[derive(Default)]
+pub(super) struct Pitches {
+    rows: Vec<isize>,
+    pitch: usize,
+}
+
+impl Pitches {
+    pub fn forget(&mut self) {
+        self.rows.clear();
+    }
+
+    #[inline]
+    fn of(&mut self, pass: &Pass, rows: usize, pitch: usize) -> &[isize] {
+        if self.rows.len() < rows || self.pitch != pitch {
+            let place = |row: usize| match &pass.resorted {
+                Some(order) => row - row % order.size() + order.at(row % order.size()) as usize,
+                None => row,
+            };
+            self.rows.clear();
+            self.rows.extend((0..rows).map(|row| (place(row) * pitch) as isize));
+            self.pitch = pitch;
+        }
+        &self.rows[..rows]
+    }
+}
+
+/// A tile, and all that it takes to move it.
+pub(super) struct Work<'a, 'p> {
+    pub pass: &'a Pass,
+    pub isa: Isa,
+    pub tile: &'a Tile,
+    pub tables: &'a Tables,
+    pub pitches: &'a mut Pitches,
+    pub filled: &'a mut Panel,
+    pub storer: &'a mut Storer<'p>,
+}
+
+impl Work<'_, '_> {
+    /// # Safety
+    ///
+    /// The tile and its tables must be the pass's, on buffers that meet the module's contract.
+    pub unsafe fn panels(&mut self, prefetcher: &mut Prefetcher<'_>) {
+        let [rows, runs] = self.pass.panel;
+        let tile = self.tile;
+        let lead = self.rows_before_the_line() % rows;
+        let (row_pieces, run_pieces) =
+            (Split::by(tile.rows + lead, rows), Split::by(tile.runs.len(), runs));
+        for rows in (0..row_pieces.count).map(|piece| row_pieces.piece(piece)) {
+            for runs in (0..run_pieces.count).map(|piece| run_pieces.piece(piece)) {
+                let (rows, runs) = (
+                    rows.start.saturating_sub(lead)..rows.end - lead,
+                    tile.runs.start + runs.start..tile.runs.start + runs.end,
+                );
+                // SAFETY: the ranges lie inside the tile.
+                unsafe { self.panel(rows, runs, prefetcher) };
+            }
+        }
+    }
+
+    /// How many rows' worth into a cache line a transposition's source starts. Its first panel is
+    /// that much shorter, so that the others read each line once, and not half of two.
+    fn rows_before_the_line(&self) -> usize {
+        let (pass, tile, tables) = (self.pass, self.tile, self.tables);
+        let unit = pass.run.len * pass.widths.source;
+        let one_segment =
+            matches!(pass.family, Family::Transpose { segment } if segment >= tile.rows);
+        if !one_segment
+            || !unit.is_power_of_two()
+            || pass.resorted.is_some()
+            || tile.rows < 2 * pass.panel[0]
+        {
+            return 0;
+        }
+        let first = tables.across_src.offsets[0] + tables.along_src.offsets[tile.runs.start];
+        tile.source.wrapping_offset(first).addr() % LINE / LANE * LANE / unit
+    }
+
+    /// # Safety
+    ///
+    /// As for `panels`, with ranges inside the tile.
+    #[inline]
+    unsafe fn panel(
+        &mut self,
+        rows: Range<usize>,
+        runs: Range<usize>,
+        prefetcher: &mut Prefetcher<'_>,
+    ) {
+        let (pass, tile, tables) = (self.pass, self.tile, self.tables);
+        let run = tile.cells.len() * pass.cell;
+        let scattered = pass.store == Store::Scattered;
+        let skipped = runs.start * run;
+        let block = Block {
+            target: tile.target.wrapping_add(if scattered {
+                0
+            } else {
+                skipped * pass.widths.target
+            }),
+            rows: &tables.across_dst.offsets[rows.clone()],
+            first_row: rows.start,
+            runs: if scattered { &tables.along_dst.offsets[runs.clone()] } else { &[] },
+            row_len: runs.len() * run,
+            position: tile.position + skipped as isize,
+            positions: if pass.positions.is_some() {
+                &tables.across_position.offsets[rows.clone()]
+            } else {
+                &[]
+            },
+        };
+        let across = &tables.across_src.offsets[rows];
+        if let Family::DirectRows = pass.family {
+            // SAFETY: the panel is one row, which lies packed in the source.
+            return unsafe {
+                self.storer.store_from_source(
+                    tile.source.wrapping_offset(across[0]),
+                    &block,
+                    prefetcher,
+                )
+            };
+        }
+        let along = &tables.along_src.offsets[runs];
+        let fill = Fill { pass, source: tile.source, across, along, cells: tile.cells.clone() };
+        if self.storer.takes_fills() {
+            // SAFETY: the block's rows are contiguous elements of the destination, of the same type.
+            unsafe {
+                fill.run(self.isa, Target { start: block.target, rows: block.rows }, prefetcher)
+            };
+        } else if let Family::Direct = pass.family {
+            // SAFETY: the panel is one run, which lies packed in the source.
+            unsafe {
+                self.storer.store_from_source(
+                    tile.source.wrapping_offset(across[0] + along[0]),
+                    &block,
+                    prefetcher,
+                )
+            };
+        } else {
+            let pitch = block.row_len * pass.widths.source;
+            let rows = self.pitches.of(pass, across.len(), pitch);
+            let start = self.filled.of(across.len() * pitch);
+            // SAFETY: the scratch panel has room for the rows, and the fill leaves them packed.
+            unsafe {
+                fill.run(self.isa, Target { start, rows }, prefetcher);
+                self.storer.store(start, &block, prefetcher);
+            }
+        }
+    }
+}

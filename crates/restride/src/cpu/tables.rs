@@ -1,0 +1,113 @@
+//! Where a tile lies: its start, and its tables of offsets. A table is kept while it stays right.
+
+use std::ops::Range;
+
+use super::Buffers;
+use crate::layout::Map;
+use crate::plan::{Family, LINE, Pass, Side, Split, Store};
+
+/// The offsets of one side of a group, for the piece that was last asked for.
+#[derive(Default)]
+pub(super) struct Table {
+    pub offsets: Vec<isize>,
+    holds: Option<usize>,
+}
+
+impl Table {
+    #[inline]
+    fn load(&mut self, side: &Side, split: Split, piece: usize, outer: &[usize], lead: usize) {
+        let looks_up = !side.map.digits.is_empty() && side.map.looks_up(0);
+        let key = if looks_up { piece } else { 0 };
+        if self.holds == Some(key) && side.shifts.iter().flatten().all(|&stride| stride == 0) {
+            return;
+        }
+        let range = if looks_up { split.piece(piece) } else { 0..split.longest() + lead };
+        self.offsets.resize(range.len(), 0);
+        side.map.offsets(
+            range.start,
+            |term| dot(outer, side.shifts[term].iter().copied()),
+            &mut self.offsets,
+        );
+        self.holds = Some(key);
+    }
+}
+
+/// A tile's offsets, from its own start.
+#[derive(Default)]
+pub(super) struct Tables {
+    pub along_src: Table,
+    pub along_dst: Table,
+    pub across_src: Table,
+    pub across_dst: Table,
+    pub across_position: Table,
+}
+
+/// Where a tile starts, and how large it is.
+pub(super) struct Tile {
+    pub source: *const u8,
+    pub target: *mut u8,
+    pub position: isize,
+    pub cells: Range<usize>,
+    /// Its entries in the tables along.
+    pub runs: Range<usize>,
+    pub rows: usize,
+}
+
+#[inline]
+fn dot(values: &[usize], strides: impl Iterator<Item = isize>) -> isize {
+    values.iter().zip(strides).map(|(&value, stride)| value as isize * stride).sum()
+}
+
+#[inline]
+fn offset_at(map: &Map, values: &[usize]) -> isize {
+    let looked_up = map.terms.iter().map(|term| {
+        term.scale
+            * term.lookup.at((term.start + dot(values, term.strides.iter().copied())) as usize)
+    });
+    map.offset + dot(values, map.digits.iter().map(|digit| digit.stride)) + looked_up.sum::<isize>()
+}
+
+impl Tables {
+    pub fn forget(&mut self) {
+        let Self { along_src, along_dst, across_src, across_dst, across_position } = self;
+        for table in [along_src, along_dst, across_src, across_dst, across_position] {
+            table.holds = None;
+        }
+    }
+
+    /// Loads the tables of the tile whose outer digits have these values.
+    #[inline]
+    pub fn load(&mut self, pass: &Pass, buffers: Buffers, outer: &[usize]) -> Tile {
+        let (along, across) = (&pass.along, &pass.across);
+        let (column, row) = (outer[along.counter], outer[across.counter]);
+        if !matches!(pass.family, Family::DirectRows) {
+            self.along_src.load(&along.src, along.split, column, outer, pass.lead);
+        }
+        if pass.store == Store::Scattered {
+            self.along_dst.load(&along.dst, along.split, column, outer, 0);
+        }
+        self.across_src.load(&across.src, across.split, row, outer, 0);
+        self.across_dst.load(&across.dst, across.split, row, outer, 0);
+        let position = pass.positions.as_deref().map_or(0, |(tiles, rows)| {
+            self.across_position.load(rows, across.split, row, outer, 0);
+            offset_at(tiles, outer)
+        });
+        let target = buffers.target.wrapping_offset(offset_at(&pass.outer_dst, outer));
+        let mut runs = 0..along.split.piece(column).len();
+        if pass.lead > 0 {
+            // Move the edges between tiles to the next cache line of the destination.
+            let run = pass.run.len * pass.widths.target;
+            let lead = target.addr().wrapping_neg() % LINE / run;
+            runs.start += if column > 0 { lead } else { 0 };
+            runs.end += if column + 1 < along.split.count { lead } else { 0 };
+        }
+        Tile {
+            source: buffers.source.wrapping_offset(offset_at(&pass.outer_src, outer)),
+            target,
+            position,
+            cells: pass.run.piece(outer[outer.len() - 1]),
+            runs,
+            rows: across.split.piece(row).len(),
+        }
+    }
+}
