@@ -62,7 +62,9 @@ impl Fill<'_> {
                 Family::Transpose { segment } => {
                     transpose::fill(isa, self, *segment, target, prefetcher)
                 }
-                Family::Shuffle(plan) => shuffle::fill(isa, self, plan, target, prefetcher),
+                Family::Shuffle(plan) => {
+                    shuffle::fill(isa, self, plan, target, shuffle::Stores::Plain, prefetcher)
+                }
                 Family::Compress { mask, first } => compress::fill(isa, self, mask, *first, target),
                 Family::Tiles => gather::columns(isa, self, target, prefetcher),
                 Family::Repeat => gather::repeat(self, target),

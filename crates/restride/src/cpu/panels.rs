@@ -6,6 +6,7 @@ use super::Isa;
 use super::fill::{Fill, Target};
 use super::prefetch::Prefetcher;
 use super::scratch::Panel;
+use super::shuffle::{self, Stores};
 use super::store::{Block, Storer};
 use super::tables::{Tables, Tile};
 use crate::plan::{Family, LANE, LINE, Pass, Split, Store};
@@ -137,6 +138,12 @@ impl Work<'_, '_> {
             unsafe {
                 fill.run(self.isa, Target { start: block.target, rows: block.rows }, prefetcher)
             };
+        } else if let Family::Shuffle(plan) = &pass.family
+            && self.storer.takes_lanes(&block, fill.run_bytes())
+        {
+            let target = Target { start: block.target, rows: block.rows };
+            // SAFETY: as above. The runs start on lanes, and the storer fences as it is dropped.
+            unsafe { shuffle::fill(self.isa, &fill, plan, target, Stores::Streaming, prefetcher) };
         } else if let Family::Direct = pass.family {
             // SAFETY: the panel is one run, which lies packed in the source.
             unsafe {

@@ -43,7 +43,8 @@ fn share_between(threads: usize, items: usize, work: &(dyn Fn(Range<usize>) + Sy
         turns();
         let start = Instant::now();
         while finished.load(Ordering::Relaxed) < threads && start.elapsed() < SPIN {
-            std::hint::spin_loop();
+            // A worker may be waiting for this very core.
+            std::thread::yield_now();
         }
     }
     // A caller that is already on a rayon pool keeps the work there.

@@ -7,16 +7,24 @@ use super::prefetch::Prefetcher;
 use crate::plan::{LANE, Network, Shuffle};
 
 /// Blocks between two reports to the prefetcher.
-const STRIP: usize = 16;
+const STRIP: usize = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stores {
+    Plain,
+    Streaming,
+}
 
 /// # Safety
 ///
-/// As for [`Fill::run`], with the pass's own shuffle.
+/// As for [`Fill::run`], with the pass's own shuffle. To stream, every run of the target must start
+/// on a lane, and a fence must follow.
 pub(super) unsafe fn fill(
     isa: Isa,
     fill: &Fill<'_>,
     shuffle: &Shuffle,
     target: Target<'_>,
+    stores: Stores,
     prefetcher: &mut Prefetcher<'_>,
 ) {
     assert!(fill.cells.len() >= shuffle.cells, "a run holds at least one block");
@@ -36,7 +44,7 @@ pub(super) unsafe fn fill(
             (@run $windows:literal $outputs:literal) => {{
                 let prefetcher = &mut *prefetcher;
                 // SAFETY: the caller's contract, and the sizes are the network's.
-                with_vector!(isa, V => unsafe { panel::<V, $windows, $outputs>(fill, shuffle, network, target, prefetcher) })
+                with_vector!(isa, V => unsafe { panel::<V, $windows, $outputs>(fill, shuffle, network, target, stores, prefetcher) })
             }};
         }
         sizes!(1 2 3 4 6 8 16);
@@ -49,54 +57,65 @@ unsafe fn panel<V: Vector, const WINDOWS: usize, const OUTPUTS: usize>(
     shuffle: &Shuffle,
     network: &Network,
     target: Target<'_>,
+    stores: Stores,
     prefetcher: &mut Prefetcher<'_>,
 ) {
     assert!(V::SHUFFLES, "the planner picks no shuffle without an instruction for it");
     let (cell, run, stride) = (fill.cell_bytes(), fill.run_bytes(), shuffle.stride);
     let (block, last) = (shuffle.cells, fill.cells.len() - shuffle.cells);
+    // The lanes of a register take neighbouring blocks.
+    let turns = fill.cells.len() / (V::LANES * block);
+    let (done, from_step, to_step) =
+        (turns * V::LANES * block, block as isize * stride, block * cell);
     let windows: [isize; WINDOWS] = std::array::from_fn(|window| network.windows[window]);
+    let mut pace = prefetcher.clone();
     // SAFETY: a pick is a lane long. Every block starts at cell `last` or before, so it lies inside
     // the run: its windows are between bytes of the source, and its outputs are bytes of the rows.
+    // The caller asks for streaming only where runs start on a lane, as their whole blocks then do.
     unsafe {
         let mut picks = [[V::load_lanes([0; LANE].as_ptr(), [0; LANE].as_ptr()); WINDOWS]; OUTPUTS];
         for (pick, bytes) in picks.as_flattened_mut().iter_mut().zip(&network.picks) {
             *pick = V::load_lanes(bytes.as_ptr(), bytes.as_ptr());
         }
-        for (across, rows) in
-            fill.across.chunks(shuffle.planes).zip(target.rows.chunks(shuffle.planes))
-        {
+        for first in (0..fill.across.len()).step_by(shuffle.planes) {
             let mut outputs = [target.start; OUTPUTS];
             for (output, &(plane, offset)) in outputs.iter_mut().zip(&network.outputs) {
-                *output = output.wrapping_offset(rows[plane]).wrapping_add(offset);
+                *output = output.wrapping_offset(target.rows[first + plane]).wrapping_add(offset);
             }
             for (index, &along) in fill.along.iter().enumerate() {
-                let source = fill.source.wrapping_offset(across[0] + along);
+                let source = fill.source.wrapping_offset(fill.across[first] + along);
                 let blocks = Blocks { source, windows, picks: &picks, outputs };
-                // The lanes of a register take neighbouring blocks.
-                let (mut first, mut from, mut to) = (0, 0, index * run);
-                let (from_step, to_step) = (block as isize * stride, block * cell);
-                while first + (V::LANES - 1) * block <= last {
-                    let turns = ((last - first + block) / (V::LANES * block)).min(STRIP);
-                    for _ in 0..turns {
-                        blocks.make([from, from + from_step], [to, to + to_step]);
+                let (mut from, mut to, mut left) = (0, index * run, turns);
+                while left > 0 {
+                    let strip = left.min(STRIP);
+                    for _ in 0..strip {
+                        let made = blocks.make([from, from + from_step]);
+                        if stores == Stores::Streaming {
+                            blocks.stream(made, [to, to + to_step]);
+                        } else {
+                            blocks.store(made, [to, to + to_step]);
+                        }
                         (from, to) = (
                             from.wrapping_add(V::LANES as isize * from_step),
                             to + V::LANES * to_step,
                         );
                     }
-                    first += turns * V::LANES * block;
-                    prefetcher.advance(turns * OUTPUTS * V::BYTES);
+                    left -= strip;
+                    pace.advance(strip * OUTPUTS * V::BYTES);
                 }
-                if first < last + block {
-                    let cells = [first.min(last), last];
-                    blocks.make(
-                        cells.map(|at| at as isize * stride),
-                        cells.map(|at| index * run + at * cell),
+                if done < last + block {
+                    let cells = [done.min(last), last];
+                    let made =
+                        blocks.make([cells[0] as isize * stride, cells[1] as isize * stride]);
+                    blocks.store(
+                        made,
+                        [index * run + cells[0] * cell, index * run + cells[1] * cell],
                     );
                 }
             }
         }
     }
+    *prefetcher = pace;
 }
 
 struct Blocks<'a, V, const WINDOWS: usize, const OUTPUTS: usize> {
@@ -107,9 +126,9 @@ struct Blocks<'a, V, const WINDOWS: usize, const OUTPUTS: usize> {
 }
 
 impl<V: Vector, const WINDOWS: usize, const OUTPUTS: usize> Blocks<'_, V, WINDOWS, OUTPUTS> {
-    /// Makes one block in each lane, from and to the given offsets.
+    /// Makes one block in each lane, from the given offsets.
     #[inline(always)]
-    unsafe fn make(&self, from: [isize; 2], to: [usize; 2]) {
+    unsafe fn make(&self, from: [isize; 2]) -> [V; OUTPUTS] {
         let (first, second) =
             (self.source.wrapping_offset(from[0]), self.source.wrapping_offset(from[1]));
         // SAFETY: the caller's blocks lie inside the run.
@@ -119,12 +138,32 @@ impl<V: Vector, const WINDOWS: usize, const OUTPUTS: usize> Blocks<'_, V, WINDOW
                 *loaded =
                     V::load_lanes(first.wrapping_offset(window), second.wrapping_offset(window));
             }
-            for (picks, output) in self.picks.iter().zip(self.outputs) {
-                let mut made = loaded[0].shuffle(picks[0]);
+            let mut made = [loaded[0]; OUTPUTS];
+            for (made, picks) in made.iter_mut().zip(self.picks) {
+                *made = loaded[0].shuffle(picks[0]);
                 for window in 1..WINDOWS {
-                    made = made.or(loaded[window].shuffle(picks[window]));
+                    *made = made.or(loaded[window].shuffle(picks[window]));
                 }
-                made.store_lanes(output.wrapping_add(to[0]), output.wrapping_add(to[1]));
+            }
+            made
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store(&self, made: [V; OUTPUTS], to: [usize; 2]) {
+        for (made, output) in made.iter().zip(self.outputs) {
+            // SAFETY: the caller's blocks lie inside the run.
+            unsafe { made.store_lanes(output.wrapping_add(to[0]), output.wrapping_add(to[1])) };
+        }
+    }
+
+    /// Streams block by block, so that each row is written in order and its lanes join into lines.
+    #[inline(always)]
+    unsafe fn stream(&self, made: [V; OUTPUTS], to: [usize; 2]) {
+        for (lane, to) in to.into_iter().enumerate().take(V::LANES) {
+            for (made, output) in made.iter().zip(self.outputs) {
+                // SAFETY: the caller's blocks lie inside the run, and start on a lane.
+                unsafe { made.lane(lane).stream(output.wrapping_add(to)) };
             }
         }
     }

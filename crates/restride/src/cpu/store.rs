@@ -10,7 +10,7 @@ use super::reader::read_into;
 use super::scratch::StoreScratch;
 use super::stream::Stretch;
 use super::{Function, Isa};
-use crate::plan::{Family, Pass, Store};
+use crate::plan::{Family, LANE, Pass, Store};
 
 /// A panel's place in the destination.
 pub(super) struct Block<'a> {
@@ -74,11 +74,22 @@ impl<'a> Storer<'a> {
         self.pass.store == Store::Cached && !self.pass.converts() && self.function.is_none()
     }
 
+    /// Whether a shuffle can stream this block's runs itself, a lane at a time.
+    #[inline]
+    pub fn takes_lanes(&self, block: &Block<'_>, run_bytes: usize) -> bool {
+        let on_a_lane =
+            |&row: &isize| block.target.wrapping_offset(row).addr().is_multiple_of(LANE);
+        self.pass.streams_lanes
+            && block.rows.iter().all(on_a_lane)
+            && (run_bytes.is_multiple_of(LANE)
+                || run_bytes == block.row_len * self.pass.widths.target)
+    }
+
     /// The bytes of progress that the kernels report for each element.
     #[inline]
     pub fn progress_per_element(&self) -> usize {
         let direct = matches!(self.pass.family, Family::Direct | Family::DirectRows);
-        match (self.takes_fills(), direct) {
+        match (self.takes_fills() || self.pass.streams_lanes, direct) {
             (true, _) => self.pass.widths.source,
             (false, true) => self.pass.widths.target,
             (false, false) => self.pass.widths.source + self.pass.widths.target,

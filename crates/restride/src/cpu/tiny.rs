@@ -7,7 +7,7 @@ use crate::layout::{Digit, Layout};
 use crate::plan::Input;
 
 /// Planning takes about as long as moving this many elements one by one.
-const MOST_ELEMENTS: usize = 512;
+const MOST_ELEMENTS: usize = 2048;
 
 /// Copies, in row-major order, if the job is small and has only strides. Says whether it did.
 ///

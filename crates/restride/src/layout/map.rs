@@ -51,11 +51,20 @@ pub(crate) struct Place {
 }
 
 /// The offset of every position.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(crate) struct Map {
     pub offset: isize,
     pub digits: Dims<Digit>,
     pub terms: Vec<Term>,
+}
+
+// The derived form clones element by element, which shows in a tiny copy.
+impl Clone for Map {
+    #[inline]
+    fn clone(&self) -> Self {
+        let terms = if self.terms.is_empty() { Vec::new() } else { self.terms.clone() };
+        Self { offset: self.offset, digits: Dims::from_slice(&self.digits), terms }
+    }
 }
 
 impl Map {
@@ -171,7 +180,7 @@ impl Map {
     /// Keeps the listed digits, in that order. The others are held at zero.
     #[inline]
     pub fn reorder(&mut self, order: &[usize]) {
-        self.digits = order.iter().map(|&digit| self.digits[digit]).collect();
+        reorder(&mut self.digits, order);
         for term in &mut self.terms {
             term.strides = order.iter().map(|&digit| term.strides[digit]).collect();
         }
@@ -223,6 +232,14 @@ impl Map {
         self.digits.iter_mut().zip(&other.digits).for_each(|(to, from)| to.stride += from.stride);
         self.terms.append(&mut other.terms);
     }
+}
+
+/// Keeps the listed items, each listed once, in that order.
+#[inline]
+pub(super) fn reorder<T: Copy>(items: &mut Dims<T>, order: &[usize]) {
+    let before = Dims::from_slice(items);
+    items.truncate(order.len());
+    items.iter_mut().zip(order).for_each(|(item, &index)| *item = before[index]);
 }
 
 /// Whether a step of `outer` lands where `len` steps of `inner` do.

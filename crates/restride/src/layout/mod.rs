@@ -64,7 +64,7 @@ pub enum Order {
 }
 
 /// A shape, and the offset of each of its elements.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Layout {
     shape: Dims<usize>,
     map: Map,
@@ -74,22 +74,36 @@ pub(crate) struct Layout {
     marks: u128,
 }
 
+// The derived form clones element by element, which shows in a tiny copy.
+impl Clone for Layout {
+    #[inline]
+    fn clone(&self) -> Self {
+        let (map, repeats) = (self.map.clone(), self.repeats.clone());
+        Self { shape: Dims::from_slice(&self.shape), map, repeats, marks: self.marks }
+    }
+}
+
 impl Layout {
     /// Elements `width` apart, with no gaps.
     #[inline]
     pub fn packed(shape: &[usize], width: usize, order: Order) -> Result<Self> {
         check_rank(shape.len())?;
-        let size = checked_size(shape, width)?;
-        let mut map = Map::default();
-        if size > 0 {
-            let mut stride = if order == Order::C { size * width } else { width };
-            for &len in shape.iter().filter(|&&len| len > 1) {
-                let next = if order == Order::C { stride / len } else { stride * len };
-                map.digits.push(Digit { len, stride: stride.min(next) as isize });
-                stride = next;
+        let mut layout = Self::new(shape, Map::default());
+        if checked_size(shape, width)? > 0 {
+            let digits = &mut layout.map.digits;
+            shape
+                .iter()
+                .filter(|&&len| len > 1)
+                .for_each(|&len| digits.push(Digit { len, stride: 0 }));
+            let mut stride = width as isize;
+            let place =
+                |digit: &mut Digit| (digit.stride, stride) = (stride, stride * digit.len as isize);
+            match order {
+                Order::C => digits.iter_mut().rev().for_each(place),
+                Order::F => digits.iter_mut().for_each(place),
             }
         }
-        Ok(Self::new(shape, map))
+        Ok(layout)
     }
 
     /// Elements of `width` bytes at the given strides, the first of them at `offset`.

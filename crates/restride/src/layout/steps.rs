@@ -136,7 +136,7 @@ impl Layout {
             let marked = axes.iter().enumerate().filter(|&(_, &axis)| self.is_marked(axis));
             self.marks = marked.map(|(axis, _)| 1u128.unbounded_shl(axis as u32)).sum();
         }
-        self.shape = axes.iter().map(|&axis| self.shape[axis]).collect();
+        super::map::reorder(&mut self.shape, axes);
     }
 
     /// Axes that stay neighbours move as one, so that no digit is cut between them.

@@ -62,6 +62,10 @@ pub(super) fn pass(
     };
     Pass {
         lead: lead(&nest, &choice, &tile, context, footprint.as_ref()),
+        streams_lanes: store == Store::Streaming
+            && context.is_plain()
+            && resorted.is_none()
+            && writes_in_order(&choice, &tile, &nest, context),
         store,
         resorted,
         widths: context.widths,
@@ -120,6 +124,25 @@ fn lead(
         && along.longest() + lead <= along.len;
     let alike = run.is_power_of_two() && (along.step * run).is_multiple_of(LINE);
     if movable && alike && rows_apart_by(nest, tile, LINE) { lead } else { 0 }
+}
+
+/// Whether a shuffle makes long rows in a single sweep, and without a ragged end to every run.
+fn writes_in_order(choice: &Choice, tile: &Tile, nest: &Nest, context: &Context<'_>) -> bool {
+    let Family::Shuffle(shuffle) = &choice.family else { return false };
+    let run = tile.run.split.len;
+    let long = |cells: usize| {
+        cells.saturating_mul(nest.size_of(&choice.cell) * context.widths.target) >= PAGE / 2
+    };
+    // Unfinished lines at the same place in their pages are flushed in pieces, at half the speed.
+    let apart_in_a_page = |&digit: &usize| {
+        let stride = nest.dst.digits[digit].stride.unsigned_abs();
+        (1..nest.len(digit))
+            .all(|plane| (4 * LINE..PAGE - 4 * LINE).contains(&(plane * stride % PAGE)))
+    };
+    shuffle.networks.len() == 1
+        && choice.planes.iter().all(apart_in_a_page)
+        && (long(run)
+            || (run.is_multiple_of(2 * shuffle.cells) && long(run * tile.along.split.step)))
 }
 
 fn store(nest: &Nest, choice: &Choice, tile: &Tile, context: &Context<'_>) -> Store {

@@ -117,6 +117,9 @@ pub(crate) struct Second {
 pub(crate) struct Pass {
     pub family: Family,
     pub store: Store,
+    /// The shuffle writes each row in order, so it can stream with no panel where rows start on
+    /// a lane.
+    pub streams_lanes: bool,
     pub widths: Widths,
     pub pipeline: Pipeline,
     pub second: Option<Box<Second>>,

@@ -79,6 +79,8 @@ const UNIT_COST: usize = 13;
 const WINDOW_COST: usize = 5;
 const PICK_COST: usize = 3;
 const STORE_COST: usize = 8;
+/// For sweeping a run more than once, which also rules out streaming it straight out.
+const SWEEP_COST: usize = 6;
 const RUN_COST: usize = 40;
 
 /// The outer digits whose elements are mixed in with the run's in the source.
@@ -142,7 +144,9 @@ fn design(
         let each = |n: &Network| {
             n.windows.len() * WINDOW_COST + n.picks.len() * PICK_COST + RUN_COST * cells / len
         };
-        networks.iter().map(each).sum::<usize>() / (lanes * planes) + STORE_COST
+        networks.iter().map(each).sum::<usize>() / (lanes * planes)
+            + STORE_COST
+            + if networks.len() > 1 { SWEEP_COST } else { 0 }
     };
     // Outputs share their windows, or each has its own.
     let networks = |together: usize| -> Option<Vec<Network>> {

@@ -142,10 +142,11 @@ impl Tile {
             Family::Transpose { .. } | Family::Tiles => usize::MAX / 4,
             _ if choice.scattered => usize::MAX / 4,
             Family::Direct if context.is_plain() => context.machine.l2 / 16 / cell_bytes,
-            // These two take longer to start on a run, so they get longer ones where they can.
+            // These take longer to start on a run, so they get longer ones, unless several
+            // networks must each find the source still in cache.
             Family::Shuffle(shuffle) => {
-                let widens = context.widest() > context.widths.source;
-                ((1 + usize::from(widens)) * panel_bytes / cell_bytes).max(16 * shuffle.cells)
+                let panels = if shuffle.networks.len() == 1 { 2 } else { 1 };
+                (panels * panel_bytes / cell_bytes).max(16 * shuffle.cells)
             }
             Family::Compress { .. } => 2 * panel_bytes / cell_bytes,
             _ => panel_bytes / cell_bytes,

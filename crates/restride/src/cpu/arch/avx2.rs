@@ -60,7 +60,7 @@ pub(crate) struct Lane(__m128i);
 
 /// The methods that differ between the two widths only in the names of their instructions.
 macro_rules! common {
-    ($load:ident $store:ident $shuffle:ident $or:ident $blend:ident, $($width:pat => $low:ident $high:ident),*) => {
+    ($load:ident $store:ident $stream:ident $shuffle:ident $or:ident $blend:ident, $($width:pat => $low:ident $high:ident),*) => {
         #[inline(always)]
         unsafe fn load(from: *const u8) -> Self {
             // SAFETY: the trait's contract.
@@ -71,6 +71,12 @@ macro_rules! common {
         unsafe fn store(self, to: *mut u8) {
             // SAFETY: the trait's contract.
             unsafe { $store(to.cast(), self.0) }
+        }
+
+        #[inline(always)]
+        unsafe fn stream(self, to: *mut u8) {
+            // SAFETY: the trait's contract, which asks for alignment and a fence.
+            unsafe { $stream(to.cast(), self.0) }
         }
 
         #[inline(always)]
@@ -108,12 +114,17 @@ impl Vector for Lane {
     type Lane = Self;
 
     common!(
-        _mm_loadu_si128 _mm_storeu_si128 _mm_shuffle_epi8 _mm_or_si128 _mm_blendv_epi8,
+        _mm_loadu_si128 _mm_storeu_si128 _mm_stream_si128 _mm_shuffle_epi8 _mm_or_si128 _mm_blendv_epi8,
         1 => _mm_unpacklo_epi8 _mm_unpackhi_epi8,
         2 => _mm_unpacklo_epi16 _mm_unpackhi_epi16,
         4 => _mm_unpacklo_epi32 _mm_unpackhi_epi32,
         _ => _mm_unpacklo_epi64 _mm_unpackhi_epi64
     );
+
+    #[inline(always)]
+    unsafe fn lane(self, _: usize) -> Self {
+        self
+    }
 }
 
 impl Vector for Avx2 {
@@ -121,7 +132,7 @@ impl Vector for Avx2 {
     type Lane = Lane;
 
     common!(
-        _mm256_loadu_si256 _mm256_storeu_si256 _mm256_shuffle_epi8 _mm256_or_si256 _mm256_blendv_epi8,
+        _mm256_loadu_si256 _mm256_storeu_si256 _mm256_stream_si256 _mm256_shuffle_epi8 _mm256_or_si256 _mm256_blendv_epi8,
         1 => _mm256_unpacklo_epi8 _mm256_unpackhi_epi8,
         2 => _mm256_unpacklo_epi16 _mm256_unpackhi_epi16,
         4 => _mm256_unpacklo_epi32 _mm256_unpackhi_epi32,
@@ -129,9 +140,15 @@ impl Vector for Avx2 {
     );
 
     #[inline(always)]
-    unsafe fn stream(self, to: *mut u8) {
-        // SAFETY: the trait's contract, which asks for alignment and a fence.
-        unsafe { _mm256_stream_si256(to.cast(), self.0) }
+    unsafe fn lane(self, index: usize) -> Lane {
+        // SAFETY: the trait's contract.
+        Lane(unsafe {
+            if index == 0 {
+                _mm256_castsi256_si128(self.0)
+            } else {
+                _mm256_extracti128_si256::<1>(self.0)
+            }
+        })
     }
 
     #[inline(always)]
@@ -162,8 +179,8 @@ impl Vector for Avx2 {
     unsafe fn store_lanes(self, first: *mut u8, second: *mut u8) {
         // SAFETY: the trait's contract.
         unsafe {
-            Lane(_mm256_castsi256_si128(self.0)).store(first);
-            Lane(_mm256_extracti128_si256::<1>(self.0)).store(second);
+            self.lane(0).store(first);
+            self.lane(1).store(second);
         }
     }
 

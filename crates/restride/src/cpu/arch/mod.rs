@@ -39,6 +39,8 @@ pub(crate) trait Vector: Copy {
     #[inline(always)]
     unsafe fn fence() {}
 
+    /// One of its lanes.
+    unsafe fn lane(self, index: usize) -> Self::Lane;
     /// Loads the first lane from `first` and any second one from `second`.
     #[inline(always)]
     unsafe fn load_lanes(first: *const u8, _second: *const u8) -> Self {

@@ -24,6 +24,11 @@ impl Vector for Neon {
     }
 
     #[inline(always)]
+    unsafe fn lane(self, _: usize) -> Self {
+        self
+    }
+
+    #[inline(always)]
     unsafe fn zip<const WIDTH: usize>(self, other: Self) -> [Self; 2] {
         macro_rules! zip_as {
             ($there:ident $back:ident $low:ident $high:ident) => {{

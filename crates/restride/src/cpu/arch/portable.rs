@@ -26,6 +26,11 @@ impl Vector for Portable {
     }
 
     #[inline(always)]
+    unsafe fn lane(self, _: usize) -> Self {
+        self
+    }
+
+    #[inline(always)]
     unsafe fn zip<const WIDTH: usize>(self, other: Self) -> [Self; 2] {
         let (both, mut zipped) = ([self.0, other.0], [[0; LANE]; 2]);
         for (index, element) in
