@@ -60,3 +60,11 @@ pub use self::view::*;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/indexing.md")]
 struct IndexingManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/elements.md")]
+struct ElementsManual;

@@ -115,6 +115,13 @@ unsafe fn squares<V: Vector, const WIDTH: usize, const N: usize, const PADDED: b
 ) {
     const IN_A_LINE: usize = LINE / LANE;
     let (height, breadth) = (N * V::LANES, target.rows.len());
+    // Where rows are long and start alike, a short first step aligns the stores that follow.
+    let first = target.start.wrapping_offset(target.rows[0]).addr();
+    let alike = (target.rows[breadth - 1] - target.rows[breadth.saturating_sub(2)])
+        % V::BYTES as isize
+        == 0;
+    let mut skew =
+        if !PADDED && alike && along.len() >= 8 * height { first % V::BYTES / WIDTH } else { 0 };
     let mut y = 0;
     while y < along.len() {
         y = y.min(along.len() - height);
@@ -143,7 +150,7 @@ unsafe fn squares<V: Vector, const WIDTH: usize, const N: usize, const PADDED: b
             along[y..y + height].iter().for_each(|&row| prefetch(beyond.wrapping_offset(row)));
         }
         prefetcher.advance(height * breadth * width);
-        y += height;
+        y += if y + height == along.len() { height } else { height - std::mem::take(&mut skew) };
     }
 }
 

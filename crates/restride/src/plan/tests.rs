@@ -187,3 +187,26 @@ fn repeated_positions_are_written_in_order() {
     assert!(ordered([4, 9, 4]));
     assert!(!ordered([4, 9, 5]));
 }
+
+#[test]
+fn short_runs_that_share_lines_with_other_rows_go_down_columns() {
+    let matrix = packed(DType::F32, &[2000, 2000]);
+    assert_family(matrix.index(ix![..;2, ..;2]).map(Chain::transpose), "element tiles");
+    assert_family(packed(DType::F32, &[500, 600, 3]).permute([1, 0, 2]), "element tiles");
+}
+
+#[test]
+fn streamed_rows_avoid_partial_lines() {
+    if !Isa::best().streams() {
+        return;
+    }
+    let lead = |side| pass(packed(DType::F32, &[side, side]).permute([1, 0])).lead;
+    assert_eq!((lead(4000), lead(4001)), (16, 0), "only rows that start alike can start on lines");
+
+    let scrambled_rows = pass(packed(DType::C64, &[9000, 256]).digit_reverse([4; 4], 1));
+    assert!(scrambled_rows.resorted.is_some(), "{scrambled_rows}");
+
+    let planes = |pixels| pass(packed(DType::U8, &[pixels, 3]).permute([1, 0])).streams_lanes;
+    assert!(planes(10_000_000));
+    assert!(!planes(1 << 24), "planes that start alike in their pages go through a panel");
+}
