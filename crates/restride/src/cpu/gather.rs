@@ -7,9 +7,13 @@ use super::Isa;
 use super::arch::prefetch;
 use super::fill::{Fill, Target};
 use super::prefetch::Prefetcher;
+use crate::plan::LINE;
 
 /// How many runs ahead a scatter asks for its destination's lines: about the latency of memory.
 const SCATTER_AHEAD: usize = 32;
+
+/// Places further apart than the first-level cache is large count as scattered.
+const FAR: usize = 32 << 10;
 
 /// Copies `N` bytes, which need not be initialised.
 #[inline(always)]
@@ -127,10 +131,15 @@ pub(super) fn for_each_scattered(
     offsets: &[isize],
     mut visit: impl FnMut(usize, *mut u8),
 ) {
-    for (index, &offset) in offsets.iter().enumerate() {
-        if let Some(&ahead) = offsets.get(index + SCATTER_AHEAD) {
-            prefetch(base.wrapping_offset(ahead));
-        }
+    // The first few tell whether they lie so far apart that the processor will not find them.
+    let far = offsets.iter().take(8).any(|offset| offset.abs_diff(offsets[0]) > FAR);
+    let ahead = if far { offsets.get(SCATTER_AHEAD..).unwrap_or(&[]) } else { &[] };
+    let (early, rest) = offsets.split_at(ahead.len());
+    for (index, (&offset, &ahead)) in early.iter().zip(ahead).enumerate() {
+        prefetch(base.wrapping_offset(ahead));
+        visit(index, base.wrapping_offset(offset));
+    }
+    for (index, &offset) in (early.len()..).zip(rest) {
         visit(index, base.wrapping_offset(offset));
     }
 }
@@ -144,7 +153,16 @@ pub(super) unsafe fn fill(
     target: Target<'_>,
     prefetcher: &mut Prefetcher<'_>,
 ) {
-    let len = fill.run_bytes();
+    let (len, along) = (fill.run_bytes(), &fill.pass.along.src.map);
+    if fill.along.len() > LINE && (0..along.digits.len()).all(|digit| !along.varies_on(digit)) {
+        for (&across, &row) in fill.across.iter().zip(target.rows) {
+            let (from, to) =
+                (fill.source.wrapping_offset(across), target.start.wrapping_offset(row));
+            // SAFETY: every run of the row is this one, and the target's row has room for them.
+            unsafe { spread(from, len, to, fill.along.len() * len) };
+        }
+        return;
+    }
     isa.compiled(
         #[inline(always)]
         || {
@@ -207,21 +225,28 @@ pub(super) unsafe fn columns(
     );
 }
 
-/// Copies the first cell of each run to all of its places, doubling what is there each time.
+/// Copies the first cell of each run to all of its places.
 ///
 /// # Safety
 ///
 /// As for [`Fill::run`].
 pub(super) unsafe fn repeat(fill: &Fill<'_>, target: Target<'_>) {
-    let (cell, len) = (fill.cell_bytes(), fill.run_bytes());
-    // SAFETY: the cell is the source's, and the rest stays inside the target's run.
+    // SAFETY: the cell is the source's, and the run is the target's.
     fill.for_each_run(target, |from, to| unsafe {
-        let mut done = cell;
-        ptr::copy_nonoverlapping(from, to, cell);
+        spread(from, fill.cell_bytes(), to, fill.run_bytes())
+    });
+}
+
+/// Fills `len` bytes with copies of a cell, doubling what is there each time.
+unsafe fn spread(from: *const u8, cell: usize, to: *mut u8, len: usize) {
+    let mut done = cell;
+    // SAFETY: the caller's cell is readable, and all else stays inside the caller's `len` bytes.
+    unsafe {
+        copy_bytes(from, to, cell);
         while done < len {
             let more = done.min(len - done);
-            copy_bytes(to, to.add(done), more);
+            ptr::copy_nonoverlapping(to, to.add(done), more);
             done += more;
         }
-    });
+    }
 }

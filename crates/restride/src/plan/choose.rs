@@ -127,11 +127,18 @@ impl Chooser<'_> {
 
     fn direct(&self) -> Option<Choice> {
         if self.scattered {
-            let packed = self.line.iter().try_fold(self.unit_bytes, |bytes, &digit| {
-                (self.nest.src_stride(digit) == Some(bytes as isize))
-                    .then(|| bytes.saturating_mul(self.nest.len(digit)))
+            let follows = |&count: &usize| {
+                let bytes = self.nest.size_of(&self.line[..count]).saturating_mul(self.unit_bytes);
+                self.nest
+                    .src_stride(self.line[count])
+                    .is_some_and(|stride| usize::try_from(stride) == Ok(bytes))
+            };
+            let packed = &self.line[..(0..self.line.len()).take_while(follows).count()];
+            let long = packed.len() == self.line.len() || self.nest.size_of(packed) >= LINE;
+            return long.then(|| Choice {
+                along: Dims::from_slice(packed),
+                ..self.of_units(Family::DirectRows)
             });
-            return packed.map(|_| self.of_units(Family::DirectRows));
         }
         // Plain runs gain from a panel, which joins them into whole lines, until they are very long.
         let long = if self.context.is_plain() { 8 * LONG } else { LONG };

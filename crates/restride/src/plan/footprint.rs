@@ -61,23 +61,29 @@ impl Footprint {
         if listed {
             (rows, tabled, scattered_reads) = (Some(Rows::Along), &tile.along.digits, true);
         }
-        for term in nest.src.terms.iter().filter(|_| !listed) {
+        // A lookup is dense if the tile reads a good part of all that it reaches.
+        let mut dense = Dims::new();
+        for term in &nest.src.terms {
             let varying = || inside.iter().filter(|&&(digit, _)| term.strides[digit] != 0);
             let Some(&(digit, _)) = varying().next() else { continue };
             let (least, greatest) = term.lookup.bounds()?;
             let (first, last) = (least * term.scale, greatest * term.scale);
-            let count: usize = varying().map(|&(_, len)| len).product();
-            if first.abs_diff(last) <= (count * LINE).min(context.machine.l2 / 4) {
-                low += first.min(last);
-                span += first.abs_diff(last);
+            let (reach, count) =
+                (first.abs_diff(last), varying().map(|&(_, len)| len).product::<usize>());
+            if reach <= (count * LINE).min(context.machine.l2 / 4) {
+                dense.push((digit, first.min(last), reach));
             } else if rows.is_none() {
-                scattered_reads = matches!(term.lookup, Lookup::Table(_))
-                    && first.abs_diff(last) > context.machine.l2 / 2;
+                scattered_reads =
+                    matches!(term.lookup, Lookup::Table(_)) && reach > context.machine.l2 / 2;
                 (rows, tabled) = match tile.along.digits.contains(&digit) {
                     true => (Some(Rows::Along), &tile.along.digits[..]),
                     false => (Some(Rows::Across), &tile.across.digits[..]),
                 };
             }
+        }
+        for (_, least, reach) in dense.into_iter().filter(|(digit, ..)| !tabled.contains(digit)) {
+            low += least;
+            span += reach;
         }
 
         let strided = inside.iter().filter(|(digit, _)| !tabled.contains(digit));

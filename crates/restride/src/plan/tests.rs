@@ -210,3 +210,18 @@ fn streamed_rows_avoid_partial_lines() {
     assert!(planes(10_000_000));
     assert!(!planes(1 << 24), "planes that start alike in their pages go through a panel");
 }
+
+#[test]
+fn scattered_points_prefetch_one_line_each() {
+    let key = ix![scrambled(900_000, 4000), &scrambled(900_001, 4000)[1..]];
+    let footprint = pass(packed(DType::F32, &[4000, 4000]).at(key)).footprint.unwrap();
+    assert!(matches!(footprint, Footprint { rows: Rows::Along, span: 4, .. }), "{footprint:?}");
+}
+
+#[test]
+fn a_scatter_reads_long_source_rows_where_they_lie() {
+    let matrix = || packed(DType::F32, &[500, 4000]);
+    let (source, target) = (matrix().index(ix![.., ..2000]), matrix().index(ix![.., ..;2]));
+    let pass = &schedule(&source.unwrap(), &target.unwrap(), Gaps::Readable).passes[0];
+    assert_eq!((pass.family_name(), pass.store), ("run copy", Store::Scattered));
+}

@@ -3,6 +3,8 @@
 //! Each one checks its arguments here, and leaves the algebra to `layout` and `index`.
 
 use super::Chain;
+use crate::index::{self, Index, Rules};
+use crate::integer::axis_in;
 use crate::integer::sealed::Widen;
 use crate::layout::{Dims, Layout, Progression, check_rank, checked_size};
 use crate::{Error, Integer, MAX_RANK, Order, Permutation, Result};
@@ -15,8 +17,6 @@ pub(super) mod prelude {
     pub(crate) use crate::layout::Layout;
     pub(crate) use crate::{Error, Index, Integer, Order, Result};
 }
-use crate::index::{self, Index, Rules};
-use crate::integer::axis_in;
 
 /// The steps that reach no element more often than their indices ask. The type needs a `rank`,
 /// and an `edit` that applies a change to its chain.
@@ -91,7 +91,12 @@ macro_rules! selecting_steps {
         /// Reverses the order of the axes.
         #[inline]
         pub fn transpose(self) -> Self {
-            self.edit(|chain| chain.reverse_axes_in_place()).expect("this cannot fail")
+            // This nests one level at most, and the next step that can fail sees to the limits.
+            let reverse = |chain: &mut Chain| {
+                chain.layouts_mut().for_each(Layout::reverse_axes);
+                Ok(())
+            };
+            self.edit(reverse).expect("reversing the axes cannot fail")
         }
 
         /// Exchanges two axes.
@@ -213,13 +218,6 @@ impl Chain {
     ) -> Result<()> {
         let axes: Dims<usize> = Permutation::of_rank(axes, self.rank())?.into_iter().collect();
         self.sure_step(|layout| layout.permute(&axes))
-    }
-
-    /// It nests at most one level further, and the next step that can fail sees to the limits.
-    #[inline]
-    pub(super) fn reverse_axes_in_place(&mut self) -> Result<()> {
-        self.layouts_mut().for_each(Layout::reverse_axes);
-        Ok(())
     }
 
     pub(super) fn reshape_in_place(
