@@ -22,6 +22,8 @@ mod shuffle;
 mod store;
 mod stream;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod tiles;
 mod tiny;
 mod transpose;

@@ -1,0 +1,64 @@
+//! The paths that depend on addresses, at every alignment. Random chains reach them too seldom.
+
+use super::Isa;
+use crate::machine::Machine;
+use crate::plan::LINE;
+use crate::{Chain, DType, DynView, DynViewMut, Order, Result, ix, with_threads};
+
+const UNTOUCHED: u8 = 0xa5;
+
+/// Copies with streaming stores and small tiles, and compares with the layout's own offsets.
+fn check(width: usize, shape: &[usize], steps: impl Fn(Chain) -> Result<Chain>) -> Result<()> {
+    let whole = Chain::new(DType::opaque(width), shape, Order::C)?;
+    let bytes: Vec<u8> =
+        (0..whole.size() * width + LINE).map(|at| (at * 7 + at / 251) as u8).collect();
+    let chain = steps(whole)?;
+    let packed = Chain::new(chain.dtype(), chain.shape(), Order::C)?;
+    let offsets: Vec<usize> =
+        (0..chain.size()).map(|at| chain.layout.map().at(at) as usize).collect();
+    let machine =
+        Machine { isa: Isa::best(), l1: 16 << 10, l2: 64 << 10, cached: 0, per_thread: 1 };
+
+    for skip in 0..LINE {
+        let source = &bytes[skip * 5 % LINE..];
+        let mut expected = vec![UNTOUCHED; skip];
+        offsets.iter().for_each(|&offset| expected.extend_from_slice(&source[offset..][..width]));
+        expected.extend([UNTOUCHED; LINE]);
+
+        let mut found = vec![UNTOUCHED; expected.len()];
+        let from = DynView::new(source, chain.clone())?;
+        let mut to = DynViewMut::new(&mut found[skip..], packed.clone())?;
+        machine.pretend(|| with_threads(1 + skip / 16 % 2, || from.copy_into(&mut to)))?;
+        assert!(found == expected, "width {width}, shape {shape:?}, {skip} bytes in");
+    }
+    Ok(())
+}
+
+#[test]
+fn transpositions_of_every_width() -> Result<()> {
+    for width in 1..=17 {
+        // Rows that start alike in their cache lines, and rows that do not.
+        check(width, &[640, 90], |matrix| Ok(matrix.transpose()))?;
+        check(width, &[331, 70], |matrix| Ok(matrix.flip(1)?.transpose()))?;
+    }
+    check(4, &[20, 32, 5, 24], |tensor| tensor.permute([3, 2, 0, 1]))
+}
+
+#[test]
+fn rows_that_are_resorted() -> Result<()> {
+    check(8, &[40, 256], |rows| rows.digit_reverse([4; 4], 1))?;
+    check(4, &[30, 360], |rows| rows.digit_reverse([8, 5, 3, 3], 1))
+}
+
+#[test]
+fn shuffles_that_stream_their_own_lanes() -> Result<()> {
+    for pixels in [12_000, 12_007] {
+        check(1, &[pixels, 3], |image| image.flip(1))?;
+        check(1, &[pixels, 3], |image| Ok(image.transpose()))?;
+        check(1, &[pixels, 4], |image| image.index(ix![.., ..3]))?;
+        check(2, &[2, pixels], |planes| Ok(planes.transpose()))?;
+        check(4, &[pixels], |line| line.flip(0))?;
+    }
+    check(1, &[9, 1000, 3], |image| image.flip(1))?;
+    check(4, &[3, 64, 64], |image| image.reshape([3, 4, 16, 4, 16])?.permute([1, 3, 2, 4, 0]))
+}
