@@ -59,6 +59,16 @@ def assigned(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     return np.asarray(value, target)
 
 
+def check_added(value: Any, dtype: np.dtype[Any]) -> None:
+    """`_dtypes.check_addend`, for a scalar or a sequence."""
+    array = np.asarray(value)
+    source = array.dtype
+    if source.kind == "O":
+        source = np.dtype(int if all(isinstance(item, int) for item in array.flat) else float)
+    if array.size:
+        _dtypes.check_addend(source, dtype)
+
+
 def copied(value: Any, dtype: np.dtype[Any], casting: Any) -> NDArray[Any]:
     """What `np.copyto` reads. To it, a Python number has a kind but no size."""
     if type(value) not in (int, float, complex):

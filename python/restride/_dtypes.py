@@ -7,6 +7,7 @@ NumPy has no bfloat16 or float8. They come from ml_dtypes where that is installe
 
 import re
 import sys
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -59,23 +60,76 @@ def common(dtypes: list[np.dtype[Any]]) -> np.dtype[Any]:
     return np.result_type(*dict.fromkeys(dtypes))
 
 
+def is_unsized(dtype: np.dtype[Any]) -> bool:
+    """Whether a dtype leaves its length or its unit of time open, as "U" and "M8" do."""
+    if dtype.kind in "mM":
+        return np.datetime_data(dtype)[0] == "generic"
+    return dtype.itemsize == 0 and dtype.names is None
+
+
+def sized(dtype: np.dtype[Any], sources: list[np.dtype[Any]]) -> np.dtype[Any]:
+    """`dtype`, with any open length or unit as NumPy settles it for values of these dtypes."""
+    if not is_unsized(dtype):
+        return dtype
+    parts = [np.empty(0, source) for source in dict.fromkeys(sources)]
+    settled: np.dtype[Any] = np.concatenate(parts, dtype=dtype, casting="unsafe").dtype
+    return settled
+
+
+def _computable(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """A dtype that NumPy has rules for: float32 in place of bfloat16."""
+    return np.dtype(np.float32) if name(dtype) == "bfloat16" else dtype
+
+
+def accumulator(result: np.dtype[Any], out: np.dtype[Any]) -> np.dtype[Any] | None:
+    """The wider type to add in, if `out` calls for one, for a sum that would be a `result`."""
+    if result == out or _computable(out).kind not in "fc":
+        return None
+    wide = np.result_type(_computable(result), _computable(out))
+    widest = np.dtype(complex if wide.kind == "c" else float)
+    wide = wide if wide.itemsize <= widest.itemsize else widest
+    return None if wide == result else wide
+
+
+def check_addend(source: np.dtype[Any], target: np.dtype[Any]) -> None:
+    """Refuses to add values that would have to become a lower kind of number first."""
+    kinds = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
+
+    def kind(dtype: np.dtype[Any]) -> int:
+        return kinds["f"] if "float" in name(dtype) else kinds.get(dtype.kind, len(kinds))
+
+    if kind(source) > kind(target):
+        raise TypeError(f"cannot add {source} to {target}, a lower kind: cast the values first")
+
+
 def check_cast(source: np.dtype[Any], target: np.dtype[Any], casting: Any) -> None:
     def judged(dtype: np.dtype[Any]) -> np.dtype[Any]:
-        is_float = casting == "same_kind" and name(dtype) == "bfloat16"
-        return np.dtype(np.float32) if is_float else dtype
+        return _computable(dtype) if casting == "same_kind" else dtype
 
     if not np.can_cast(judged(source), judged(target), casting):
         raise TypeError(f"cannot cast {source} to {target} according to the rule {casting!r}")
 
 
+def _bases(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """Every array that `array` is a view of, however many objects lie between."""
+    owner: object = array
+    seen = set()
+    while owner is not None and id(owner) not in seen:
+        seen.add(id(owner))
+        owner = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
+        if isinstance(owner, np.ndarray):
+            yield owner
+
+
 def check_whole_records(array: NDArray[Any]) -> None:
     """Refuses `a[["x", "z"]]` as a destination: the gaps in its records are `a`'s other fields."""
-    dtype, base = array.dtype, array.base
-    if not dtype.fields or not isinstance(base, np.ndarray) or base.dtype == dtype:
+    dtype = array.dtype
+    if not dtype.fields:
         return
     has_gaps = sum(field[0].itemsize for field in dtype.fields.values()) < dtype.itemsize
-    only_padded = dtype.isalignedstruct and not base.dtype.fields
-    if has_gaps and not only_padded:
+    others = [base.dtype for base in _bases(array) if base.dtype != dtype]
+    only_padded = dtype.isalignedstruct and not any(other.fields for other in others)
+    if has_gaps and others and not only_padded:
         raise ValueError(
             "the destination may hold only some fields of its records, and records are written "
             "whole: write to one field at a time"

@@ -24,6 +24,8 @@ class Lender:
     #: Whether the values are the conjugates, or the negatives, of what is in memory.
     conjugated = False
     negated = False
+    #: Whether the memory can move while it is lent, so that only `check` makes it safe to use.
+    can_move = False
 
     def __init__(self, tensor: Any) -> None:
         self.tensor = tensor
@@ -57,6 +59,7 @@ class _AligningLender(Lender):
 
 class _Torch(_AligningLender):
     legacy_is_writable = True
+    can_move = True
 
     def __init__(self, tensor: Any) -> None:
         if tensor.requires_grad:
@@ -64,6 +67,16 @@ class _Torch(_AligningLender):
         if not tensor.is_cpu:
             raise BufferError(f"cannot view a tensor on {tensor.device}, only on the CPU")
         self.conjugated, self.negated = tensor.is_conj(), tensor.is_neg()
+        if self.negated and not (tensor.is_floating_point() and tensor.itemsize > 1):
+            raise BufferError(
+                f"cannot view a lazily negated tensor of {tensor.dtype}: use tensor.resolve_neg()"
+            )
+        # This comes before `set_`, which would grow the storage to fit.
+        if tensor.layout == sys.modules["torch"].strided and tensor.numel():
+            axes = zip(tensor.shape, tensor.stride(), strict=True)
+            last = tensor.storage_offset() + sum((length - 1) * step for length, step in axes)
+            if (last + 1) * tensor.itemsize > tensor.untyped_storage().nbytes():
+                raise BufferError("the tensor reaches past the end of its storage")
         # A tensor of our own holds on to the storage, whatever is done to the caller's.
         self.tensor = tensor.detach()
         if self.conjugated or self.negated:
@@ -83,7 +96,7 @@ class _Torch(_AligningLender):
 
     def adopt(self, array: NDArray[Any]) -> Any:
         torch = sys.modules["torch"]
-        if array.dtype.isbuiltin == 1:
+        if issubclass(array.dtype.type, np.number | np.bool):
             return torch.from_numpy(array)
         dtype = getattr(torch, _dtypes.name(array.dtype), None)
         if dtype is None:
@@ -97,8 +110,12 @@ class _Jax(_AligningLender):
         return self.tensor.__dlpack__()
 
     def adopt(self, array: NDArray[Any]) -> Any:
+        jax = sys.modules["jax"]
+        if jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
+            # Unless x64 is on, JAX would narrow the values to 32 bits.
+            return array
         (device,) = self.tensor.devices()
-        return sys.modules["jax"].device_put(array, device, may_alias=True)
+        return jax.device_put(array, device, may_alias=True)
 
 
 def is_tensor(source: Any) -> bool:

@@ -96,3 +96,56 @@ def test_a_mistake_is_named_and_writes_nothing(code, error, cause):
     with pytest.raises(error, match=cause):
         exec(code, names | {"a": a, "v": rs.view(a)})
     assert_same(a, counting(2, 3))
+
+
+@pytest.mark.parametrize("value", [-0.5, [-0.5], np.array([-0.5]), np.float32(-0.5), 1j, "1"])
+def test_add_refuses_a_higher_kind(value):
+    a = np.array([10], "u1")
+    with pytest.raises(TypeError, match="cannot add"):
+        rs.view(a)[[0]].add(value)
+    rs.view(a)[[0]].add([1])
+    assert a[0] == 11
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda out: rs.view(np.arange(3)).copy(out=out),
+        lambda out: rs.view(np.arange(3)).take([2, 1, 0], out=out),
+        lambda out: rs.view(np.ones((2, 3), int)).sum(0, out=out),
+        lambda out: rs.view(np.ones((2, 3), "u1")).max(0, out=out),
+    ],
+)
+def test_out_cannot_repeat_a_position(write):
+    a = np.zeros(3, int)
+    with pytest.raises(ValueError, match="repeat"):
+        write(rs.view(a)[[0, 0, 1]])
+    assert not a.any()
+    write(rs.view(a)[[2, 0, 1]])
+    assert a.any()
+
+
+def test_some_fields_are_refused_behind_any_views(tmp_path):
+    a = np.memmap(tmp_path / "a", [("a", "i4"), ("b", "i4"), ("c", "i4")], "w+", shape=2)
+    a["b"] = 9
+    some = a[["a", "c"]]
+    for part in (
+        np.asarray(some),
+        some.view(np.recarray),
+        np.array(a)[["a", "c"]].view(np.recarray),
+    ):
+        with pytest.raises(ValueError, match="some fields"):
+            rs.view(part)[:] = (1, 2)
+    assert a.tolist() == [(0, 9, 0)] * 2
+
+
+@pytest.mark.parametrize("size", [1, 1 << 21])
+def test_a_resized_array_is_refused(size):
+    a = np.ones(1 << 20)
+    views = rs.view(a), rs.view(a[::2])
+    a.resize(size, refcheck=False)
+    for view in views:
+        with pytest.raises(BufferError, match="resized"):
+            view.copy()
+        with pytest.raises(BufferError, match="resized"):
+            view[...] = 0

@@ -143,3 +143,43 @@ def test_explain_tells_a_transposition_from_a_plain_copy():
     view = rs.view(np.empty((512, 512), np.float32))
     assert "transpos" in view.T.explain()
     assert "transpos" not in view.T.explain(order="F")
+
+
+@pytest.mark.parametrize("dtype", [str, "S"])
+@pytest.mark.parametrize("name", ["concatenate", "stack"])
+def test_a_join_sizes_an_unsized_dtype(name, dtype):
+    parts = [np.array(["de"], dtype), np.array(["abc"], dtype)]
+    assert_same(getattr(rs, name)(parts, dtype=dtype), getattr(np, name)(parts, dtype=dtype))
+
+
+def test_an_unsized_dtype_follows_the_source():
+    days, numbers = np.array(["2020-01-01"], "M8[D]"), counting(3, 4).T
+    for a, dtype in [(numbers, "U"), (days, "M8"), (days.astype("U"), "M8")]:
+        assert_same(rs.ascontiguousarray(a, dtype), np.ascontiguousarray(a, dtype))
+        assert_same(rs.ascontiguousarray(rs.view(a), dtype), np.ascontiguousarray(a, dtype))
+    assert_same(rs.concatenate([days, days], dtype="M8"), days.repeat(2))
+    assert_same(rs.view(days).astype("M8"), days)
+
+
+def test_bytes_are_those_of_a_copy():
+    a = np.array([[5, 1], [2, 3]], "u2")
+    assert bytes(rs.view(a)[0]) == a[0].tobytes()
+    assert bytes(rs.view(a)[0, 0]) == a[0, 0].tobytes()
+    for order in ("C", "F", "A", None):
+        assert rs.view(a).T.tobytes(order) == a.T.tobytes(order)
+
+
+def test_none_is_an_empty_mask_and_the_default_order():
+    a = counting(3, 4)
+    rs.copyto(a, 7, where=None)
+    assert_same(a, counting(3, 4))
+    assert rs.view(a).T.copy(order=None).flags.c_contiguous
+    assert_same(rs.view(a).T.reshape(-1, order=None).astype(a.dtype, order=None), a.T.ravel())
+
+
+def test_flat_is_a_sequence():
+    a = counting(3, 4).T
+    assert_same(np.asarray(rs.view(a).flat), a.ravel())
+    assert list(rs.view(a).flat) == list(a.flat)
+    with pytest.raises(TypeError, match="key"):
+        list(rs.view(a).oindex)

@@ -59,3 +59,25 @@ def test_a_tensor_reduces_to_a_tensor(torch):
     tensor = torch.arange(6, dtype=torch.bfloat16).reshape(2, 3)
     torch.testing.assert_close(rs.view(tensor).sum(0), tensor.sum(0))
     torch.testing.assert_close(rs.view(tensor).max(), tensor.max())
+
+
+@pytest.mark.parametrize("name", ["sum", "mean"])
+@pytest.mark.parametrize(
+    ("a", "dtype"),
+    [
+        (np.full((1000, 2), 100, "f2"), "f4"),
+        (np.full((2, 2), 2**62), "f8"),
+        (np.array([[2**24], [1]], "f4"), ">f8"),
+        (np.array([[2**24], [1]], "f4"), "c16"),
+    ],
+)
+def test_a_wider_out_widens_the_additions(name, a, dtype):
+    found, expected = np.zeros((2, a.shape[1]), dtype)
+    getattr(rs.view(a), name)(0, out=found)
+    assert_same(found, getattr(a, name)(0, out=expected))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_keepdims_may_be_a_number(name):
+    a = np.ones((2, 3))
+    assert_same(getattr(rs.view(a), name)(0, keepdims=1), getattr(a, name)(0, keepdims=1))

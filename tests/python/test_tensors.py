@@ -111,3 +111,35 @@ def test_a_jax_array_copies_to_a_jax_array_and_is_never_written(jax, name):
     assert_same(copy, expected.T)
     with pytest.raises(ValueError, match="read-only"):
         rs.view(array)[0] = 1
+
+
+def test_jax_does_not_narrow_a_result(jax):
+    view = rs.view(jax.numpy.full(4, 2**30, "int32"))
+    assert view.sum() == 2**32
+    assert_same(view.astype("f8").copy(), np.full(4, 2.0**30))
+    assert isinstance(view.copy(), jax.Array)
+
+
+def test_numpy_cannot_share_storage_that_may_move(torch):
+    with pytest.raises(ValueError, match="may move"):
+        np.asarray(rs.view(torch.ones(3)), copy=False)
+
+
+def test_a_tensor_larger_than_its_storage_is_refused(torch):
+    tensor = torch.ones(4, 4)[1:, 1:]
+    tensor.untyped_storage().resize_(60)
+    with pytest.raises(BufferError, match="past the end"):
+        rs.view(tensor)
+
+
+def test_lazy_negation_of_other_than_floats_names_the_way_out(torch):
+    for dtype in (torch.int32, torch.complex64):
+        tensor = torch._neg_view(torch.ones(2, dtype=dtype))
+        with pytest.raises(BufferError, match="resolve_neg"):
+            rs.view(tensor)
+        assert rs.view(tensor.resolve_neg()).tolist() == [-1, -1]
+
+
+def test_a_dtype_with_its_byte_order_spelled_out_gives_a_tensor(torch):
+    copy = rs.view(torch.ones(3)).astype(np.dtype(complex).newbyteorder("=")).copy()
+    torch.testing.assert_close(copy, torch.ones(3, dtype=torch.complex128))

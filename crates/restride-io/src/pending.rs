@@ -29,6 +29,7 @@ impl PendingFile {
             old => Some(old?),
         };
         let target = match &old {
+            None if if_exists == IfExists::Replace => end_of_links(std::path::absolute(target)?),
             None => std::path::absolute(target)?,
             Some(old) => {
                 ErrorKind::unless_regular(old)?;
@@ -71,6 +72,16 @@ impl PendingFile {
     }
 }
 
+/// Where a path leads, even if no file is there yet.
+fn end_of_links(mut absolute: PathBuf) -> PathBuf {
+    // The system has just followed these links. The limit is for a loop made since.
+    for _ in 0..64 {
+        let Ok(next) = fs::read_link(&absolute) else { break };
+        absolute = folder_of(&absolute).join(next);
+    }
+    absolute
+}
+
 fn folder_of(absolute: &Path) -> &Path {
     absolute.parent().unwrap_or(absolute)
 }
@@ -91,6 +102,20 @@ mod tests {
         assert!(matches!(pending.commit(), Err(ErrorKind::Exists)));
         assert_eq!(fs::read(&target).unwrap(), b"theirs");
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn dangling_links_are_followed() {
+        let folder = tempfile::tempdir().unwrap();
+        let [first, second, end] = ["first", "second", "end"].map(|name| folder.path().join(name));
+        std::os::unix::fs::symlink("second", &first).unwrap();
+        std::os::unix::fs::symlink("end", &second).unwrap();
+        let mut pending = PendingFile::create(&first, IfExists::Replace).unwrap();
+        pending.file().write_all(b"new").unwrap();
+        pending.commit().unwrap();
+        assert!(first.is_symlink() && second.is_symlink());
+        assert_eq!(fs::read(end).unwrap(), b"new");
     }
 
     #[cfg(unix)]

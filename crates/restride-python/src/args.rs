@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyInt, PyTuple};
+use pyo3::types::{PyInt, PyString, PyTuple};
 use restride::{Chain, Error, MAX_RANK, Order};
 use smallvec::{SmallVec, smallvec};
 
@@ -94,6 +94,22 @@ pub fn axis(axis: isize, rank: usize) -> PyResult<usize> {
 
 pub fn length(len: isize, name: &str) -> PyResult<usize> {
     len.try_into().map_err(|_| PyValueError::new_err(format!("{name} cannot be negative: {len}")))
+}
+
+/// An `order` argument, in which `None` stands for C.
+#[inline]
+pub fn order_name<'a>(order: &'a Bound<'_, PyAny>) -> PyResult<&'a str> {
+    if order.is_none() { Ok("C") } else { order.cast::<PyString>()?.to_str() }
+}
+
+/// A flag, which may be given as a number.
+pub fn flag(flag: &Bound<'_, PyAny>) -> PyResult<bool> {
+    flag.extract().or_else(|_| flag.extract::<isize>().map(|number| number != 0))
+}
+
+/// An argument for which `None` is not the same as leaving it out.
+pub fn given<'a, 'py>(value: &'a Bound<'py, PyAny>) -> PyResult<Option<&'a Bound<'py, PyAny>>> {
+    Ok(Some(value))
 }
 
 /// `A` and `K` ask for the order that `chain` already has, and get C if it has neither.

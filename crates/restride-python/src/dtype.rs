@@ -75,3 +75,22 @@ pub fn check_cast(from: &Descr<'_>, to: &Descr<'_>, casting: &str) -> PyResult<(
     }
     call!(from.py(), "restride._dtypes", "check_cast", from, to, casting).map(drop)
 }
+
+/// Whether a dtype leaves its length or its unit of time open, as `U` and `M8` do.
+pub fn is_unsized(descr: &Descr<'_>) -> PyResult<bool> {
+    Ok(element(descr)?.is_opaque()
+        && call!(descr.py(), "restride._dtypes", "is_unsized", descr)?.is_truthy()?)
+}
+
+/// The dtype that an argument stands for, where it is to hold values of these dtypes.
+pub fn parse_for<'a, 'py: 'a>(
+    dtype: &Bound<'py, PyAny>,
+    sources: impl IntoIterator<Item = &'a Descr<'py>>,
+) -> PyResult<Descr<'py>> {
+    let descr = parse(dtype)?;
+    if !is_unsized(&descr)? {
+        return Ok(descr);
+    }
+    let sources = Vec::from_iter(sources);
+    Ok(call!(dtype.py(), "restride._dtypes", "sized", descr, sources)?.cast_into()?)
+}

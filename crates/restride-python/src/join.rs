@@ -70,7 +70,9 @@ impl Join {
         let descr = match (out, dtype) {
             (Some(_), Some(_)) => return Err(PyTypeError::new_err("give out or dtype, not both")),
             (Some(out), None) => return write(&View::of(&out)?).map(|()| out),
-            (None, Some(dtype)) => dtype::parse(dtype)?,
+            (None, Some(dtype)) => {
+                dtype::parse_for(dtype, parts.iter().map(|part| part.descr(py)))?
+            }
             (None, None) => {
                 let descrs: Vec<_> = parts.iter().map(|part| part.descr(py)).collect();
                 call!(py, "restride._dtypes", "common", descrs)?.cast_into()?

@@ -24,6 +24,18 @@ pub fn origin(array: &Array<'_>) -> *mut u8 {
     fields(array).data.cast()
 }
 
+/// The address and the size in bytes of the array that owns an array's memory, or borrows it from
+/// something other than an array.
+#[inline]
+pub fn place(array: &Array<'_>) -> (usize, usize) {
+    // SAFETY: a base is null, or an object that the array keeps alive.
+    let base = unsafe { Borrowed::from_ptr_or_opt(array.py(), fields(array).base) };
+    match base.as_deref().and_then(|base| base.cast().ok()) {
+        Some(base) => place(base),
+        None => (origin(array).addr(), array.len() * array.dtype().itemsize()),
+    }
+}
+
 #[inline]
 pub fn is_writable(array: &Array<'_>) -> bool {
     fields(array).flags & NPY_ARRAY_WRITEABLE != 0

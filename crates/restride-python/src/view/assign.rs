@@ -7,7 +7,7 @@ use restride::{DType, DynView, DynViewMut};
 use super::View;
 use super::index::Rules;
 use crate::error::OrRaise;
-use crate::{call, dtype, threads};
+use crate::{args, call, dtype, threads};
 
 impl View {
     pub(super) fn assign(&self, value: &Bound<'_, PyAny>) -> PyResult<()> {
@@ -44,7 +44,8 @@ impl View {
 impl View {
     /// Add `value` to the elements in place, broadcast and cast as in an assignment.
     ///
-    /// A position that is selected twice is added to twice, as by `np.add.at`.
+    /// A position that is selected twice is added to twice, as by `np.add.at`. A value of a higher
+    /// kind than the elements, such as a float for integers, is a `TypeError`.
     ///
     /// >>> counts = np.zeros(3, int)
     /// >>> rs.view(counts)[[0, 2, 2]].add(1)
@@ -52,7 +53,16 @@ impl View {
     /// array([1, 0, 2])
     #[pyo3(signature = (value, /))]
     fn add(&self, value: &Bound<'_, PyAny>) -> PyResult<()> {
-        self.update(value.py(), &self.operand(value)?, |to, from| to.add(from))
+        let (py, descr) = (value.py(), self.descr(value.py()));
+        if Self::is_array(value)? {
+            let from = Self::of(value)?;
+            if !from.descr(py).is(descr) {
+                call!(py, "restride._dtypes", "check_addend", from.descr(py), descr)?;
+            }
+        } else {
+            call!(py, "restride._convert", "check_added", value, descr)?;
+        }
+        self.update(py, &self.operand(value)?, |to, from| to.add(from))
     }
 }
 
@@ -74,7 +84,7 @@ pub fn copyto(
     dst: &Bound<'_, PyAny>,
     src: &Bound<'_, PyAny>,
     casting: &str,
-    r#where: Option<&Bound<'_, PyAny>>,
+    #[pyo3(from_py_with = args::given)] r#where: Option<&Bound<'_, PyAny>>,
 ) -> PyResult<()> {
     let (py, to) = (dst.py(), View::of(dst)?);
     let from = if View::is_array(src)? {
@@ -87,6 +97,8 @@ pub fn copyto(
     let Some(mask) = r#where.filter(|mask| !mask.is(PyBool::new(py, true))) else {
         return to.assign_view(py, &from);
     };
+    // To NumPy, `None` is a mask that is false.
+    let mask = if mask.is_none() { &PyBool::new(py, false).to_owned().into_any() } else { mask };
     let mut mask_view = View::of_values(mask)?;
     if mask_view.chain.dtype() != DType::BOOL {
         let bool = dtype::named(py, "bool", 1)?;

@@ -6,7 +6,7 @@
 
 use numpy::PyUntypedArray;
 use numpy::prelude::*;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyBufferError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use restride::{Chain, DynView, DynViewMut};
@@ -19,8 +19,10 @@ use crate::{call, dlpack, dtype};
 
 /// The memory of a view.
 pub(super) struct Source {
-    /// Keeps the memory alive. NumPy refuses to resize an array that others hold.
+    /// Keeps the memory alive.
     array: Py<PyUntypedArray>,
+    /// Where the memory was when the view was made. `resize(refcheck=False)` can move it.
+    place: (usize, usize),
     /// The `restride._sources.Lender` of memory that came through DLPack.
     pub lender: Option<Py<PyAny>>,
 }
@@ -29,7 +31,7 @@ impl Source {
     #[inline]
     pub fn clone_ref(&self, py: Python<'_>) -> Self {
         let lender = self.lender.as_ref().map(|lender| lender.clone_ref(py));
-        Self { array: self.array.clone_ref(py), lender }
+        Self { array: self.array.clone_ref(py), place: self.place, lender }
     }
 
     pub fn describe(&self, py: Python<'_>) -> String {
@@ -37,13 +39,17 @@ impl Source {
         format!("{}[{}]", array.dtype(), Commas(array.shape()))
     }
 
-    /// The address of the chain's byte 0, unless the lender has moved its memory since.
+    /// The address of the chain's byte 0, unless the memory has moved since.
     #[inline]
     fn origin(&self, py: Python<'_>) -> PyResult<*mut u8> {
         if let Some(lender) = &self.lender {
             lender.call_method0(py, intern!(py, "check"))?;
         }
-        Ok(ndarray::origin(self.array.bind(py)))
+        let array = self.array.bind(py);
+        if ndarray::place(array) != self.place {
+            return Err(PyBufferError::new_err("the array was resized after the view was made"));
+        }
+        Ok(ndarray::origin(array))
     }
 }
 
@@ -74,6 +80,16 @@ impl View {
         }
     }
 
+    /// Like [`Self::of`], for an `out` argument, which needs a place for every element.
+    #[inline]
+    pub(super) fn of_out(object: &Bound<'_, PyAny>) -> PyResult<Self> {
+        if object.cast_exact::<Self>().is_ok_and(|view| !view.get().chain.is_distinct()) {
+            let reason = "its indices repeat a position";
+            return Err(restride::Error::ReadOnly { reason }).or_raise();
+        }
+        Self::of(object)
+    }
+
     /// Like [`Self::of`], but lets NumPy make an array of a scalar or a sequence.
     pub fn of_values(object: &Bound<'_, PyAny>) -> PyResult<Self> {
         if Self::is_array(object)? {
@@ -96,7 +112,11 @@ impl View {
         let chain = Chain::strided(dtype::element(&descr)?, array.shape(), array.strides(), 0);
         Ok(Self {
             chain: chain.or_raise()?,
-            source: Source { array: array.clone().unbind(), lender: None },
+            source: Source {
+                array: array.clone().unbind(),
+                place: ndarray::place(array),
+                lender: None,
+            },
             descr: descr.unbind(),
             history: History::default(),
         })
@@ -142,6 +162,12 @@ impl View {
 
     /// A NumPy array on the same memory, if strides can describe this view.
     pub(super) fn as_strided<'py>(&self, py: Python<'py>) -> PyResult<Option<Array<'py>>> {
+        if let Some(lender) = &self.source.lender
+            && lender.bind(py).getattr(intern!(py, "can_move"))?.is_truthy()?
+        {
+            let message = "a NumPy array cannot share a tensor's storage, which may move";
+            return Err(PyValueError::new_err(message));
+        }
         let Some((offset, strides)) = self.chain.strides() else { return Ok(None) };
         let region = Region {
             writable: self.write(py).is_ok(),

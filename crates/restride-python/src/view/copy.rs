@@ -72,12 +72,12 @@ impl View {
         &self,
         py: Python<'py>,
         out: Option<Bound<'py, PyAny>>,
-        order: &str,
+        #[pyo3(from_py_with = args::order_name)] order: &str,
         threads: Option<isize>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let order = args::order(order, &self.chain)?;
         restride::with_threads(threads::count(threads)?, || match out {
-            Some(out) => self.copy_to(&Self::of(&out)?, py).map(|()| out),
+            Some(out) => self.copy_to(&Self::of_out(&out)?, py).map(|()| out),
             None => {
                 self.fresh(self.descr(py), self.chain.shape(), order, |to| self.copy_to(to, py))
             }
@@ -86,12 +86,12 @@ impl View {
 
     /// Describe the kernels and tiles that `copy` would use. The text is for people, and may change.
     #[pyo3(signature = (order = "C"))]
-    fn explain(&self, order: &str) -> PyResult<String> {
+    fn explain(&self, #[pyo3(from_py_with = args::order_name)] order: &str) -> PyResult<String> {
         Ok(Plan::new(&self.chain, args::order(order, &self.chain)?).or_raise()?.to_string())
     }
 
     /// Return a copy as a NumPy array. With `copy=False`, return one on the same memory, which is
-    /// possible only while strides can describe the view.
+    /// possible only while strides can describe the view, and never for a PyTorch tensor.
     #[pyo3(signature = (dtype = None, copy = None))]
     fn __array__<'py>(
         &self,
@@ -126,6 +126,13 @@ pub fn ascontiguousarray<'py>(
     let (py, dtype) = (a.py(), dtype.map(dtype::parse).transpose()?);
     let a = if View::is_array(a)? { a } else { &call!(py, "numpy", "asarray", a, &dtype)? };
     let view = View::of(a)?;
+    if let Some(dtype) = &dtype
+        && dtype::is_unsized(dtype)?
+    {
+        // The length or the unit may depend on the values.
+        let array = a.cast().cloned().or_else(|_| view.to_numpy(py))?;
+        return call!(py, "numpy", "ascontiguousarray", array, dtype);
+    }
     let dtype = dtype.as_ref().unwrap_or(view.descr(py));
     if !a.is_instance_of::<View>()
         && view.descr(py).is_equiv_to(dtype)

@@ -56,7 +56,7 @@ impl View {
     fn astype(
         &self,
         dtype: &Bound<'_, PyAny>,
-        order: &str,
+        #[pyo3(from_py_with = args::order_name)] order: &str,
         casting: &str,
         #[expect(unused_variables)] subok: bool,
         #[expect(unused_variables)] copy: bool,
@@ -64,7 +64,7 @@ impl View {
         if order != "K" {
             args::order(order, &self.chain)?;
         }
-        let to = dtype::parse(dtype)?;
+        let to = dtype::parse_for(dtype, [self.descr(dtype.py())])?;
         dtype::check_cast(self.descr(to.py()), &to, casting)?;
         self.cast(&to)
     }

@@ -139,7 +139,7 @@ impl View {
         }
         let view = self.select_on(py, "take", &item, axis, Chain::take)?;
         match out {
-            Some(out) => view.copy_to(&Self::of(&out)?, py).map(|()| out),
+            Some(out) => view.copy_to(&Self::of_out(&out)?, py).map(|()| out),
             None => Ok(Bound::new(py, view)?.into_any()),
         }
     }
@@ -168,8 +168,37 @@ pub struct Indexer {
     rules: Rules,
 }
 
+impl Indexer {
+    /// The elements in row-major order, which only `flat` stands for.
+    fn flattened<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        match self.rules {
+            Rules::Flat => self.view.bind(py).call_method1("reshape", (-1,)),
+            _ => Err(PyTypeError::new_err("oindex has no elements until it is given a key")),
+        }
+    }
+}
+
 #[pymethods]
 impl Indexer {
+    fn __len__(&self, py: Python<'_>) -> PyResult<usize> {
+        self.flattened(py)?.len()
+    }
+
+    fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.flattened(py)?.call_method0("__iter__")
+    }
+
+    /// Return the elements of `flat` as a NumPy array with one axis.
+    #[pyo3(signature = (dtype = None, copy = None))]
+    fn __array__<'py>(
+        &self,
+        py: Python<'py>,
+        dtype: Option<&Bound<'py, PyAny>>,
+        copy: Option<bool>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.flattened(py)?.call_method1("__array__", (dtype, copy))
+    }
+
     fn __getitem__(&self, key: &Bound<'_, PyAny>) -> PyResult<View> {
         self.view.get().select(key, self.rules)
     }

@@ -7,7 +7,8 @@ use restride::{Order, Reduction};
 use super::View;
 use crate::args::{self, Dims, Ints};
 use crate::error::{OrRaise, exception};
-use crate::{dtype, threads};
+use crate::ndarray::Descr;
+use crate::{call, dtype, threads};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -20,6 +21,21 @@ struct Options<'py> {
 }
 
 impl View {
+    /// The type to add in, if `out` calls for a wider one than the result would have.
+    fn accumulator<'py>(
+        &self,
+        reduction: Reduction,
+        out: &Descr<'py>,
+    ) -> PyResult<Option<Descr<'py>>> {
+        let (py, element) = (out.py(), reduction.dtype(self.chain.dtype()).or_raise()?);
+        if !matches!(reduction, Reduction::Sum | Reduction::Mean) || element == dtype::element(out)?
+        {
+            return Ok(None);
+        }
+        let result = dtype::named(py, &element.to_string(), element.size())?;
+        Ok(call!(py, "restride._dtypes", "accumulator", result, out)?.cast_into().ok())
+    }
+
     fn reduce<'py>(
         &self,
         py: Python<'py>,
@@ -28,7 +44,12 @@ impl View {
     ) -> PyResult<Object<'py>> {
         let axes = args::axes_or_all(axis.as_ref(), self.chain.rank())?;
         let asked = dtype.as_ref().map(dtype::parse).transpose()?;
-        let input = &self.cast(asked.as_ref().unwrap_or(self.descr(py)))?;
+        let out = out.map(|out| Self::of_out(&out).map(|to| (out, to))).transpose()?;
+        let wider = match (&asked, &out) {
+            (None, Some((_, to))) => self.accumulator(reduction, to.descr(py))?,
+            _ => None,
+        };
+        let input = &self.cast(asked.as_ref().or(wider.as_ref()).unwrap_or(self.descr(py)))?;
         let element = reduction.dtype(input.chain.dtype()).or_raise()?;
         let descr = dtype::named(py, &element.to_string(), element.size())?;
         if reduction == Reduction::Mean && axes.iter().any(|&axis| self.chain.shape()[axis] == 0) {
@@ -53,8 +74,7 @@ impl View {
             }
             to.assign(&self.fresh(&descr, &shape, Order::C, fill)?)
         };
-        if let Some(out) = out {
-            let to = Self::of(&out)?;
+        if let Some((out, to)) = out {
             if to.chain.shape() != &shape[..] {
                 let (expected, found) = (shape.to_vec(), to.chain.shape().to_vec());
                 return Err(exception(restride::Error::ShapeMismatch { expected, found }));
@@ -80,7 +100,7 @@ impl View {
         axis: Option<Ints>,
         dtype: Option<Object<'py>>,
         out: Option<Object<'py>>,
-        keepdims: bool,
+        #[pyo3(from_py_with = args::flag)] keepdims: bool,
     ) -> PyResult<Object<'py>> {
         self.reduce(py, Reduction::Sum, Options { axis, dtype, out, keepdims })
     }
@@ -93,7 +113,7 @@ impl View {
         axis: Option<Ints>,
         dtype: Option<Object<'py>>,
         out: Option<Object<'py>>,
-        keepdims: bool,
+        #[pyo3(from_py_with = args::flag)] keepdims: bool,
     ) -> PyResult<Object<'py>> {
         self.reduce(py, Reduction::Mean, Options { axis, dtype, out, keepdims })
     }
@@ -105,7 +125,7 @@ impl View {
         py: Python<'py>,
         axis: Option<Ints>,
         out: Option<Object<'py>>,
-        keepdims: bool,
+        #[pyo3(from_py_with = args::flag)] keepdims: bool,
     ) -> PyResult<Object<'py>> {
         self.reduce(py, Reduction::Min, Options { axis, dtype: None, out, keepdims })
     }
@@ -117,7 +137,7 @@ impl View {
         py: Python<'py>,
         axis: Option<Ints>,
         out: Option<Object<'py>>,
-        keepdims: bool,
+        #[pyo3(from_py_with = args::flag)] keepdims: bool,
     ) -> PyResult<Object<'py>> {
         self.reduce(py, Reduction::Max, Options { axis, dtype: None, out, keepdims })
     }

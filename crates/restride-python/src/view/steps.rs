@@ -64,7 +64,12 @@ impl View {
     /// >>> rs.view(np.arange(6)).reshape(2, 3).T.reshape(-1).copy()
     /// array([0, 3, 1, 4, 2, 5])
     #[pyo3(signature = (*shape, order = "C"))]
-    fn reshape(&self, py: Python<'_>, shape: &Bound<'_, PyTuple>, order: &str) -> PyResult<Self> {
+    fn reshape(
+        &self,
+        py: Python<'_>,
+        shape: &Bound<'_, PyTuple>,
+        #[pyo3(from_py_with = args::order_name)] order: &str,
+    ) -> PyResult<Self> {
         if shape.is_empty() {
             return Err(PyTypeError::new_err("reshape needs a shape"));
         }

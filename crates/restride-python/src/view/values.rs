@@ -4,8 +4,10 @@ use pyo3::basic::CompareOp;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
+use restride::Order;
 
 use super::View;
+use crate::args;
 
 type Object<'py> = PyResult<Bound<'py, PyAny>>;
 
@@ -31,6 +33,22 @@ impl View {
     /// Return the elements as nested lists of Python scalars.
     fn tolist<'py>(&self, py: Python<'py>) -> Object<'py> {
         self.to_numpy(py)?.call_method0("tolist")
+    }
+
+    /// Return the bytes of a copy in this order.
+    #[pyo3(signature = (order = "C"))]
+    fn tobytes<'py>(
+        &self,
+        py: Python<'py>,
+        #[pyo3(from_py_with = args::order_name)] order: &str,
+    ) -> Object<'py> {
+        let order = if args::order(order, &self.chain)? == Order::F { "F" } else { "C" };
+        self.to_numpy(py)?.call_method1("tobytes", (order,))
+    }
+
+    /// Without this, `bytes(v)` would take each element for one byte.
+    fn __bytes__<'py>(&self, py: Python<'py>) -> Object<'py> {
+        self.tobytes(py, "C")
     }
 
     fn __bool__(&self, py: Python<'_>) -> PyResult<bool> {

@@ -79,7 +79,10 @@ fn array(node: &Node<'_>) -> Result<Index> {
     let (mut shape, mut level) = (Vec::new(), vec![node]);
     while let Some(first) = level.iter().find_map(|node| node.items()) {
         if level.iter().any(|node| node.items().map(<[_]>::len) != Some(first.len())) {
-            return Err(invalid("the rows of a nested list must all have one shape"));
+            return Err(invalid(
+                "the rows of a nested list must all have one shape; \
+                 if these are the indices of a key, drop the outer brackets",
+            ));
         }
         shape.push(first.len());
         level = level.iter().filter_map(|node| node.items()).flatten().collect();
@@ -280,6 +283,13 @@ mod tests {
         for text in spellings {
             assert_eq!(select(text), Ok((shape.to_vec(), values.to_vec())), "{text}");
         }
+    }
+
+    #[test]
+    fn a_key_that_reads_as_a_ragged_list_is_told_to_drop_its_brackets() {
+        let message = select("[[0,1],1]").unwrap_err().to_string();
+        assert!(message.contains("drop the outer brackets"), "{message}");
+        check(&["[0,1],1"], &[2], &[1, 4]);
     }
 
     #[test]

@@ -96,6 +96,12 @@ impl Chain {
         self.layout.reach(self.source.size()).expect("a step reaches no further than its source")
     }
 
+    /// Whether each element is sure to have bytes of its own, which it does not after a broadcast
+    /// or an index that repeats a position.
+    pub fn is_distinct(&self) -> bool {
+        self.layout.is_distinct()
+    }
+
     /// The first element's offset and each axis's stride, in bytes, if the chain is nothing more
     /// than that. An axis of length 0 or 1 has a stride of 0.
     pub fn strides(&self) -> Option<(isize, Vec<isize>)> {
