@@ -111,7 +111,7 @@ impl View {
         let descr = array.dtype();
         let chain = Chain::strided(dtype::element(&descr)?, array.shape(), array.strides(), 0);
         Ok(Self {
-            chain: chain.or_raise()?,
+            chain: chain.map(Box::new).or_raise()?,
             source: Source {
                 array: array.clone().unbind(),
                 place: ndarray::place(array),
@@ -139,14 +139,14 @@ impl View {
         Ok(view)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, py: Python<'_>) -> PyResult<DynView<'_>> {
         let origin = self.source.origin(py)?;
         // SAFETY: the chain reaches only the source's memory, which lives as long as `self`.
-        Ok(unsafe { DynView::from_raw(origin, self.chain.clone()) })
+        Ok(unsafe { DynView::from_raw(origin, self.chain().clone()) })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, py: Python<'_>) -> PyResult<DynViewMut<'_>> {
         let array = self.source.array.bind(py);
         if !ndarray::is_writable(array) {
@@ -157,7 +157,7 @@ impl View {
         }
         let origin = self.source.origin(py)?;
         // SAFETY: as in `read`, and the source's owner allows writes.
-        unsafe { DynViewMut::from_raw(origin, self.chain.clone()) }.or_raise()
+        unsafe { DynViewMut::from_raw(origin, self.chain().clone()) }.or_raise()
     }
 
     /// A NumPy array on the same memory, if strides can describe this view.

@@ -32,7 +32,7 @@ impl View {
                 return Err(PyIndexError::new_err(message));
             }
         };
-        let chain = select(self.chain.clone(), &key).map_err(|error| match error {
+        let chain = select(self.chain().clone(), &key).map_err(|error| match error {
             Error::RankTooHigh { .. } => PyIndexError::new_err(error.to_string()),
             error => exception(error),
         })?;

@@ -22,7 +22,7 @@ use self::bind::Source;
 pub use self::bind::view_of;
 pub use self::copy::ascontiguousarray;
 pub use self::index::Indexer;
-use crate::error::OrRaise;
+use crate::error::exception;
 use crate::history::History;
 use crate::ndarray::Descr;
 
@@ -40,8 +40,9 @@ use crate::ndarray::Descr;
 #[pyclass(frozen, module = "restride")]
 pub struct View {
     source: Source,
-    /// The source's own layout, and then only steps, so it reaches nothing but the source.
-    chain: Chain,
+    /// The source's own layout, and then only steps, so it reaches nothing but the source. It
+    /// is boxed because a view is moved many times on its way to Python, which shows in a tiny call.
+    chain: Box<Chain>,
     /// The chain's element type as NumPy knows it, which says more of an opaque one.
     descr: Py<PyArrayDescr>,
     history: History,
@@ -64,14 +65,17 @@ impl View {
         text: impl Display,
         step: impl FnOnce(Chain) -> restride::Result<Chain>,
     ) -> PyResult<Self> {
-        Ok(self.with(py, text, step(self.chain.clone()).or_raise()?))
+        match step(self.chain().clone()) {
+            Ok(chain) => Ok(self.with(py, text, chain)),
+            Err(error) => Err(exception(error)),
+        }
     }
 
     /// Like [`Self::step`], given this view's chain with the step already taken.
     #[inline]
     fn with(&self, py: Python<'_>, text: impl Display, chain: Chain) -> Self {
         Self {
-            chain,
+            chain: Box::new(chain),
             source: self.source.clone_ref(py),
             descr: self.descr.clone_ref(py),
             history: self.history.then(text),

@@ -1,5 +1,6 @@
 //! Whether a layout reaches some byte twice, which decides whether threads may write through it.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::{Digit, Dims, Layout, Map};
@@ -23,16 +24,19 @@ pub(super) enum Repeats {
 impl Repeats {
     /// Strides are sure to be free of repeats if each clears all that the smaller ones reach.
     pub fn of_strides(digits: &[Digit], width: usize) -> Self {
-        let mut digits = Dims::from_slice(digits);
-        digits.sort_unstable_by_key(|digit| digit.stride.unsigned_abs());
-        let mut reach = width;
-        for digit in digits {
-            if digit.stride.unsigned_abs() < reach {
-                return Self::Maybe;
-            }
-            reach += digit.stride.unsigned_abs() * (digit.len - 1);
-        }
-        Self::Never
+        let clear = |outermost_first: &[Digit]| {
+            let step = |reach: usize, digit: &Digit| {
+                let stride = digit.stride.unsigned_abs();
+                (stride >= reach).then(|| reach + stride * (digit.len - 1))
+            };
+            outermost_first.iter().rev().try_fold(width, step).is_some()
+        };
+        let sorted = || {
+            let mut digits = Dims::from_slice(digits);
+            digits.sort_unstable_by_key(|digit| Reverse(digit.stride.unsigned_abs()));
+            digits
+        };
+        if clear(digits) || clear(&sorted()) { Self::Never } else { Self::Maybe }
     }
 
     /// Takes on the repeats of an index.

@@ -47,7 +47,9 @@ impl<'a> DynViewMut<'a> {
     /// the view is in use, or write between them while it is read.
     #[inline]
     pub unsafe fn from_raw(origin: *mut u8, mut chain: Chain) -> Result<Self> {
-        Self::bind(Memory::around(origin, &mut chain), chain)
+        check_writable(&chain)?;
+        let memory = Memory::around(origin, &mut chain);
+        Ok(Self { chain, memory, borrow: PhantomData })
     }
 
     #[inline]

@@ -77,10 +77,11 @@ impl Operand<'_> {
     /// Whether writing one of the two could change what is read from the other.
     #[inline]
     pub(crate) fn may_overlap(&self, other: &Self) -> bool {
-        (self.memory.aliased || other.memory.aliased) && {
-            let (a, b) = (self.addresses(), other.addresses());
-            a.start < b.end && b.start < a.end
-        }
+        let meet = |a: Range<*mut u8>, b: Range<*mut u8>| a.start < b.end && b.start < a.end;
+        let whole = |memory: Memory| memory.start..memory.start.wrapping_add(memory.len);
+        (self.memory.aliased || other.memory.aliased)
+            && meet(whole(self.memory), whole(other.memory))
+            && meet(self.addresses(), other.addresses())
     }
 
     fn addresses(&self) -> Range<*mut u8> {
