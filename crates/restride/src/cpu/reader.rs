@@ -8,7 +8,7 @@ use std::{ptr, slice};
 use super::Isa;
 use super::convert::convert;
 use super::gather::gather;
-use crate::element::lower;
+use crate::element::{lower, output_of};
 use crate::layout::Digit;
 use crate::machine::Machine;
 use crate::plan::{Input, LINE, Pipeline, Second};
@@ -42,7 +42,7 @@ impl<'a> Reader<'a> {
         let size = input.layout.size();
         let pipeline =
             if size > 0 { Pipeline::new(&stages, &followers) } else { Pipeline::default() };
-        let dtype = stages.last().map_or(input.dtype, |stage| stage.output());
+        let dtype = output_of(input.dtype, &stages);
         let source = Second { map, width: input.dtype.size(), pipeline };
         Self { isa: Machine::current().isa, source, start, size, dtype, borrow: PhantomData }
     }

@@ -8,4 +8,4 @@ mod work;
 pub use self::dtype::DType;
 pub(crate) use self::dtype::Kind;
 pub use self::scalar::Element;
-pub(crate) use self::work::{Factors, Op, Stage, can_cast, lower};
+pub(crate) use self::work::{Factors, Op, Stage, can_cast, lower, output_of};

@@ -120,6 +120,11 @@ pub(crate) fn lower(source: DType, ops: &[Op], followers: &mut Vec<Map>) -> Vec<
     stages
 }
 
+/// The type that elements of type `source` have after `stages`.
+pub(crate) fn output_of(source: DType, stages: &[Stage]) -> DType {
+    stages.last().map_or(source, Stage::output)
+}
+
 fn is_half(dtype: DType) -> bool {
     dtype == DType::F16 || dtype == DType::BF16
 }

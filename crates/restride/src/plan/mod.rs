@@ -38,7 +38,7 @@ pub(crate) use self::pass::{Family, Group, Pass, Second, Side, Split, Store, Wid
 pub(crate) use self::pipeline::{Pipeline, Spread, Step};
 pub(crate) use self::shuffle::{LANE, Network, Shuffle};
 use crate::DType;
-use crate::element::{Op, Stage, lower};
+use crate::element::{Op, Stage, lower, output_of};
 use crate::layout::{Layout, Map, into_boxes};
 use crate::machine::Machine;
 
@@ -100,8 +100,8 @@ struct Context<'a> {
     /// The bytes that the whole job reads and writes.
     traffic: usize,
     stages: &'a [Stage],
-    /// The follower that addresses the second operand, its width, and its stages.
-    second: Option<(usize, usize, Vec<Stage>)>,
+    /// The follower that addresses the second operand, its type, and its stages.
+    second: Option<(usize, DType, Vec<Stage>)>,
 }
 
 impl Schedule {
@@ -116,10 +116,10 @@ impl Schedule {
         let second = job.second.map(|second| {
             let stages = lower(second.dtype, second.ops, &mut followers);
             followers.push(second.layout.map().clone());
-            (followers.len() - 1, second.dtype.size(), stages)
+            (followers.len() - 1, second.dtype, stages)
         });
         let source = job.source.dtype.size();
-        let converted = stages.last().map_or(source, |stage| stage.output().size());
+        let converted = output_of(job.source.dtype, &stages).size();
         let context = Context {
             machine: schedule.machine,
             widths: Widths { source, converted, target: job.target_width },
@@ -147,9 +147,9 @@ impl Context<'_> {
     fn plan(&self, dst: Map, src: Map, mut followers: Vec<Map>) -> Pass {
         let nest = Nest::simplified(dst, src, &mut followers, self.ordered);
         let pipeline = Pipeline::new(self.stages, &followers);
-        let second = self.second.as_ref().map(|(follower, width, stages)| {
+        let second = self.second.as_ref().map(|(follower, dtype, stages)| {
             let (map, pipeline) = (followers[*follower].clone(), Pipeline::new(stages, &followers));
-            Box::new(Second { map, width: *width, pipeline })
+            Box::new(Second { map, width: dtype.size(), pipeline })
         });
         let choice = choose::choose(&nest, self);
         loops::pass(nest, choice, self, pipeline, second)
@@ -163,9 +163,8 @@ impl Context<'_> {
     /// The bytes that an element takes where it takes most.
     fn widest(&self) -> usize {
         let Widths { source, converted, target } = self.widths;
-        let second = self.second.as_ref().map_or(1, |(_, width, stages)| {
-            stages.last().map_or(*width, |stage| stage.output().size())
-        });
+        let second =
+            self.second.as_ref().map_or(1, |(_, dtype, stages)| output_of(*dtype, stages).size());
         source.max(converted).max(target).max(second).max(1)
     }
 }
