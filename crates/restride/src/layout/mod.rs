@@ -160,6 +160,13 @@ impl Layout {
         &self.map
     }
 
+    /// Moves the elements to other offsets. The map has their number of positions, and two
+    /// elements share bytes in it only if they did before.
+    pub fn set_map(&mut self, map: Map) {
+        debug_assert_eq!(map.size(), self.size());
+        self.map = map;
+    }
+
     /// Counts offsets from `origin`.
     #[inline]
     pub fn rebase(&mut self, origin: isize) {

@@ -65,6 +65,12 @@ impl Repeats {
 }
 
 impl Layout {
+    /// The map, and the indices that are kept in case a write asks about repeats.
+    pub fn maps(&self) -> impl Iterator<Item = &Map> {
+        let picked = if let Repeats::IfPicked(maps) = &self.repeats { &maps[..] } else { &[] };
+        std::iter::once(&self.map).chain(picked)
+    }
+
     /// Whether each element is sure to have bytes of its own.
     #[inline]
     pub fn is_distinct(&self) -> bool {

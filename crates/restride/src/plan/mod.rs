@@ -34,6 +34,8 @@ use smallvec::SmallVec;
 
 pub(crate) use self::footprint::{Footprint, Rows};
 use self::nest::Nest;
+#[allow(unused_imports)]
+pub(crate) use self::nest::spacing;
 pub(crate) use self::pass::{Family, Group, Pass, Second, Side, Split, Store, Widths};
 pub(crate) use self::pipeline::{Pipeline, Spread, Step};
 pub(crate) use self::shuffle::{LANE, Network, Shuffle};

@@ -72,7 +72,7 @@ impl Nest {
 }
 
 /// How far apart a digit's positions lie: on average, where it has lookups.
-pub(super) fn spacing(map: &Map, digit: usize) -> usize {
+pub(crate) fn spacing(map: &Map, digit: usize) -> usize {
     let looked_up = map.terms.iter().filter(|term| term.strides[digit] != 0).map(|term| {
         let (low, high) = term.lookup.bounds().unwrap_or_default();
         let varying = map.digits.iter().zip(&term.strides).filter(|&(_, &stride)| stride != 0);

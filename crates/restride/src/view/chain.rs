@@ -116,7 +116,7 @@ impl Chain {
     }
 
     #[inline]
-    pub(super) fn layouts_mut(&mut self) -> impl Iterator<Item = &mut Layout> {
+    pub(crate) fn layouts_mut(&mut self) -> impl Iterator<Item = &mut Layout> {
         let factors = self.ops.iter_mut().filter_map(|op| match op {
             Op::Affine(_, layout) => Some(&mut **layout),
             _ => None,

@@ -95,7 +95,7 @@ impl<'a> DynViewMut<'a> {
 }
 
 #[inline]
-pub(super) fn check_writable(chain: &Chain) -> Result<()> {
+pub(crate) fn check_writable(chain: &Chain) -> Result<()> {
     if !chain.ops.is_empty() {
         Err(Error::ReadOnly { reason: "it has a cast, conj or affine step" })
     } else if chain.layout.overlaps() {

@@ -29,4 +29,4 @@ macro_rules! accessors {
     };
 }
 
-pub(super) use accessors;
+pub(crate) use accessors;

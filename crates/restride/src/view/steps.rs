@@ -10,7 +10,7 @@ use crate::layout::{Dims, Layout, Progression, check_rank, checked_size};
 use crate::{Error, Integer, MAX_RANK, Order, Permutation, Result};
 
 /// What the macros below need in scope.
-pub(super) mod prelude {
+pub(crate) mod prelude {
     pub(crate) use super::{repeating_steps, selecting_steps};
     pub(crate) use crate::index::{self, Rules};
     pub(crate) use crate::integer::axis_in;
@@ -212,7 +212,7 @@ impl Chain {
     }
 
     #[inline]
-    pub(super) fn permute_in_place(
+    pub(crate) fn permute_in_place(
         &mut self,
         axes: impl IntoIterator<Item: Integer>,
     ) -> Result<()> {
@@ -220,7 +220,7 @@ impl Chain {
         self.sure_step(|layout| layout.permute(&axes))
     }
 
-    pub(super) fn reshape_in_place(
+    pub(crate) fn reshape_in_place(
         &mut self,
         shape: impl IntoIterator<Item: Integer>,
         order: Order,
@@ -233,7 +233,7 @@ impl Chain {
         self.sure_step(|layout| layout.reshape(&shape, order))
     }
 
-    pub(super) fn rearrange_in_place(
+    pub(crate) fn rearrange_in_place(
         &mut self,
         pattern: &str,
         sizes: &[(&str, usize)],
@@ -257,12 +257,12 @@ fn solve_shape(asked: &[i128], size: usize) -> Option<Dims<usize>> {
     (checked_size(&shape, 1).ok()? == size).then_some(shape)
 }
 
-pub(super) fn flip(layout: &mut Layout, axis: usize) -> Result<()> {
+pub(crate) fn flip(layout: &mut Layout, axis: usize) -> Result<()> {
     layout.slice(axis, Progression::reversed(layout.shape()[axis]));
     Ok(())
 }
 
-pub(super) fn squeeze(layout: &mut Layout, axis: usize) -> Result<()> {
+pub(crate) fn squeeze(layout: &mut Layout, axis: usize) -> Result<()> {
     let len = layout.shape()[axis];
     if len != 1 {
         return Err(Error::invalid("squeeze", format_args!("axis {axis} has length {len}, not 1")));

@@ -132,7 +132,7 @@ impl Read for Aside {
 }
 
 #[inline]
-pub(super) fn check_shape(from: &Chain, to: &Chain) -> Result<()> {
+pub(crate) fn check_shape(from: &Chain, to: &Chain) -> Result<()> {
     if from.shape().iter().eq(to.shape()) {
         return Ok(());
     }
@@ -140,6 +140,6 @@ pub(super) fn check_shape(from: &Chain, to: &Chain) -> Result<()> {
 }
 
 #[inline]
-pub(super) fn check_dtype(found: DType, expected: DType) -> Result<()> {
+pub(crate) fn check_dtype(found: DType, expected: DType) -> Result<()> {
     if found == expected { Ok(()) } else { Err(Error::TypeMismatch { expected, found }) }
 }
