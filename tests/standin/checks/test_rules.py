@@ -50,7 +50,8 @@ KERNEL_RULES = {
     "another thread's write": f"{TILE} «__syncwarp()|__any_sync(~0u, 1)»; out[t] = s[t ^ 1];",
     "a barrier is missing": f"{TILE} «__syncthreads|__syncwarp»(); out[t] = s[t ^ 32];",
     "another thread's read": (
-        f"{TILE} __syncthreads(); out[t] = s[0]; «__syncthreads();|» if (t == 0) s[t] = 1;"
+        f"{TILE} __syncthreads(); out[t] = s[0];"
+        "«__syncthreads()|__any_sync(~0u, 1)»; if (t == 0) s[t] = 1;"
     ),
     "outside every shared variable": f"{TILE} (&s[0] + t)[«0|64»] = 1;",
     "too much shared memory": "__shared__ char s[48 * 1024 «|+ 1»]; s[t] = 1;",
