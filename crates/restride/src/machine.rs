@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use crate::cpu::Isa;
 
 /// The processor, as far as plans depend on it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Machine {
     pub isa: Isa,
     /// The bytes of each core's first-level data cache, which holds a panel.

@@ -33,7 +33,7 @@ pub(crate) use self::function::{Function, addition, producing, updating};
 pub(crate) use self::indices::{extend_mask, extend_table};
 pub(crate) use self::pool::share;
 pub(crate) use self::reader::Reader;
-pub(crate) use self::tiny::copy_if_tiny;
+pub(crate) use self::tiny::{copy_tiny, is_tiny};
 use crate::plan::Schedule;
 
 /// Where offset zero of each of a job's layouts lies.

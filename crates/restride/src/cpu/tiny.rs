@@ -9,38 +9,44 @@ use crate::plan::Input;
 /// Planning takes about as long as moving this many elements one by one.
 const MOST_ELEMENTS: usize = 2048;
 
-/// Copies, in row-major order, if the job is small and has only strides. Says whether it did.
+/// Whether a source is small, and has only strides.
+#[inline(always)]
+pub(crate) fn is_tiny(source: Input<'_>) -> bool {
+    source.ops.is_empty()
+        && source.dtype != DType::BOOL
+        && source.layout.map().terms.is_empty()
+        && (1..=MOST_ELEMENTS).contains(&source.layout.size())
+}
+
+/// Copies a tiny source's elements of `width` bytes, in row-major order, unless the target needs a
+/// plan. Says whether it did. Without a target's layout, they are packed from `to` on.
 ///
 /// # Safety
 ///
 /// The buffers must meet the module's contract, for a destination of the source's type.
-#[inline]
-pub(crate) unsafe fn copy_if_tiny(
+#[inline(always)]
+pub(crate) unsafe fn copy_tiny(
     source: Input<'_>,
+    width: usize,
     from: *const u8,
-    target: &Layout,
-    to: *mut u8,
+    target: Option<&Layout>,
+    mut to: *mut u8,
 ) -> bool {
-    let (src, dst, width) = (source.layout.map(), target.map(), source.dtype.size());
-    let plain = source.ops.is_empty()
-        && source.dtype != DType::BOOL
-        && src.terms.is_empty()
-        && dst.terms.is_empty();
-    if !plain || !(1..=MOST_ELEMENTS).contains(&target.size()) {
-        return false;
-    }
-    let packed = || {
-        dst.digits.iter().rev().try_fold(width as isize, |bytes, digit| {
+    let (src, mut dst_digits) = (source.layout.map(), None);
+    if let Some(dst) = target.map(Layout::map) {
+        let packed = dst.digits.iter().rev().try_fold(width as isize, |bytes, digit| {
             (digit.stride == bytes).then(|| bytes * digit.len as isize)
-        })
-    };
-    // A packed destination takes the source's digits, whatever its own are.
-    let dst_digits = match packed() {
-        Some(_) => None,
-        None if src.has_digits_of(dst) => Some(&dst.digits[..]),
-        None => return false,
-    };
-    let (from, to) = (from.wrapping_offset(src.offset), to.wrapping_offset(dst.offset));
+        });
+        // A packed destination takes the source's digits, whatever its own are.
+        dst_digits = match packed {
+            _ if !dst.terms.is_empty() => return false,
+            Some(_) => None,
+            None if src.has_digits_of(dst) => Some(&dst.digits[..]),
+            None => return false,
+        };
+        to = to.wrapping_offset(dst.offset);
+    }
+    let from = from.wrapping_offset(src.offset);
     // SAFETY: the walk visits the offsets of the two layouts and no others.
     unsafe {
         match width {
@@ -83,16 +89,34 @@ unsafe fn walk<const WIDTH: usize>(
             return size * outer.len;
         }
     };
-    for row in 0..rows.len as isize {
-        for column in 0..columns.len as isize {
-            // SAFETY: these are one element's offsets on the two sides.
-            unsafe {
-                let from = from.offset(row * rows.stride + column * columns.stride);
-                let to = to.offset(row * row_stride + column * column_stride);
-                to.cast::<MaybeUninit<[u8; WIDTH]>>()
-                    .write(from.cast::<MaybeUninit<[u8; WIDTH]>>().read());
-            }
+    let copy = |from: *const u8, to: *mut u8| {
+        // SAFETY: these are one element's offsets on the two sides.
+        unsafe {
+            to.cast::<MaybeUninit<[u8; WIDTH]>>()
+                .write(from.cast::<MaybeUninit<[u8; WIDTH]>>().read())
         }
+    };
+    let (mut from, mut to) = (from, to);
+    for _ in 0..rows.len {
+        let (mut source, mut target, mut left) = (from, to, columns.len);
+        // Four at a time and then singly, which costs less to set up than the compiler's unrolling.
+        while left >= 4 {
+            for column in 0..4 {
+                copy(
+                    source.wrapping_offset(column * columns.stride),
+                    target.wrapping_offset(column * column_stride),
+                );
+            }
+            source = source.wrapping_offset(4 * columns.stride);
+            (target, left) = (target.wrapping_offset(4 * column_stride), left - 4);
+        }
+        for column in (0..3).take_while(|&column| column < left as isize) {
+            copy(
+                source.wrapping_offset(column * columns.stride),
+                target.wrapping_offset(column * column_stride),
+            );
+        }
+        (from, to) = (from.wrapping_offset(rows.stride), to.wrapping_offset(row_stride));
     }
     rows.len * columns.len
 }

@@ -13,10 +13,10 @@
 use std::iter;
 use std::ops::Range;
 
-use super::{Dims, Lookup};
+use super::{Dims, Lookup, dims_of};
 
 /// One place of a mixed-radix position.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Digit {
     pub len: usize,
     pub stride: isize,
@@ -63,7 +63,7 @@ impl Clone for Map {
     #[inline]
     fn clone(&self) -> Self {
         let terms = if self.terms.is_empty() { Vec::new() } else { self.terms.clone() };
-        Self { offset: self.offset, digits: Dims::from_slice(&self.digits), terms }
+        Self { offset: self.offset, digits: dims_of(&self.digits), terms }
     }
 }
 
@@ -236,8 +236,8 @@ impl Map {
 
 /// Keeps the listed items, each listed once, in that order.
 #[inline]
-pub(super) fn reorder<T: Copy>(items: &mut Dims<T>, order: &[usize]) {
-    let before = Dims::from_slice(items);
+pub(super) fn reorder<T: Copy + Default>(items: &mut Dims<T>, order: &[usize]) {
+    let before = dims_of(items);
     items.truncate(order.len());
     items.iter_mut().zip(order).for_each(|(item, &index)| *item = before[index]);
 }

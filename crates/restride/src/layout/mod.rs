@@ -51,7 +51,21 @@ use crate::{Error, Result};
 pub const MAX_RANK: usize = 64;
 
 /// One value per axis or digit, off the heap for the ranks that most arrays have.
-pub(crate) type Dims<T> = SmallVec<[T; 6]>;
+pub(crate) type Dims<T> = SmallVec<[T; INLINE]>;
+const INLINE: usize = 6;
+
+/// `len` items, if they need no heap. Unlike pushing or a call to `memcpy`, this leaves them in
+/// registers where `len` is a constant.
+#[inline(always)]
+fn small<T: Copy + Default>(len: usize, item: impl Fn(usize) -> T) -> Option<Dims<T>> {
+    let item = |index| if index < len { item(index) } else { T::default() };
+    (len <= INLINE).then(|| Dims::from_buf_and_len(std::array::from_fn(item), len))
+}
+
+#[inline(always)]
+fn dims_of<T: Copy + Default>(items: &[T]) -> Dims<T> {
+    small(items.len(), |index| items[index]).unwrap_or_else(|| Dims::from_slice(items))
+}
 
 /// The order in which an array's elements follow each other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -79,31 +93,33 @@ impl Clone for Layout {
     #[inline]
     fn clone(&self) -> Self {
         let (map, repeats) = (self.map.clone(), self.repeats.clone());
-        Self { shape: Dims::from_slice(&self.shape), map, repeats, marks: self.marks }
+        Self { shape: dims_of(&self.shape), map, repeats, marks: self.marks }
     }
 }
 
 impl Layout {
+    /// Elements `width` apart, with no gaps. [`check_shape`] has passed them.
+    #[inline(always)]
+    pub fn packed_unchecked(shape: &[usize], width: usize, order: Order) -> Self {
+        let mut digits = match small(shape.len(), |axis| Digit { len: shape[axis], stride: 0 }) {
+            Some(digits) if shape.iter().all(|&len| len > 1) => digits,
+            _ => long_axes(shape),
+        };
+        let mut stride = width as isize;
+        let place =
+            |digit: &mut Digit| (digit.stride, stride) = (stride, stride * digit.len as isize);
+        match order {
+            Order::C => digits.iter_mut().rev().for_each(place),
+            Order::F => digits.iter_mut().for_each(place),
+        }
+        Self::new(shape, Map { digits, ..Map::default() })
+    }
+
     /// Elements `width` apart, with no gaps.
     #[inline]
     pub fn packed(shape: &[usize], width: usize, order: Order) -> Result<Self> {
-        check_rank(shape.len())?;
-        let mut layout = Self::new(shape, Map::default());
-        if checked_size(shape, width)? > 0 {
-            let digits = &mut layout.map.digits;
-            shape
-                .iter()
-                .filter(|&&len| len > 1)
-                .for_each(|&len| digits.push(Digit { len, stride: 0 }));
-            let mut stride = width as isize;
-            let place =
-                |digit: &mut Digit| (digit.stride, stride) = (stride, stride * digit.len as isize);
-            match order {
-                Order::C => digits.iter_mut().rev().for_each(place),
-                Order::F => digits.iter_mut().for_each(place),
-            }
-        }
-        Ok(layout)
+        check_shape(shape, width)?;
+        Ok(Self::packed_unchecked(shape, width, order))
     }
 
     /// Elements of `width` bytes at the given strides, the first of them at `offset`.
@@ -130,9 +146,9 @@ impl Layout {
         Ok(layout)
     }
 
-    #[inline]
+    #[inline(always)]
     fn new(shape: &[usize], map: Map) -> Self {
-        Self { shape: Dims::from_slice(shape), map, repeats: Repeats::Never, marks: 0 }
+        Self { shape: dims_of(shape), map, repeats: Repeats::Never, marks: 0 }
     }
 
     #[inline]
@@ -246,6 +262,20 @@ impl Layout {
     }
 }
 
+/// A digit, with no stride yet, for each axis that needs one.
+#[inline(never)]
+fn long_axes(shape: &[usize]) -> Dims<Digit> {
+    let long = shape.iter().filter(|&&len| len > 1 && !shape.contains(&0));
+    long.map(|&len| Digit { len, stride: 0 }).collect()
+}
+
+/// Checks that a packed array of this shape can exist, and returns its size.
+#[inline(always)]
+pub(crate) fn check_shape(shape: &[usize], width: usize) -> Result<usize> {
+    check_rank(shape.len())?;
+    checked_size(shape, width)
+}
+
 #[inline]
 pub(crate) fn check_rank(rank: usize) -> Result<()> {
     if rank > MAX_RANK { Err(Error::RankTooHigh { rank }) } else { Ok(()) }
@@ -253,12 +283,17 @@ pub(crate) fn check_rank(rank: usize) -> Result<()> {
 
 /// The number of elements in `shape`, if that many times `width` can be addressed. As in NumPy, a
 /// zero among the lengths does not excuse the others.
-#[inline]
+#[inline(always)]
 pub(crate) fn checked_size(shape: &[usize], width: usize) -> Result<usize> {
     shape
         .iter()
         .try_fold(width.max(1), |bytes, &len| bytes.checked_mul(len.max(1)))
         .filter(|&bytes| isize::try_from(bytes).is_ok())
         .map(|_| shape.iter().product())
-        .ok_or_else(|| Error::Overflow { shape: shape.to_vec() })
+        .ok_or_else(|| overflow(shape))
+}
+
+#[cold]
+fn overflow(shape: &[usize]) -> Error {
+    Error::Overflow { shape: shape.to_vec() }
 }

@@ -127,7 +127,7 @@ impl Layout {
     /// Output axis `k` is input axis `axes[k]`.
     #[inline]
     pub fn permute(&mut self, axes: &[usize]) {
-        if self.map.digits.iter().map(|digit| digit.len).eq(self.shape.iter().copied()) {
+        if is_one_digit_an_axis(&self.shape, &self.map.digits) {
             self.map.reorder(axes);
         } else if !self.is_empty() {
             self.permute_digits(axes);
@@ -156,7 +156,19 @@ impl Layout {
         self.map.reorder(&order);
     }
 
+    #[inline]
     pub fn reverse_axes(&mut self) {
+        let (shape, digits) = (&mut *self.shape, &mut *self.map.digits);
+        if self.marks == 0 && self.map.terms.is_empty() && is_one_digit_an_axis(shape, digits) {
+            shape.reverse();
+            digits.reverse();
+        } else {
+            self.reverse_by_permuting();
+        }
+    }
+
+    #[inline(never)]
+    fn reverse_by_permuting(&mut self) {
         self.permute(&(0..self.rank()).rev().collect::<Dims<_>>());
     }
 
@@ -326,4 +338,9 @@ pub(crate) fn broadcast_shapes<'a>(
         }
     }
     Some(common)
+}
+
+#[inline]
+fn is_one_digit_an_axis(shape: &[usize], digits: &[Digit]) -> bool {
+    shape.len() == digits.len() && shape.iter().zip(digits).all(|(&len, digit)| digit.len == len)
 }

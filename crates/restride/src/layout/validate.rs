@@ -30,7 +30,7 @@ impl Layout {
             let end = high.checked_add_unsigned(width)?;
             end.checked_sub(low).map(|_| low..end)
         });
-        reach.ok_or_else(|| Error::Overflow { shape: self.shape.to_vec() })
+        reach.ok_or_else(|| super::overflow(&self.shape))
     }
 }
 

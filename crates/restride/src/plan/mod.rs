@@ -25,6 +25,7 @@ mod nest;
 mod pass;
 mod pipeline;
 mod print;
+mod recent;
 mod shuffle;
 #[cfg(test)]
 mod tests;
@@ -38,6 +39,7 @@ use self::nest::Nest;
 pub(crate) use self::nest::spacing;
 pub(crate) use self::pass::{Family, Group, Pass, Second, Side, Split, Store, Widths};
 pub(crate) use self::pipeline::{Pipeline, Spread, Step};
+pub(crate) use self::recent::with_schedule;
 pub(crate) use self::shuffle::{LANE, Network, Shuffle};
 use crate::DType;
 use crate::element::{Op, Stage, lower, output_of};

@@ -3,7 +3,7 @@
 use super::forward::accessors;
 use super::memory::sealed::{Read, Write};
 use super::memory::{Memory, Operand};
-use super::typed::packed_chain;
+use super::typed::{check_len, packed_chain};
 use super::{Chain, DynView, DynViewMut, View, ViewMut};
 use crate::{Element, Order, Result, buffer};
 
@@ -24,7 +24,8 @@ pub struct Array<T> {
 impl<T: Element> Array<T> {
     /// Takes a vector that holds exactly `shape`.
     pub fn from_vec(data: Vec<T>, shape: impl AsRef<[usize]>) -> Result<Self> {
-        Ok(Self { chain: packed_chain::<T>(data.len(), shape.as_ref())?, data })
+        check_len::<T>(data.len(), shape.as_ref())?;
+        Ok(Self { chain: packed_chain::<T>(shape.as_ref()), data })
     }
 
     /// An array whose bytes are all zero.

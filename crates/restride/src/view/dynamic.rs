@@ -88,7 +88,7 @@ impl<'a> DynView<'a> {
     selecting_steps!();
     repeating_steps!();
 
-    #[inline]
+    #[inline(always)]
     fn edit(mut self, change: impl FnOnce(&mut Chain) -> Result<()>) -> Result<Self> {
         change(&mut self.chain)?;
         Ok(self)

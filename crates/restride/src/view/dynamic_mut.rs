@@ -87,7 +87,7 @@ impl<'a> DynViewMut<'a> {
 
     selecting_steps!();
 
-    #[inline]
+    #[inline(always)]
     fn edit(mut self, change: impl FnOnce(&mut Chain) -> Result<()>) -> Result<Self> {
         change(&mut self.chain)?;
         Ok(self)

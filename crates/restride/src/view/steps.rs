@@ -89,11 +89,10 @@ macro_rules! selecting_steps {
         }
 
         /// Reverses the order of the axes.
-        #[inline]
+        #[inline(always)]
         pub fn transpose(self) -> Self {
-            // This nests one level at most, and the next step that can fail sees to the limits.
             let reverse = |chain: &mut Chain| {
-                chain.layouts_mut().for_each(Layout::reverse_axes);
+                chain.reverse_axes();
                 Ok(())
             };
             self.edit(reverse).expect("reversing the axes cannot fail")
@@ -205,10 +204,20 @@ impl Chain {
     selecting_steps!();
     repeating_steps!();
 
-    #[inline]
+    #[inline(always)]
     fn edit(mut self, change: impl FnOnce(&mut Self) -> Result<()>) -> Result<Self> {
         change(&mut self)?;
         Ok(self)
+    }
+
+    /// This nests one level at most, and the next step that can fail sees to the limits.
+    #[inline]
+    pub(super) fn reverse_axes(&mut self) {
+        if self.ops.is_empty() {
+            self.layout.reverse_axes();
+        } else {
+            self.layouts_mut().for_each(Layout::reverse_axes);
+        }
     }
 
     #[inline]

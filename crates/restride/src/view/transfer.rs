@@ -6,8 +6,8 @@ use super::memory::sealed::Read;
 use super::memory::{Access, Memory, Operand};
 use super::{Chain, DynView};
 use crate::cpu::{self, Buffers, Function};
-use crate::plan::{Effect, Gaps, Input, Job, Schedule};
-use crate::{DType, Error, Order, Result, buffer};
+use crate::plan::{Effect, Gaps, Input, Job, with_schedule};
+use crate::{DType, Element, Error, Order, Result, buffer};
 
 /// Copies between operands of one shape and type.
 #[inline]
@@ -19,13 +19,31 @@ pub(super) fn copy(from: Operand<'_>, to: Operand<'_>) -> Result<()> {
     }
     from.check()?;
     to.check()?;
+    let (source, width, target) = (input(from), from.chain.source.size(), Some(&to.chain.layout));
     // SAFETY: both layouts are valid for their memory, agree in shape and type, and do not overlap.
-    if !unsafe {
-        cpu::copy_if_tiny(input(from), from.memory.start, &to.chain.layout, to.memory.start)
-    } {
+    let done = cpu::is_tiny(source)
+        && unsafe { cpu::copy_tiny(source, width, from.memory.start, target, to.memory.start) };
+    if !done {
         run(&[from], to, None);
     }
     Ok(())
+}
+
+/// Copies to a slice, if the source is tiny and of the slice's size and type. Says whether it did.
+/// This saves making a layout for the slice, which takes as long as such a copy.
+#[inline(always)]
+pub(super) fn copy_if_tiny<T: Element>(from: Operand<'_>, to: &mut [T]) -> Result<bool> {
+    let source = input(from);
+    let fits = source.dtype == T::DTYPE && source.layout.size() == to.len();
+    if !fits || from.memory.aliased || !cpu::is_tiny(source) {
+        return Ok(false);
+    }
+    from.check()?;
+    // SAFETY: the layout is valid for its memory, which is borrowed and so apart from the slice.
+    // The slice has room for its elements.
+    Ok(unsafe {
+        cpu::copy_tiny(source, size_of::<T>(), from.memory.start, None, to.as_mut_ptr().cast())
+    })
 }
 
 /// Writes a source, broadcast and cast to fit.
@@ -85,14 +103,17 @@ fn run(from: &[Operand<'_>], to: Operand<'_>, function: Option<&dyn Function>) {
         target_width: to.chain.source.size(),
         effect: function.map_or(Effect::Copy, Function::effect),
     };
-    let buffers = Buffers {
-        source: from[0].memory.start,
-        second: from.get(1).map_or(std::ptr::null(), |second| second.memory.start),
-        target: to.memory.start,
-    };
-    // SAFETY: each layout is valid for its memory, no source overlaps the target, and the types
-    // are the ones that the job and the function expect.
-    unsafe { cpu::run(&Schedule::new(&job), buffers, function) };
+    with_schedule(&job, |schedule, shift| {
+        let buffers = Buffers {
+            source: from[0].memory.start.wrapping_offset(shift.source),
+            second: from.get(1).map_or(std::ptr::null(), |second| second.memory.start),
+            target: to.memory.start.wrapping_offset(shift.target),
+        };
+        // SAFETY: each layout is valid for its memory, so the schedule's are for the shifted
+        // buffers. No source overlaps the target, and the types are the ones that the job and the
+        // function expect.
+        unsafe { cpu::run(schedule, buffers, function) };
+    });
 }
 
 #[inline]

@@ -8,7 +8,7 @@ use super::memory::{Memory, Operand};
 use super::steps::prelude::*;
 use super::{Array, Chain, Destination, DynView, transfer};
 use crate::Element;
-use crate::layout::Dims;
+use crate::layout::{Dims, check_shape};
 
 /// A lazy rearrangement of borrowed elements.
 ///
@@ -33,14 +33,20 @@ pub struct View<'a, T> {
     element: PhantomData<T>,
 }
 
-/// The chain of a slice that holds exactly `shape`, in row-major order.
-#[inline]
-pub(super) fn packed_chain<T: Element>(len: usize, shape: &[usize]) -> Result<Chain> {
-    let chain = Chain::new(T::DTYPE, shape, Order::C)?;
-    if chain.size() != len {
-        return Err(Error::SliceLength { shape: shape.to_vec(), len });
+/// Checks that a slice of `len` elements holds exactly `shape`.
+#[inline(always)]
+pub(super) fn check_len<T>(len: usize, shape: &[usize]) -> Result<()> {
+    #[cold]
+    fn refusal(len: usize, shape: &[usize]) -> Error {
+        Error::SliceLength { shape: shape.to_vec(), len }
     }
-    Ok(chain)
+    if check_shape(shape, size_of::<T>())? == len { Ok(()) } else { Err(refusal(len, shape)) }
+}
+
+/// The chain of a slice in row-major order, for a shape that [`check_len`] has passed.
+#[inline(always)]
+pub(super) fn packed_chain<T: Element>(shape: &[usize]) -> Chain {
+    Chain::of(T::DTYPE, Layout::packed_unchecked(shape, size_of::<T>(), Order::C))
 }
 
 /// A chain from strides and an offset that count elements.
@@ -58,9 +64,10 @@ pub(super) fn strided_chain<T: Element>(
 
 impl<'a, T: Element> View<'a, T> {
     /// Views a slice as an array of `shape`, in row-major order.
-    #[inline]
+    #[inline(always)]
     pub fn from_slice(data: &'a [T], shape: impl AsRef<[usize]>) -> Result<Self> {
-        let chain = packed_chain::<T>(data.len(), shape.as_ref())?;
+        check_len::<T>(data.len(), shape.as_ref())?;
+        let chain = packed_chain::<T>(shape.as_ref());
         Ok(Self::wrap(DynView { chain, memory: Memory::of(data), borrow: PhantomData }))
     }
 
@@ -109,7 +116,16 @@ impl<'a, T: Element> View<'a, T> {
     /// Copies the elements, in row-major order, to a slice of as many.
     #[inline]
     pub fn copy_to_slice(&self, destination: &mut [T]) -> Result<()> {
-        let chain = &packed_chain::<T>(destination.len(), self.shape())?;
+        if transfer::copy_if_tiny(self.operand(), destination)? {
+            return Ok(());
+        }
+        self.plan_to_slice(destination)
+    }
+
+    #[inline(never)]
+    fn plan_to_slice(&self, destination: &mut [T]) -> Result<()> {
+        check_len::<T>(destination.len(), self.shape())?;
+        let chain = &packed_chain::<T>(self.shape());
         transfer::copy(self.operand(), Operand { chain, memory: Memory::of_mut(destination) })
     }
 
@@ -127,7 +143,7 @@ impl<'a, T: Element> View<'a, T> {
     selecting_steps!();
     repeating_steps!();
 
-    #[inline]
+    #[inline(always)]
     fn edit(mut self, change: impl FnOnce(&mut Chain) -> Result<()>) -> Result<Self> {
         change(&mut self.inner.chain)?;
         Ok(self)

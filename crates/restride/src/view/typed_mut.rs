@@ -6,7 +6,7 @@ use super::forward::accessors;
 use super::memory::sealed::{Read, Write};
 use super::memory::{Access, Memory, Operand};
 use super::steps::prelude::*;
-use super::typed::{packed_chain, strided_chain};
+use super::typed::{check_len, packed_chain, strided_chain};
 use super::{Chain, DynView, DynViewMut, Source, View};
 use crate::Element;
 
@@ -57,9 +57,10 @@ pub struct ViewMut<'a, T> {
 
 impl<'a, T: Element> ViewMut<'a, T> {
     /// Views a slice as an array of `shape`, in row-major order.
-    #[inline]
+    #[inline(always)]
     pub fn from_slice(data: &'a mut [T], shape: impl AsRef<[usize]>) -> Result<Self> {
-        let chain = packed_chain::<T>(data.len(), shape.as_ref())?;
+        check_len::<T>(data.len(), shape.as_ref())?;
+        let chain = packed_chain::<T>(shape.as_ref());
         Ok(Self::wrap(DynViewMut { chain, memory: Memory::of_mut(data), borrow: PhantomData }))
     }
 
@@ -170,7 +171,7 @@ impl<'a, T: Element> ViewMut<'a, T> {
 
     selecting_steps!();
 
-    #[inline]
+    #[inline(always)]
     fn edit(mut self, change: impl FnOnce(&mut Chain) -> Result<()>) -> Result<Self> {
         change(&mut self.inner.chain)?;
         if !self.inner.chain.layout.settle_repeats() {

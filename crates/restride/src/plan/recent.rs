@@ -1,0 +1,136 @@
+//! The schedules that a thread made last. Programs copy the same few layouts over and over, and
+//! planning takes as long as moving some tens of kilobytes.
+
+use std::cell::Cell;
+
+use super::{Effect, Gaps, Job, Schedule};
+use crate::DType;
+use crate::element::Op;
+use crate::layout::Map;
+use crate::machine::Machine;
+
+const KEPT: usize = 8;
+/// Beside a job of more elements than this, planning does not show.
+const MOST_ELEMENTS: usize = 1 << 20;
+/// The most affine factors that are kept and compared.
+const MOST_FACTORS: usize = 64;
+
+/// How far a job's layouts lie from those that its schedule was made for, in bytes.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Shift {
+    pub source: isize,
+    pub target: isize,
+}
+
+/// A schedule, and all that it depends on.
+struct Entry {
+    source: Map,
+    target: Map,
+    ops: Vec<Op>,
+    rest: Rest,
+    schedule: Schedule,
+}
+
+#[derive(PartialEq)]
+struct Rest {
+    dtype: DType,
+    gaps: Gaps,
+    target_width: usize,
+    effect: Effect,
+    distinct: bool,
+    machine: Machine,
+}
+
+#[derive(Default)]
+struct Recent {
+    entries: [Option<Entry>; KEPT],
+    oldest: usize,
+}
+
+thread_local! {
+    static RECENT: Cell<Option<Box<Recent>>> = const { Cell::new(None) };
+}
+
+/// Lends out a schedule for the job, which is one made before if they differ only in where they
+/// start.
+pub(crate) fn with_schedule(job: &Job<'_>, run: impl FnOnce(&Schedule, Shift)) {
+    if !is_worth_keeping(job) {
+        return run(&Schedule::new(job), Shift::default());
+    }
+    // A caller's function that starts a copy of its own finds these gone, and gets new ones.
+    let mut recent = RECENT.try_with(Cell::take).ok().flatten().unwrap_or_default();
+    let entry = recent.entry_for(job);
+    let shift = Shift {
+        source: job.source.layout.map().offset - entry.source.offset,
+        target: job.target.map().offset - entry.target.offset,
+    };
+    run(&entry.schedule, shift);
+    // A thread that is ending has nowhere to keep them.
+    let _ = RECENT.try_with(|kept| kept.set(Some(recent)));
+}
+
+/// Only strides are kept, so that no index array outlives its view.
+fn is_worth_keeping(job: &Job<'_>) -> bool {
+    let is_light = |op: &Op| match op {
+        Op::Affine(factors, layout) => {
+            let map = layout.map();
+            factors.scales.len() <= MOST_FACTORS
+                && map.terms.is_empty()
+                && map.digits.iter().filter(|digit| digit.stride != 0).count() <= 1
+        }
+        Op::Cast(_) | Op::Conj => true,
+    };
+    job.second.is_none()
+        && job.source.layout.map().terms.is_empty()
+        && job.target.map().terms.is_empty()
+        && (1..=MOST_ELEMENTS).contains(&job.target.size())
+        && job.source.ops.iter().all(is_light)
+}
+
+impl Recent {
+    fn entry_for(&mut self, job: &Job<'_>) -> &Entry {
+        let (source, target, ops) = (job.source.layout.map(), job.target.map(), job.source.ops);
+        let rest = Rest {
+            dtype: job.source.dtype,
+            gaps: job.source.gaps,
+            target_width: job.target_width,
+            effect: job.effect,
+            distinct: job.target.is_distinct(),
+            machine: Machine::current(),
+        };
+        let fits = |entry: &Entry| {
+            entry.source.digits == source.digits
+                && entry.target.digits == target.digits
+                && entry.rest == rest
+                && entry.ops.len() == ops.len()
+                && entry.ops.iter().zip(ops).all(|(kept, op)| same_op(kept, op))
+        };
+        let found = self.entries.iter().position(|entry| entry.as_ref().is_some_and(fits));
+        let place = found.unwrap_or_else(|| {
+            let place = self.oldest;
+            (self.entries[place], self.oldest) = (None, (place + 1) % KEPT);
+            place
+        });
+        self.entries[place].get_or_insert_with(|| {
+            let (source, target, ops) = (source.clone(), target.clone(), ops.to_vec());
+            Entry { source, target, ops, rest, schedule: Schedule::new(job) }
+        })
+    }
+}
+
+fn same_op(a: &Op, b: &Op) -> bool {
+    // Zeros of two signs are equal as numbers, and give different results.
+    let same =
+        |a: &[f64], b: &[f64]| a.iter().map(|x| x.to_bits()).eq(b.iter().map(|x| x.to_bits()));
+    match (a, b) {
+        (Op::Cast(a), Op::Cast(b)) => a == b,
+        (Op::Conj, Op::Conj) => true,
+        (Op::Affine(a, a_layout), Op::Affine(b, b_layout)) => {
+            let (a_map, b_map) = (a_layout.map(), b_layout.map());
+            same(&a.scales, &b.scales)
+                && same(&a.offsets, &b.offsets)
+                && (a_map.offset, &a_map.digits) == (b_map.offset, &b_map.digits)
+        }
+        _ => false,
+    }
+}
