@@ -41,12 +41,22 @@ EXPORT CompilerResult nvrtcGetSupportedArchs(int* list) {
     return compiled;
 }
 
+/// Lets a test plant a fault in the real kernels.
+static std::string mutated(std::string source) {
+    const char *right = std::getenv("STANDIN_REPLACE"), *wrong = std::getenv("STANDIN_WITH");
+    if (!right || !wrong) return source;
+    for (std::size_t at = 0; (at = source.find(right, at)) != source.npos; at += std::strlen(wrong)) {
+        source.replace(at, std::strlen(right), wrong);
+    }
+    return source;
+}
+
 EXPORT CompilerResult nvrtcCreateProgram(Compilation** made, const char* source, const char*,
                                          int header_count, const char** headers, const char** names) {
     if (!source || header_count < 0) return invalid_input;
     *made = new Compilation;
     auto& files = (*made)->program.files;
-    files["program.cu"] = source;
+    files["program.cu"] = mutated(source);
     for (int header = 0; header < header_count; ++header) files[names[header]] = headers[header];
     return compiled;
 }
@@ -66,7 +76,6 @@ EXPORT CompilerResult nvrtcCompileProgram(Compilation* compilation, int count, c
         return invalid_option;
     }
     if (!program.build(Effort::quick, log)) return does_not_compile;
-    if (const char* folder = std::getenv("STANDIN_RECORD")) program.save(folder);
     image = program.image();
     return compiled;
 }

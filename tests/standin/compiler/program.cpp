@@ -62,9 +62,8 @@ Program::Target Program::target() const {
     return {75, true};
 }
 
-std::string Program::save(const std::string& parent) const {
-    std::string folder = parent + '/' + checksum(image());
-    mkdir(parent.c_str(), 0777);
+std::string Program::save() const {
+    std::string folder = BUILT "/programs/" + checksum(image());
     mkdir(folder.c_str(), 0777);
     for (auto& [name, text] : files) {
         // Other threads and processes may be reading it, or writing the same text.
@@ -79,7 +78,7 @@ std::string Program::save(const std::string& parent) const {
 }
 
 std::optional<std::string> Program::build(Effort effort, std::string& log) const {
-    std::string folder = save(BUILT "/programs");
+    std::string folder = save();
     std::string library = folder + (effort == Effort::quick ? "/quick.so" : "/optimised.so");
     if (access(library.c_str(), F_OK) == 0) return library;
     std::string command = shell_quoted(PYTHON) + " -I -S " +

@@ -23,8 +23,8 @@ struct Program {
     };
     Target target() const;
 
-    /// Writes the files into a folder under `parent` that is named for them, and returns it.
-    std::string save(const std::string& parent) const;
+    /// Writes the files into a folder that is named for them, and returns it.
+    std::string save() const;
 
     /// Builds a shared library, unless an earlier run has. On failure, `log` says why.
     std::optional<std::string> build(Effort effort, std::string& log) const;

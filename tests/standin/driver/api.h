@@ -48,6 +48,12 @@ inline void require(bool condition, Result result, const char* reason) {
 
 [[noreturn, gnu::format(printf, 1, 2)]] void fault(const char* format, ...);
 
+/// A number from the environment.
+inline long long setting(const char* name, long long otherwise) {
+    const char* text = std::getenv(name);
+    return text ? std::atoll(text) : otherwise;
+}
+
 /// Held through each entry point, and so whenever the device runs.
 inline std::mutex driver_lock;
 

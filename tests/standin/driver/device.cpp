@@ -13,11 +13,6 @@ static pid_t initialised_by = 0;
 static thread_local Device* contexts[16];
 static thread_local int context_depth = 0;
 
-static long long setting(const char* name, long long otherwise) {
-    const char* text = std::getenv(name);
-    return text ? std::atoll(text) : otherwise;
-}
-
 void require_initialised() {
     require(initialised_by != 0, ERROR_NOT_INITIALIZED, "cuInit has not succeeded");
     require(initialised_by == getpid(), ERROR_NOT_INITIALIZED, "CUDA does not survive a fork");
@@ -85,7 +80,7 @@ static int attribute_of(const Device& device, int attribute) {
         case 76: return device.capability % 10;
         case 81: return 228 << 10;  // shared memory on a multiprocessor
         case 97: return limits::shared_bytes_opted_in;
-        case 115: return setting("STANDIN_POOLS", true);
+        case 115: return true;  // memory pools
         default: fault("device attribute %d is not modelled", attribute);
     }
 }

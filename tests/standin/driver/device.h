@@ -1,4 +1,4 @@
-// Devices, each with its primary context. The limits are those of an H100.
+// Devices, each with its primary context. The limits are those of an H100, where not noted.
 #pragma once
 
 #include "api.h"

@@ -64,6 +64,7 @@ EXPORT Result cuStreamQuery(void* handle) {
 EXPORT Result cuStreamWaitEvent(void* stream, void* event, unsigned flags) {
     return call([&] {
         require(flags == 0, ERROR_INVALID_VALUE, "flags are only for stream capture");
+        if (setting("STANDIN_IGNORE_WAITS", false)) return;
         any_stream_at(stream).wait_for(events.at(event)->captured);
         // The wait is work too, which the legacy stream's rules pass on to other streams.
         any_stream_at(stream).enqueue("a wait", [] {}, Stream::when_possible);
