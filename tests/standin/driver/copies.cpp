@@ -1,4 +1,7 @@
 // Entry points that copy and set memory.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <cstring>
 
 #include "heap.h"
@@ -93,20 +96,22 @@ EXPORT Result cuMemcpyDtoH_v2(char* to, Address from, std::size_t bytes) {
     });
 }
 
-template <class Word>
-static void fill(Stream& stream, Address to, Word value, std::size_t count) {
-    if (count == 0) return;
-    require(to % sizeof value == 0, ERROR_INVALID_VALUE, "the address is misaligned");
-    require_allocated(to, count * sizeof value);
-    stream.enqueue("a fill", [=] {
-        std::fill_n(static_cast<Word*>(reach(to, count * sizeof value, Use::write)), count, value);
+/// Whole pages of zeros are given back to the system, so that a huge array of them stays sparse.
+static void fill(char* to, std::uint8_t value, std::size_t bytes) {
+    std::size_t page = sysconf(_SC_PAGESIZE), head = std::min(-Address(to) % page, bytes);
+    std::size_t middle = (bytes - head) / page * page;
+    if (value != 0 || madvise(to + head, middle, MADV_DONTNEED) != 0) middle = 0;
+    std::memset(to, value, head);
+    std::memset(to + head + middle, value, bytes - head - middle);
+}
+
+EXPORT Result cuMemsetD8Async(Address to, std::uint8_t value, std::size_t bytes, void* handle) {
+    return call([&] {
+        Stream& stream = stream_at(handle);
+        if (bytes == 0) return;
+        require_allocated(to, bytes);
+        stream.enqueue("a fill", [=] {
+            fill(static_cast<char*>(reach(to, bytes, Use::write)), value, bytes);
+        });
     });
-}
-
-EXPORT Result cuMemsetD8Async(Address to, std::uint8_t value, std::size_t count, void* stream) {
-    return call([&] { fill(stream_at(stream), to, value, count); });
-}
-
-EXPORT Result cuMemsetD32Async(Address to, std::uint32_t value, std::size_t count, void* stream) {
-    return call([&] { fill(stream_at(stream), to, value, count); });
 }
