@@ -26,6 +26,8 @@ mod npy;
 mod open;
 mod pending;
 mod save;
+#[allow(dead_code, unused_imports, reason = "`save` is about to call it")]
+mod schedule;
 mod slabs;
 
 pub use self::error::{Error, ErrorKind, Result};

@@ -151,7 +151,8 @@ impl Region {
 
     /// The ranges of the source's bytes, in ascending order. They do not overlap, and none is empty.
     pub fn runs(&self) -> impl ExactSizeIterator<Item = Range<usize>> + Clone + Send + '_ {
-        let turns = |factor: &Factor| Digit { len: factor.count, stride: factor.spacing() as isize };
+        let turns =
+            |factor: &Factor| Digit { len: factor.count, stride: factor.spacing() as isize };
         Runs::new(&self.list, self.base, self.loops.iter().map(turns).collect::<Dims<_>>())
     }
 

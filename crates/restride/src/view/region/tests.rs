@@ -1,5 +1,7 @@
 //! What regions hold for known chains. `restride-io` runs random chains through them.
 
+#![expect(clippy::single_range_in_vec_init, reason = "a window of one axis is one range")]
+
 use std::ops::Range;
 
 use super::RegionOptions;
@@ -20,7 +22,8 @@ fn runs(chain: &Chain, window: &[Range<usize>], options: RegionOptions) -> Vec<(
     assert!(region.memory() <= options.memory);
 
     let key: Vec<Index> = window.iter().cloned().map(Index::from).collect();
-    let values = |bytes: &[u8], chain| DynView::new(bytes, chain)?.cast(DType::F64)?.typed()?.to_vec();
+    let values =
+        |bytes: &[u8], chain| DynView::new(bytes, chain)?.cast(DType::F64)?.typed()?.to_vec();
     let expected: Vec<f64> = values(&source, chain.clone().index(key).unwrap()).unwrap();
     assert_eq!(values(&packed, region.chain().unwrap()), Ok(expected));
     region.runs().map(|run| (run.start, run.end)).collect()
@@ -33,7 +36,10 @@ fn whole(chain: &Chain, options: RegionOptions) -> Vec<(usize, usize)> {
 #[test]
 fn strides_give_ascending_runs_whatever_their_order_and_sign() -> Result<()> {
     let chain = bytes(&[4, 5, 10]).index(ix![Reverse, ..;2, Reverse])?.transpose();
-    assert_eq!(runs(&chain, &[0..4, 1..3, 0..2], EXACT), [(126, 130), (146, 150), (176, 180), (196, 200)]);
+    assert_eq!(
+        runs(&chain, &[0..4, 1..3, 0..2], EXACT),
+        [(126, 130), (146, 150), (176, 180), (196, 200)]
+    );
     assert_eq!(runs(&chain, &[0..4, 1..3, 0..2], EXACT.gap(16)), [(126, 150), (176, 200)]);
     assert_eq!(whole(&bytes(&[4, 5, 10]).transpose(), EXACT.memory(0)), [(0, 200)]);
     Ok(())
@@ -43,7 +49,10 @@ fn strides_give_ascending_runs_whatever_their_order_and_sign() -> Result<()> {
 fn repeated_elements_are_read_once() -> Result<()> {
     assert_eq!(whole(&bytes(&[3, 1]).broadcast([7, 3, 9])?, EXACT), [(0, 3)]);
     let sliding = bytes(&[10, 10]).windows(3, 0)?;
-    assert_eq!(runs(&sliding, &[1..3, 4..6, 0..3], EXACT), [(14, 16), (24, 26), (34, 36), (44, 46)]);
+    assert_eq!(
+        runs(&sliding, &[1..3, 4..6, 0..3], EXACT),
+        [(14, 16), (24, 26), (34, 36), (44, 46)]
+    );
     assert_eq!(whole(&bytes(&[100, 10]).take([70, 3, 70, 4], 0)?, EXACT), [(30, 50), (700, 710)]);
     Ok(())
 }
@@ -51,13 +60,16 @@ fn repeated_elements_are_read_once() -> Result<()> {
 #[test]
 fn lookups_give_only_what_the_window_selects() -> Result<()> {
     let crossed = bytes(&[100, 100]).index(ix![[9, 2, 50], [99, 0, 1, 40]])?;
-    assert_eq!(runs(&crossed, &[0..2, 1..4], EXACT), [(200, 202), (240, 241), (900, 902), (940, 941)]);
+    assert_eq!(
+        runs(&crossed, &[0..2, 1..4], EXACT),
+        [(200, 202), (240, 241), (900, 902), (940, 941)]
+    );
     let mask: Vec<bool> = (0..1000).map(|at| at % 100 < 3).collect();
-    assert_eq!(runs(&bytes(&[1000]).take(mask, 0)?, &[4..9][..], EXACT), [(101, 103), (200, 203)]);
+    assert_eq!(runs(&bytes(&[1000]).take(mask, 0)?, &[4..9], EXACT), [(101, 103), (200, 203)]);
     let rolled = bytes(&[3, 100]).roll(2, 1)?;
     assert_eq!(runs(&rolled, &[1..2, 0..5], EXACT), [(100, 103), (198, 200)]);
     let nested = bytes(&[10, 10]).transpose().flat(1..)?;
-    assert_eq!(runs(&nested, &[8..11][..], EXACT), [(1, 2), (11, 12), (90, 91)]);
+    assert_eq!(runs(&nested, &[8..11], EXACT), [(1, 2), (11, 12), (90, 91)]);
     Ok(())
 }
 
@@ -90,8 +102,8 @@ fn an_empty_window_has_no_runs_and_a_bad_one_is_refused() -> Result<()> {
     assert_eq!(runs(&chain, &[2..2, 0..3], EXACT), []);
     assert_eq!(runs(&bytes(&[]), &[], EXACT), [(0, 1)]);
     assert!(chain.region(&[0..5, 0..3], EXACT).is_err());
-    assert!(chain.region(&[0..4][..], EXACT).is_err());
-    assert!(Chain::strided(DType::U8, [4], [-1], 0)?.region(&[0..4][..], EXACT).is_err());
+    assert!(chain.region(&[0..4], EXACT).is_err());
+    assert!(Chain::strided(DType::U8, [4], [-1], 0)?.region(&[0..4], EXACT).is_err());
     Ok(())
 }
 

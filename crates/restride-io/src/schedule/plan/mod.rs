@@ -1,0 +1,178 @@
+//! Schedules: plain data that says how a chain is cut into boxes.
+
+mod estimate;
+mod print;
+mod search;
+
+use std::ops::AddAssign;
+
+use restride::{Chain, DType, Order, RegionOptions};
+
+use self::estimate::Estimator;
+pub(super) use self::print::Size;
+use super::failure::{Failure, Result};
+use super::grid::Grid;
+use super::tuning::Tuning;
+use super::{InputKind, OutputKind};
+
+/// How one chain gets from its source to its destination within a memory budget.
+#[derive(Clone, Debug)]
+pub(crate) struct Schedule {
+    /// One for the whole chain, or one for each of [`Chain::parts`]. An empty output has none.
+    pub(super) parts: Vec<Part>,
+    /// If set, the parts go to a scratch file, and this then copies that to the stream.
+    pub(super) replay: Option<Part>,
+    /// The bytes of the chain's own tables.
+    pub(super) tables: usize,
+    pub(super) tuning: Tuning,
+}
+
+/// A stretch of the output, and its boxes.
+#[derive(Clone, Debug)]
+pub(super) struct Part {
+    /// Over the part's [`Chain::natural_shape`].
+    pub boxes: Grid,
+    /// If set, a first pass sorts the source of each group into the scratch file, box by box.
+    pub groups: Option<Grid>,
+    /// The bytes of an element of the output.
+    pub width: usize,
+    pub buffers: Buffers,
+    pub traffic: Traffic,
+    /// If the part reads nearly all that it spans: how many bytes it reads between one run and the
+    /// run that follows it in the source.
+    pub revisit: Option<u64>,
+    /// In the units of [`Tuning`].
+    cost: f64,
+}
+
+/// The bytes that a part allocates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Buffers {
+    /// For a box's region. A box whose region is larger runs in halves.
+    pub input: usize,
+    pub output: usize,
+    /// How many of each there are: two where the stages overlap.
+    pub copies: usize,
+    /// For the ends of runs that wait for the next box.
+    pub seams: usize,
+    /// For the lists of one region.
+    pub lists: usize,
+}
+
+/// What a part moves. It is exact for strides, and otherwise estimated from a few boxes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Traffic {
+    pub source: Runs,
+    /// Written once and read once.
+    pub scratch: Runs,
+    pub output: Runs,
+}
+
+/// Contiguous stretches of a file, each of which takes a request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Runs {
+    pub count: u64,
+    pub bytes: u64,
+}
+
+impl Schedule {
+    /// Plans a copy within `memory` bytes, which the chain's own tables count against.
+    pub fn new(chain: &Chain, from: InputKind, to: OutputKind, memory: usize) -> Result<Self> {
+        Self::tuned(chain, from, to, memory, Tuning::DEFAULT)
+    }
+
+    pub(super) fn tuned(
+        chain: &Chain,
+        from: InputKind,
+        to: OutputKind,
+        memory: usize,
+        tuning: Tuning,
+    ) -> Result<Self> {
+        let bytes = Chain::new(chain.dtype(), chain.shape(), Order::C)?.byte_range().len();
+        let tables = chain.table_bytes();
+        let mut schedule = Self { parts: Vec::new(), replay: None, tables, tuning };
+        if bytes == 0 {
+            return Ok(schedule);
+        }
+        // Tables that fill the budget would leave boxes too small to make headway.
+        let floor = (memory / 8).min(tuning.overdraft / 4).max(tuning.least_memory);
+        let budget = memory.saturating_sub(tables).max(floor);
+        let estimator = Estimator { from, to, budget, tuning };
+        schedule.parts = estimator.parts(chain)?;
+
+        let replayed = (bytes as f64) * tuning.scratch_byte as f64;
+        if to == OutputKind::Stream && cost(&schedule.parts) > replayed {
+            let parts = Estimator { to: OutputKind::File, ..estimator }.parts(chain)?;
+            let replay = Estimator { from: InputKind::File, ..estimator }.part(&Chain::new(
+                DType::U8,
+                [bytes],
+                Order::C,
+            )?)?;
+            if cost(&parts) + replay.cost + replayed < cost(&schedule.parts) {
+                (schedule.parts, schedule.replay) = (parts, Some(replay));
+            }
+        }
+        match schedule.memory() {
+            needed if needed > memory.saturating_add(tuning.overdraft) => {
+                Err(Failure::Budget { needed, given: memory })
+            }
+            _ => Ok(schedule),
+        }
+    }
+
+    /// What a run's progress adds up to: the output's bytes, once for each pass.
+    pub fn work(&self) -> u64 {
+        self.parts.iter().chain(&self.replay).map(|part| part.bytes() * part.passes()).sum()
+    }
+
+    pub(super) fn passes(&self) -> u64 {
+        self.parts.iter().map(Part::passes).max().unwrap_or(0) + u64::from(self.replay.is_some())
+    }
+
+    /// The most bytes in tables and buffers at any time.
+    pub(super) fn memory(&self) -> usize {
+        let buffers = self.parts.iter().chain(&self.replay).map(|part| part.buffers.total());
+        self.tables.saturating_add(buffers.max().unwrap_or(0))
+    }
+}
+
+fn cost(parts: &[Part]) -> f64 {
+    parts.iter().map(|part| part.cost).sum()
+}
+
+impl Part {
+    pub fn size(&self) -> usize {
+        self.boxes.shape.iter().product()
+    }
+
+    /// The bytes of the output.
+    pub fn bytes(&self) -> u64 {
+        (self.size() * self.width) as u64
+    }
+
+    fn passes(&self) -> u64 {
+        1 + u64::from(self.groups.is_some())
+    }
+
+    /// For regions that must keep to this part's buffers.
+    pub fn options(&self) -> RegionOptions {
+        RegionOptions::new().memory(self.buffers.lists)
+    }
+}
+
+impl Buffers {
+    /// Regions whose lists are alive at once: a group's, a box's, and the last box's chain.
+    const LISTS: usize = 3;
+
+    pub fn total(&self) -> usize {
+        let boxes = self.input.saturating_add(self.output).saturating_mul(self.copies);
+        boxes.saturating_add(self.seams + Self::LISTS * self.lists)
+    }
+}
+
+impl AddAssign for Runs {
+    fn add_assign(&mut self, other: Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.bytes = self.bytes.saturating_add(other.bytes);
+    }
+}

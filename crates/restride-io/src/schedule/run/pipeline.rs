@@ -1,0 +1,155 @@
+//! Taking boxes through the three stages, so that loading, the kernels and storing overlap.
+//!
+//! The kernels start on the caller's thread, which keeps them to its `restride::with_threads`, and
+//! that thread never waits long without a pulse.
+
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::{self, ScopedJoinHandle};
+
+use restride::{Chain, DynView, DynViewMut, Order};
+
+use super::buffer::Buffer;
+use super::load::{Loaded, Loader, Source};
+use super::store::Storer;
+use super::watch::{Pulse, Relay, Relayed, receive, spawn};
+use crate::schedule::failure::{Failure, Result};
+use crate::schedule::grid::{Window, key, volume};
+use crate::schedule::plan::Part;
+
+/// Where the kernels' output goes.
+#[expect(clippy::large_enum_variant, reason = "a part has one")]
+pub(super) enum Target<'a> {
+    /// Through a buffer.
+    Storer(&'a mut dyn Storer),
+    /// Straight to its place in a view of the part's shape.
+    View(DynViewMut<'a>),
+}
+
+pub(super) fn run<'i>(
+    part: &Part,
+    loader: &mut dyn Loader<'i>,
+    target: Target<'_>,
+    watch: &mut dyn Pulse,
+) -> Result<()> {
+    let (storer, view) = match target {
+        Target::Storer(storer) => (Some(storer), None),
+        Target::View(view) => (None, Some(view)),
+    };
+    let room = storer.as_ref().map_or(0, |storer| storer.room());
+    let pair =
+        |_| Ok([Buffer::new(0, part.buffers.input)?, Buffer::new(room, part.buffers.output)?]);
+    // These come before any thread, whose heap could take the address space that they need.
+    let mut buffers = (0..part.buffers.copies).map(pair).collect::<Result<Vec<_>>>()?;
+    let mut kernels = Kernels { view };
+    let bytes = |window: &Window| (volume(window) * part.width) as u64;
+
+    if let [[input, output]] = &mut buffers[..] {
+        let mut storer = storer;
+        while let Some(loaded) = loader.load(input.bytes(), watch)? {
+            let window = kernels.run(loaded, input, output)?;
+            storer.iter_mut().try_for_each(|storer| storer.store(&window, output, watch))?;
+            watch.pulse(bytes(&window))?;
+        }
+        return storer.map_or(Ok(()), |storer| storer.finish(watch));
+    }
+
+    let relay = &Relay::default();
+    thread::scope(|scope| {
+        let mut watch = Relayed { relay, watch };
+        let (to_load, for_loading) = mpsc::channel::<Buffer>();
+        let (from_loading, loaded) = mpsc::channel();
+        let (to_store, for_storing) = mpsc::channel::<(Window, Buffer)>();
+        let (from_storing, stored) = mpsc::channel();
+        for [input, output] in buffers {
+            pass(&to_load, input);
+            pass(&from_storing, output);
+        }
+        let loading = spawn(scope, "load", move || {
+            stopping_on_failure(relay, |pulse| {
+                for mut input in for_loading {
+                    let Some(next) = loader.load(input.bytes(), pulse)? else { break };
+                    pass(&from_loading, (next, input));
+                }
+                Ok(())
+            })
+        })?;
+        let storing = spawn(scope, "store", move || {
+            stopping_on_failure(relay, |pulse| {
+                let mut storer = storer;
+                for (window, mut output) in for_storing {
+                    storer.iter_mut().try_for_each(|it| it.store(&window, &mut output, pulse))?;
+                    pulse.pulse(bytes(&window))?;
+                    pass(&from_storing, output);
+                }
+                storer.map_or(Ok(()), |storer| storer.finish(pulse))
+            })
+        })?;
+        let outcome = kernels.serve((to_load, loaded), (to_store, stored), &mut watch);
+        drop(watch);
+        // A stage that another one stopped says only that it was cancelled.
+        let outcomes = [outcome, join(loading), join(storing)];
+        let failures = outcomes.into_iter().filter_map(Result::err);
+        failures.min_by_key(|failure| matches!(failure, Failure::Cancelled)).map_or(Ok(()), Err)
+    })
+}
+
+/// A stage that has gone reports why when it is joined.
+fn pass<T>(to: &Sender<T>, message: T) {
+    let _ = to.send(message);
+}
+
+fn stopping_on_failure(
+    mut relay: &Relay,
+    stage: impl FnOnce(&mut dyn Pulse) -> Result<()>,
+) -> Result<()> {
+    stage(&mut relay).inspect_err(|_| relay.stop())
+}
+
+fn join(stage: ScopedJoinHandle<'_, Result<()>>) -> Result<()> {
+    stage.join().unwrap_or_else(|payload| std::panic::resume_unwind(payload))
+}
+
+/// The middle stage.
+struct Kernels<'a> {
+    view: Option<DynViewMut<'a>>,
+}
+
+impl Kernels<'_> {
+    fn run(
+        &mut self,
+        loaded: Loaded<'_>,
+        input: &mut Buffer,
+        output: &mut Buffer,
+    ) -> Result<Window> {
+        let source = match loaded.source {
+            Source::Packed(chain) => DynView::new(input.bytes(), chain)?,
+            Source::View(view) => view,
+        };
+        source.copy_into(&mut match &mut self.view {
+            Some(view) => DynViewMut::of(view).index(key(&loaded.window))?,
+            None => {
+                let packed = Chain::new(source.dtype(), source.shape(), Order::C)?;
+                DynViewMut::new(output.bytes(), packed)?
+            }
+        })?;
+        Ok(loaded.window)
+    }
+
+    /// Runs every box that is loaded, and waits until the last one has been stored.
+    fn serve(
+        &mut self,
+        (to_load, loaded): (Sender<Buffer>, Receiver<(Loaded<'_>, Buffer)>),
+        (to_store, stored): (Sender<(Window, Buffer)>, Receiver<Buffer>),
+        watch: &mut dyn Pulse,
+    ) -> Result<()> {
+        while let Some((next, mut input)) = receive(&loaded, watch)? {
+            let Some(mut output) = receive(&stored, watch)? else { break };
+            let window = self.run(next, &mut input, &mut output)?;
+            pass(&to_load, input);
+            pass(&to_store, (window, output));
+        }
+        drop(to_store);
+        while receive(&stored, watch)?.is_some() {}
+        watch.pulse(0)
+    }
+}

@@ -1,0 +1,132 @@
+//! Reading runs of a file, whether or not they are in the page cache.
+//!
+//! Short reads that each wait for the device would leave it mostly idle, and the system's own
+//! read-ahead sees no pattern in them. So reads first ask only for what is cached. From the first
+//! miss on, the runs that follow are announced well before they are read.
+
+use std::iter;
+use std::ops::Range;
+
+use restride::Chain;
+
+use super::watch::Pulse;
+use crate::schedule::failure::{Failure, Result};
+use crate::schedule::memory::free_memory;
+use crate::schedule::plan::Part;
+use crate::schedule::storage::Storage;
+use crate::schedule::tuning::Tuning;
+
+/// Runs, which can be taken a piece at a time.
+pub(super) struct Requests<I> {
+    rest: Range<usize>,
+    runs: I,
+}
+
+impl<I: Iterator<Item = Range<usize>>> Requests<I> {
+    pub fn new(runs: I) -> Self {
+        Self { rest: 0..0, runs }
+    }
+
+    fn take(&mut self, most: usize) -> Option<Range<usize>> {
+        if self.rest.is_empty() {
+            self.rest = self.runs.next()?;
+        }
+        let piece = self.rest.start..self.rest.start + self.rest.len().min(most);
+        self.rest.start = piece.end;
+        Some(piece).filter(|piece| !piece.is_empty())
+    }
+}
+
+pub(super) struct Reader<'a> {
+    file: &'a dyn Storage,
+    offset: u64,
+    /// The bytes of the file that the part reaches.
+    span: Range<u64>,
+    part: &'a Part,
+    tuning: &'a Tuning,
+    /// What announced runs are widened to. It is worked out at the first miss.
+    block: Option<u64>,
+    /// Where the last announcement ended.
+    announced: u64,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(
+        file: &'a dyn Storage,
+        offset: u64,
+        chain: &Chain,
+        part: &'a Part,
+        tuning: &'a Tuning,
+    ) -> Self {
+        let Range { start, end } = chain.byte_range();
+        let span = offset + start as u64..offset + end as u64;
+        Self { file, offset, span, part, tuning, block: None, announced: 0 }
+    }
+
+    /// Reads runs end to end until they or the buffer run out. Returns the bytes read.
+    pub fn fill<I: Iterator<Item = Range<usize>> + Clone>(
+        &mut self,
+        requests: &mut Requests<I>,
+        buffer: &mut [u8],
+        pulse: &mut dyn Pulse,
+    ) -> Result<usize> {
+        let Tuning { longest_request, long_read, read_ahead, page, .. } = *self.tuning;
+        let (mut filled, mut ahead) = (0, None);
+        while let Some(run) = requests.take(longest_request.min(buffer.len() - filled)) {
+            pulse.pulse(0)?;
+            let (mut target, mut at) = (&mut buffer[filled..][..run.len()], run.start);
+            filled += run.len();
+            if ahead.is_none() && run.len() < long_read {
+                let cached = self.file.read_cached(target, self.offset + at as u64);
+                (target, at) = (&mut target[cached..], at + cached);
+                if target.is_empty() {
+                    continue;
+                }
+                let runs =
+                    ahead.insert(iter::once(at..requests.rest.end).chain(requests.runs.clone()));
+                self.announced = 0;
+                for run in runs.take(read_ahead / run.len().max(self.block() as usize).max(page)) {
+                    pulse.pulse(0)?;
+                    self.announce(run);
+                }
+            }
+            if let Some(run) = ahead.as_mut().and_then(Iterator::next) {
+                self.announce(run);
+            }
+            self.file.read_all(target, self.offset + at as u64).map_err(Failure::Read)?;
+        }
+        Ok(filled)
+    }
+
+    fn announce(&mut self, run: Range<usize>) {
+        let (block, first) = (self.block(), self.offset + run.start as u64);
+        let end = first + run.len().min(self.tuning.long_read) as u64;
+        let start = (first - first % block).max(self.span.start).max(self.announced);
+        let end = end.next_multiple_of(block).min(self.span.end);
+        if start < end {
+            self.file.will_need(start..end);
+            self.announced = end;
+        }
+    }
+
+    /// Later boxes want the bytes beside each run. Fetching them now makes for long requests to the
+    /// device, as long as they stay in the page cache until then.
+    fn block(&mut self) -> u64 {
+        *self.block.get_or_insert_with(|| {
+            let Some(revisit) = self.part.revisit else { return 1 };
+            // The other half is for the output.
+            let cache = free_memory() / 2;
+            let (widest, source) = (self.tuning.widest_read as u64, self.part.traffic.source);
+            if self.span.end - self.span.start <= cache {
+                return widest;
+            }
+            match cache / revisit.max(1) {
+                ..4 => 1,
+                // A run that crosses the edge of a block brings in two.
+                times => {
+                    1 << (source.bytes / source.count).saturating_mul(times / 2).min(widest).ilog2()
+                }
+            }
+        })
+    }
+}

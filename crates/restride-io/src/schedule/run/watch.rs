@@ -1,0 +1,114 @@
+//! Progress and cancellation, and the threads that they reach.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::thread::{self, Scope, ScopedJoinHandle};
+use std::time::{Duration, Instant};
+
+use crate::schedule::failure::{Failure, Result};
+
+/// The time between two reports.
+const INTERVAL: Duration = Duration::from_millis(25);
+/// Enough for a compressor and for lookups nested to their limit. It counts under `ulimit -v`.
+const STACK: usize = 1 << 20;
+
+/// What a stage calls between any two requests.
+pub(super) trait Pulse {
+    /// Notes that `work` more is done, and fails if the run is to stop.
+    fn pulse(&mut self, work: u64) -> Result<()>;
+}
+
+/// Waits for a message, or for `None` once the sender has gone.
+pub(super) fn receive<T>(from: &Receiver<T>, pulse: &mut dyn Pulse) -> Result<Option<T>> {
+    loop {
+        pulse.pulse(0)?;
+        match from.recv_timeout(INTERVAL) {
+            Err(RecvTimeoutError::Timeout) => {}
+            outcome => return Ok(outcome.ok()),
+        }
+    }
+}
+
+pub(super) fn spawn<'scope, T: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'scope,
+) -> Result<ScopedJoinHandle<'scope, T>> {
+    let builder = thread::Builder::new().name(format!("restride-{name}")).stack_size(STACK);
+    let no_stack = |_| restride::Error::OutOfMemory { bytes: STACK }.into();
+    builder.spawn_scoped(scope, work).map_err(no_stack)
+}
+
+/// The caller's callback, on the caller's thread.
+pub(super) struct Watch<'a> {
+    progress: &'a mut dyn FnMut(u64) -> ControlFlow<()>,
+    unreported: u64,
+    due: Instant,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(progress: &'a mut dyn FnMut(u64) -> ControlFlow<()>) -> Self {
+        Self { progress, unreported: 0, due: Instant::now() }
+    }
+
+    pub fn report(&mut self) -> Result<()> {
+        self.due = Instant::now() + INTERVAL;
+        match (self.progress)(std::mem::take(&mut self.unreported)) {
+            ControlFlow::Continue(()) => Ok(()),
+            ControlFlow::Break(()) => Err(Failure::Cancelled),
+        }
+    }
+}
+
+impl Pulse for Watch<'_> {
+    fn pulse(&mut self, work: u64) -> Result<()> {
+        self.unreported += work;
+        if work > 0 || Instant::now() >= self.due { self.report() } else { Ok(()) }
+    }
+}
+
+/// Carries other threads' progress to the caller's, and its cancellation back.
+#[derive(Default)]
+pub(super) struct Relay {
+    work: AtomicU64,
+    stopped: AtomicBool,
+}
+
+impl Relay {
+    pub fn stop(&self) {
+        self.stopped.store(true, Ordering::Relaxed);
+    }
+
+    /// The work done since the last call.
+    pub fn take(&self) -> u64 {
+        self.work.swap(0, Ordering::Relaxed)
+    }
+}
+
+impl Pulse for &Relay {
+    fn pulse(&mut self, work: u64) -> Result<()> {
+        if work > 0 {
+            self.work.fetch_add(work, Ordering::Relaxed);
+        }
+        if self.stopped.load(Ordering::Relaxed) { Err(Failure::Cancelled) } else { Ok(()) }
+    }
+}
+
+/// The caller's end of a relay. Dropping it stops the other threads.
+pub(super) struct Relayed<'a> {
+    pub relay: &'a Relay,
+    pub watch: &'a mut dyn Pulse,
+}
+
+impl Pulse for Relayed<'_> {
+    fn pulse(&mut self, work: u64) -> Result<()> {
+        self.watch.pulse(work + self.relay.take())
+    }
+}
+
+impl Drop for Relayed<'_> {
+    fn drop(&mut self) {
+        self.relay.stop();
+    }
+}

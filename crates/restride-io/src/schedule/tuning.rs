@@ -1,0 +1,81 @@
+//! Every number that the scheduler is tuned by.
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+
+/// Sizes are in bytes. A cost is the bytes that could be copied to or from the page cache in the
+/// same time. Tests scale these down, so that small arrays take every path.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Tuning {
+    /// The cost of a read, apart from its bytes.
+    pub read: usize,
+    /// The cost of a write, which also takes the file's lock and allocates pages.
+    pub write: usize,
+    /// The cost of a byte that goes through the scratch file: a copy, a write and a read.
+    pub scratch_byte: usize,
+    /// The cost of a run that is copied in memory, by the kernels or to the scratch file.
+    pub run: usize,
+    /// The cost of planning a box and of handing it between threads.
+    pub per_box: usize,
+    /// The cost of a byte of buffer, which must be faulted in and delays the first write.
+    pub buffer_byte: usize,
+    /// A gap up to this long is read through. Devices read whole pages anyway.
+    pub gap: usize,
+
+    /// A job whose buffers take no more than this is one box, and starts no thread.
+    pub small_job: usize,
+    /// The kernels cannot be interrupted, and take about a tenth of a second for this much.
+    pub largest_box: usize,
+    /// The most memory for the lists of one region. Longer ones no longer sort in the cache.
+    pub longest_lists: usize,
+    /// The most boxes that share the scratch file at a time.
+    pub largest_group: usize,
+    /// The buffers get this much whatever the budget.
+    pub least_memory: usize,
+    /// How far tables and buffers may exceed the budget. It is part of the 64 MiB that is allowed
+    /// above it; the rest is for code and stacks.
+    pub overdraft: usize,
+    /// Four threads of kernels outrun one that writes, and each has a stack under `ulimit -v`.
+    pub threads: usize,
+
+    /// Longer requests are cut, so that a slow device does not delay a cancellation.
+    pub longest_request: usize,
+    /// Writes end on a multiple of this where a later box continues them.
+    pub page: usize,
+    /// From this length on, the system's own read-ahead keeps the device busy.
+    pub long_read: usize,
+    /// How far ahead of shorter reads the system is told what to fetch.
+    pub read_ahead: usize,
+    /// Such reads are widened to aligned blocks of up to this size, if the page cache can keep the
+    /// rest until it is wanted.
+    pub widest_read: usize,
+    /// Write-back starts once the finished output has runs this long.
+    pub write_back: usize,
+}
+
+impl Tuning {
+    pub const DEFAULT: Self = Self {
+        read: 8 * KIB,
+        write: 12 * KIB,
+        scratch_byte: 3,
+        run: 64,
+        per_box: 256 * KIB,
+        buffer_byte: 2,
+        gap: 4 * KIB,
+
+        small_job: 8 * MIB,
+        largest_box: 256 * MIB,
+        longest_lists: 12 * MIB,
+        largest_group: 16_384,
+        least_memory: 64 * KIB,
+        overdraft: 16 * MIB,
+        threads: 4,
+
+        longest_request: 8 * MIB,
+        page: 4 * KIB,
+        long_read: 2 * MIB,
+        read_ahead: 32 * MIB,
+        widest_read: MIB,
+        write_back: 512 * KIB,
+    };
+}
