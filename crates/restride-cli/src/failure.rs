@@ -30,11 +30,22 @@ impl Failure {
         Self { message: format!("{context}: {}", self.message), ..self }
     }
 
+    /// Adds what the user can do about it.
+    pub fn hint(self, hint: &str) -> Self {
+        Self { message: format!("{}; {hint}", self.message), ..self }
+    }
+
     /// Prints the line, and gives the exit status.
     pub fn report(self) -> u8 {
         // If standard error is closed, the status is all that is left to tell.
         let _ = writeln!(io::stderr(), "restride: {}", escaped(&self.message));
         self.status
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
     }
 }
 
@@ -47,8 +58,9 @@ impl From<restride::Error> for Failure {
 impl From<restride_io::Error> for Failure {
     fn from(error: restride_io::Error) -> Self {
         match error.kind() {
-            ErrorKind::Exists => Self::failed(format_args!("{error}; --force replaces it")),
-            ErrorKind::UnknownExtension => Self::usage(format_args!("{error}; or give --format")),
+            ErrorKind::Exists => Self::failed(error).hint("--force replaces it"),
+            ErrorKind::Budget { .. } => Self::failed(error).hint("--memory sets the budget"),
+            ErrorKind::UnknownExtension => Self::usage(error).hint("or give --format"),
             _ => Self::failed(error),
         }
     }

@@ -21,11 +21,29 @@ pub(crate) fn print(text: impl Display) -> Result {
 pub(crate) fn escaped(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for next in text.chars() {
-        if next.is_control() {
+        if steers(next) {
             safe.extend(next.escape_default());
         } else {
             safe.push(next);
         }
     }
     safe
+}
+
+/// The same for JSON text, in which such characters can only stand in strings.
+pub(crate) fn escaped_json(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len());
+    for next in json.chars() {
+        if steers(next) {
+            safe.push_str(&format!("\\u{:04x}", u32::from(next)));
+        } else {
+            safe.push(next);
+        }
+    }
+    safe
+}
+
+/// Control characters, line separators, and the marks that turn the direction of text.
+fn steers(next: char) -> bool {
+    next.is_control() || matches!(next, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

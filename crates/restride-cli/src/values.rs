@@ -57,7 +57,7 @@ pub(crate) fn size(text: &str) -> Result<(&str, usize)> {
 // The rest are options' values. clap puts the option and the value in front of their errors.
 
 pub(crate) fn order(text: &str) -> Result<Order, &'static str> {
-    match text {
+    match text.trim() {
         "C" | "c" => Ok(Order::C),
         "F" | "f" => Ok(Order::F),
         _ => Err("expected C or F"),
@@ -65,10 +65,30 @@ pub(crate) fn order(text: &str) -> Result<Order, &'static str> {
 }
 
 pub(crate) fn format(text: &str) -> Result<Format, String> {
-    Format::from_name(text.trim_start_matches('.')).ok_or_else(|| {
+    Format::from_name(text.trim().trim_start_matches('.')).ok_or_else(|| {
         let known: Vec<_> = Format::ALL.iter().map(|format| format.name()).collect();
-        format!("expected {}", known.join(" or "))
+        format!("expected one of {}", known.join(", "))
     })
+}
+
+/// One value, which clap would take a plain `Vec` not to be.
+#[derive(Clone)]
+pub(crate) struct Shape(pub Vec<i128>);
+
+pub(crate) fn shape(text: &str) -> Result<Shape, String> {
+    let lengths = list(text, length::<i128>).map_err(|failure| failure.to_string())?;
+    let negative: Vec<_> = lengths.iter().filter(|&&len| len < 0).collect();
+    if !matches!(negative[..], [] | [-1]) {
+        return Err("expected lengths, of which one may be -1".to_owned());
+    }
+    Ok(Shape(lengths))
+}
+
+pub(crate) fn memory(text: &str) -> Result<usize, &'static str> {
+    match restride_io::parse_bytes(text) {
+        Ok(bytes @ 1..) => Ok(bytes.try_into().unwrap_or(usize::MAX)),
+        _ => Err("expected a size, such as 512M or 1.5G"),
+    }
 }
 
 pub(crate) fn threads(text: &str) -> Result<NonZero<usize>, &'static str> {

@@ -12,6 +12,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug)]
 pub struct Error {
     path: PathBuf,
+    array: Option<Box<str>>,
     kind: ErrorKind,
 }
 
@@ -21,9 +22,18 @@ impl Error {
         &self.path
     }
 
+    /// The name of the array, if the failure concerns one that has a name.
+    pub fn array(&self) -> Option<&str> {
+        self.array.as_deref()
+    }
+
     /// What went wrong.
     pub fn kind(&self) -> &ErrorKind {
         &self.kind
+    }
+
+    pub(crate) fn in_array(self, name: Option<&str>) -> Self {
+        Self { array: name.map(Box::from), ..self }
     }
 }
 
@@ -37,6 +47,24 @@ pub enum ErrorKind {
     Exists,
     /// The name's extension is not that of any [`Format`].
     UnknownExtension,
+    /// The file has no signature, and no element type was given to read it as raw data.
+    UnknownFormat,
+    /// No array has the name or matches the pattern that this text quotes.
+    NoSuchArray(String),
+    /// One array was wanted of several, which this text lists.
+    NameNeeded(String),
+    /// The input was shortened or rewritten after it was opened.
+    Changed,
+    /// The progress callback asked to stop.
+    Cancelled,
+    /// The memory budget is too small for what cannot be cut up: index tables, the list of arrays,
+    /// or one element.
+    Budget {
+        /// The least budget that would do, in bytes.
+        needed: usize,
+        /// The budget, in bytes.
+        given: usize,
+    },
     /// The file is damaged or is no array file, for this reason.
     Malformed(String),
     /// The file may be sound, but this cannot be done with it, for this reason.
@@ -47,20 +75,34 @@ pub enum ErrorKind {
 
 impl ErrorKind {
     pub(crate) fn at(self, path: &Path) -> Error {
-        Error { path: path.to_owned(), kind: self }
+        Error { path: path.to_owned(), array: None, kind: self }
     }
 
     pub(crate) fn bad_header(reason: impl fmt::Display) -> Self {
         Self::Malformed(format!("bad header: {reason}"))
     }
 
-    /// Arrays are mapped and outputs renamed, which only a regular file allows.
+    /// Puts the part of the file that is at fault in front of the reason.
+    pub(crate) fn within(self, part: impl fmt::Display) -> Self {
+        match self {
+            Self::Malformed(reason) => Self::Malformed(format!("{part}: {reason}")),
+            Self::Unsupported(reason) => Self::Unsupported(format!("{part}: {reason}")),
+            Self::Engine(error) => Self::Malformed(format!("{part}: {error}")),
+            other => other,
+        }
+    }
+
+    /// Inputs are read out of order and outputs renamed, which only a regular file allows.
     pub(crate) fn unless_regular(metadata: &std::fs::Metadata) -> Result<(), Self> {
         if metadata.is_file() {
             return Ok(());
         }
-        let found = if metadata.is_dir() { "a directory" } else { "a pipe or a device" };
-        Err(Self::Unsupported(format!("it is {found}, not a regular file")))
+        Err(if metadata.is_dir() {
+            io::Error::new(io::ErrorKind::IsADirectory, "it is a directory, not a regular file")
+                .into()
+        } else {
+            Self::Unsupported("it is a pipe or a device, not a regular file".to_owned())
+        })
     }
 }
 
@@ -82,10 +124,24 @@ impl fmt::Display for ErrorKind {
             Self::Io(error) => error.fmt(f),
             Self::Exists => f.write_str("the file exists"),
             Self::UnknownExtension => {
-                let known: Vec<_> = Format::ALL.iter().map(|format| format.name()).collect();
+                let known: Vec<_> =
+                    Format::ALL.iter().flat_map(|format| format.extensions()).copied().collect();
                 write!(f, "unknown extension (known: .{})", known.join(", ."))
             }
-            Self::Malformed(reason) | Self::Unsupported(reason) => f.write_str(reason),
+            Self::UnknownFormat => f.write_str(
+                "it is not a .npy, .npz or .safetensors file, and raw data needs its element type",
+            ),
+            Self::Changed => f.write_str("the file shrank or changed while it was being read"),
+            Self::Cancelled => f.write_str("interrupted"),
+            Self::Budget { needed, given } => write!(
+                f,
+                "a memory budget of {given} bytes is too small: this needs {} MiB",
+                needed.div_ceil(1 << 20)
+            ),
+            Self::NoSuchArray(reason)
+            | Self::NameNeeded(reason)
+            | Self::Malformed(reason)
+            | Self::Unsupported(reason) => f.write_str(reason),
             Self::Engine(error) => error.fmt(f),
         }
     }
@@ -93,8 +149,26 @@ impl fmt::Display for ErrorKind {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.path.display(), self.kind)
+        write!(f, "{}: ", self.path.display())?;
+        if let Some(name) = &self.array {
+            write!(f, "array {}: ", Quoted(name))?;
+        }
+        self.kind.fmt(f)
     }
 }
 
 impl std::error::Error for Error {}
+
+/// A name from a file, for a message: in quotes, with control characters escaped, and cut short if
+/// it would fill a screen.
+pub(crate) struct Quoted<'a>(pub &'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 200;
+        match self.0.char_indices().nth(SHOWN) {
+            Some((end, _)) => write!(f, "{:?}…", &self.0[..end]),
+            None => write!(f, "{:?}", self.0),
+        }
+    }
+}

@@ -10,22 +10,41 @@ use crate::{ErrorKind, Result};
 pub enum Format {
     /// NumPy's .npy, versions 1 to 3: one array.
     Npy,
+    /// NumPy's .npz: a zip archive of named .npy files, stored or deflated.
+    Npz,
+    /// Named tensors in C order and little-endian, and a map of text.
+    Safetensors,
+    /// The elements of one array, and nothing else.
+    Raw,
 }
 
 impl Format {
     /// Every format.
-    pub const ALL: &[Self] = &[Self::Npy];
+    pub const ALL: &[Self] = &[Self::Npy, Self::Npz, Self::Safetensors, Self::Raw];
 
     /// The format's name, which is also its extension: `npy`.
     pub const fn name(self) -> &'static str {
+        self.extensions()[0]
+    }
+
+    pub(crate) const fn extensions(self) -> &'static [&'static str] {
         match self {
-            Self::Npy => "npy",
+            Self::Npy => &["npy"],
+            Self::Npz => &["npz"],
+            Self::Safetensors => &["safetensors"],
+            Self::Raw => &["raw", "bin", "dat"],
         }
     }
 
-    /// The format of this name, in upper or lower case.
+    /// Whether a file holds any number of arrays, each with a name.
+    pub const fn has_names(self) -> bool {
+        matches!(self, Self::Npz | Self::Safetensors)
+    }
+
+    /// The format of this name or extension, in upper or lower case.
     pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|format| name.eq_ignore_ascii_case(format.name()))
+        let matches = |extension: &&str| name.eq_ignore_ascii_case(extension);
+        Self::ALL.iter().copied().find(|format| format.extensions().iter().any(matches))
     }
 
     /// The format that a path's extension names. The file is not looked at.

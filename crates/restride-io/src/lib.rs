@@ -1,37 +1,67 @@
-//! Array files for [`restride`]: open one as a view, and save any view as one.
+//! Array files of any size for [`restride`]: .npy, .npz, .safetensors and raw data.
 //!
-//! [`ArrayFile`] reads a file's headers, [`StoredArray::map`] makes an array's data viewable without
-//! reading it, and [`SaveOptions`] writes a view in bounded memory.
+//! [`ArrayFile`] reads a file's headers. A [`FileView`] puts steps on one of its arrays, and is read
+//! into memory or saved within a memory budget. [`SaveOptions`] saves any view, and never leaves a
+//! file half written.
 //!
 //! ```
-//! use restride::View;
+//! use restride::{View, ix};
 //! use restride_io::{ArrayFile, SaveOptions};
 //!
 //! # let folder = tempfile::tempdir()?;
-//! let path = folder.path().join("m.npy");
-//! let m = View::from_slice(&[1i16, 2, 3, 4, 5, 6], [2, 3])?;
-//! SaveOptions::new().save(&m.transpose(), &path)?;
+//! let [first, second] = ["m.npy", "m.safetensors"].map(|name| folder.path().join(name));
+//! SaveOptions::new().save(&View::from_slice(&[1i16, 2, 3, 4, 5, 6], [2, 3])?, &first)?;
 //!
-//! let stored = ArrayFile::open(&path)?.into_array()?;
-//! assert_eq!(stored.shape(), [3, 2]);
-//! // SAFETY: nothing changes the file while it is mapped.
-//! let mapped = unsafe { stored.map()? };
-//! assert_eq!(mapped.view().typed::<i16>()?.to_vec()?, [1, 4, 2, 5, 3, 6]);
+//! let view = ArrayFile::open(&first)?.array(None)?.view()?;
+//! let transposed = view.steps(|chain| chain.permute([1, 0]))?;
+//! SaveOptions::new().memory(256 << 20).save(&transposed, &second)?;
+//!
+//! let view = ArrayFile::open(&second)?.array(Some("m"))?.view()?;
+//! let row = view.steps(|chain| chain.index(ix![2, ..]))?.to_array::<i16>()?;
+//! assert_eq!(row.as_slice(), [3, 6]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! | to | use |
+//! |---|---|
+//! | read raw data, or name opaque elements | [`OpenOptions`] |
+//! | save many arrays, or change some of a file's | [`Contents`] |
+//! | map an array as an ordinary view | [`StoredArray::map`], [`StoredArray::map_mut`] |
 
+mod descr;
 mod error;
 mod format;
+mod job;
+mod limits;
+mod map;
 mod npy;
+mod npz;
 mod open;
 mod pending;
+mod positioned;
+mod raw;
+mod safetensors;
 mod save;
-#[allow(dead_code, unused_imports, reason = "`save` is about to call it")]
 mod schedule;
-mod slabs;
+mod size;
+mod transfer;
+mod view;
 
+pub use self::descr::Descr;
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::format::Format;
-pub use self::npy::Descr;
-pub use self::open::{ArrayFile, MappedArray, StoredArray};
-pub use self::save::SaveOptions;
+pub use self::job::Progress;
+pub use self::map::{MappedArray, MappedArrayMut};
+pub use self::open::{ArrayFile, OpenOptions, StoredArray};
+#[doc(hidden)]
+pub use self::pending::{IfExists, PendingFile};
+pub use self::save::{Contents, Item, SaveOptions};
+#[doc(hidden)]
+pub use self::schedule::share_one_heap;
+pub use self::size::parse_bytes;
+pub use self::view::{FileView, ReadOptions};
+
+/// Compiles the manual's example.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/files.md")]
+struct FilesManual;

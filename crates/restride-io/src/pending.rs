@@ -1,29 +1,45 @@
 //! A file that gets its name only once it is complete and on disk.
+//!
+//! Where the file system allows, it has no name at all until then, so the system removes it however
+//! the process ends. Elsewhere it is a hidden file beside its target.
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use tempfile::TempPath;
 
 use crate::ErrorKind;
 
+/// What to do if the target exists.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum IfExists {
+pub enum IfExists {
+    /// Leave it, and fail.
     #[default]
     Fail,
+    /// Take its place and its permissions.
     Replace,
 }
 
 /// A file beside its target, which is removed if it is dropped before [`commit`](Self::commit).
-pub(crate) struct PendingFile {
-    file: NamedTempFile,
+pub struct PendingFile {
+    file: File,
+    name: Option<TempPath>,
     target: PathBuf,
     if_exists: IfExists,
 }
 
 impl PendingFile {
+    /// Starts an empty file. A target that is a symbolic link is followed.
     pub fn create(target: &Path, if_exists: IfExists) -> Result<Self, ErrorKind> {
+        Self::create_with(target, if_exists, unnamed::create)
+    }
+
+    fn create_with(
+        target: &Path,
+        if_exists: IfExists,
+        create_unnamed: fn(&Path) -> Option<File>,
+    ) -> Result<Self, ErrorKind> {
         let old = match fs::metadata(target) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             old => Some(old?),
@@ -40,35 +56,99 @@ impl PendingFile {
                 fs::canonicalize(target)?
             }
         };
-        // Created here because `tempfile` would make it readable by its owner alone.
-        let file = tempfile::Builder::new()
-            .prefix(".restride-")
-            .suffix(".tmp")
-            .make_in(folder_of(&target), |path| File::create_new(path))?;
-        if let Some(old) = old {
-            file.as_file().set_permissions(old.permissions())?;
-        }
-        Ok(Self { file, target, if_exists })
-    }
-
-    pub fn file(&mut self) -> &mut File {
-        self.file.as_file_mut()
-    }
-
-    pub fn commit(self) -> Result<(), ErrorKind> {
-        self.file.as_file().sync_all()?;
-        let renamed = match self.if_exists {
-            IfExists::Fail => self.file.persist_noclobber(&self.target),
-            IfExists::Replace => self.file.persist(&self.target),
+        let (file, name) = match create_unnamed(folder_of(&target)) {
+            Some(file) => (file, None),
+            // Created here because `tempfile` would make it readable by its owner alone.
+            None => hidden_beside(&target, |path| File::create_new(path))
+                .map(|(file, name)| (file, Some(name)))?,
         };
-        renamed.map_err(|failure| match failure.error.kind() {
+        if let Some(old) = old {
+            file.set_permissions(old.permissions())?;
+        }
+        Ok(Self { file, name, target, if_exists })
+    }
+
+    /// It is open for reading too.
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        folder_of(&self.target)
+    }
+
+    /// Gives the file its name. The caller has synced it.
+    pub fn commit(self) -> Result<(), ErrorKind> {
+        let link = |path: &Path| unnamed::link(&self.file, path);
+        let rename = |name: TempPath| match self.if_exists {
+            IfExists::Fail => name.persist_noclobber(&self.target),
+            IfExists::Replace => name.persist(&self.target),
+        };
+        let renamed = match (self.name, self.if_exists) {
+            (Some(name), _) => rename(name).map_err(io::Error::from),
+            (None, IfExists::Fail) => link(&self.target),
+            // A link cannot replace a file.
+            (None, IfExists::Replace) => {
+                rename(hidden_beside(&self.target, link)?.1).map_err(io::Error::from)
+            }
+        };
+        renamed.map_err(|error| match error.kind() {
             io::ErrorKind::AlreadyExists => ErrorKind::Exists,
-            _ => ErrorKind::Io(failure.error),
+            _ => ErrorKind::Io(error),
         })?;
         // This makes the name durable too. Not every system can sync a folder, and the file is
         // complete either way.
         let _ = File::open(folder_of(&self.target)).and_then(|folder| folder.sync_all());
         Ok(())
+    }
+}
+
+/// Makes a file with a new name in the target's folder.
+fn hidden_beside<T>(
+    target: &Path,
+    make: impl FnMut(&Path) -> io::Result<T>,
+) -> io::Result<(T, TempPath)> {
+    let mut builder = tempfile::Builder::new();
+    Ok(builder.prefix(".restride-").suffix(".tmp").make_in(folder_of(target), make)?.into_parts())
+}
+
+#[cfg(target_os = "linux")]
+mod unnamed {
+    use std::fs::File;
+    use std::io;
+    use std::os::fd::AsRawFd;
+    use std::path::{Path, PathBuf};
+
+    use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
+
+    pub fn create(folder: &Path) -> Option<File> {
+        let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
+        let file = File::from(open(folder, flags, Mode::from_raw_mode(0o666)).ok()?);
+        // Without /proc, the file could never be named.
+        handle(&file).exists().then_some(file)
+    }
+
+    pub fn link(file: &File, path: &Path) -> io::Result<()> {
+        Ok(linkat(CWD, handle(file), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+    }
+
+    fn handle(file: &File) -> PathBuf {
+        format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod unnamed {
+    use std::fs::File;
+    use std::io;
+    use std::path::Path;
+
+    pub fn create(_: &Path) -> Option<File> {
+        None
+    }
+
+    pub fn link(_: &File, _: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 }
 
@@ -92,16 +172,40 @@ mod tests {
 
     use super::*;
 
+    /// With and without files that have no name.
+    const SYSTEMS: [fn(&Path) -> Option<File>; 2] = [unnamed::create, |_| None];
+
     #[test]
     fn a_target_that_appears_meanwhile_is_kept() {
-        let folder = tempfile::tempdir().unwrap();
-        let target = folder.path().join("a");
-        let mut pending = PendingFile::create(&target, IfExists::Fail).unwrap();
-        pending.file().write_all(b"ours").unwrap();
-        fs::write(&target, "theirs").unwrap();
-        assert!(matches!(pending.commit(), Err(ErrorKind::Exists)));
-        assert_eq!(fs::read(&target).unwrap(), b"theirs");
-        assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+        for system in SYSTEMS {
+            let folder = tempfile::tempdir().unwrap();
+            let target = folder.path().join("a");
+            let pending = PendingFile::create_with(&target, IfExists::Fail, system).unwrap();
+            pending.file().write_all(b"ours").unwrap();
+            fs::write(&target, "theirs").unwrap();
+            assert!(matches!(pending.commit(), Err(ErrorKind::Exists)));
+            assert_eq!(fs::read(&target).unwrap(), b"theirs");
+            assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+        }
+    }
+
+    #[test]
+    fn only_a_commit_replaces_the_target_and_nothing_else_is_left() {
+        for system in SYSTEMS {
+            let folder = tempfile::tempdir().unwrap();
+            let target = folder.path().join("a");
+            fs::write(&target, "old").unwrap();
+            let start = || {
+                let pending = PendingFile::create_with(&target, IfExists::Replace, system).unwrap();
+                pending.file().write_all(b"new").unwrap();
+                pending
+            };
+            drop(start());
+            assert_eq!(fs::read(&target).unwrap(), b"old");
+            start().commit().unwrap();
+            assert_eq!(fs::read(&target).unwrap(), b"new");
+            assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+        }
     }
 
     #[cfg(unix)]
@@ -111,7 +215,7 @@ mod tests {
         let [first, second, end] = ["first", "second", "end"].map(|name| folder.path().join(name));
         std::os::unix::fs::symlink("second", &first).unwrap();
         std::os::unix::fs::symlink("end", &second).unwrap();
-        let mut pending = PendingFile::create(&first, IfExists::Replace).unwrap();
+        let pending = PendingFile::create(&first, IfExists::Replace).unwrap();
         pending.file().write_all(b"new").unwrap();
         pending.commit().unwrap();
         assert!(first.is_symlink() && second.is_symlink());
@@ -133,7 +237,7 @@ mod tests {
 
         fs::set_permissions(&target, fs::Permissions::from_mode(0o640)).unwrap();
         symlink(&target, &link).unwrap();
-        let mut pending = PendingFile::create(&link, IfExists::Replace).unwrap();
+        let pending = PendingFile::create(&link, IfExists::Replace).unwrap();
         pending.file().write_all(b"new").unwrap();
         pending.commit().unwrap();
         assert_eq!((mode(&target), fs::read(&target).unwrap()), (0o640, b"new".to_vec()));

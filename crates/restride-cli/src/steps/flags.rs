@@ -2,7 +2,7 @@
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
-use super::{Action, Step, affine, digit_reverse, key};
+use super::{Action, Key, Step, affine, digit_reverse};
 use crate::failure::{Failure, Result};
 use crate::values::{self, list};
 
@@ -22,13 +22,13 @@ const FLAGS: &[Flag] = &[
         name: "index",
         value: Some("KEY"),
         help: "Select as NumPy does: '1, ::-1, [0,2], ..., None, @rows.npy'",
-        parse: |text| key(text).map(Action::Index),
+        parse: |text| Key::parse(text).map(Action::Index),
     },
     Flag {
         name: "oindex",
         value: Some("KEY"),
         help: "Select with each list or mask on its own axis",
-        parse: |text| key(text).map(Action::Oindex),
+        parse: |text| Key::parse(text).map(Action::Oindex),
     },
     Flag {
         name: "transpose",

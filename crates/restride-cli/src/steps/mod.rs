@@ -1,10 +1,12 @@
-//! The steps of `convert`: what each one's value means, and what it does to a view.
+//! The steps of `convert`: what each one's value means, and what it does to a chain.
 
 mod flags;
+mod key;
 
-use restride::{DType, DynView, Index};
+use restride::{Chain, DType};
 
 pub(crate) use self::flags::Steps;
+use self::key::Key;
 use crate::failure::{Failure, Result};
 use crate::values::{self, list};
 
@@ -16,8 +18,8 @@ pub(crate) struct Step<'a> {
 }
 
 enum Action<'a> {
-    Index(&'a str),
-    Oindex(&'a str),
+    Index(Key<'a>),
+    Oindex(Key<'a>),
     Transpose(Vec<isize>),
     Flip(Vec<isize>),
     Reshape(Vec<i128>),
@@ -29,48 +31,45 @@ enum Action<'a> {
 }
 
 impl Step<'_> {
-    /// `load` turns a key's `@file` into an index.
-    pub fn apply<'v>(&self, view: DynView<'v>, load: Load) -> Result<DynView<'v>> {
-        self.action.apply(view, load).map_err(|failure| failure.within(&self.label))
+    /// Reads the files that the step names, once for all the arrays that it will apply to.
+    pub fn load(&mut self) -> Result {
+        let (Action::Index(key) | Action::Oindex(key)) = &mut self.action else { return Ok(()) };
+        key.load().map_err(|failure| failure.within(&self.label))
+    }
+
+    pub fn apply(&self, chain: Chain) -> Result<Chain> {
+        self.action.apply(chain).map_err(|error| Failure::from(error).within(&self.label))
     }
 }
 
-type Load = fn(&str) -> Result<Index>;
-
 impl Action<'_> {
-    fn apply<'v>(&self, view: DynView<'v>, load: Load) -> Result<DynView<'v>> {
-        Ok(match self {
-            Self::Index(key) => view.numpy_index(Index::parse_key(key, load)?),
-            Self::Oindex(key) => view.oindex(Index::parse_key(key, load)?),
-            Self::Transpose(axes) => view.permute(axes),
-            Self::Flip(axes) => flip(view, axes),
-            Self::Reshape(shape) => view.reshape(shape),
-            Self::Rearrange { pattern, sizes } => view.rearrange(pattern, sizes),
-            Self::DigitReverse { axis, radices } => view.digit_reverse(radices, axis),
-            Self::Cast(dtype) => view.cast(*dtype),
-            Self::Conj => view.conj(),
-            Self::Affine { axis, scales, offsets } => view.affine(scales, offsets, axis),
-        }?)
+    fn apply(&self, chain: Chain) -> restride::Result<Chain> {
+        match self {
+            Self::Index(key) => chain.numpy_index(key.indices()),
+            Self::Oindex(key) => chain.oindex(key.indices()),
+            Self::Transpose(axes) => chain.permute(axes),
+            Self::Flip(axes) => flip(chain, axes),
+            Self::Reshape(shape) => chain.reshape(shape),
+            Self::Rearrange { pattern, sizes } => chain.rearrange(pattern, sizes),
+            Self::DigitReverse { axis, radices } => chain.digit_reverse(radices, axis),
+            Self::Cast(dtype) => chain.cast(*dtype),
+            Self::Conj => chain.conj(),
+            Self::Affine { axis, scales, offsets } => chain.affine(scales, offsets, axis),
+        }
     }
 }
 
 /// Flips each axis. One that is named twice is a slip, as in NumPy, and not a flip undone.
-fn flip<'v>(mut view: DynView<'v>, axes: &[isize]) -> restride::Result<DynView<'v>> {
-    let mut flipped = vec![false; view.rank()];
+fn flip(mut chain: Chain, axes: &[isize]) -> restride::Result<Chain> {
+    let mut flipped = vec![false; chain.rank()];
     for axis in axes {
-        view = view.flip(axis)?;
-        let axis = axis.rem_euclid(view.rank() as isize) as usize;
+        chain = chain.flip(axis)?;
+        let axis = axis.rem_euclid(chain.rank() as isize) as usize;
         if std::mem::replace(&mut flipped[axis], true) {
             return Err(restride::Error::RepeatedAxis { axis });
         }
     }
-    Ok(view)
-}
-
-/// Checks a key's syntax, and leaves its files for later.
-fn key(text: &str) -> Result<&str> {
-    let parsed = Index::parse_key(text, |_| Ok::<_, restride::Error>(Index::REST));
-    parsed.map(|_| text).map_err(Failure::usage)
+    Ok(chain)
 }
 
 fn digit_reverse(text: &str) -> Result<Action<'_>> {

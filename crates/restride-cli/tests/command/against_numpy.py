@@ -1,18 +1,14 @@
-"""Has the command convert files that NumPy wrote, and compares every byte with `np.save`'s.
-
-Takes the command's path, and writes in the current folder.
-"""
+"""Has the command convert files that NumPy wrote, and compares every byte with `np.save`'s."""
 
 import io
 import itertools
-import subprocess
-import sys
 import warnings
 from pathlib import Path
 
 import numpy as np
 
-RNG = np.random.default_rng(0)
+from exchange import RNG, convert, random_bits
+
 NUMBERS = ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
 OPAQUE = [
     *["S5", "U3", ">U1", "V7", "M8[ns]", ">m8[25s]", "longdouble", "clongdouble"],
@@ -27,16 +23,11 @@ OPAQUE = [
 def check(source, arguments, expected, version=None):
     with Path("in.npy").open("wb") as file:
         np.lib.format.write_array(file, source, version)
-    subprocess.run([sys.argv[1], "convert", "in.npy", "out.npy", "--force", *arguments], check=True)
+    convert("in.npy", "out.npy", *arguments)
     saved = io.BytesIO()
     np.save(saved, expected)
     case = f"{source.dtype!s:.80} {source.shape} {arguments}"
     assert Path("out.npy").read_bytes() == saved.getvalue(), case
-
-
-def random_bits(dtype, shape):
-    dtype = np.dtype(dtype)
-    return np.frombuffer(RNG.bytes(dtype.itemsize * int(np.prod(shape))), dtype).reshape(shape)
 
 
 def copy_bits(array, order):
@@ -92,9 +83,9 @@ def element_work():
     check(a, steps.split(), (a * scale + offset).transpose(2, 0, 1).astype(">f2", order="C"))
 
 
-def an_output_of_several_slabs():
+def an_output_of_several_boxes():
     a = random_bits("i1", (3001, 3003))
-    check(a, ["--transpose", "1,0", "--cast", "int64"], a.T.astype("i8", order="C"))
+    check(a, ["--transpose", "1,0", "--cast", "i2", "--memory", "4M"], a.T.astype("i2", order="C"))
 
 
 if __name__ == "__main__":
@@ -104,4 +95,4 @@ if __name__ == "__main__":
     shapes_where_the_orders_agree()
     keys()
     element_work()
-    an_output_of_several_slabs()
+    an_output_of_several_boxes()

@@ -18,7 +18,7 @@ fn bad_files() {
         (&good[..40], "truncated: the file ends in its header"),
         (b"", "not a .npy file: it is empty"),
         (b"1,2,3\n4,5,6\n", "not a .npy file: wrong magic number"),
-        (b"PK\x03\x04\x14\x00", "not a .npy file: it is a zip archive"),
+        (b"PK\x03\x04\x14\x00", "truncated or damaged zip archive"),
         (b"\x93NUMPY\x04\x00", ".npy version 4.0 is not"),
         (b"\x93NUMPY\x02\x00\xff\xff\xff\xff", "a header of 4294967295 bytes is above the limit"),
     ] {
@@ -53,7 +53,11 @@ fn bad_paths() {
         ("convert in.npy old.npy --force --flip 3", 1, "axis 3"),
         ("convert in.npy folder.npy --force", 1, "folder.npy: it is a directory"),
         ("convert in.npy nowhere/out.npy", 1, "nowhere/out.npy: "),
-        ("convert in.npy out.csv", 2, "out.csv: unknown extension (known: .npy)"),
+        (
+            "convert in.npy out.csv",
+            2,
+            "out.csv: unknown extension (known: .npy, .npz, .safetensors, .raw",
+        ),
         ("convert in.npy out --explain", 2, "out: unknown extension"),
         ("info folder.npy", 1, "folder.npy: it is a directory"),
         ("info 'two\nlines.npy'", 1, r"two\nlines.npy: "),
@@ -85,7 +89,7 @@ fn steps_that_do_not_suit_the_array() {
         ("--cast complex64 --cast float32", "step 2 (--cast float32): cannot cast"),
         ("--affine 2:0", "needs floats"),
         ("--cast f32 --affine 1:1,2:0", "2 factors given for axis 1 of length 3"),
-        ("--dtype float32", "--dtype: in.npy: its elements are int32; only a cast"),
+        ("--dtype float32", "in.npy: its elements are int32; only a cast"),
     ] {
         folder.refuses(&format!("convert in.npy out.npy {steps}"), 1, cause);
     }
@@ -113,7 +117,10 @@ fn wrong_usage_shows_before_any_file_is_opened() {
         ("--threads 0", "1 or more"),
         ("--threads -1", "1 or more"),
         ("--order K", "expected C or F"),
-        ("--format csv", "expected npy"),
+        ("--format csv", "expected one of npy, npz, safetensors, raw"),
+        ("--memory 0", "expected a size, such as 512M"),
+        ("--memory -1G", "expected a size"),
+        ("--memory 1,5G", "expected a size"),
         ("--tranpose 1,0", "a similar argument exists: '--transpose'"),
         ("--flip", "a value is required"),
         ("'--\x1b[2J\n'", "unexpected argument"),
@@ -122,15 +129,4 @@ fn wrong_usage_shows_before_any_file_is_opened() {
     }
     folder.refuses("", 2, "requires a subcommand");
     folder.refuses("convert in.npy", 2, "<OUT>");
-}
-
-#[cfg(unix)]
-#[test]
-fn a_write_that_fails_half_way_leaves_the_old_output() {
-    let folder = Folder::new();
-    folder.save("big.npy", &[1 << 16], &[7u8; 1 << 16]);
-    let script = "trap '' XFSZ; ulimit -f 16; exec \"$0\" convert big.npy in.npy --force";
-    let mut limited = std::process::Command::new("sh");
-    limited.args(["-c", script, crate::BINARY]).current_dir(&folder.0);
-    folder.fails(limited, 1, "in.npy: File too large");
 }

@@ -25,9 +25,9 @@ fn info_shows_a_description_safely() {
     folder.forge("record", "[('\x1b[2J', '<u2')]", "(1L,)", &[0, 0]);
     assert!(folder.run("info record").contains(r"V2 (opaque: [('\u{1b}[2J', '<u2')])"));
     let descr = "[('\x1b[2J', '<u2')]";
-    let array = json!({ "shape": [1], "dtype": "V2", "descr": descr, "order": "C", "bytes": 2 });
+    let array = json!({ "name": null, "compressed": false, "shape": [1], "dtype": "V2", "descr": descr, "order": "C", "bytes": 2 });
     let printed: Value = serde_json::from_str(&folder.run("info --json record")).unwrap();
-    assert_eq!(printed, json!({ "format": "npy", "arrays": [array] }));
+    assert_eq!(printed, json!({ "format": "npy", "arrays": [array], "metadata": {} }));
 }
 
 #[test]
@@ -41,21 +41,13 @@ fn order_and_format() {
 }
 
 #[test]
-fn a_file_converts_onto_itself() {
-    let folder = Folder::new();
-    folder.run("convert in.npy in.npy --force --index 0 --transpose 1,0");
-    folder.holds("in.npy", &[2, 3], &[0, 2, 4, 1, 3, 5]);
-    assert_eq!(folder.contents().len(), 1);
-}
-
-#[test]
 fn explain_writes_nothing() {
     let folder = Folder::new();
     let before = folder.contents();
     for output in ["", "out.npy", "in.npy", "in.npy --force"] {
         let plan =
             folder.run(&format!("convert in.npy {output} --transpose 2,0,1 --cast f16 --explain"));
-        assert!(plan.starts_with("int32 to float16, shape [2, 4, 3]\n"), "{plan}");
+        assert!(plan.starts_with("float16, shape [2, 4, 3]\n1 pass"), "{plan}");
     }
     assert_eq!(folder.contents(), before);
 }

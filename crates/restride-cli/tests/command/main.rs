@@ -1,11 +1,19 @@
 //! The real binary, run as a user runs it, in a folder of its own.
 
 mod bad_input;
+#[cfg(target_os = "linux")]
+mod budget;
 mod files;
-mod numpy;
+mod many;
+#[cfg(target_os = "linux")]
+mod nothing_lost;
+mod python;
 mod steps;
+#[cfg(target_os = "linux")]
+mod terminal;
 
 use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -15,6 +23,13 @@ use tempfile::TempDir;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_restride");
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
+/// Says that a test lacks something that it needs. In CI that is a failure.
+fn skip(what: &str, reason: &str) {
+    assert!(std::env::var_os("CI").is_none(), "{reason}");
+    // Unlike `eprintln!`, this gets past the test harness.
+    writeln!(std::io::stderr(), "SKIPPED {what}: {reason}").unwrap();
+}
 
 struct Folder(TempDir);
 
@@ -53,10 +68,8 @@ impl Folder {
         shape: &[usize],
         values: &[T],
     ) {
-        let stored = ArrayFile::open(self.path(name)).unwrap().into_array().unwrap();
-        // SAFETY: the file is this test's own, and nothing writes to it meanwhile.
-        let mapped = unsafe { stored.map() }.unwrap();
-        let found = mapped.view().typed::<T>().unwrap().to_vec().unwrap();
+        let stored = ArrayFile::open(self.path(name)).unwrap().array(None).unwrap();
+        let found = stored.view().unwrap().to_array::<T>().unwrap().into_vec();
         assert_eq!((stored.shape(), &found[..]), (shape, values));
     }
 
@@ -71,6 +84,14 @@ impl Folder {
         }
         command.current_dir(&self.0);
         command
+    }
+
+    /// A shell that runs this line, in which `$0` is the command.
+    #[cfg(target_os = "linux")]
+    fn shell(&self, line: &str) -> Command {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", line, BINARY]).current_dir(&self.0);
+        shell
     }
 
     /// Runs a command that must succeed, and gives what it printed.

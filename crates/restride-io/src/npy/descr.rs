@@ -4,54 +4,41 @@ use std::fmt;
 
 use restride::DType;
 
-use super::literal::Literal;
-use crate::ErrorKind;
+use super::literal::{self, Literal};
+use crate::{Descr, ErrorKind};
 
-/// NumPy's description of an element, such as a record, a string or a datetime. It prints as NumPy
-/// writes it: `<M8[ns]`, or `[('x', '<f4'), ('name', '<U8')]`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Descr {
-    /// Python source, ready for a header.
-    pub(super) literal: String,
-    dtype: DType,
+/// What may stand before a code, for its byte order.
+const MARKS: [char; 4] = ['<', '>', '=', '|'];
+
+pub(super) fn from_literal(literal: &Literal<'_>) -> Result<Descr, ErrorKind> {
+    let dtype = match literal {
+        Literal::Str { text, .. } if !is_object(text) => scalar(text)?,
+        Literal::Str { .. } | Literal::List(_) => DType::opaque(size_of(literal)?),
+        _ => return Err(not_a_type(literal)),
+    };
+    Ok(if holds_objects(literal) {
+        Descr::pickled()
+    } else if dtype.is_opaque() {
+        Descr::from_numpy(dtype, literal.to_string())
+    } else {
+        dtype.into()
+    })
 }
 
-impl Descr {
-    pub(crate) fn of(dtype: DType) -> Self {
-        // NumPy has no code for bfloat16. These are what it writes for the type from ml_dtypes.
-        let code = match dtype {
-            _ if dtype == DType::BF16.little_endian() => "<V2".to_owned(),
-            _ if dtype == DType::BF16.big_endian() => ">V2".to_owned(),
-            _ => dtype.typestr(),
-        };
-        Self { literal: format!("'{code}'"), dtype }
-    }
-
-    pub(super) fn parse(literal: &Literal<'_>) -> Result<Self, ErrorKind> {
-        let dtype = match literal {
-            Literal::Str { text, .. } => scalar(text)?,
-            Literal::List(_) => DType::opaque(size_of(literal)?),
-            _ => return Err(not_a_type(literal)),
-        };
-        Ok(Self { literal: literal.to_string(), dtype })
-    }
-
-    pub(crate) fn dtype(&self) -> DType {
-        self.dtype
-    }
-
-    pub(crate) fn is_big_endian(&self) -> bool {
-        self.text().starts_with('>')
-    }
-
-    fn text(&self) -> &str {
-        self.literal.trim_matches(['\'', '"'])
-    }
+/// Reads a code such as `<M8[ns]`, or a list of fields.
+pub(crate) fn parse_descr(text: &str) -> Result<Descr, ErrorKind> {
+    let quoted = text.starts_with(['[', '\'', '"']);
+    let source = if quoted { text.to_owned() } else { format!("'{text}'") };
+    from_literal(&literal::value(&source)?)
 }
 
-impl fmt::Display for Descr {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.text())
+/// NumPy's code for a type.
+pub(crate) fn code_of(dtype: DType) -> String {
+    // NumPy has no code for bfloat16. These are what it writes for the type from ml_dtypes.
+    match dtype {
+        _ if dtype == DType::BF16.little_endian() => "<V2".to_owned(),
+        _ if dtype == DType::BF16.big_endian() => ">V2".to_owned(),
+        _ => dtype.typestr(),
     }
 }
 
@@ -59,6 +46,7 @@ impl fmt::Display for Descr {
 /// fields without names, so a record is the sum of its fields.
 fn size_of(literal: &Literal<'_>) -> Result<usize, ErrorKind> {
     match literal {
+        Literal::Str { text, .. } if is_object(text) => Ok(0),
         Literal::Str { text, .. } => scalar(text).map(DType::size),
         Literal::Tuple(parts) => size_of_subarray(parts, literal),
         Literal::List(fields) => fields.iter().try_fold(0usize, |total, field| {
@@ -82,13 +70,27 @@ fn size_of_subarray(parts: &[Literal<'_>], whole: &Literal<'_>) -> Result<usize,
     shape.into_iter().try_fold(size_of(&parts[0])?, usize::checked_mul).ok_or_else(too_large)
 }
 
+/// Whether a type that [`size_of`] accepts has Python objects anywhere in it.
+fn holds_objects(literal: &Literal<'_>) -> bool {
+    let in_field = |field: &Literal<'_>| match field {
+        Literal::Tuple(parts) => parts.get(1).is_some_and(holds_objects),
+        _ => false,
+    };
+    match literal {
+        Literal::Str { text, .. } => is_object(text),
+        Literal::Tuple(parts) => parts.first().is_some_and(holds_objects),
+        Literal::List(fields) => fields.iter().any(in_field),
+        _ => false,
+    }
+}
+
+fn is_object(text: &str) -> bool {
+    matches!(text.trim_start_matches(MARKS), "O" | "O4" | "O8" | "object")
+}
+
 /// The type of a code such as `<f4`, `|S12` or `<M8[ns]`.
 fn scalar(text: &str) -> Result<DType, ErrorKind> {
-    let code = text.strip_prefix(['<', '>', '=', '|']).unwrap_or(text);
-    if matches!(code, "O" | "O4" | "O8" | "object") {
-        let reason = "it holds pickled Python objects, which are never loaded";
-        return Err(ErrorKind::Unsupported(reason.to_owned()));
-    }
+    let code = text.strip_prefix(MARKS).unwrap_or(text);
     // With a mark in front, `DType` reads `i8` and `f16` as NumPy does, and not as Rust does.
     let mark = if code == text { "=" } else { &text[..1] };
     let known = format!("{mark}{}", sized(code)).parse().ok();

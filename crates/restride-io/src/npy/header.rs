@@ -4,15 +4,14 @@ use std::io::Read;
 
 use restride::Order;
 
-use super::Descr;
+use super::descr;
 use super::literal::{self, Literal};
-use crate::ErrorKind;
+use crate::limits::NPY_HEADER_BYTES;
+use crate::{Descr, ErrorKind};
 
-const MAGIC: &[u8] = b"\x93NUMPY";
-/// A hundred times what NumPy reads by default: room for tens of thousands of record fields.
-const MAX_BYTES: usize = 1 << 20;
+pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
 /// The data starts at a multiple of this.
-const ALIGNMENT: usize = 64;
+pub(crate) const ALIGNMENT: usize = 64;
 /// NumPy leaves room for the outermost length to grow to this many digits.
 const GROWTH_DIGITS: usize = 21;
 
@@ -35,8 +34,9 @@ impl Header {
         };
         let len = read_exactly(reader, length_bytes(major))?;
         let len = len.iter().rev().fold(0, |len, &byte| len << 8 | usize::from(byte));
-        if len > MAX_BYTES {
-            let reason = format!("a header of {len} bytes is above the limit of {MAX_BYTES}");
+        if len > NPY_HEADER_BYTES {
+            let reason =
+                format!("a header of {len} bytes is above the limit of {NPY_HEADER_BYTES}");
             return Err(ErrorKind::Unsupported(reason));
         }
         let bytes = read_exactly(reader, len)?;
@@ -55,7 +55,7 @@ impl Header {
                 ErrorKind::bad_header(format_args!("{key:.80}: {value:.80} {reason}"))
             };
             match key {
-                Literal::Str { text: "descr", .. } => descr = Some(Descr::parse(&value)?),
+                Literal::Str { text: "descr", .. } => descr = Some(descr::from_literal(&value)?),
                 Literal::Str { text: "fortran_order", .. } => match value {
                     Literal::Bool(fortran) => {
                         order = Some(if fortran { Order::F } else { Order::C })
@@ -77,8 +77,8 @@ impl Header {
     }
 
     /// The bytes that `numpy.save` writes: the oldest version that can hold the header.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let text = self.to_text();
+    pub fn to_bytes(&self) -> Result<Vec<u8>, ErrorKind> {
+        let text = self.to_text(self.descr.numpy().ok_or_else(|| self.descr.no_place_in("NumPy"))?);
         // A header that would end on the boundary gets a whole block of padding.
         let end = |major, len: usize| (prefix_bytes(major) + len + 2).next_multiple_of(ALIGNMENT);
         let latin1: Option<Vec<u8>> = text.chars().map(|next| next.try_into().ok()).collect();
@@ -92,18 +92,17 @@ impl Header {
         let mut bytes = [MAGIC, &[major, 0], &len[..length_bytes(major)], &text].concat();
         bytes.resize(end - 1, b' ');
         bytes.push(b'\n');
-        bytes
+        Ok(bytes)
     }
 
-    fn to_text(&self) -> String {
+    fn to_text(&self, descr: &str) -> String {
         // Where the two orders agree, NumPy says C.
         let orders_differ =
             !self.shape.contains(&0) && self.shape.iter().filter(|&&len| len > 1).count() > 1;
         let fortran = self.order == Order::F && orders_differ;
         let outermost = if fortran { self.shape.last() } else { self.shape.first() };
         format!(
-            "{{'descr': {}, 'fortran_order': {}, 'shape': {}, }}{}",
-            self.descr.literal,
+            "{{'descr': {descr}, 'fortran_order': {}, 'shape': {}, }}{}",
             Literal::Bool(fortran),
             Literal::of_shape(&self.shape),
             " ".repeat(outermost.map_or(0, |len| GROWTH_DIGITS - len.to_string().len())),
@@ -122,14 +121,11 @@ fn prefix_bytes(major: u8) -> usize {
 }
 
 fn check_magic(start: &[u8]) -> Result<(), ErrorKind> {
-    let reason = match start {
-        [] => "it is empty",
-        // If the file ends inside the magic string, the next read says so.
-        _ if MAGIC.starts_with(start) => return Ok(()),
-        [b'P', b'K', ..] => "it is a zip archive, such as .npz",
-        _ => "wrong magic number",
-    };
-    Err(ErrorKind::Malformed(format!("not a .npy file: {reason}")))
+    // If the file ends inside the magic string, the next read says so.
+    if MAGIC.starts_with(start) {
+        return Ok(());
+    }
+    Err(ErrorKind::Malformed("not a .npy file: wrong magic number".to_owned()))
 }
 
 /// Allocates only for the bytes that are really there.

@@ -3,9 +3,7 @@
 use std::fmt;
 
 use crate::ErrorKind;
-
-/// Brackets inside brackets. Each level of a nested record takes two.
-const MAX_DEPTH: usize = 128;
+use crate::limits::NPY_DEPTH;
 
 /// A value, which prints as Python 3's `repr` does.
 #[derive(Debug, PartialEq)]
@@ -31,7 +29,14 @@ pub(super) fn dictionary(text: &str) -> Result<Vec<(Literal<'_>, Literal<'_>)>, 
         parser.expect(':')?;
         Ok((key, parser.value()?))
     })?;
-    if parser.rest.trim().is_empty() { Ok(entries) } else { Err(parser.expected("the end")) }
+    parser.end().map(|()| entries)
+}
+
+/// The value that is all of `text`.
+pub(super) fn value(text: &str) -> Result<Literal<'_>, ErrorKind> {
+    let mut parser = Parser { rest: text, depth: 0 };
+    let value = parser.value()?;
+    parser.end().map(|()| value)
 }
 
 struct Parser<'t> {
@@ -87,8 +92,8 @@ impl<'t> Parser<'t> {
         item: impl Fn(&mut Self) -> Result<T, ErrorKind>,
     ) -> Result<(Vec<T>, bool), ErrorKind> {
         self.depth += 1;
-        if self.depth > MAX_DEPTH {
-            let reason = format!("the header nests deeper than the limit of {MAX_DEPTH}");
+        if self.depth > NPY_DEPTH {
+            let reason = format!("the header nests deeper than the limit of {NPY_DEPTH}");
             return Err(ErrorKind::Unsupported(reason));
         }
         let (mut items, mut comma) = (Vec::new(), true);
@@ -110,6 +115,10 @@ impl<'t> Parser<'t> {
 
     fn expect(&mut self, symbol: char) -> Result<(), ErrorKind> {
         if self.eat(symbol) { Ok(()) } else { Err(self.expected(&format!("`{symbol}`"))) }
+    }
+
+    fn end(&self) -> Result<(), ErrorKind> {
+        if self.rest.trim().is_empty() { Ok(()) } else { Err(self.expected("the end")) }
     }
 
     fn expected(&self, wanted: &str) -> ErrorKind {

@@ -2,8 +2,8 @@
 
 use restride::{DType, Order};
 
-use super::{Descr, Header};
-use crate::ErrorKind;
+use super::Header;
+use crate::{Descr, ErrorKind};
 
 fn file(text: &str) -> Vec<u8> {
     [b"\x93NUMPY\x01\x00", &(text.len() as u16).to_le_bytes()[..], text.as_bytes()].concat()
@@ -20,7 +20,7 @@ fn descr(literal: &str) -> Result<Descr, ErrorKind> {
 #[test]
 fn old_and_foreign_spellings_are_read() {
     let expected =
-        Header { descr: Descr::of(DType::I16.big_endian()), shape: vec![2, 3], order: Order::F };
+        Header { descr: Descr::from(DType::I16.big_endian()), shape: vec![2, 3], order: Order::F };
     for text in [
         "{'descr': '>i2', 'fortran_order': True, 'shape': (2L, 3L), }         \n",
         "{\"shape\":(2,3,),\"fortran_order\":True,\"descr\":'>i2'}",
@@ -45,7 +45,7 @@ fn codes_mean_what_they_do_in_numpy() {
         ("'<m8'", DType::opaque(8)),
         ("[('a', '<f4', 3), ('b', ('|u1', (2,)), (2, 2))]", DType::opaque(20)),
     ] {
-        assert_eq!(descr(literal).unwrap().dtype(), dtype, "{literal}");
+        assert_eq!(descr(literal).unwrap().dtype(), Some(dtype), "{literal}");
     }
 }
 
@@ -53,7 +53,15 @@ fn codes_mean_what_they_do_in_numpy() {
 fn a_record_from_python_2_is_passed_on_as_python_3() {
     let descr = descr(r#"[(u'it\'s "x"','<f4',(2L,)),(("title", 'y'), '|S3')]"#).unwrap();
     assert_eq!(descr.to_string(), r#"[('it\'s "x"', '<f4', (2,)), (("title", 'y'), '|S3')]"#);
-    assert_eq!(descr.dtype(), DType::opaque(11));
+    assert_eq!(descr.dtype(), Some(DType::opaque(11)));
+}
+
+#[test]
+fn objects_are_found_at_any_depth() {
+    for literal in ["'|O'", "[('a', [('b', '|O', (2,))])]", "[('a', '<f4'), ('b', ('O', (2,)))]"] {
+        assert_eq!(descr(literal).unwrap(), Descr::pickled(), "{literal}");
+    }
+    assert_eq!(descr("[('O', '<f4')]").unwrap().dtype(), Some(DType::opaque(4)));
 }
 
 #[test]
@@ -72,7 +80,6 @@ fn bad_headers_name_their_fault() {
         (descr("'i16'").err(), "not an element type"),
         (descr("'é'").err(), "not an element type"),
         (descr("[()]").err(), "not an element type"),
-        (descr("[('a', [('b', '|O', (2,))])]").err(), "Python objects"),
         (descr("[('a', '<f8', (4294967295, 4294967295))]").err(), "overflows"),
         (descr(&"[".repeat(50_000)).err(), "nests deeper than the limit of 128"),
     ] {
@@ -83,7 +90,9 @@ fn bad_headers_name_their_fault() {
 
 #[test]
 fn every_truncation_is_reported() {
-    let bytes = Header { descr: Descr::of(DType::U8), shape: vec![3], order: Order::C }.to_bytes();
+    let bytes = Header { descr: Descr::from(DType::U8), shape: vec![3], order: Order::C }
+        .to_bytes()
+        .unwrap();
     for len in 1..bytes.len() {
         let error = Header::read(&mut &bytes[..len]).unwrap_err().to_string();
         assert!(error.starts_with("truncated"), "{len}: {error}");

@@ -1,0 +1,23 @@
+//! What a file may ask of its reader. Each limit is checked before the memory is taken, and holds
+//! for writing too, so that whatever is written can be read back.
+
+use crate::ErrorKind;
+
+/// A hundred times what NumPy reads by default: room for tens of thousands of record fields.
+pub(crate) const NPY_HEADER_BYTES: usize = 1 << 20;
+/// Brackets inside brackets. Each level of a nested record takes two.
+pub(crate) const NPY_DEPTH: usize = 128;
+/// The limit of the safetensors library.
+pub(crate) const SAFETENSORS_HEADER_BYTES: u64 = 100_000_000;
+/// A zip archive's list of members: 256 bytes for each of the most members.
+pub(crate) const ZIP_DIRECTORY_BYTES: u64 = 256_000_000;
+/// The arrays in one file.
+pub(crate) const ARRAYS: u64 = 1_000_000;
+
+/// Refuses a count above its limit. `what` follows the count in the message.
+pub(crate) fn check(count: u64, what: &str, limit: u64) -> Result<(), ErrorKind> {
+    if count <= limit {
+        return Ok(());
+    }
+    Err(ErrorKind::Unsupported(format!("{count} {what} are above the limit of {limit}")))
+}

@@ -1,0 +1,34 @@
+//! NumPy's .npz format: a zip archive whose members are .npy files.
+
+mod read;
+mod write;
+
+use std::io;
+
+use zip::result::ZipError;
+
+pub(crate) use self::read::{Archive, Member, has_signature, list};
+pub(crate) use self::write::{Writer, check};
+use crate::ErrorKind;
+
+const SUFFIX: &str = ".npy";
+
+impl From<ZipError> for ErrorKind {
+    fn from(error: ZipError) -> Self {
+        match error {
+            ZipError::Io(error) => damage(error),
+            ZipError::InvalidArchive(reason) => {
+                Self::Malformed(format!("truncated or damaged zip archive: {reason}"))
+            }
+            other => Self::Unsupported(other.to_string()),
+        }
+    }
+}
+
+/// The zip reader reports a bad checksum or a bad deflate stream as if the system had failed.
+pub(crate) fn damage(error: io::Error) -> ErrorKind {
+    match error.raw_os_error() {
+        Some(_) => ErrorKind::Io(error),
+        None => ErrorKind::Malformed(format!("damaged zip member: {error}")),
+    }
+}

@@ -1,0 +1,68 @@
+//! Opening a file: its headers first, and an array's data only when asked.
+
+#![forbid(unsafe_code)]
+
+mod file;
+mod names;
+mod options;
+mod stored;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) use self::file::{Listing, Opened, while_unchanged};
+pub use self::options::OpenOptions;
+pub(crate) use self::stored::Entry;
+pub use self::stored::StoredArray;
+use crate::{Descr, Format, Result};
+
+/// An open file of arrays, of which only the headers have been read.
+#[derive(Clone, Debug)]
+pub struct ArrayFile {
+    pub(crate) file: Arc<Opened>,
+    arrays: Arc<[StoredArray]>,
+    /// What the caller says that the elements are.
+    dtype: Option<Descr>,
+}
+
+impl ArrayFile {
+    /// Opens a .npy, .npz or .safetensors file, whatever its extension, and checks that it holds
+    /// all the data that its headers promise. [`OpenOptions`] opens raw data.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        OpenOptions::new().open(path)
+    }
+
+    /// The format that the file's content has.
+    pub fn format(&self) -> Format {
+        self.file.format
+    }
+
+    /// The arrays, in the file's order.
+    pub fn arrays(&self) -> &[StoredArray] {
+        &self.arrays
+    }
+
+    /// The `__metadata__` of a .safetensors file. Other formats have none.
+    pub fn metadata(&self) -> &BTreeMap<String, String> {
+        &self.file.metadata
+    }
+
+    /// The array of this name or, without a name, the file's only array.
+    pub fn array(&self, name: Option<&str>) -> Result<StoredArray> {
+        let array = names::find(&self.arrays, name).map_err(|kind| kind.at(&self.file.path))?;
+        match &self.dtype {
+            Some(dtype) if dtype != array.descr() => array.named(dtype),
+            _ => Ok(array.clone()),
+        }
+    }
+
+    /// The arrays whose names match any of the patterns, in the file's order. It is an error if a
+    /// pattern matches none.
+    ///
+    /// In a pattern, `*` stands for any text, `?` for one character, and `[0-3]` or `[!x]` for one
+    /// of a set. A name always matches itself.
+    pub fn matching(&self, patterns: &[impl AsRef<str>]) -> Result<Vec<&StoredArray>> {
+        names::matching(&self.arrays, patterns).map_err(|kind| kind.at(&self.file.path))
+    }
+}

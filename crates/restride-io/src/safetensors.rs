@@ -1,0 +1,168 @@
+//! The safetensors format: a length, a JSON header of that length, and the tensors end to end.
+//!
+//! The `safetensors` crate supplies the types and the form of a tensor's entry. Its reader and
+//! writer want all data in memory, so the header as a whole is handled here, as a stream.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::fs::File;
+use std::io::{BufReader, Read};
+
+use restride::Order;
+use safetensors::tensor::TensorInfo;
+use serde::de::{Deserializer, Error as _, MapAccess, Visitor};
+use serde::ser::{SerializeMap, Serializer};
+
+use crate::error::Quoted;
+use crate::limits::{self, ARRAYS, SAFETENSORS_HEADER_BYTES};
+use crate::open::{Entry, Listing};
+use crate::positioned::{ReaderAt, read_up_to};
+use crate::save::Part;
+use crate::{Descr, ErrorKind};
+
+/// The bytes that hold the header's length. The header is padded to a multiple of them too.
+const PREFIX: u64 = 8;
+const METADATA: &str = "__metadata__";
+
+/// The format has no magic number, but a header of a believable length that starts with a brace is
+/// as good.
+pub(crate) fn has_signature(start: &[u8]) -> bool {
+    start.split_first_chunk().is_some_and(|(len, json)| {
+        (2..=u32::MAX.into()).contains(&u64::from_le_bytes(*len))
+            && json.trim_ascii_start().starts_with(b"{")
+    })
+}
+
+pub(crate) fn list(file: &File, len: u64) -> Result<Listing, ErrorKind> {
+    let truncated = || ErrorKind::Malformed("truncated: the file ends in its header".to_owned());
+    let prefix = read_up_to(file, 0, PREFIX)?.try_into().map_err(|_| truncated())?;
+    let header_len = u64::from_le_bytes(prefix);
+    limits::check(header_len, "bytes of header", SAFETENSORS_HEADER_BYTES)?;
+    let start = PREFIX + header_len;
+    let held = len.checked_sub(start).ok_or_else(truncated)?;
+
+    let text = BufReader::new(ReaderAt::new(file, PREFIX).take(header_len));
+    let mut json = serde_json::Deserializer::from_reader(text);
+    let header = json.deserialize_map(Header::default()).and_then(|header| {
+        json.end()?;
+        Ok(header)
+    });
+    let Header { metadata, mut tensors } = header.map_err(|error| match error.is_io() {
+        true => ErrorKind::Io(error.into()),
+        false => ErrorKind::bad_header(format_args!("{:.400}", error.to_string())),
+    })?;
+
+    tensors.sort_by_key(|(_, tensor)| tensor.data_offsets);
+    let mut end = 0;
+    let mut entries = Vec::with_capacity(tensors.len());
+    for (name, tensor) in tensors {
+        let byte_len = byte_len(&tensor, end)
+            .map_err(|reason| ErrorKind::bad_header(format_args!("{} {reason}", Quoted(&name))))?;
+        entries.push(Entry {
+            name: Some(name),
+            descr: Descr::from_tensor(tensor.dtype),
+            shape: tensor.shape,
+            order: Order::C,
+            offset: start.saturating_add(end),
+            byte_len,
+            member: None,
+        });
+        end += byte_len;
+    }
+    if end != held {
+        let fault = if held < end { "truncated" } else { "too long" };
+        let reason = format!("{fault}: the tensors take {end} bytes, and the file has {held}");
+        return Err(ErrorKind::Malformed(reason));
+    }
+    Ok(Listing { entries, metadata, archive: None })
+}
+
+/// The bytes of a tensor that must begin where the one before it ends.
+fn byte_len(tensor: &TensorInfo, expected: u64) -> Result<u64, String> {
+    let TensorInfo { dtype, shape, data_offsets: (begin, end) } = tensor;
+    if shape.len() > restride::MAX_RANK {
+        return Err(format!("has rank {}, above the limit of {}", shape.len(), restride::MAX_RANK));
+    }
+    if *begin as u64 != expected {
+        return Err(format!("begins at byte {begin}, and the data before it ends at {expected}"));
+    }
+    let times = |bits: u64, &len: &usize| bits.checked_mul(len as u64);
+    let bits = shape.iter().try_fold(dtype.bitsize() as u64, times);
+    let bytes = bits.filter(|bits| bits.is_multiple_of(8)).map(|bits| bits / 8);
+    bytes.filter(|&bytes| expected.checked_add(bytes) == Some(*end as u64)).ok_or_else(|| {
+        format!("has bytes {begin} to {end}, which do not fit shape {shape:?} of {dtype}")
+    })
+}
+
+#[derive(Default)]
+struct Header {
+    metadata: BTreeMap<String, String>,
+    tensors: Vec<(String, TensorInfo)>,
+}
+
+impl<'de> Visitor<'de> for Header {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map of tensors")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(name) = map.next_key::<String>()? {
+            if name == METADATA {
+                self.metadata = map.next_value::<Option<_>>()?.unwrap_or_default();
+            } else {
+                let count = self.tensors.len() as u64 + 1;
+                limits::check(count, "or more arrays", ARRAYS).map_err(A::Error::custom)?;
+                self.tensors.push((name, map.next_value()?));
+            }
+        }
+        Ok(self)
+    }
+}
+
+/// Puts the tensors in their order in the file, and gives the bytes that come before them.
+///
+/// They stay in the order given unless that would misalign one. Then the widest types go first, as
+/// the safetensors library has them.
+pub(crate) fn lay_out(
+    parts: &mut [Part<'_>],
+    metadata: &BTreeMap<String, String>,
+) -> Result<Vec<u8>, ErrorKind> {
+    let width = |part: &Part<'_>| part.descr.dtype().map_or(1, |dtype| dtype.size() as u64);
+    let aligned =
+        |at: u64, part: &Part<'_>| at.is_multiple_of(width(part)).then(|| at + part.byte_len);
+    if parts.iter().try_fold(0, aligned).is_none() {
+        parts.sort_by_key(|part| std::cmp::Reverse(width(part)));
+    }
+
+    let mut bytes = vec![0; PREFIX as usize];
+    let mut json = serde_json::Serializer::new(&mut bytes);
+    let mut map = json.serialize_map(None).map_err(std::io::Error::from)?;
+    if !metadata.is_empty() {
+        map.serialize_entry(METADATA, metadata).map_err(std::io::Error::from)?;
+    }
+    let mut end = 0;
+    for part in parts {
+        let data_offsets = (end, end + part.byte_len as usize);
+        let tensor =
+            TensorInfo { dtype: part.descr.tensor()?, shape: part.shape.to_vec(), data_offsets };
+        map.serialize_entry(part.name, &tensor).map_err(std::io::Error::from)?;
+        end = data_offsets.1;
+    }
+    map.end().map_err(std::io::Error::from)?;
+
+    bytes.resize(bytes.len().next_multiple_of(PREFIX as usize), b' ');
+    let header_len = bytes.len() as u64 - PREFIX;
+    limits::check(header_len, "bytes of header", SAFETENSORS_HEADER_BYTES)?;
+    bytes[..PREFIX as usize].copy_from_slice(&header_len.to_le_bytes());
+    Ok(bytes)
+}
+
+/// Refuses a tensor that the format cannot hold.
+pub(crate) fn check(name: &str, descr: &Descr) -> Result<(), ErrorKind> {
+    if name == METADATA {
+        return Err(ErrorKind::Unsupported("safetensors reserves this name".to_owned()));
+    }
+    descr.tensor().map(drop)
+}

@@ -1,0 +1,195 @@
+//! A whole output: checked and planned first, and only then written.
+
+use std::fmt::Write as _;
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use restride::Order;
+use zip::CompressionMethod;
+
+use super::contents::Kind;
+use super::part::Way;
+use super::{Contents, Part, SaveOptions};
+use crate::error::Quoted;
+use crate::job::{Job, Size};
+use crate::open::{Opened, while_unchanged};
+use crate::pending::PendingFile;
+use crate::schedule::{self, Output};
+use crate::{Error, ErrorKind, Format, Result, limits, npz, safetensors};
+
+/// What is kept in memory for each array of an input and of the output, with room for long names.
+const BYTES_PER_ARRAY: usize = 1 << 10;
+/// So much of that is not counted in the budget.
+const FREE_BYTES: usize = 16 << 20;
+
+pub(super) struct OutputFile<'a> {
+    path: &'a Path,
+    format: Format,
+    options: &'a SaveOptions,
+    /// The bytes before the first part's elements, unless each part has a header of its own.
+    header: Vec<u8>,
+    parts: Vec<Part<'a>>,
+    /// An archive whose members that are not arrays are passed on.
+    others: Option<&'a Opened>,
+    inputs: Vec<&'a Opened>,
+    /// The budget, less what the lists of arrays take.
+    memory: usize,
+}
+
+impl<'a> OutputFile<'a> {
+    /// `name` is for an array that has none.
+    pub fn new(
+        contents: &'a Contents<'a>,
+        path: &'a Path,
+        name: &'a str,
+        options: &'a SaveOptions,
+    ) -> Result<Self> {
+        let format = options.format.map_or_else(|| Format::from_extension(path), Ok)?;
+        check_options(contents, name, format, options).map_err(|kind| kind.at(path))?;
+        let mut parts = Vec::with_capacity(contents.items.len());
+        for (own, item) in &contents.items {
+            let name = own.as_deref().unwrap_or(name);
+            let part = Part::new(name, item, format, options);
+            parts.push(part.map_err(|kind| kind.at(path).in_array(own.as_deref()))?);
+        }
+        let header = match format {
+            Format::Npy => parts[0].npy_header(),
+            Format::Safetensors => safetensors::lay_out(&mut parts, &contents.metadata),
+            Format::Npz | Format::Raw => Ok(Vec::new()),
+        };
+        let header = header.map_err(|kind| kind.at(path))?;
+
+        let both_zip = |whole: &&Opened| (whole.format, format) == (Format::Npz, Format::Npz);
+        let others = contents.whole.as_deref().filter(both_zip);
+        let stored = parts.iter().filter_map(|part| part.item.stored());
+        let mut inputs: Vec<&Opened> = stored.map(|stored| &*stored.file).chain(others).collect();
+        inputs.sort_by_key(|&input| std::ptr::from_ref(input));
+        inputs.dedup_by(|a, b| std::ptr::eq(*a, *b));
+
+        let arrays = parts.len() + inputs.iter().map(|input| input.array_count).sum::<usize>();
+        let listed = (arrays * BYTES_PER_ARRAY).saturating_sub(FREE_BYTES);
+        let given = options.resources.memory.unwrap_or_else(schedule::default_memory);
+        let needed = listed + (1 << 20);
+        if listed > 0 && given < needed {
+            return Err(ErrorKind::Budget { needed, given }.at(path));
+        }
+        Ok(Self { path, format, options, header, parts, others, inputs, memory: given - listed })
+    }
+
+    pub fn explain(&self) -> Result<String> {
+        let (mut text, mut untouched) = (String::new(), (0, 0));
+        for part in &self.parts {
+            match (self.plan(part)?, &part.item.0) {
+                (Way::Transfer(transfer), Kind::Memory(_) | Kind::File(_)) => {
+                    if self.parts.len() > 1 {
+                        _ = writeln!(text, "array {}", Quoted(part.name));
+                    }
+                    let (descr, shape) = (&part.descr, part.shape);
+                    _ = write!(text, "{descr:.80}, shape {shape:?}\n{transfer}");
+                }
+                _ => untouched = (untouched.0 + 1, untouched.1 + part.byte_len),
+            }
+        }
+        if let (count @ 1.., bytes) = untouched {
+            _ = writeln!(text, "arrays copied as they are: {count}, of {bytes} bytes");
+        }
+        Ok(text)
+    }
+
+    pub fn save(&self) -> Result<()> {
+        let mut size = Size::default();
+        for part in &self.parts {
+            // Plans are quick to make, and there may be too many to keep.
+            size.work = size.work.saturating_add(self.plan(part)?.work(self.format));
+            size.bytes = size.bytes.saturating_add(part.byte_len);
+        }
+        let failed = |kind: ErrorKind| kind.at(self.path);
+        let pending = PendingFile::create(self.path, self.options.if_exists).map_err(failed)?;
+        let mut job = Job::new(&self.options.resources, self.path, pending.folder(), size);
+        if !job.scratch.is_dir() {
+            let reason = "there is no such folder for scratch files".to_owned();
+            return Err(ErrorKind::Unsupported(reason).at(job.scratch));
+        }
+        while_unchanged(&self.inputs, || match self.format {
+            Format::Npz => self.write_archive(pending.file(), &mut job),
+            _ => self.write_flat(pending.file(), &mut job),
+        })?;
+        pending.file().sync_all().map_err(|error| failed(error.into()))?;
+        job.finish()?;
+        pending.commit().map_err(failed)
+    }
+
+    /// The header, and then the parts end to end.
+    fn write_flat(&self, mut file: &File, job: &mut Job<'_>) -> Result<()> {
+        file.write_all(&self.header).map_err(|error| job.fault(error))?;
+        let mut offset = self.header.len() as u64;
+        for part in &self.parts {
+            let Way::Transfer(transfer) = self.plan(part)? else {
+                unreachable!("only an archive takes members")
+            };
+            transfer.run(Output::File { file, offset }, job)?;
+            offset += part.byte_len;
+        }
+        Ok(())
+    }
+
+    fn write_archive(&self, file: &File, job: &mut Job<'_>) -> Result<()> {
+        let mut writer = npz::Writer::new(file);
+        for part in &self.parts {
+            match self.plan(part)? {
+                Way::Member(stored, index) => {
+                    writer.copy(&stored.file, index, Some(part.name), job)?;
+                }
+                Way::Transfer(transfer) => {
+                    let header = part.npy_header().map_err(|kind| self.fault(part, kind))?;
+                    let method = match part.deflate {
+                        true => CompressionMethod::Deflated,
+                        false => CompressionMethod::Stored,
+                    };
+                    writer.add(part.name, &header, &transfer, method, job)?;
+                }
+            }
+        }
+        if let Some(input) = self.others {
+            for &index in &input.archive().others {
+                writer.copy(input, index, None, job)?;
+            }
+        }
+        writer.finish().map_err(|kind| kind.at(self.path))
+    }
+
+    fn plan(&self, part: &Part<'a>) -> Result<Way<'a>> {
+        part.plan(self.format, self.memory).map_err(|kind| self.fault(part, kind))
+    }
+
+    fn fault(&self, part: &Part<'_>, kind: ErrorKind) -> Error {
+        kind.at(self.path).in_array(Some(part.name).filter(|_| self.parts.len() > 1))
+    }
+}
+
+fn check_options(
+    contents: &Contents<'_>,
+    name: &str,
+    format: Format,
+    options: &SaveOptions,
+) -> Result<(), ErrorKind> {
+    let count = contents.items.len();
+    limits::check(count as u64, "arrays", limits::ARRAYS)?;
+    let one_array = || format!("a .{} file holds one array, and there are {count}", format.name());
+    let reason = match count {
+        0 if !format.has_names() => one_array(),
+        2.. if !format.has_names() => return Err(ErrorKind::NameNeeded(one_array())),
+        _ if contents.items.first().is_some_and(|item| item.0.is_none()) && contents.has(name) => {
+            format!("two arrays would be named {}", Quoted(name))
+        }
+        _ if format == Format::Safetensors && options.order == Order::F => {
+            "a .safetensors file is always in C order".to_owned()
+        }
+        _ if format != Format::Npz && options.compress == Some(true) => {
+            "only a .npz file can be compressed".to_owned()
+        }
+        _ => return Ok(()),
+    };
+    Err(ErrorKind::Unsupported(reason))
+}

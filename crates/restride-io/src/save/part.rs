@@ -1,0 +1,155 @@
+//! An array, fitted to the format that it is saved in.
+
+use restride::{Chain, DType, Order};
+
+use super::SaveOptions;
+use super::contents::{Item, Kind};
+use crate::schedule::OutputKind;
+use crate::transfer::{self, Origin, Transfer};
+use crate::{Descr, ErrorKind, Format, StoredArray, npy, npz, safetensors};
+
+/// An array as the output will have it.
+pub(crate) struct Part<'a> {
+    pub name: &'a str,
+    pub descr: Descr,
+    pub shape: &'a [usize],
+    pub byte_len: u64,
+    order: Order,
+    pub(super) deflate: bool,
+    pub(super) item: &'a Item<'a>,
+}
+
+/// How a part gets into the output.
+pub(super) enum Way<'a> {
+    Transfer(Box<Transfer<'a>>),
+    /// A zip member is copied without being inflated or parsed.
+    Member(&'a StoredArray, usize),
+}
+
+impl<'a> Part<'a> {
+    pub(super) fn new(
+        name: &'a str,
+        item: &'a Item<'a>,
+        format: Format,
+        options: &SaveOptions,
+    ) -> Result<Self, ErrorKind> {
+        let chain = match &item.0 {
+            Kind::Memory(view) => Ok(view.chain()),
+            Kind::File(view) => Ok(&view.chain),
+            Kind::Stored(stored) => Err(stored),
+        };
+        let (descr, shape, byte_len, order) = match chain {
+            Ok(chain) => {
+                // This proves that the bytes can be counted.
+                Chain::new(chain.dtype(), chain.shape(), Order::C)?;
+                let descr = describe(chain.dtype(), item.stored(), options.descr.as_ref())?;
+                (descr, chain.shape(), transfer::byte_len(chain), options.order)
+            }
+            Err(stored) => {
+                let says_order = matches!(format, Format::Npy | Format::Npz);
+                let order = if says_order { stored.order() } else { options.order };
+                (stored.descr().clone(), stored.shape(), stored.byte_len(), order)
+            }
+        };
+        let was_deflated = item.stored().is_some_and(StoredArray::is_compressed);
+        let deflate = format == Format::Npz && options.compress.unwrap_or(was_deflated);
+        let part = Self { name, descr, shape, byte_len, order, deflate, item };
+        match format {
+            Format::Npy | Format::Raw => _ = part.descr.addressable()?,
+            Format::Npz => {
+                npz::check(name)?;
+                if part.member().is_none() {
+                    part.descr.addressable()?;
+                }
+            }
+            Format::Safetensors => safetensors::check(name, &part.descr)?,
+        }
+        Ok(part)
+    }
+
+    pub(super) fn npy_header(&self) -> Result<Vec<u8>, ErrorKind> {
+        let (descr, shape) = (self.descr.clone(), self.shape.to_vec());
+        npy::Header { descr, shape, order: self.order }.to_bytes()
+    }
+
+    pub(super) fn plan(&self, format: Format, memory: usize) -> Result<Way<'a>, ErrorKind> {
+        if let Some(member) = self.member().filter(|_| format == Format::Npz) {
+            return Ok(member);
+        }
+        let origin = self.origin(format)?;
+        let plan = |to| Transfer::new(origin.clone(), to, memory);
+        let transfer = match format {
+            Format::Npz if self.deflate => plan(OutputKind::Stream)?,
+            // Writing in order gives the CRC for nothing, but may take another pass.
+            Format::Npz => match (plan(OutputKind::Stream)?, plan(OutputKind::File)?) {
+                (streamed, placed) if streamed.work() <= placed.work() => streamed,
+                (_, placed) => placed,
+            },
+            _ => plan(OutputKind::File)?,
+        };
+        Ok(Way::Transfer(transfer.into()))
+    }
+
+    /// The zip member to copy, if that spares deflating it again or is the only way.
+    fn member(&self) -> Option<Way<'a>> {
+        let Kind::Stored(stored) = &self.item.0 else { return None };
+        let member = stored.entry.member?;
+        let worth_it = member.deflated && self.deflate || self.descr.dtype().is_none();
+        worth_it.then_some(Way::Member(stored, member.index))
+    }
+
+    /// The elements, in the order and the byte order of the output.
+    fn origin(&self, format: Format) -> Result<Origin<'a>, ErrorKind> {
+        let little = |dtype: DType| dtype.little_endian();
+        let dtype = self.descr.dtype();
+        let wanted = if format == Format::Safetensors { dtype.map(little) } else { dtype };
+        let fit = |chain: Chain| {
+            let chain = if self.order == Order::F { chain.transpose() } else { chain };
+            wanted.map_or(Ok(chain.clone()), |dtype| chain.cast(dtype))
+        };
+        Ok(match &self.item.0 {
+            Kind::Memory(view) => {
+                let view = (**view).clone();
+                let view = if self.order == Order::F { view.transpose() } else { view };
+                Origin::Memory(view.clone().cast(wanted.unwrap_or(view.dtype()))?)
+            }
+            Kind::File(view) => Origin::File(&view.stored, fit(view.chain.clone())?),
+            Kind::Stored(stored) if stored.order() == self.order && wanted == dtype => {
+                Origin::Bytes(stored, Chain::new(DType::U8, [self.byte_len as usize], Order::C)?)
+            }
+            Kind::Stored(stored) => {
+                let chain = Chain::new(self.descr.addressable()?, self.shape, stored.order())?;
+                Origin::File(stored, fit(chain)?)
+            }
+        })
+    }
+}
+
+impl Way<'_> {
+    pub fn work(&self, format: Format) -> u64 {
+        match self {
+            // It is read back for its CRC.
+            Self::Transfer(transfer) if format == Format::Npz && !transfer.is_streamed() => {
+                transfer.work().saturating_add(transfer.byte_len())
+            }
+            Self::Transfer(transfer) => transfer.work(),
+            Self::Member(stored, index) => stored.file.archive().stored_len(*index),
+        }
+    }
+}
+
+/// What the elements of a view are: what the caller says, or else what their file said.
+fn describe(
+    dtype: DType,
+    stored: Option<&StoredArray>,
+    given: Option<&Descr>,
+) -> Result<Descr, ErrorKind> {
+    if let Some(given) = given {
+        let expected = given.addressable()?;
+        if expected != dtype {
+            return Err(restride::Error::TypeMismatch { expected, found: dtype }.into());
+        }
+    }
+    let kept = stored.map(StoredArray::descr).filter(|descr| descr.dtype() == Some(dtype));
+    Ok(given.or(kept).cloned().unwrap_or_else(|| dtype.into()))
+}

@@ -1,0 +1,291 @@
+//! One array's way from where it is to an output.
+//!
+//! The scheduler does the moving, and reads where it likes. A zip member needs more around that: if
+//! it is deflated it can only be read in order, and it has a CRC. The CRC is checked whenever half
+//! of the member or more is wanted, so that damage is not passed on under a new checksum, and a
+//! small slice stays a small read.
+
+use std::fmt;
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use restride::{Chain, DynView, Order};
+
+use crate::job::Job;
+use crate::npz::{self, Member};
+use crate::positioned::ReaderAt;
+use crate::schedule::{Failure, Input, InputKind, Output, OutputKind, Schedule};
+use crate::{Error, ErrorKind, Result, StoredArray};
+
+/// Copies in order go by this much: enough to hide the system calls, and still in cache.
+pub(crate) const CHUNK_BYTES: usize = 1 << 20;
+
+/// Elements, in the output's order.
+#[derive(Clone)]
+pub(crate) enum Origin<'a> {
+    Memory(DynView<'a>),
+    /// Steps on an array's elements.
+    File(&'a StoredArray, Chain),
+    /// An array's bytes, as a line of `u8`.
+    Bytes(&'a StoredArray, Chain),
+}
+
+impl<'a> Origin<'a> {
+    pub fn chain(&self) -> &Chain {
+        match self {
+            Self::Memory(view) => view.chain(),
+            Self::File(_, chain) | Self::Bytes(_, chain) => chain,
+        }
+    }
+
+    pub fn stored(&self) -> Option<&'a StoredArray> {
+        match *self {
+            Self::Memory(_) => None,
+            Self::File(stored, _) | Self::Bytes(stored, _) => Some(stored),
+        }
+    }
+
+    /// Whether the output is the stored array's bytes, all of them and in order.
+    fn is_verbatim(&self) -> bool {
+        let Self::File(stored, chain) = self else { return matches!(self, Self::Bytes(..)) };
+        let packed = Chain::new(chain.dtype(), chain.shape(), Order::C);
+        packed.is_ok_and(|packed| packed.strides() == chain.strides())
+            && byte_len(chain) == stored.byte_len()
+    }
+
+    /// Whether half of the stored array or more is wanted.
+    fn takes_most(&self) -> bool {
+        let Self::File(stored, chain) = self else { return true };
+        chain.size() >= stored.shape().iter().product::<usize>().div_ceil(2)
+    }
+}
+
+/// A planned copy. It is plain data, and prints for `--explain`.
+pub(crate) struct Transfer<'a> {
+    origin: Origin<'a>,
+    to: OutputKind,
+    /// What is done with a zip member first.
+    pass: Option<Pass>,
+    /// There is none if the pass does it all, or there is nothing to copy.
+    schedule: Option<Schedule>,
+}
+
+/// A reading of a member in order, up to byte `end` of its array.
+struct Pass {
+    member: Member,
+    end: u64,
+    into: Place,
+}
+
+enum Place {
+    /// Only the CRC is wanted.
+    Nowhere,
+    Output,
+    /// The bytes up to this one.
+    Memory(usize),
+    Scratch(Range<u64>),
+}
+
+impl<'a> Transfer<'a> {
+    pub fn new(origin: Origin<'a>, to: OutputKind, mut memory: usize) -> Result<Self, ErrorKind> {
+        let chain = origin.chain();
+        if byte_len(chain) == 0 {
+            return Ok(Self { origin, to, pass: None, schedule: None });
+        }
+        let mut from = if origin.stored().is_some() { InputKind::File } else { InputKind::Memory };
+        let pass = origin.stored().and_then(|stored| {
+            let (member, reach) = (stored.entry.member?, chain.byte_range());
+            let into = if origin.is_verbatim() && !matches!(to, OutputKind::Memory) {
+                Place::Output
+            } else if !member.deflated {
+                origin.takes_most().then_some(Place::Nowhere)?
+            } else if reach.end as usize <= memory / 2 {
+                (from, memory) = (InputKind::Memory, memory - reach.end as usize);
+                Place::Memory(reach.end as usize)
+            } else {
+                Place::Scratch(reach.start as u64..reach.end as u64)
+            };
+            let end = if origin.takes_most() { stored.byte_len() } else { reach.end as u64 };
+            Some(Pass { member, end, into })
+        });
+        let schedule = match pass {
+            Some(Pass { into: Place::Output, .. }) => None,
+            _ => Some(Schedule::new(chain, from, to, memory).map_err(kind_of)?),
+        };
+        Ok(Self { origin, to, pass, schedule })
+    }
+
+    /// The bytes that come out.
+    pub fn byte_len(&self) -> u64 {
+        byte_len(self.origin.chain())
+    }
+
+    pub fn is_streamed(&self) -> bool {
+        matches!(self.to, OutputKind::Stream)
+    }
+
+    /// What [`run`](Self::run) will report, all told.
+    pub fn work(&self) -> u64 {
+        let first = self.pass.as_ref().map_or(0, |pass| pass.end);
+        first.saturating_add(self.schedule.as_ref().map_or(0, Schedule::work))
+    }
+
+    /// The output must be of the kind that was planned for.
+    pub fn run(&self, output: Output<'_>, job: &mut Job<'_>) -> Result<()> {
+        let chain = self.origin.chain();
+        let stored = match &self.origin {
+            Origin::Memory(view) => return self.schedule(Input::Memory(view), output, job),
+            Origin::File(stored, _) | Origin::Bytes(stored, _) => stored,
+        };
+        let in_place = Input::File { file: &stored.file.file, offset: stored.entry.offset, chain };
+        let Some(pass) = &self.pass else { return self.schedule(in_place, output, job) };
+        match &pass.into {
+            Place::Nowhere => {
+                pass.run(stored, 0..0, &mut io::sink(), job.output, job)?;
+                self.schedule(in_place, output, job)
+            }
+            Place::Output => match output {
+                Output::File { file, mut offset } => {
+                    let mut writer = WriteWith(|bytes: &[u8]| {
+                        let (start, count) = (offset, file.write_at(bytes, offset)?);
+                        offset += count as u64;
+                        file.write_back(start..offset);
+                        Ok(count)
+                    });
+                    pass.run(stored, 0..pass.end, &mut writer, job.output, job)
+                }
+                Output::Stream(writer) => pass.run(stored, 0..pass.end, writer, job.output, job),
+                Output::Memory(_) => unreachable!("planned for another output"),
+            },
+            &Place::Memory(bytes) => {
+                let mut held = Vec::new();
+                let no_room = |_| job.fault(restride::Error::OutOfMemory { bytes });
+                held.try_reserve_exact(bytes).map_err(no_room)?;
+                pass.run(stored, 0..bytes as u64, &mut held, job.output, job)?;
+                let view =
+                    DynView::new(&held, chain.clone()).map_err(|error| stored.fault(error))?;
+                self.schedule(Input::Memory(&view), output, job)
+            }
+            Place::Scratch(kept) => {
+                let folder = job.scratch;
+                let unusable = |error| ErrorKind::Io(error).at(folder);
+                let mut file = tempfile::tempfile_in(folder).map_err(unusable)?;
+                file.seek(SeekFrom::Start(kept.start)).map_err(unusable)?;
+                pass.run(stored, kept.clone(), &mut file, folder, job)?;
+                self.schedule(Input::File { file: &file, offset: 0, chain }, output, job)
+            }
+        }
+    }
+
+    fn schedule(&self, input: Input<'_>, output: Output<'_>, job: &mut Job<'_>) -> Result<()> {
+        let Some(schedule) = &self.schedule else { return Ok(()) };
+        let scratch = job.scratch;
+        let mut report = |work| match job.advance(work) {
+            Ok(()) => std::ops::ControlFlow::Continue(()),
+            Err(_) => std::ops::ControlFlow::Break(()),
+        };
+        let outcome = schedule.run(input, output, scratch, &mut report);
+        outcome.map_err(|failure| match (&failure, self.origin.stored()) {
+            (Failure::Read(_), Some(stored)) => kind_of(failure).at(stored.path()),
+            (Failure::Scratch(_), _) => kind_of(failure).at(scratch),
+            _ => job.fault(kind_of(failure)),
+        })
+    }
+}
+
+impl Pass {
+    /// Reads the member, and writes the bytes `kept` of its array to what lies at `path`.
+    fn run(
+        &self,
+        stored: &StoredArray,
+        kept: Range<u64>,
+        writer: &mut dyn Write,
+        path: &Path,
+        job: &mut Job<'_>,
+    ) -> Result<()> {
+        let mut source = BufReader::with_capacity(64 << 10, ReaderAt::new(&stored.file.file, 0));
+        let opened = stored.file.archive().open(self.member.index, &mut source);
+        let mut reader = opened.map_err(|kind| stored.fault(kind))?;
+        let damaged = |error| stored.fault(npz::damage(error));
+        let header = &mut (&mut reader).take(self.member.header_len);
+        io::copy(header, &mut io::sink()).map_err(damaged)?;
+
+        pump(&mut reader, kept.start, job, damaged, |_| Ok(()))?;
+        pump(&mut reader, kept.end - kept.start, job, damaged, |bytes| {
+            writer.write_all(bytes).map_err(|error| ErrorKind::Io(error).at(path))
+        })?;
+        pump(&mut reader, self.end - kept.end, job, damaged, |_| Ok(()))?;
+        if self.end == stored.byte_len() {
+            // The reader compares the CRC when it meets the member's end.
+            io::copy(&mut reader.take(CHUNK_BYTES as u64), &mut io::sink()).map_err(damaged)?;
+        }
+        Ok(())
+    }
+}
+
+struct WriteWith<F>(F);
+
+impl<F: FnMut(&[u8]) -> io::Result<usize>> Write for WriteWith<F> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Hands the next `len` bytes to `take`, a chunk at a time, and reports them as work.
+pub(crate) fn pump(
+    reader: &mut impl Read,
+    mut len: u64,
+    job: &mut Job<'_>,
+    unread: impl Fn(io::Error) -> Error,
+    mut take: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let chunk = |len: u64| len.min(CHUNK_BYTES as u64) as usize;
+    let mut buffer = vec![0; chunk(len)];
+    while len > 0 {
+        let bytes = &mut buffer[..chunk(len)];
+        reader.read_exact(bytes).map_err(&unread)?;
+        take(bytes)?;
+        len -= bytes.len() as u64;
+        job.advance(bytes.len() as u64).map_err(|kind| job.fault(kind))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn byte_len(chain: &Chain) -> u64 {
+    (chain.size() as u64).saturating_mul(chain.dtype().size() as u64)
+}
+
+fn kind_of(failure: Failure) -> ErrorKind {
+    match failure {
+        Failure::Read(error) if error.kind() == io::ErrorKind::UnexpectedEof => ErrorKind::Changed,
+        Failure::Read(error) | Failure::Write(error) | Failure::Scratch(error) => error.into(),
+        Failure::Budget { needed, given } => ErrorKind::Budget { needed, given },
+        Failure::Engine(error) => error.into(),
+        Failure::Cancelled => ErrorKind::Cancelled,
+    }
+}
+
+impl fmt::Display for Transfer<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(Pass { member, end, into }) = &self.pass {
+            let verb = if member.deflated { "inflate" } else { "read" };
+            let purpose = match into {
+                Place::Nowhere => "to check their CRC",
+                Place::Output => "straight to the output",
+                Place::Memory(_) => "into memory",
+                Place::Scratch(_) => "into a scratch file",
+            };
+            writeln!(f, "{verb} {end} bytes of the zip member {purpose}")?;
+        }
+        match (&self.schedule, &self.pass) {
+            (Some(schedule), _) => schedule.fmt(f),
+            (None, None) => writeln!(f, "no bytes to copy"),
+            (None, Some(_)) => Ok(()),
+        }
+    }
+}
