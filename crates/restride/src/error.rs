@@ -7,7 +7,8 @@ use crate::{DType, MAX_RANK};
 /// The result of anything in restride that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a step, a view or a copy was refused. Nothing has been written when one is returned.
+/// Why a step, a view or a copy was refused. Nothing has been written when one is returned,
+/// unless a GPU failed partway through its work.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each variant's own line covers its fields")]
@@ -66,6 +67,12 @@ pub enum Error {
     Invalid { what: String, reason: String },
     /// An allocation of this many `bytes` failed.
     OutOfMemory { bytes: usize },
+    /// An allocation of this many `bytes` failed on the GPU number `device`.
+    DeviceOutOfMemory { device: usize, bytes: usize },
+    /// CUDA cannot be used. What is `missing` is the `"driver"`, the `"device"` or `"NVRTC"`.
+    CudaUnavailable { missing: &'static str, reason: String },
+    /// A `call` to CUDA failed.
+    Cuda { call: &'static str, reason: String },
 }
 
 impl Error {
@@ -168,6 +175,11 @@ impl fmt::Display for Error {
             }
             Self::Invalid { what, reason } => write!(f, "invalid {what}: {reason}"),
             Self::OutOfMemory { bytes } => write!(f, "cannot allocate {bytes} bytes"),
+            Self::DeviceOutOfMemory { device, bytes } => {
+                write!(f, "cannot allocate {bytes} bytes on CUDA device {device}: out of memory")
+            }
+            Self::CudaUnavailable { missing, reason } => write!(f, "no CUDA {missing}: {reason}"),
+            Self::Cuda { call, reason } => write!(f, "{call} failed: {reason}"),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::ops::{RangeInclusive, RangeTo, RangeToInclusive};
 use std::sync::Arc;
 
 use crate::layout::{Dims, Mask, Table};
-use crate::{Error, Integer};
+use crate::{DType, Error, Integer};
 
 /// What to select on an axis. [`ix!`](crate::ix) builds a key of these; at run time, collect them
 /// from `Index::from` and the constructors here.
@@ -54,6 +54,20 @@ pub(crate) enum Kind {
     Mark,
     /// An array that could not become an index. Using it reports why.
     Failed(Box<Error>),
+}
+
+impl Kind {
+    /// A list, from an array of integers of type `dtype` that have been cast to `i64`.
+    pub fn list(table: Table, dtype: DType, shape: &[usize]) -> Self {
+        match table.bounds() {
+            (least @ ..0, _) if dtype.native() == DType::U64 => Self::Beyond((least as u64).into()),
+            _ => Self::List { table: Arc::new(table), shape: Dims::from_slice(shape) },
+        }
+    }
+
+    pub fn mask(mask: Mask, shape: &[usize]) -> Self {
+        Self::Mask { mask: Arc::new(mask), shape: Dims::from_slice(shape) }
+    }
 }
 
 impl Index {

@@ -118,8 +118,7 @@ fn wrapped(table: &Arc<Table>, axis: usize, len: usize) -> Result<Arc<Table>> {
         position_in(greatest.into(), axis, len)?;
         position_in(least.into(), axis, len)?;
         if least < 0 {
-            let wrap = |index: isize| if index < 0 { index + len as isize } else { index };
-            return Table::of_offsets(&table.clone().into_map(), wrap).map(Arc::new);
+            return table.wrapped(len).map(Arc::new);
         }
     }
     Ok(table.clone())

@@ -23,7 +23,8 @@ impl Layout {
         let count = mask.count();
         let map = match count {
             0 => Map::default(),
-            _ if count == mask.select(count - 1) - mask.select(0) + 1 => {
+            _ if count == mask.len() => Map::line(0, 1, count),
+            _ if !mask.is_resident() && count == mask.select(count - 1) - mask.select(0) + 1 => {
                 Map::line(mask.select(0) as isize, 1, count)
             }
             _ => Map::of_lookup(Lookup::Mask(mask), count),
@@ -158,7 +159,9 @@ impl Map {
         } else {
             let strides = self.trim(0..0);
             // Tables fold into one, as long as that takes no more memory than one of them does.
-            let lookup = if self.size() <= self.longest_table().max(then.longest_table()) {
+            // Those on a device are composed there, as they are read.
+            let folds = self.size() <= self.longest_table().max(then.longest_table());
+            let lookup = if folds && !self.is_resident() && !then.is_resident() {
                 Lookup::Table(Arc::new(Table::of_offsets(&self, |at| then.at(at as usize))?))
             } else {
                 Lookup::Stacked(Arc::new([self, then]))

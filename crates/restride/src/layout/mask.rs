@@ -1,7 +1,9 @@
 //! A bit-packed mask that finds its n-th set bit.
 
 use std::fmt;
+use std::sync::{Arc, OnceLock};
 
+use super::resident::{Copies, Resident, fetched};
 use crate::{Result, buffer};
 
 /// Words between two stored counts: one cache line of them.
@@ -14,13 +16,42 @@ pub(crate) struct Mask {
     before: Vec<usize>,
     len: usize,
     count: usize,
+    /// Set if the mask was made on a device, which then has its only words.
+    remote: Option<Box<Remote>>,
+    /// Devices' copies of the mask, and of a table of its set positions.
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    pub copies: [Copies; 2],
+}
+
+struct Remote {
+    original: Arc<dyn Resident>,
+    host: OnceLock<Mask>,
 }
 
 impl Mask {
     pub fn with_capacity(len: usize) -> Result<Self> {
         let words = len.div_ceil(64);
         let before = buffer::reserve(words.div_ceil(BLOCK))?;
-        Ok(Self { words: buffer::reserve(words)?, before, len: 0, count: 0 })
+        let (words, copies) = (buffer::reserve(words)?, Default::default());
+        Ok(Self { words, before, len: 0, count: 0, remote: None, copies })
+    }
+
+    pub fn is_resident(&self) -> bool {
+        self.remote.is_some()
+    }
+
+    /// The mask with its words in the host's memory.
+    #[inline]
+    fn host(&self) -> &Self {
+        let Some(remote) = &self.remote else { return self };
+        remote.host.get_or_init(|| {
+            fetched(&*remote.original, |bytes| {
+                let mut mask = Self::with_capacity(self.len)?;
+                let words = &bytes.as_chunks().0[..self.len.div_ceil(64)];
+                words.iter().for_each(|&word| mask.push(u64::from_ne_bytes(word)));
+                Ok(Self { len: self.len, ..mask })
+            })
+        })
     }
 
     /// Appends a bit per byte, set where the byte is not zero. Every call but the last passes a
@@ -59,33 +90,61 @@ impl Mask {
     }
 
     pub fn words(&self) -> &[u64] {
-        &self.words
+        &self.host().words
     }
 
     /// Where the set bit number `rank` lies.
     pub fn select(&self, rank: usize) -> usize {
-        let block = self.before.partition_point(|&before| before <= rank) - 1;
-        let (mut word, mut skip) = (block * BLOCK, rank - self.before[block]);
-        while skip >= self.words[word].count_ones() as usize {
-            skip -= self.words[word].count_ones() as usize;
+        let Self { words, before, .. } = self.host();
+        let block = before.partition_point(|&before| before <= rank) - 1;
+        let (mut word, mut skip) = (block * BLOCK, rank - before[block]);
+        while skip >= words[word].count_ones() as usize {
+            skip -= words[word].count_ones() as usize;
             word += 1;
         }
-        let bits = (0..skip).fold(self.words[word], |bits, _| bits & (bits - 1));
+        let bits = (0..skip).fold(words[word], |bits, _| bits & (bits - 1));
         word * 64 + bits.trailing_zeros() as usize
     }
 
     pub(super) fn add_range(&self, start: usize, scale: isize, out: &mut [isize]) {
-        let first = self.select(start);
+        let (first, words) = (self.select(start), self.words());
         let mut word = first / 64;
-        let mut bits = self.words[word] & (u64::MAX << (first % 64));
+        let mut bits = words[word] & (u64::MAX << (first % 64));
         for sum in out {
             while bits == 0 {
                 word += 1;
-                bits = self.words[word];
+                bits = words[word];
             }
             *sum += scale * (word * 64 + bits.trailing_zeros() as usize) as isize;
             bits &= bits - 1;
         }
+    }
+}
+
+/// On a device, a mask is its words in whole blocks, then the count before each block, and then the
+/// count of all.
+#[cfg(feature = "cuda")]
+impl Mask {
+    /// A mask in that form, with `count` of its `len` bits set.
+    pub fn resident(original: Arc<dyn Resident>, len: usize, count: usize) -> Self {
+        let copies = [Copies::of(original.clone()), Copies::default()];
+        let remote = Some(Box::new(Remote { original, host: OnceLock::new() }));
+        Self { words: Vec::new(), before: Vec::new(), len, count, remote, copies }
+    }
+
+    /// The blocks of a mask of `len` bits, and the number of the word where its counts start.
+    pub fn blocks_of(len: usize) -> (usize, usize) {
+        let blocks = len.div_ceil(64 * BLOCK);
+        (blocks, blocks * BLOCK)
+    }
+
+    pub fn for_device(&self) -> Result<Vec<u64>> {
+        let (blocks, counts) = Self::blocks_of(self.len);
+        let mut words = buffer::reserve(counts + blocks + 1)?;
+        words.extend_from_slice(self.words());
+        words.resize(counts, 0);
+        words.extend(self.host().before.iter().chain([&self.count]).map(|&count| count as u64));
+        Ok(words)
     }
 }
 

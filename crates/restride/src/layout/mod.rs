@@ -28,6 +28,7 @@ mod offsets;
 mod permutation;
 pub mod radix;
 mod repeats;
+mod resident;
 mod steps;
 mod table;
 mod validate;
@@ -43,7 +44,11 @@ pub(crate) use self::map::{Digit, Map, Place, Term};
 pub(crate) use self::mask::Mask;
 pub use self::permutation::Permutation;
 use self::repeats::Repeats;
+#[cfg(feature = "cuda")]
+pub(crate) use self::resident::{Copies, Resident};
 pub(crate) use self::steps::{Progression, broadcast_shapes};
+#[cfg(feature = "cuda")]
+pub(crate) use self::table::Entries;
 pub(crate) use self::table::Table;
 use crate::{Error, Result};
 

@@ -82,6 +82,14 @@ impl Layout {
         }
     }
 
+    /// Like [`Self::is_distinct`], unless finding out would fetch an index from a device.
+    #[cfg(feature = "cuda")]
+    pub fn is_distinct_on_host(&self) -> Option<bool> {
+        let remote =
+            matches!(&self.repeats, Repeats::IfPicked(maps) if maps.iter().any(Map::is_resident));
+        (!remote).then(|| self.is_distinct())
+    }
+
     /// Whether strides, and not only indices, may bring two elements together.
     #[inline]
     pub fn overlaps(&self) -> bool {

@@ -1,15 +1,48 @@
 //! A list of integers that knows its bounds.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use super::resident::{Copies, Resident, fetched};
 use super::{Lookup, Map};
 use crate::{Result, buffer};
 
 /// Entries take four bytes unless one needs more: reading the table is a good part of a gather.
-enum Entries {
+pub(crate) enum Entries {
     Narrow(Vec<i32>),
     Wide(Vec<i64>),
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    Remote(Box<Remote>),
+}
+
+/// Entries that were made on a device.
+pub(crate) struct Remote {
+    original: Arc<dyn Resident>,
+    len: usize,
+    /// The bytes of an entry: 4 or 8.
+    pub width: usize,
+    /// What has to be added to the negative ones.
+    pub wrap: usize,
+    host: OnceLock<Table>,
+}
+
+impl Remote {
+    #[cold]
+    fn host(&self) -> &Table {
+        let entry = |bytes: &[u8]| {
+            let entry = match *bytes {
+                [a, b, c, d] => i32::from_ne_bytes([a, b, c, d]).into(),
+                _ => i64::from_ne_bytes(bytes.try_into().expect("an entry has 4 or 8 bytes")),
+            };
+            if entry < 0 { entry + self.wrap as i64 } else { entry }
+        };
+        self.host.get_or_init(|| {
+            fetched(&*self.original, |bytes| {
+                let mut table = Table::with_capacity(self.len)?;
+                table.extend(bytes.chunks(self.width).map(entry)).map(|()| table)
+            })
+        })
+    }
 }
 
 /// Positions or offsets. The bounds come from the stored entries, so they hold even if the
@@ -18,11 +51,47 @@ pub(crate) struct Table {
     entries: Entries,
     min: i64,
     max: i64,
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
+    pub copies: Copies,
+    #[cfg(feature = "cuda")]
+    alignment: OnceLock<usize>,
 }
 
 impl Table {
     pub fn with_capacity(len: usize) -> Result<Self> {
-        Ok(Self { entries: Entries::Narrow(buffer::reserve(len)?), min: i64::MAX, max: i64::MIN })
+        let entries = Entries::Narrow(buffer::reserve(len)?);
+        Ok(Self::new(entries, (i64::MAX, i64::MIN), Copies::default()))
+    }
+
+    fn new(entries: Entries, (min, max): (i64, i64), copies: Copies) -> Self {
+        Self {
+            entries,
+            min,
+            max,
+            copies,
+            #[cfg(feature = "cuda")]
+            alignment: OnceLock::new(),
+        }
+    }
+
+    fn of_remote(remote: Remote, bounds: (i64, i64)) -> Self {
+        let copies = Copies::of(remote.original.clone());
+        Self::new(Entries::Remote(Box::new(remote)), bounds, copies)
+    }
+
+    /// The same positions on an axis of `len`, with the negative ones counted from its end.
+    pub fn wrapped(self: &Arc<Self>, len: usize) -> Result<Self> {
+        if let Entries::Remote(remote) = &self.entries {
+            let (original, host) = (remote.original.clone(), OnceLock::new());
+            let remote = Remote { original, wrap: len, host, ..**remote };
+            return Ok(Self::of_remote(remote, (0, len as i64 - 1)));
+        }
+        let wrap = |index: isize| if index < 0 { index + len as isize } else { index };
+        Self::of_offsets(&self.clone().into_map(), wrap)
+    }
+
+    pub fn is_resident(&self) -> bool {
+        matches!(self.entries, Entries::Remote(_))
     }
 
     /// The offsets of a map, each changed by `change`.
@@ -73,6 +142,7 @@ impl Table {
         match &self.entries {
             Entries::Narrow(entries) => entries.len(),
             Entries::Wide(entries) => entries.len(),
+            Entries::Remote(remote) => remote.len,
         }
     }
 
@@ -86,6 +156,7 @@ impl Table {
         match &self.entries {
             Entries::Narrow(entries) => entries[position] as isize,
             Entries::Wide(entries) => entries[position] as isize,
+            Entries::Remote(remote) => remote.host().at(position),
         }
     }
 
@@ -99,6 +170,7 @@ impl Table {
         match &self.entries {
             Entries::Narrow(entries) => add(&entries[range], scale, out),
             Entries::Wide(entries) => add(&entries[range], scale, out),
+            Entries::Remote(remote) => remote.host().add_range(start, scale, out),
         }
     }
 
@@ -108,6 +180,12 @@ impl Table {
         if len == 0 {
             return Map::default();
         }
+        if self.is_resident() {
+            return match self.bounds() {
+                (least, greatest) if least == greatest => Map::line(least as isize, 0, len),
+                _ => Map::of_lookup(Lookup::Table(self), len),
+            };
+        }
         let gap = |position: usize| self.at(position).checked_sub(self.at(position - 1));
         let stride = if len > 1 { gap(1) } else { Some(0) };
         match stride {
@@ -116,6 +194,35 @@ impl Table {
             }
             _ => Map::of_lookup(Lookup::Table(self), len),
         }
+    }
+}
+
+#[cfg(feature = "cuda")]
+impl Table {
+    /// `len` entries of `width` bytes on a device, which has found their bounds.
+    pub fn resident(
+        original: Arc<dyn Resident>,
+        len: usize,
+        width: usize,
+        bounds: (i64, i64),
+    ) -> Self {
+        Self::of_remote(Remote { original, len, width, wrap: 0, host: OnceLock::new() }, bounds)
+    }
+
+    pub fn entries(&self) -> &Entries {
+        &self.entries
+    }
+
+    /// A power of two that divides every entry.
+    pub fn alignment(&self) -> usize {
+        *self.alignment.get_or_init(|| {
+            let bits = match &self.entries {
+                Entries::Narrow(entries) => entries.iter().fold(0, |all, entry| all | entry).into(),
+                Entries::Wide(entries) => entries.iter().fold(0, |all, entry| all | entry),
+                Entries::Remote(_) => 1,
+            };
+            1 << bits.trailing_zeros().min(16)
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Bound;
 
 use super::picks::{Picks, size};
-use crate::{Index, View};
+use crate::{Element, Index, View};
 
 #[derive(Clone)]
 pub enum Ix {
@@ -52,15 +52,12 @@ impl Ix {
             Self::Slice(start, stop, step) => Index::slice(start, stop, step),
             Self::List(ref shape, ref list) => {
                 // Narrow integers enter by another path than those as wide as a pointer.
-                let view = View::from_slice(list, shape).unwrap();
                 match list.iter().map(|&at| i16::try_from(at)).collect::<Result<Vec<_>, _>>() {
-                    Ok(narrow) if list.len() % 2 == 1 => {
-                        View::from_slice(&narrow, shape).unwrap().into()
-                    }
-                    _ => view.into(),
+                    Ok(narrow) if list.len() % 2 == 1 => array(&narrow, shape),
+                    _ => array(list, shape),
                 }
             }
-            Self::Mask(ref shape, ref bits) => View::from_slice(bits, shape).unwrap().into(),
+            Self::Mask(ref shape, ref bits) => array(bits, shape),
             Self::NewAxis => Index::NEW_AXIS,
             Self::Rest => Index::REST,
             Self::Mark => Index::MARK,
@@ -110,6 +107,15 @@ impl Ix {
             Self::NewAxis | Self::Rest | Self::Mark => Picks::line(0..len),
         }
     }
+}
+
+fn array<T: Element>(values: &[T], shape: &[usize]) -> Index {
+    let view = View::from_slice(values, shape).unwrap().into_dyn();
+    #[cfg(feature = "cuda")]
+    if let Some(index) = super::cuda::index_on_device(&view) {
+        return index;
+    }
+    Index::from(&view)
 }
 
 /// The parts that a key selects from `shape`, unless it pairs arrays that do not broadcast.

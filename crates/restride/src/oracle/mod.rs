@@ -3,7 +3,7 @@
 //! A [`Case`](case::Case) is a stored array and the steps on it. `chains` draws small cases from
 //! every step, and `families` draws large ones that aim at one kernel family each. `reading` and
 //! `writing` then use a case in every way that the API offers, on a pretended machine, and hold the
-//! result against `model`, which shares no code with the library.
+//! result against `model`, which shares no code with the library. `cuda` does so on a GPU.
 //!
 //! Runs are seeded, so a failure repeats. To search further:
 //!
@@ -16,6 +16,8 @@
 mod case;
 mod chains;
 mod compare;
+#[cfg(feature = "cuda")]
+mod cuda;
 mod dice;
 mod families;
 mod key;

@@ -138,27 +138,36 @@ pub trait Stepping: Sized {
     }
 }
 
-impl Stepping for DynView<'_> {
-    fn step(self, step: &Step) -> Result<Self> {
-        match *step {
-            Step::Broadcast(ref shape) => self.broadcast(shape),
-            Step::Windows(size, axis) => self.windows(size, axis),
-            Step::Cast(dtype) => self.cast(dtype),
-            Step::Conj => self.conj(),
-            Step::Affine(factors, axis) => {
-                let [scales, offsets] = factors.values();
-                self.affine(&scales, &offsets, axis)
+/// For a pair of views whose type is known at run time.
+macro_rules! stepping {
+    ($view:ty, $view_mut:ty) => {
+        impl Stepping for $view {
+            fn step(self, step: &Step) -> Result<Self> {
+                match *step {
+                    Step::Broadcast(ref shape) => self.broadcast(shape),
+                    Step::Windows(size, axis) => self.windows(size, axis),
+                    Step::Cast(dtype) => self.cast(dtype),
+                    Step::Conj => self.conj(),
+                    Step::Affine(factors, axis) => {
+                        let [scales, offsets] = factors.values();
+                        self.affine(&scales, &offsets, axis)
+                    }
+                    _ => select!(self, step),
+                }
             }
-            _ => select!(self, step),
         }
-    }
+
+        impl Stepping for $view_mut {
+            fn step(self, step: &Step) -> Result<Self> {
+                select!(self, step)
+            }
+        }
+    };
 }
 
-impl Stepping for DynViewMut<'_> {
-    fn step(self, step: &Step) -> Result<Self> {
-        select!(self, step)
-    }
-}
+stepping!(DynView<'_>, DynViewMut<'_>);
+#[cfg(feature = "cuda")]
+stepping!(crate::cuda::DeviceView<'_>, crate::cuda::DeviceViewMut<'_>);
 
 impl<T: Element> Stepping for View<'_, T> {
     fn step(self, step: &Step) -> Result<Self> {

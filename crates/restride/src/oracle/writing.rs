@@ -4,6 +4,7 @@ use super::case::{Case, random_numeric};
 use super::compare;
 use super::dice::Dice;
 use super::key::Ix;
+use super::memory::Buffer;
 use super::model::Model;
 use super::runner::{Report, Verdict};
 use super::scalar::Number;
@@ -12,13 +13,36 @@ use super::storage::{Contents, Freedom, Storage, with_type};
 use crate::{DType, DynView, DynViewMut};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Write {
+pub enum Write {
     Assign,
     Add,
 }
 
 /// Assigns or adds a source that may need a broadcast and a cast.
 pub fn check(case: &Case, dice: &mut Dice, report: &mut Report) -> Verdict {
+    check_by(case, dice, report, |write, from, source, target, report| {
+        let source = DynView::new(source, from.chain()?)?;
+        let mut view = DynViewMut::new(target, case.storage.chain()?)?.steps(&case.steps)?;
+        report.plan(source.clone().steps(&fitting(case))?.chain(), view.chain());
+        match write {
+            Write::Assign => view.assign(&source)?,
+            Write::Add => view.add(&source)?,
+        }
+        Ok(())
+    })
+}
+
+fn fitting(case: &Case) -> [Step; 2] {
+    [Step::Cast(case.dtype), Step::Broadcast(case.shape.clone())]
+}
+
+/// The same, where `run` writes a source, from its storage and buffer, to the case's buffer.
+pub fn check_by(
+    case: &Case,
+    dice: &mut Dice,
+    report: &mut Report,
+    run: impl FnOnce(Write, &Storage, &Buffer, &mut Buffer, &mut Report) -> Verdict,
+) -> Verdict {
     let dtype = case.dtype;
     let write = if dice.one_in(3) && !dtype.is_opaque() { Write::Add } else { Write::Assign };
     let from = random_source(case, dice);
@@ -29,17 +53,13 @@ pub fn check(case: &Case, dice: &mut Dice, report: &mut Report) -> Verdict {
     let (source, mut target) = (from.buffer(contents, dice), case.storage.buffer(contents, dice));
     let before = target.to_vec();
     let places = Model::read(&case.storage, &target).steps(&case.steps);
-    let fitting = [Step::Cast(dtype), Step::Broadcast(case.shape.clone())];
-    let values = Model::read(&from, &source).steps(&fitting);
+    let values = Model::read(&from, &source).steps(&fitting(case));
 
-    let source = DynView::new(&source, from.chain()?)?;
-    let mut view = DynViewMut::new(&mut target, case.storage.chain()?)?.steps(&case.steps)?;
-    compare::shapes(&places, view.shape())?;
-    report.plan(source.clone().steps(&fitting)?.chain(), view.chain());
-    match write {
-        Write::Assign => view.assign(&source)?,
-        Write::Add => view.add(&source)?,
-    }
+    compare::shapes(
+        &places,
+        DynView::new(&target, case.storage.chain()?)?.steps(&case.steps)?.shape(),
+    )?;
+    run(write, &from, &source, &mut target, report)?;
     compare::written(&outcome(write, places, &values, &before), before, &target)
 }
 

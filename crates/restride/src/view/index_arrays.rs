@@ -1,50 +1,106 @@
 //! Lists, arrays and views as indices. They are copied and checked once, here, as they enter.
 
-use std::sync::Arc;
+use std::ops::Range;
 
-use super::{Array, DynView, View};
+use super::{Array, Chain, DynView, View};
 use crate::cpu;
-use crate::element::Kind as Type;
 use crate::index::Kind;
-use crate::layout::{Dims, Mask, Table};
-use crate::{DType, Element, Error, Index, Result};
+use crate::layout::{Mask, Table};
+use crate::{DType, Element, Error, Index, Order, Result};
 
 /// Bytes read at a time: half of a first-level cache, and a whole number of mask words.
 const CHUNK: usize = 16 << 10;
 
 impl From<&DynView<'_>> for Index {
     fn from(view: &DynView<'_>) -> Self {
-        let kind = if view.dtype() == DType::BOOL { mask(view) } else { list(view) };
+        let kind = Intake::new(view.dtype(), view.size()).and_then(|mut intake| {
+            intake.push(view)?;
+            Ok(intake.finish(view.dtype(), view.shape()))
+        });
         Self(kind.unwrap_or_else(|error| Kind::Failed(Box::new(error))))
     }
 }
 
-fn mask(view: &DynView<'_>) -> Result<Kind> {
-    let mut mask = Mask::with_capacity(view.size())?;
-    // Any non-zero byte is a set bit, so plain bools need not become 0 or 1 first.
-    let mut bytes = view.clone();
-    if bytes.chain.ops.is_empty() {
-        bytes.chain.source = DType::U8;
+impl Index {
+    /// An index array or a mask that is not in memory as a whole, such as one in a file.
+    ///
+    /// `read` is given ranges of row-major positions, in order, and writes those elements to a
+    /// buffer of at most 8 MiB.
+    ///
+    /// ```
+    /// use restride::{DType, Error, Index, View};
+    ///
+    /// let odd = Index::from_chunks(DType::BOOL, [4], |positions, bytes| {
+    ///     positions.zip(bytes).for_each(|(position, byte)| *byte = position as u8 % 2);
+    ///     Ok::<_, Error>(())
+    /// })?;
+    /// assert_eq!(View::from_slice(&[5, 6, 7, 8], [4])?.index([odd])?.to_vec()?, [6, 8]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn from_chunks<E: From<Error>>(
+        dtype: DType,
+        shape: impl AsRef<[usize]>,
+        mut read: impl FnMut(Range<usize>, &mut [u8]) -> Result<(), E>,
+    ) -> Result<Self, E> {
+        /// A whole number of mask words.
+        const POSITIONS: usize = 1 << 20;
+        let size = Chain::new(dtype, &shape, Order::C)?.size();
+        let mut intake = Intake::new(dtype, size)?;
+        let mut buffer = vec![0; size.min(POSITIONS) * dtype.size()];
+        for start in (0..size).step_by(POSITIONS) {
+            let count = (size - start).min(POSITIONS);
+            let bytes = &mut buffer[..count * dtype.size()];
+            read(start..start + count, bytes)?;
+            intake.push(&DynView::new(bytes, Chain::new(dtype, [count], Order::C)?)?)?;
+        }
+        Ok(Self(intake.finish(dtype, shape.as_ref())))
     }
-    for_each_chunk(&bytes, |chunk| {
-        cpu::extend_mask(&mut mask, chunk);
-        Ok(())
-    })?;
-    Ok(Kind::Mask { mask: Arc::new(mask), shape: Dims::from_slice(view.shape()) })
 }
 
-fn list(view: &DynView<'_>) -> Result<Kind> {
-    let dtype = view.dtype();
-    if !dtype.is_integer() {
-        return Err(Error::IndexType { dtype });
+/// A mask or a list, as far as it has been read.
+enum Intake {
+    Mask(Mask),
+    List(Table),
+}
+
+impl Intake {
+    #[inline]
+    fn new(dtype: DType, size: usize) -> Result<Self> {
+        match dtype {
+            DType::BOOL => Mask::with_capacity(size).map(Self::Mask),
+            _ if dtype.is_integer() => Table::with_capacity(size).map(Self::List),
+            _ => Err(Error::IndexType { dtype }),
+        }
     }
-    let mut table = Table::with_capacity(view.size())?;
-    for_each_chunk(&view.clone().cast(DType::I64)?, |chunk| cpu::extend_table(&mut table, chunk))?;
-    let (least, _) = table.bounds();
-    if dtype.kind() == Type::U64 && least < 0 {
-        return Ok(Kind::Beyond((least as u64).into()));
+
+    #[inline]
+    fn push(&mut self, view: &DynView<'_>) -> Result<()> {
+        match self {
+            Self::Mask(mask) => {
+                // Any non-zero byte is a set bit, so plain bools need not become 0 or 1 first.
+                let mut bytes = view.clone();
+                if bytes.chain.ops.is_empty() {
+                    bytes.chain.source = DType::U8;
+                }
+                for_each_chunk(&bytes, |chunk| {
+                    cpu::extend_mask(mask, chunk);
+                    Ok(())
+                })
+            }
+            Self::List(table) => {
+                let wide = view.clone().cast(DType::I64)?;
+                for_each_chunk(&wide, |chunk| cpu::extend_table(table, chunk))
+            }
+        }
     }
-    Ok(Kind::List { table: Arc::new(table), shape: Dims::from_slice(view.shape()) })
+
+    #[inline]
+    fn finish(self, dtype: DType, shape: &[usize]) -> Kind {
+        match self {
+            Self::Mask(mask) => Kind::mask(mask, shape),
+            Self::List(table) => Kind::list(table, dtype, shape),
+        }
+    }
 }
 
 fn for_each_chunk(view: &DynView<'_>, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {

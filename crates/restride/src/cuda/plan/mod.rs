@@ -1,0 +1,225 @@
+//! The GPU's planner: from layouts to kernel launches, as plain data. It needs no device.
+//!
+//! A job is one launch, unless it is cut into boxes: a roll has two, and a large job sheds a ragged
+//! edge where that lets the rest move as 16-byte vectors. Offsets here are device addresses, so a
+//! map's alignment is the memory's.
+
+#![forbid(unsafe_code)]
+
+mod banks;
+mod limits;
+mod nest;
+mod print;
+mod rows;
+mod shape;
+mod slots;
+#[cfg(test)]
+mod tests;
+mod tiles;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub(crate) use self::limits::Limits;
+pub(super) use self::nest::{Nest, SOURCE, TARGET};
+pub(super) use self::slots::Slots;
+use super::Sizes;
+use crate::element::{Stage, lower};
+use crate::layout::{Dims, Lookup, Map, Mask, into_boxes};
+use crate::{Chain, DType};
+
+/// A chain, and the addresses that it is bound to. Its byte 0 is the first of them.
+#[derive(Clone)]
+pub(super) struct Bound {
+    pub chain: Chain,
+    pub memory: Range<u64>,
+}
+
+/// How the destination gets its values.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Effect<'a> {
+    Copy,
+    Add,
+    Expression(&'a str, Sizes),
+}
+
+/// What is to be done, apart from how.
+pub(super) struct Job<'a> {
+    pub source: DType,
+    pub stages: Vec<Stage>,
+    pub target: DType,
+    pub effect: Effect<'a>,
+    /// The destination's map, the source's, and those that pick factors.
+    maps: Vec<Map>,
+    /// The source's memory, all of which may be read to fill a vector.
+    readable: Range<isize>,
+    pub limits: Limits,
+}
+
+/// One launch.
+pub(super) struct Pass {
+    pub nest: Nest,
+    pub family: Family,
+    /// How many values of each digit a thread, or a tile, takes at once.
+    pub steps: Dims<usize>,
+}
+
+pub(super) enum Family {
+    /// `rows.cu`, with the innermost digit's step as its lanes.
+    Rows,
+    /// `tiles.cu`.
+    Tiles(Arc<Slots>),
+    /// `compress.cu`, for the lookup number `term` of map number `map`.
+    Compress { map: usize, term: usize, mask: Arc<Mask> },
+    /// `ordered.cu`, on this many points.
+    Ordered { points: usize },
+}
+
+impl<'a> Job<'a> {
+    /// The chains have one shape, and have been checked against their memory. `None` if there is
+    /// nothing to write.
+    pub fn new(from: &Bound, to: &Bound, effect: Effect<'a>) -> Option<Self> {
+        if to.chain.size() == 0 || to.chain.source.size() == 0 {
+            return None;
+        }
+        let placed = |bound: &Bound| {
+            let mut map = bound.chain.layout.map().clone();
+            map.offset += bound.memory.start as isize;
+            map
+        };
+        let mut followers = Vec::new();
+        let stages = lower(from.chain.source, &from.chain.ops, &mut followers);
+        Some(Self {
+            source: from.chain.source,
+            stages,
+            target: to.chain.source,
+            effect,
+            maps: [placed(to), placed(from)].into_iter().chain(followers).collect(),
+            readable: from.memory.start as isize..from.memory.end as isize,
+            limits: Limits::current(),
+        })
+    }
+
+    /// Whether bytes go to the destination as they are.
+    pub fn is_plain(&self) -> bool {
+        self.stages.is_empty() && self.effect == Effect::Copy
+    }
+
+    /// The launches for a destination that reaches no element twice.
+    pub fn passes(&self) -> Vec<Pass> {
+        let mut passes = Vec::new();
+        for maps in into_boxes(self.maps.clone()) {
+            let mut nest = self.nest(maps);
+            nest.sort(|_, _| false);
+            self.plan(nest, &mut passes);
+        }
+        passes
+    }
+
+    /// The launch for any destination, which keeps to row-major order where positions repeat.
+    pub fn ordered_pass(&self) -> Pass {
+        // Strides that overlap are not writable, so only these digits can bring elements together.
+        let repeats = |target: &Map, digit| target.looks_up(digit) || !target.varies_on(digit);
+        let mut nest = self.nest(self.maps.clone());
+        nest.sort(repeats);
+        if self.is_plain() {
+            nest.widen();
+        }
+        let outer = (0..nest.rank()).filter(|&digit| repeats(&nest.maps[TARGET], digit));
+        let points = outer.map(|digit| nest.len(digit)).product();
+        Pass::by_element(nest, Family::Ordered { points })
+    }
+
+    fn nest(&self, maps: Vec<Map>) -> Nest {
+        let nest = Nest::new(maps, [self.target.size(), self.source.size()]);
+        if self.is_plain() { nest.into_bytes() } else { nest }
+    }
+
+    fn plan(&self, mut nest: Nest, passes: &mut Vec<Pass>) {
+        nest.tidy();
+        if self.is_plain() {
+            nest.widen();
+        }
+        if let Some(family) = compress(&nest) {
+            return passes.push(Pass::by_element(nest, family));
+        }
+        let (pass, rest) = tiles::plan(&nest, self).unwrap_or_else(|| rows::plan(nest, self));
+        passes.extend(pass);
+        rest.into_iter().for_each(|nest| self.plan(nest, passes));
+    }
+
+    /// Whether another launch costs little beside this much work.
+    fn may_cut(&self, nest: &Nest) -> bool {
+        nest.bytes() >= self.limits.worth_cutting
+    }
+}
+
+/// A pass, unless the nest has only been cut, and the boxes that are left to plan.
+type Planned = (Option<Pass>, Vec<Nest>);
+
+impl Pass {
+    fn by_element(nest: Nest, family: Family) -> Self {
+        Self { steps: Dims::from_elem(1, nest.rank()), nest, family }
+    }
+
+    /// The vectors, tiles or elements that it moves.
+    pub fn count(&self) -> usize {
+        self.steps
+            .iter()
+            .enumerate()
+            .map(|(digit, &step)| self.nest.len(digit).div_ceil(step))
+            .product()
+    }
+
+    /// The elements that one store writes.
+    pub fn lanes(&self) -> usize {
+        match &self.family {
+            Family::Tiles(slots) => slots.lanes,
+            _ => self.steps[self.nest.inner()],
+        }
+    }
+
+    /// The bytes of each access to the destination or to the source.
+    pub fn access(&self, side: usize) -> usize {
+        let nest = &self.nest;
+        match &self.family {
+            Family::Tiles(slots) if side == SOURCE => slots.chunk,
+            Family::Tiles(slots) => slots.lanes * nest.widths[TARGET],
+            _ if nest.is_run(side) => {
+                nest.alignment(side, &self.steps).min(self.lanes() * nest.widths[side])
+            }
+            _ => nest.element_alignment(side),
+        }
+    }
+
+    /// Whether 32 bits are enough for every position and offset.
+    pub fn is_narrow(&self, limits: &Limits) -> bool {
+        let too_long = |lookup: &Lookup| {
+            let len = match lookup {
+                Lookup::Table(table) => table.len(),
+                Lookup::Mask(mask) => mask.len(),
+                Lookup::Nested(map) => map.size(),
+                Lookup::Stacked(maps) => maps[0].size().max(maps[1].size()),
+            };
+            len >= limits.narrow
+        };
+        let maps = &self.nest.maps;
+        maps[TARGET].size() < limits.narrow
+            && [TARGET, SOURCE].iter().all(|&side| self.nest.reach(side).len() / 2 < limits.narrow)
+            && !maps.iter().any(|map| map.has_lookup(&too_long))
+    }
+}
+
+/// A line of elements that a mask picks, if enough of its bits are set to be worth reading them all.
+fn compress(nest: &Nest) -> Option<Family> {
+    const SPARSEST: usize = 32;
+    let maps = if nest.rank() == 1 { &nest.maps[..=SOURCE] } else { &[] };
+    maps.iter().enumerate().find_map(|(map, own)| {
+        own.terms.iter().enumerate().find_map(|(term, own)| match &own.lookup {
+            Lookup::Mask(mask) if own.strides == [1] && nest.len(0) >= mask.len() / SPARSEST => {
+                Some(Family::Compress { map, term, mask: mask.clone() })
+            }
+            _ => None,
+        })
+    })
+}

@@ -1,0 +1,113 @@
+//! Element work as calls to `elements.cu`.
+
+use super::Word;
+use crate::DType;
+use crate::cuda::plan::{Effect, Job};
+use crate::element::cast::Cast;
+use crate::element::{Factors, Kind, Stage, output_of};
+
+/// This many factors fit among the arguments: enough for the channels of an image.
+const LISTED: usize = 4;
+
+fn type_name(dtype: DType) -> &'static str {
+    match dtype.kind() {
+        Kind::Bool => "Flag",
+        Kind::I8 => "i8",
+        Kind::I16 => "i16",
+        Kind::I32 => "i32",
+        Kind::I64 => "i64",
+        Kind::U8 => "u8",
+        Kind::U16 => "u16",
+        Kind::U32 => "u32",
+        Kind::U64 => "u64",
+        Kind::F16 => "Half",
+        Kind::BF16 => "Brain",
+        Kind::F32 => "f32",
+        Kind::F64 => "f64",
+        Kind::C64 => "Complex<f32>",
+        Kind::C128 => "Complex<f64>",
+        Kind::Opaque => unreachable!("opaque elements are only copied"),
+    }
+}
+
+fn swapped(dtype: DType, bytes: &str) -> String {
+    format!("swap_bytes<{}>({bytes})", dtype.size() >> u32::from(dtype.is_complex()))
+}
+
+/// The function `work`, which runs the stages. `track` gives the first track of a follower.
+pub(super) fn work(job: &Job<'_>, track: impl Fn(usize) -> usize) -> String {
+    let mut text = String::from(
+        "DEVICE auto work(const Job& job, const Index* tracks, Bytes<SOURCE_WIDTH> x0) {\n",
+    );
+    for (index, stage) in job.stages.iter().enumerate() {
+        let (x, from) = (format!("x{index}"), type_name(stage.input()));
+        let call = match *stage {
+            Stage::Swap(dtype) => swapped(dtype, &x),
+            Stage::Cast(_, to) => format!("cast<{from}, {}>({x})", type_name(to)),
+            Stage::RoundToOdd(_) => format!("round_to_odd<{from}>({x})"),
+            Stage::Conj(_) => format!("conjugate({x})"),
+            Stage::Affine { follower: n, .. } => {
+                let number = format!("job.number{n}.at(tracks + {})", track(n));
+                format!("affine<{from}>({x}, job.factors{n}.at({number}))")
+            }
+        };
+        text += &format!("    auto x{} = {call};\n", index + 1);
+    }
+    text + &format!("    return x{};\n}}", job.stages.len())
+}
+
+/// The function `update`, which makes the destination's new bytes from the source's and its own.
+pub(super) fn update(job: &Job<'_>) -> String {
+    let mut names = [output_of(job.source, &job.stages), job.target].map(|dtype| {
+        if job.effect == Effect::Copy { String::new() } else { type_name(dtype).to_owned() }
+    });
+    let expression = match job.effect {
+        Effect::Copy => {
+            return "DEVICE auto update(Bytes<TARGET_WIDTH> from, Bytes<TARGET_WIDTH>) { return from; }".into();
+        }
+        Effect::Add => {
+            if job.target.is_integer() {
+                // Only unsigned sums are sure to wrap.
+                names.fill(format!("u{}", 8 * job.target.size()));
+            }
+            "dst = dst + src"
+        }
+        Effect::Expression(expression, _) => expression,
+    };
+    let [source, target] = names;
+    let stored = |bytes: &str| {
+        if job.target.is_native() { bytes.into() } else { swapped(job.target, bytes) }
+    };
+    format!(
+        "DEVICE void apply(const Codec<{source}>::Value src, Codec<{target}>::Value& dst) {{\n\
+         {expression}\n;}}\n\
+         DEVICE auto update(Bytes<sizeof({source})> from, Bytes<TARGET_WIDTH> to) {{\n    \
+             auto dst = Codec<{target}>::decode({});\n    \
+             apply(Codec<{source}>::decode(from), dst);\n    \
+             return {};\n}}",
+        stored("to"),
+        stored(&format!("Codec<{target}>::encode(dst)")),
+    )
+}
+
+/// Appends the factors of an affine step on `dtype`, and returns their type.
+pub(super) fn factors(factors: &Factors, dtype: DType, words: &mut Vec<Word>) -> String {
+    let bits = |value: &f64| match dtype {
+        DType::F64 => value.to_bits(),
+        _ => Cast::<f32>::cast(*value).to_bits().into(),
+    };
+    let pairs = factors.scales.iter().zip(&factors.offsets);
+    let mut pairs: Vec<u64> =
+        pairs.flat_map(|(scale, offset)| [bits(scale), bits(offset)]).collect();
+    let room = match factors.scales.len() {
+        1 => 1,
+        ..=LISTED => LISTED,
+        _ => {
+            words.push(Word::Upload(pairs));
+            return "Stored".into();
+        }
+    };
+    pairs.resize(2 * room, 0);
+    words.extend(pairs.into_iter().map(Word::Value));
+    format!("Listed<{room}>")
+}
