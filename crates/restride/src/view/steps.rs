@@ -212,7 +212,7 @@ impl Chain {
 
     /// This nests one level at most, and the next step that can fail sees to the limits.
     #[inline]
-    pub(super) fn reverse_axes(&mut self) {
+    pub(crate) fn reverse_axes(&mut self) {
         if self.ops.is_empty() {
             self.layout.reverse_axes();
         } else {
