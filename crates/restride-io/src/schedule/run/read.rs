@@ -4,6 +4,7 @@
 //! read-ahead sees no pattern in them. So reads first ask only for what is cached. From the first
 //! miss on, the runs that follow are announced well before they are read.
 
+use std::collections::VecDeque;
 use std::iter;
 use std::ops::Range;
 
@@ -37,6 +38,18 @@ impl<I: Iterator<Item = Range<usize>>> Requests<I> {
     }
 }
 
+/// The announcements since a miss.
+struct Ahead<I> {
+    /// Those that have not been announced.
+    runs: I,
+    /// The end and the size of each announcement that reading has not passed.
+    pending: VecDeque<(u64, usize)>,
+    /// The sum of those sizes.
+    bytes: usize,
+    /// Where the last announcement ended.
+    end: u64,
+}
+
 pub(super) struct Reader<'a> {
     file: &'a dyn Storage,
     offset: u64,
@@ -46,8 +59,6 @@ pub(super) struct Reader<'a> {
     tuning: &'a Tuning,
     /// What announced runs are widened to. It is worked out at the first miss.
     block: Option<u64>,
-    /// Where the last announcement ended.
-    announced: u64,
 }
 
 impl<'a> Reader<'a> {
@@ -60,7 +71,7 @@ impl<'a> Reader<'a> {
     ) -> Self {
         let Range { start, end } = chain.byte_range();
         let span = offset + start as u64..offset + end as u64;
-        Self { file, offset, span, part, tuning, block: None, announced: 0 }
+        Self { file, offset, span, part, tuning, block: None }
     }
 
     /// Reads runs end to end until they or the buffer run out. Returns the bytes read.
@@ -70,43 +81,55 @@ impl<'a> Reader<'a> {
         buffer: &mut [u8],
         pulse: &mut dyn Pulse,
     ) -> Result<usize> {
-        let Tuning { longest_request, long_read, read_ahead, page, .. } = *self.tuning;
         let (mut filled, mut ahead) = (0, None);
-        while let Some(run) = requests.take(longest_request.min(buffer.len() - filled)) {
+        let longest = self.tuning.longest_request;
+        while let Some(run) = requests.take(longest.min(buffer.len() - filled)) {
             pulse.pulse(0)?;
             let (mut target, mut at) = (&mut buffer[filled..][..run.len()], run.start);
             filled += run.len();
-            if ahead.is_none() && run.len() < long_read {
+            if ahead.is_none() && run.len() < self.tuning.long_read {
                 let cached = self.file.read_cached(target, self.offset + at as u64);
                 (target, at) = (&mut target[cached..], at + cached);
-                if target.is_empty() {
-                    continue;
-                }
-                let runs =
-                    ahead.insert(iter::once(at..requests.rest.end).chain(requests.runs.clone()));
-                self.announced = 0;
-                for run in runs.take(read_ahead / run.len().max(self.block() as usize).max(page)) {
-                    pulse.pulse(0)?;
-                    self.announce(run);
+                if !target.is_empty() {
+                    let runs = iter::once(at..requests.rest.end).chain(requests.runs.clone());
+                    ahead = Some(Ahead { runs, pending: VecDeque::new(), bytes: 0, end: 0 });
                 }
             }
-            if let Some(run) = ahead.as_mut().and_then(Iterator::next) {
-                self.announce(run);
+            let at = self.offset + at as u64;
+            if let Some(ahead) = &mut ahead {
+                self.announce(ahead, at, pulse)?;
             }
-            self.file.read_all(target, self.offset + at as u64).map_err(Failure::Read)?;
+            self.file.read_all(target, at).map_err(Failure::Read)?;
         }
         Ok(filled)
     }
 
-    fn announce(&mut self, run: Range<usize>) {
-        let (block, first) = (self.block(), self.offset + run.start as u64);
-        let end = first + run.len().min(self.tuning.long_read) as u64;
-        let start = (first - first % block).max(self.span.start).max(self.announced);
-        let end = end.next_multiple_of(block).min(self.span.end);
-        if start < end {
-            self.file.will_need(start..end);
-            self.announced = end;
+    /// Keeps the announcements their distance ahead of the read at `at`.
+    fn announce(
+        &mut self,
+        ahead: &mut Ahead<impl Iterator<Item = Range<usize>>>,
+        at: u64,
+        pulse: &mut dyn Pulse,
+    ) -> Result<()> {
+        while let Some((_, bytes)) = ahead.pending.pop_front_if(|&mut (end, _)| end <= at) {
+            ahead.bytes -= bytes;
         }
+        while ahead.bytes < self.tuning.read_ahead
+            && let Some(run) = ahead.runs.next()
+        {
+            pulse.pulse(0)?;
+            let (block, first) = (self.block(), self.offset + run.start as u64);
+            let end = first + run.len().min(self.tuning.long_read) as u64;
+            let start = (first - first % block).max(self.span.start).max(ahead.end);
+            let end = end.next_multiple_of(block).min(self.span.end);
+            if start < end {
+                self.file.will_need(start..end);
+                let bytes = ((end - start) as usize).max(self.tuning.page);
+                ahead.pending.push_back((end, bytes));
+                (ahead.bytes, ahead.end) = (ahead.bytes + bytes, end);
+            }
+        }
+        Ok(())
     }
 
     /// Later boxes want the bytes beside each run. Fetching them now makes for long requests to the

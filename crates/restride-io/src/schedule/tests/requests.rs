@@ -6,7 +6,8 @@ use restride::{DType, DynView, Result, ix};
 
 use super::device::Request::{Read, Reserve, WillNeed, Write, WriteBack};
 use super::{Devices, HEADER, KIB, MIB, array, checked, expected, plan, shuffled, source_of};
-use crate::schedule::{Input, InputKind, Output, OutputKind};
+use crate::schedule::tuning::Tuning;
+use crate::schedule::{Input, InputKind, Output, OutputKind, Schedule};
 
 /// Records this wide make a small file as hard to transpose as a large one of numbers.
 const WIDE: DType = DType::opaque(256);
@@ -79,6 +80,20 @@ fn cold_reads_are_announced_ahead_and_widened_only_if_the_rest_is_wanted() -> Re
             assert_eq!(early, joined(devices.input.requests(Read)));
         }
     }
+    Ok(())
+}
+
+#[test]
+fn announcements_keep_their_distance() -> Result<()> {
+    let chain = array(DType::U8, &[100, 5000]).take(0, 1)?;
+    let tuning = Tuning { read_ahead: 10 * Tuning::DEFAULT.page, ..Tuning::DEFAULT };
+    let schedule = Schedule::tuned(&chain, InputKind::File, OutputKind::File, MIB, tuning).unwrap();
+    let source = source_of(&chain);
+    let devices = Devices::new(&source);
+    devices.input.state().cold = true;
+    devices.check(&schedule, &DynView::new(&source, chain)?, InputKind::File, OutputKind::File);
+    let kinds: Vec<_> = devices.input.state().log.iter().map(|entry| entry.0).collect();
+    assert_eq!(kinds, [vec![WillNeed; 10], [Read, WillNeed].repeat(90), vec![Read; 10]].concat());
     Ok(())
 }
 
