@@ -1,10 +1,9 @@
-//! What a file may ask of its reader. Each limit is checked before the memory is taken, and holds
-//! for writing too, so that whatever is written can be read back.
+//! What a file may ask of its reader. Each limit is checked before the memory is taken.
 
 use crate::ErrorKind;
 
 /// A hundred times what NumPy reads by default: room for tens of thousands of record fields.
-pub(crate) const NPY_HEADER_BYTES: usize = 1 << 20;
+pub(crate) const NPY_HEADER_BYTES: u64 = 1 << 20;
 /// Brackets inside brackets. Each level of a nested record takes two.
 pub(crate) const NPY_DEPTH: usize = 128;
 /// The limit of the safetensors library.

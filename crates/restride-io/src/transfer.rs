@@ -88,31 +88,33 @@ enum Place {
 }
 
 impl<'a> Transfer<'a> {
-    pub fn new(origin: Origin<'a>, to: OutputKind, mut memory: usize) -> Result<Self, ErrorKind> {
+    pub fn new(origin: Origin<'a>, to: OutputKind, memory: usize) -> Result<Self, ErrorKind> {
         let chain = origin.chain();
         if byte_len(chain) == 0 {
             return Ok(Self { origin, to, pass: None, schedule: None });
         }
-        let mut from = if origin.stored().is_some() { InputKind::File } else { InputKind::Memory };
-        let pass = origin.stored().and_then(|stored| {
-            let (member, reach) = (stored.entry.member?, chain.byte_range());
-            let into = if origin.is_verbatim() && !matches!(to, OutputKind::Memory) {
-                Place::Output
-            } else if !member.deflated {
-                origin.takes_most().then_some(Place::Nowhere)?
-            } else if reach.end as usize <= memory / 2 {
-                (from, memory) = (InputKind::Memory, memory - reach.end as usize);
-                Place::Memory(reach.end as usize)
-            } else {
-                Place::Scratch(reach.start as u64..reach.end as u64)
-            };
-            let end = if origin.takes_most() { stored.byte_len() } else { reach.end as u64 };
-            Some(Pass { member, end, into })
-        });
-        let schedule = match pass {
-            Some(Pass { into: Place::Output, .. }) => None,
-            _ => Some(Schedule::new(chain, from, to, memory).map_err(kind_of)?),
+        let plan = |from, memory| Schedule::new(chain, from, to, memory).map(Some).map_err(kind_of);
+        let Some((stored, member)) = origin.stored().and_then(|s| Some((s, s.entry.member?)))
+        else {
+            let from = origin.stored().map_or(InputKind::Memory, |_| InputKind::File);
+            return Ok(Self { schedule: plan(from, memory)?, origin, to, pass: None });
         };
+
+        let reach = chain.byte_range();
+        let (start, end) = (reach.start as u64, reach.end as usize);
+        let (into, schedule) = if origin.is_verbatim() && to != OutputKind::Memory {
+            (Some(Place::Output), None)
+        } else if !member.deflated {
+            (origin.takes_most().then_some(Place::Nowhere), plan(InputKind::File, memory)?)
+        } else if end <= memory / 2
+            && let Ok(schedule) = plan(InputKind::Memory, memory - end)
+        {
+            (Some(Place::Memory(end)), schedule)
+        } else {
+            (Some(Place::Scratch(start..end as u64)), plan(InputKind::File, memory)?)
+        };
+        let end = if origin.takes_most() { stored.byte_len() } else { end as u64 };
+        let pass = into.map(|into| Pass { member, end, into });
         Ok(Self { origin, to, pass, schedule })
     }
 

@@ -9,7 +9,6 @@ from unittest import mock
 
 import ml_dtypes
 import numpy as np
-
 from exchange import assert_same, convert, info, random_bits, refused
 
 SAVERS = [(np.savez, zipfile.ZIP_STORED), (np.savez_compressed, zipfile.ZIP_DEFLATED)]

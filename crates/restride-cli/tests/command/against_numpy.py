@@ -6,7 +6,6 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-
 from exchange import RNG, convert, random_bits
 
 NUMBERS = ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import safetensors
-from safetensors.numpy import load_file, save_file
-
 from exchange import RNG, assert_same, convert, info, random_bits, refused
+from safetensors.numpy import load_file, save_file
 
 NUMBERS = ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8"]
 FLOAT8 = {

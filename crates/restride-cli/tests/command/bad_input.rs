@@ -20,7 +20,7 @@ fn bad_files() {
         (b"1,2,3\n4,5,6\n", "not a .npy file: wrong magic number"),
         (b"PK\x03\x04\x14\x00", "truncated or damaged zip archive"),
         (b"\x93NUMPY\x04\x00", ".npy version 4.0 is not"),
-        (b"\x93NUMPY\x02\x00\xff\xff\xff\xff", "a header of 4294967295 bytes is above the limit"),
+        (b"\x93NUMPY\x02\x00\xff\xff\xff\xff", "4294967295 bytes of header are above the limit"),
     ] {
         fs::write(folder.path("bad.npy"), bytes).unwrap();
         refused(cause);

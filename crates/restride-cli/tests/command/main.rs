@@ -28,7 +28,7 @@ const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 fn skip(what: &str, reason: &str) {
     assert!(std::env::var_os("CI").is_none(), "{reason}");
     // Unlike `eprintln!`, this gets past the test harness.
-    writeln!(std::io::stderr(), "SKIPPED {what}: {reason}").unwrap();
+    _ = writeln!(std::io::stderr(), "SKIPPED {what}: {reason}");
 }
 
 struct Folder(TempDir);

@@ -9,7 +9,7 @@ use crate::{BINARY, Folder, skip};
 
 const OUTPUTS: [&str; 3] = ["out.npy", "out.safetensors", "out.npz"];
 /// Long enough to be caught in the act. The file is sparse.
-const INPUT_BYTES: u64 = 1 << 30;
+const INPUT_BYTES: u64 = 512 << 20;
 
 /// A long transposition onto an older output, frozen once it has written some megabytes.
 struct Underway {

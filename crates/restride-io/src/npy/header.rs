@@ -6,8 +6,7 @@ use restride::Order;
 
 use super::descr;
 use super::literal::{self, Literal};
-use crate::limits::NPY_HEADER_BYTES;
-use crate::{Descr, ErrorKind};
+use crate::{Descr, ErrorKind, limits};
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
 /// The data starts at a multiple of this.
@@ -34,11 +33,7 @@ impl Header {
         };
         let len = read_exactly(reader, length_bytes(major))?;
         let len = len.iter().rev().fold(0, |len, &byte| len << 8 | usize::from(byte));
-        if len > NPY_HEADER_BYTES {
-            let reason =
-                format!("a header of {len} bytes is above the limit of {NPY_HEADER_BYTES}");
-            return Err(ErrorKind::Unsupported(reason));
-        }
+        check_len(len)?;
         let bytes = read_exactly(reader, len)?;
         let text = match major {
             3 => String::from_utf8(bytes).map_err(|_| ErrorKind::bad_header("it is not UTF-8"))?,
@@ -88,7 +83,9 @@ impl Header {
             None => (3, text.into_bytes()),
         };
         let end = end(major, text.len());
-        let len = (end - prefix_bytes(major)).to_le_bytes();
+        let len = end - prefix_bytes(major);
+        check_len(len)?;
+        let len = len.to_le_bytes();
         let mut bytes = [MAGIC, &[major, 0], &len[..length_bytes(major)], &text].concat();
         bytes.resize(end - 1, b' ');
         bytes.push(b'\n');
@@ -118,6 +115,10 @@ fn length_bytes(major: u8) -> usize {
 /// The bytes before the text: magic, version and length.
 fn prefix_bytes(major: u8) -> usize {
     MAGIC.len() + 2 + length_bytes(major)
+}
+
+fn check_len(len: usize) -> Result<(), ErrorKind> {
+    limits::check(len as u64, "bytes of header", limits::NPY_HEADER_BYTES)
 }
 
 fn check_magic(start: &[u8]) -> Result<(), ErrorKind> {

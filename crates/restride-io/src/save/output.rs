@@ -21,7 +21,7 @@ use crate::{Error, ErrorKind, Format, Result, limits, npz, safetensors};
 /// What is kept in memory for each array of an input and of the output, with room for long names.
 const BYTES_PER_ARRAY: usize = 1 << 10;
 /// So much of that is not counted in the budget.
-const FREE_BYTES: usize = 16 << 20;
+const FREE_BYTES: usize = 32 << 20;
 
 pub(super) struct OutputFile<'a> {
     path: &'a Path,
@@ -33,8 +33,9 @@ pub(super) struct OutputFile<'a> {
     /// An archive whose members that are not arrays are passed on.
     others: Option<&'a Opened>,
     inputs: Vec<&'a Opened>,
-    /// The budget, less what the lists of arrays take.
     memory: usize,
+    /// The part of the budget that the lists of arrays take.
+    listed: usize,
 }
 
 impl<'a> OutputFile<'a> {
@@ -69,12 +70,13 @@ impl<'a> OutputFile<'a> {
 
         let arrays = parts.len() + inputs.iter().map(|input| input.array_count).sum::<usize>();
         let listed = (arrays * BYTES_PER_ARRAY).saturating_sub(FREE_BYTES);
-        let given = options.resources.memory.unwrap_or_else(schedule::default_memory);
+        let default = || schedule::default_memory() + listed;
+        let memory = options.resources.memory.unwrap_or_else(default);
         let needed = listed + (1 << 20);
-        if listed > 0 && given < needed {
-            return Err(ErrorKind::Budget { needed, given }.at(path));
+        if listed > 0 && memory < needed {
+            return Err(ErrorKind::Budget { needed, given: memory }.at(path));
         }
-        Ok(Self { path, format, options, header, parts, others, inputs, memory: given - listed })
+        Ok(Self { path, format, options, header, parts, others, inputs, memory, listed })
     }
 
     pub fn explain(&self) -> Result<String> {
@@ -160,7 +162,12 @@ impl<'a> OutputFile<'a> {
     }
 
     fn plan(&self, part: &Part<'a>) -> Result<Way<'a>> {
-        part.plan(self.format, self.memory).map_err(|kind| self.fault(part, kind))
+        part.plan(self.format, self.memory - self.listed).map_err(|kind| match kind {
+            ErrorKind::Budget { needed, .. } => {
+                ErrorKind::Budget { needed: needed + self.listed, given: self.memory }.at(self.path)
+            }
+            _ => self.fault(part, kind),
+        })
     }
 
     fn fault(&self, part: &Part<'_>, kind: ErrorKind) -> Error {
