@@ -9,7 +9,7 @@ from unittest import mock
 
 import ml_dtypes
 import numpy as np
-from exchange import assert_same, convert, info, random_bits, refused
+from exchange import assert_same, convert, explain, info, random_bits, refused
 
 SAVERS = [(np.savez, zipfile.ZIP_STORED), (np.savez_compressed, zipfile.ZIP_DEFLATED)]
 ARRAYS = {
@@ -83,6 +83,15 @@ def members_larger_than_the_budget():
         assert_same(load("out.npz"), {"a": a.T})
         convert("in.npz", "out.raw", "--name", "a", "--index", "1400:1402", "--memory", "2M")
         assert Path("out.raw").read_bytes() == a[1400:1402].tobytes()
+
+
+def a_stored_member_is_written_out_of_order_where_that_saves_a_pass():
+    arrays = {"before": np.arange(3), "a": random_bits("u4", (700_000, 3)), "after": np.arange(5)}
+    np.savez("in.npz", **arrays)
+    arguments = ["in.npz", "out.npz", "--only", "a", "--transpose", "1,0", "--memory", "4M"]
+    assert "read the member back" in explain(*arguments)
+    convert(*arguments)
+    assert_same(load("out.npz"), arrays | {"a": arrays["a"].T})
 
 
 def zip64_and_streamed_archives():
@@ -160,6 +169,7 @@ if __name__ == "__main__":
     selected_arrays_change_and_the_rest_stay()
     one_array_goes_in_and_out()
     members_larger_than_the_budget()
+    a_stored_member_is_written_out_of_order_where_that_saves_a_pass()
     zip64_and_streamed_archives()
     pickles_are_never_run_and_other_members_are_kept()
     damage_is_never_passed_on()

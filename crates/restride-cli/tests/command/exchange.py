@@ -24,6 +24,10 @@ def refused(cause, source, target, *arguments):
     assert not Path(target).exists()
 
 
+def explain(*arguments):
+    return subprocess.check_output([sys.argv[1], "convert", *arguments, "--explain"], text=True)
+
+
 def info(path):
     return json.loads(subprocess.check_output([sys.argv[1], "info", path, "--json"]))
 

@@ -89,6 +89,9 @@ impl<'a> OutputFile<'a> {
                     }
                     let (descr, shape) = (&part.descr, part.shape);
                     _ = write!(text, "{descr:.80}, shape {shape:?}\n{transfer}");
+                    if self.format == Format::Npz && !transfer.is_streamed() {
+                        _ = writeln!(text, "read the member back for its CRC");
+                    }
                 }
                 _ => untouched = (untouched.0 + 1, untouched.1 + part.byte_len),
             }
