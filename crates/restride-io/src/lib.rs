@@ -31,6 +31,7 @@
 mod descr;
 mod error;
 mod format;
+mod index;
 mod job;
 mod limits;
 mod map;

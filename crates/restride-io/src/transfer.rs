@@ -47,7 +47,7 @@ impl<'a> Origin<'a> {
     }
 
     /// Whether the output is the stored array's bytes, all of them and in order.
-    fn is_verbatim(&self) -> bool {
+    pub fn is_verbatim(&self) -> bool {
         let Self::File(stored, chain) = self else { return matches!(self, Self::Bytes(..)) };
         let packed = Chain::new(chain.dtype(), chain.shape(), Order::C);
         packed.is_ok_and(|packed| packed.strides() == chain.strides())

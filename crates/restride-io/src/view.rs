@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use restride::{Array, Chain, DType, Destination, DynViewMut, Element, Index, Order};
+use restride::{Array, Chain, DType, Destination, DynViewMut, Element};
 
 use crate::job::{Job, Resources, Size, resource_options};
 use crate::open::while_unchanged;
@@ -80,17 +80,6 @@ impl FileView {
         let mut array = Array::zeros(self.shape()).map_err(fault)?;
         native.read_into(&mut array)?;
         Ok(array)
-    }
-
-    /// Reads integers as an index array, or bools as a mask.
-    pub fn to_index(&self) -> Result<Index> {
-        let fault = |error| self.stored.fault(error);
-        let packed = Chain::new(self.dtype(), self.shape(), Order::C).map_err(fault)?;
-        let bytes = Array::<u8>::zeros([packed.size() * self.dtype().size()]);
-        let mut bytes = bytes.map_err(fault)?;
-        let mut view = DynViewMut::new(bytes.as_mut_slice(), packed).map_err(fault)?;
-        self.read_into(&mut view)?;
-        Ok(Index::from(&restride::DynView::of(&view)))
     }
 }
 

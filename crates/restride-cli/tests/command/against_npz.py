@@ -85,7 +85,7 @@ def members_larger_than_the_budget():
         assert Path("out.raw").read_bytes() == a[1400:1402].tobytes()
 
 
-def a_stored_member_is_written_out_of_order_where_that_saves_a_pass():
+def a_large_stored_member_is_written_out_of_order():
     arrays = {"before": np.arange(3), "a": random_bits("u4", (700_000, 3)), "after": np.arange(5)}
     np.savez("in.npz", **arrays)
     arguments = ["in.npz", "out.npz", "--only", "a", "--transpose", "1,0", "--memory", "4M"]
@@ -169,7 +169,7 @@ if __name__ == "__main__":
     selected_arrays_change_and_the_rest_stay()
     one_array_goes_in_and_out()
     members_larger_than_the_budget()
-    a_stored_member_is_written_out_of_order_where_that_saves_a_pass()
+    a_large_stored_member_is_written_out_of_order()
     zip64_and_streamed_archives()
     pickles_are_never_run_and_other_members_are_kept()
     damage_is_never_passed_on()

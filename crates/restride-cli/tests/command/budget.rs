@@ -1,6 +1,7 @@
 //! The whole command keeps to `--memory`, whatever the formats.
 
 use std::fs::File;
+use std::os::unix::fs::FileExt;
 
 use crate::Folder;
 
@@ -14,8 +15,6 @@ fn within_16_mib(folder: &Folder, arguments: &str) {
 
 #[test]
 fn an_array_larger_than_the_address_space_goes_through_every_format() {
-    use std::os::unix::fs::FileExt;
-
     let folder = Folder::new();
     let (rows, columns) = (3000, 4000);
     let file = File::create(folder.path("a.raw")).unwrap();
@@ -43,4 +42,28 @@ fn a_small_slice_of_a_huge_file() {
     File::create(folder.path("huge.raw")).unwrap().set_len(1 << 40).unwrap();
     within_16_mib(&folder, "huge.raw out.npy --dtype int16 --shape -1,512 --index -2:,:3");
     folder.holds("out.npy", &[2, 3], &[0i16; 6]);
+}
+
+#[test]
+fn a_mask_larger_than_the_address_space() {
+    let folder = Folder::new();
+    let len = 100_000_000;
+    let sparse = |name, marks: [(u64, u8); 2]| {
+        let file = File::create(folder.path(name)).unwrap();
+        file.set_len(len).unwrap();
+        marks.into_iter().for_each(|(at, byte)| file.write_all_at(&[byte], at).unwrap());
+    };
+    sparse("data.raw", [(5, 7), (len - 1, 9)]);
+    sparse("mask.raw", [(5, 1), (len - 1, 1)]);
+    folder.run("convert mask.raw mask.npz --dtype bool --compress");
+    within_16_mib(&folder, "data.raw out.npy --dtype uint8 --index @mask.npz");
+    folder.holds("out.npy", &[2], &[7u8, 9]);
+}
+
+#[test]
+fn a_budget_that_cannot_be_kept_says_what_would() {
+    let folder = Folder::new();
+    File::create(folder.path("a.raw")).unwrap().set_len(64 << 20).unwrap();
+    let line = "convert a.raw out.npy --dtype V33554432 --flip 0 --memory 4M";
+    folder.refuses(line, 1, "a memory budget of 4194304 bytes is too small: this needs");
 }

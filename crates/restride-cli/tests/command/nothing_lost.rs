@@ -125,7 +125,8 @@ fn folder_with_noise() -> Folder {
 }
 
 /// Every way that bytes reach an output.
-const WRITES: [&str; 6] = [
+const WRITES: [&str; 7] = [
+    "noise.npy $out.npz --transpose 1,0 --memory 1M",
     "noise.npy $out.npy --transpose 1,0",
     "noise.npy $out.safetensors",
     "noise.npy $out.npz",

@@ -77,17 +77,12 @@ impl<'a> Part<'a> {
             return Ok(member);
         }
         let origin = self.origin(format)?;
-        let plan = |to| Transfer::new(origin.clone(), to, memory);
-        let transfer = match format {
-            Format::Npz if self.deflate => plan(OutputKind::Stream)?,
-            // Writing in order gives the CRC for nothing, but may take another pass.
-            Format::Npz => match (plan(OutputKind::Stream)?, plan(OutputKind::File)?) {
-                (streamed, placed) if streamed.work() <= placed.work() => streamed,
-                (_, placed) => placed,
-            },
-            _ => plan(OutputKind::File)?,
-        };
-        Ok(Way::Transfer(transfer.into()))
+        // Writing a member in order gives its CRC for nothing. But a large one that is rearranged
+        // may then take more passes over its source than the one that reads the member back.
+        let cheap_in_order = || self.byte_len <= memory as u64 / 8 || origin.is_verbatim();
+        let in_order = format == Format::Npz && (self.deflate || cheap_in_order());
+        let to = if in_order { OutputKind::Stream } else { OutputKind::File };
+        Ok(Way::Transfer(Transfer::new(origin, to, memory)?.into()))
     }
 
     /// The zip member to copy, if that spares deflating it again or is the only way.

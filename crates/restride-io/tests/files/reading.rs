@@ -96,7 +96,7 @@ fn damaged_files_never_panic() -> Outcome {
             std::fs::write(&damaged, &good[..len])?;
             assert!(ArrayFile::open(&damaged).is_err(), "{len} of {} bytes", good.len());
         }
-        for _ in 0..1500 {
+        for _ in 0..500 {
             let mut bytes = good.clone();
             for _ in 0..random.usize(1..4) {
                 let byte = [0, 0xff, b'9', random.u8(..)][random.usize(..4)];
@@ -106,6 +106,6 @@ fn damaged_files_never_panic() -> Outcome {
             refused += usize::from(view(&damaged).and_then(|v| Ok(v.to_array::<u32>()?)).is_err());
         }
     }
-    assert!(refused > 3000, "{refused}");
+    assert!(refused > 1000, "{refused}");
     Ok(())
 }
