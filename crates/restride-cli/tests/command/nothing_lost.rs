@@ -11,6 +11,8 @@ const OUTPUTS: [&str; 3] = ["out.npy", "out.safetensors", "out.npz"];
 /// Long enough to be caught in the act. The file is sparse.
 const INPUT_BYTES: u64 = 512 << 20;
 
+const NO_MOUNTS: &str = "`unshare` cannot mount a tmpfs here";
+
 /// A long transposition onto an older output, frozen once it has written some megabytes.
 struct Underway {
     folder: Folder,
@@ -19,13 +21,13 @@ struct Underway {
 }
 
 impl Underway {
-    /// `prelude` is for the shell that becomes the command.
-    fn start(output: &'static str, prelude: &str, input_bytes: u64) -> Self {
+    /// `exec` is how a shell becomes the command.
+    fn start(output: &'static str, exec: &str, input_bytes: u64) -> Self {
         let folder = Folder::new();
         File::create(folder.path("in.raw")).unwrap().set_len(input_bytes).unwrap();
         fs::write(folder.path(output), "old").unwrap();
         let steps = "--dtype f32 --shape -1,8192 --transpose 1,0 --memory 8M --force";
-        let line = format!("{prelude} exec \"$0\" convert in.raw {output} {steps}");
+        let line = format!("{exec} \"$0\" convert in.raw {output} {steps}");
         let mut command = folder.shell(&line);
         // Tests that run in the background, or under `nohup`, would pass these on as ignored.
         let default_signals = || {
@@ -83,16 +85,32 @@ fn a_signal_ends_the_command_and_leaves_all_as_it_was() {
         [libc::SIGINT, libc::SIGKILL].map(|signal| OUTPUTS.map(|output| (signal, output)));
     let others = [(libc::SIGTERM, OUTPUTS[0]), (libc::SIGHUP, OUTPUTS[2])];
     for (signal, output) in signals.into_iter().flatten().chain(others) {
-        let run = Underway::start(output, "", INPUT_BYTES);
+        let run = Underway::start(output, "exec", INPUT_BYTES);
         run.signal(signal);
         let ended = run.fails(INPUT_BYTES);
         assert_eq!((ended.status.signal(), &ended.stderr[..]), (Some(signal), &[][..]), "{output}");
     }
 }
 
+/// Without /proc, the command falls back on what it does on NFS or macOS.
+#[test]
+fn a_temporary_file_that_has_a_name_is_removed_too() {
+    let exec = r#"exec unshare -rm sh -c 'mount -t tmpfs none /proc && exec "$0" "$@"'"#;
+    let probe = Folder::new().shell(&format!("{exec} true")).output().unwrap();
+    if !probe.status.success() {
+        return skip("a system without unnamed files", NO_MOUNTS);
+    }
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGKILL] {
+        let run = Underway::start("out.npy", exec, INPUT_BYTES);
+        assert_eq!(fs::read_dir(&run.folder.0).unwrap().count(), 4);
+        run.signal(signal);
+        assert_eq!(run.fails(INPUT_BYTES).status.signal(), Some(signal));
+    }
+}
+
 #[test]
 fn an_ignored_signal_stays_ignored() {
-    let mut run = Underway::start("out.npy", "trap '' HUP;", 64 << 20);
+    let mut run = Underway::start("out.npy", "trap '' HUP; exec", 64 << 20);
     run.signal(libc::SIGHUP);
     run.signal(libc::SIGCONT);
     assert!(run.child.wait().unwrap().success());
@@ -102,7 +120,7 @@ fn an_ignored_signal_stays_ignored() {
 #[test]
 fn an_input_that_shrinks() {
     for output in OUTPUTS {
-        let run = Underway::start(output, "", INPUT_BYTES);
+        let run = Underway::start(output, "exec", INPUT_BYTES);
         File::options().write(true).open(run.folder.path("in.raw")).unwrap().set_len(99).unwrap();
         let ended = run.fails(99);
         let message = "restride: in.raw: the file shrank or changed while it was being read\n";
@@ -158,7 +176,7 @@ fn a_full_disk() {
         command
     };
     if !on_small_disk("true").output().is_ok_and(|output| output.status.success()) {
-        return skip("the full disk", "`unshare` cannot mount a tmpfs here");
+        return skip("the full disk", NO_MOUNTS);
     }
     let scratch = "deflated.npz out.npy --flip 0 --memory 1M --scratch disk";
     for write in WRITES.into_iter().chain([scratch]) {
