@@ -48,6 +48,12 @@ EXPORT Result cuDriverGetVersion(int* version) {
     return SUCCESS;
 }
 
+/// The real NVRTC asks any driver that it finds for private functions, and can do without them.
+EXPORT Result cuGetExportTable(const void** table, const void*) {
+    *table = nullptr;
+    return ERROR_INVALID_VALUE;
+}
+
 EXPORT Result cuDeviceGetCount(int* count) {
     return call([&] { *count = devices.size(); });
 }

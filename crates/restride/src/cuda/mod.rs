@@ -25,6 +25,8 @@
 // views ──► transfer ──► plan ──► program ──► launch ──► runtime, with the text in kernels/
 
 mod array;
+#[cfg(test)]
+mod disassembly;
 mod index;
 mod launch;
 mod plan;
@@ -42,9 +44,6 @@ pub use self::array::DeviceArray;
 #[cfg(test)]
 pub(crate) use self::plan::Limits;
 pub use self::runtime::Stream;
-#[cfg(test)]
-#[allow(unused_imports)]
-use self::runtime::nvrtc;
 pub use self::view::{DeviceView, Sizes};
 pub use self::view_mut::DeviceViewMut;
 
