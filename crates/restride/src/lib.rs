@@ -27,6 +27,8 @@
 //! | own | [`Array`] | |
 //! | no data | | [`Chain`], [`Plan`] |
 //!
+//! With the feature `cuda`, the module `cuda` has the same views on NVIDIA GPUs.
+//!
 //! Large copies use every core, unless [`with_threads`], [`set_threads`] or `RESTRIDE_THREADS` says
 //! otherwise. The kernels are picked at run time; `RESTRIDE_SIMD=off` forces the portable ones.
 
@@ -70,3 +72,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/elements.md")]
 struct ElementsManual;
+
+#[cfg(all(doctest, feature = "cuda"))]
+#[doc = include_str!("../../../docs/gpu.md")]
+struct GpuManual;

@@ -25,8 +25,8 @@ impl DeviceArray {
         Ok(Self { buffer: Buffer::zeros(chain.byte_range().len(), stream)?, chain })
     }
 
-    /// A row-major copy of any view or array on the host. The source has been read when this returns,
-    /// but the upload may still be running.
+    /// A row-major copy of any view or array on the host. The source has been read when this
+    /// returns, but the upload may still be running.
     pub fn from_host(source: &impl Source, stream: &Stream) -> Result<Self> {
         let view = DynView::of(source);
         let chain = Chain::new(view.dtype(), view.shape(), Order::C)?;

@@ -19,7 +19,8 @@ pub(super) unsafe fn launch(program: &Program, stream: &Stream) -> Result<()> {
     if program.indirect {
         words = vec![uses.upload(&words)?];
     }
-    // SAFETY: the words are the kernel's arguments. What they point to is the caller's, or in `uses`.
+    // SAFETY: the words are the kernel's arguments. What they point to is the caller's, or in
+    // `uses`.
     unsafe { stream.launch(program, program.grid, &words) }
 }
 

@@ -1,8 +1,8 @@
 //! The same views on an NVIDIA GPU. **This back end has not yet run on hardware.**
 //!
-//! A [`DeviceView`] has the steps of a [`DynView`](crate::DynView), and gives the same bits. Copying
-//! it adds a kernel to a [`Stream`], and returns. Nothing of CUDA is needed to build: the driver
-//! and NVRTC are loaded when they are first used.
+//! A [`DeviceView`] has the steps of a [`DynView`](crate::DynView), and gives the same bits.
+//! Copying it adds a kernel to a [`Stream`], and returns. Nothing of CUDA is needed to build: the
+//! driver and NVRTC are loaded when they are first used.
 //!
 //! ```no_run
 //! use restride::cuda::{DeviceArray, Stream};

@@ -89,7 +89,7 @@ fn build() -> Result<Vec<Sample>> {
         ("packed channels", copied(image.permute([2, 0, 1])?), true, true),
         ("packed axes", copied(packed(DType::C64, &[2; 24]).transpose()), true, true),
         ("frame to tensor", copied(tensor.affine(&[0.5, 0.25, 2.0], &[-1.0], 0)?), true, true),
-        ("compress", copied(packed(DType::F32, &[4096]).take(mask, 0)?), false, false),
+        ("compress", copied(packed(DType::F32, &[4096]).take(mask, 0)?), true, false),
         ("expression", program(&axpy(Sizes::Arguments)), true, true),
         ("expression with constant sizes", program(&axpy(Sizes::Constants)), true, true),
         (

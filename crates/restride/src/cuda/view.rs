@@ -15,7 +15,8 @@ use crate::{Chain, DType, Destination, DynView};
 /// A [`Chain`] bound to a GPU's memory, and to the stream in whose order that memory is valid.
 ///
 /// Work runs on the destination's stream. If the source has another, each waits for the other, so
-/// the result is as if there were one. A source may overlap its destination, and is then read first.
+/// the result is as if there were one. A source may overlap its destination, and is then read
+/// first.
 #[derive(Clone)]
 pub struct DeviceView<'a> {
     pub(super) bound: Bound,
@@ -81,8 +82,9 @@ impl DeviceView<'_> {
         DynView::new(&buffer.download(0, buffer.len)?, chain)?.copy_into(destination)
     }
 
-    /// Runs an expression of CUDA C, such as `dst = fmaxf(dst, 2 * src)`, at every coordinate of two
-    /// views of one shape. Where the destination repeats a position, it runs in row-major order.
+    /// Runs an expression of CUDA C, such as `dst = fmaxf(dst, 2 * src)`, at every coordinate of
+    /// two views of one shape. Where the destination repeats a position, it runs in row-major
+    /// order.
     ///
     /// `src` and `dst` have the C types of the elements, except that 16-bit floats are `float`,
     /// and complex numbers have `re`, `im`, `+`, `-` and `*`. If the expression does not compile,
@@ -109,8 +111,8 @@ impl DeviceView<'_> {
         }
     }
 
-    /// The kernels that [`to_array`](Self::to_array) would launch for a row-major array. The text is
-    /// for people, and may change.
+    /// The kernels that [`to_array`](Self::to_array) would launch for a row-major array. The text
+    /// is for people, and may change.
     pub fn explain(&self) -> Result<String> {
         let chain = Chain::new(self.dtype(), self.shape(), Order::C)?;
         let to = Bound { memory: 0..chain.byte_range().end as u64, chain };

@@ -25,8 +25,8 @@ impl DeviceViewMut<'_> {
     ///
     /// # Safety
     ///
-    /// As for [`DeviceView::from_raw`]. The elements must also be writable, and nothing may read them
-    /// out of the stream's order.
+    /// As for [`DeviceView::from_raw`]. The elements must also be writable, and nothing may read
+    /// them out of the stream's order.
     pub unsafe fn from_raw(origin: u64, chain: Chain, stream: &Stream) -> Result<Self> {
         check_writable(&chain)?;
         // SAFETY: as the caller promises.

@@ -1,7 +1,7 @@
 //! Tables and masks that lie in a device's memory.
 //!
-//! Steps need only a table's length and bounds, and a mask's count, so one that was made on a device
-//! stays there. The host fetches it the first time that something here asks for an entry.
+//! Steps need only a table's length and bounds, and a mask's count, so one that was made on a
+//! device stays there. The host fetches it the first time that something here asks for an entry.
 
 #![cfg_attr(not(feature = "cuda"), allow(dead_code))]
 

@@ -33,6 +33,8 @@ mod writing;
 
 use self::case::Use;
 use self::runner::{Aim, search};
+#[cfg(feature = "cuda")]
+pub(crate) use self::scalar::{NUMERIC, agree};
 use self::step::Step;
 use crate::Permutation;
 

@@ -7,7 +7,8 @@
 // `Index` is unsigned and wraps, so negative strides need no care. It has 32 bits where the host
 // has shown that every position is below 2^31 and every finished offset below 2^32.
 //
-// Every field has eight bytes, and `program/address.rs` writes them in the order that they are declared in.
+// Every field has eight bytes, and `program/address.rs` writes them in the order that they are
+// declared in.
 
 DEVICE u32 high_product(u32 a, u32 b) { return __umulhi(a, b); }
 DEVICE u64 high_product(u64 a, u64 b) { return __umul64hi(a, b); }
@@ -54,7 +55,8 @@ template <int R, int K> struct Walk {
     }
 };
 
-// An address turns a map's tracks into its offset. It is `Strided`, inside a `Term` for each lookup.
+// An address turns a map's tracks into its offset. It is `Strided`, inside a `Term` for each
+// lookup.
 struct Strided {
     static constexpr int TRACKS = 1;
     u64 unused;

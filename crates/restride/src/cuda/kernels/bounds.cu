@@ -14,7 +14,7 @@ DEVICE void body(const Arguments& arguments) {
     __shared__ i64 highs[THREADS];
     i64 low = __ldg(arguments.entries), high = low;
 #pragma unroll 4
-    for (u64 at = u64(blockIdx.x) * THREADS + threadIdx.x; at < arguments.count; at += u64(gridDim.x) * THREADS) {
+    for (u64 at = grid_thread<u64>(); at < arguments.count; at += grid_threads<u64>()) {
         i64 entry = __ldg(arguments.entries + at);
         low = lesser(low, entry);
         high = greater(high, entry);

@@ -13,12 +13,17 @@ typedef double f64;
 
 #define DEVICE __device__ __forceinline__
 
+// This thread's number in the grid, and the number of them all.
+template <class T> DEVICE T grid_thread() { return T(blockIdx.x) * blockDim.x + threadIdx.x; }
+template <class T> DEVICE T grid_threads() { return T(gridDim.x) * blockDim.x; }
+
 // N is a power of two. Below four bytes, the rest of the word is zero.
 template <int N> struct Bytes {
     u32 word[(N + 3) / 4];
 };
 
-// Piece number `k`, which is a constant once loops are unrolled, so that `whole` stays in registers.
+// Piece number `k`, which is a constant once loops are unrolled, so that `whole` stays in
+// registers.
 template <int N, int M> DEVICE Bytes<N> piece_of(const Bytes<M>& whole, int k) {
     Bytes<N> piece;
     if constexpr (N < 4) {

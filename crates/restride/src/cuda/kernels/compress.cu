@@ -1,4 +1,5 @@
-// `a[mask]` on either side of a copy: threads follow the mask's bits, so no list of positions is made.
+// `a[mask]` on either side of a copy: threads follow the mask's bits, so no list of positions is
+// made.
 //
 // A warp takes a block of 512 bits, 32 at a time. The number of set bits before each block is
 // stored, so a lane finds its element's rank by counting the bits below its own.
@@ -9,7 +10,7 @@ struct Arguments {
     Job job;
     // One digit, whose value is the rank less `first`.
     JobWalk walk;
-    const u32* bits;
+    const u8* bits;
     const u64* before;
     u64 blocks, first, count;
 };
@@ -18,12 +19,13 @@ DEVICE void body(const Arguments& arguments) {
     const Job& job = arguments.job;
     const JobWalk& walk = WALK(arguments);
     const u32 lane = threadIdx.x % 32;
-    const Index warp = Index(blockIdx.x) * (THREADS / 32) + threadIdx.x / 32;
+    const Index warp = grid_thread<Index>() / 32, warps = grid_threads<Index>() / 32;
 
-    for (Index block = warp; block < Index(arguments.blocks); block += Index(gridDim.x) * (THREADS / 32)) {
+    for (Index block = warp; block < Index(arguments.blocks); block += warps) {
         // Ranks below `first` wrap around, and so are out of range too.
         Index passed = Index(__ldg(arguments.before + block)) - Index(arguments.first);
         for (Index word = block * WORDS; word < (block + 1) * WORDS; word += DEPTH) {
+            const auto words = load<ReadOnly, 4 * DEPTH, 16>(arguments.bits + 4 * word);
             Index ranks[DEPTH];
             Bytes<SOURCE_WIDTH> held[DEPTH] = {};
             auto place_of = [&](int k) {
@@ -33,8 +35,9 @@ DEVICE void body(const Arguments& arguments) {
             };
 #pragma unroll
             for (int k = 0; k < DEPTH; ++k) {
-                u32 bits = __ldg(arguments.bits + word + k);
-                ranks[k] = bits >> lane & 1 ? passed + __popc(bits & ((1u << lane) - 1)) : ~Index(0);
+                u32 bits = words.word[k];
+                Index rank = passed + __popc(bits & ((1u << lane) - 1));
+                ranks[k] = bits >> lane & 1 ? rank : ~Index(0);
                 passed += __popc(bits);
             }
 #pragma unroll

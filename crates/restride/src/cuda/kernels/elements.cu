@@ -17,7 +17,8 @@ template <class F> struct Complex {
     DEVICE void operator*=(Complex other) { *this = *this * other; }
 };
 
-// How a stored type becomes a `Value` that arithmetic works on, and back. This is the integers' way.
+// How a stored type becomes a `Value` that arithmetic works on, and back. This is the integers'
+// way.
 template <class T> struct Codec {
     typedef T Value;
     static DEVICE T decode(Bytes<sizeof(T)> bytes) {

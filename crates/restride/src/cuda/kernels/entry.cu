@@ -14,6 +14,7 @@ template <> struct Passed<true> {
 };
 
 // Room for two blocks on a multiprocessor caps a thread at 128 registers.
-extern "C" __global__ void __launch_bounds__(THREADS, 2) run(const __grid_constant__ Passed<ARGUMENTS_IN_MEMORY> passed) {
+extern "C" __global__ void __launch_bounds__(THREADS, 2)
+run(const __grid_constant__ Passed<ARGUMENTS_IN_MEMORY> passed) {
     body(passed.get());
 }

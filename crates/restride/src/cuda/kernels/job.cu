@@ -26,7 +26,8 @@ DEVICE void write_elements(const Job& job, const Place& first, Source source) {
     for (int lane = 0; lane < N; ++lane) {
         Place place = first;
         Bytes<SOURCE_WIDTH> bytes = source(lane, place);
-        set_piece(after, lane, update(work(job, place.at, bytes), piece_of<TARGET_WIDTH>(before, lane)));
+        auto value = work(job, place.at, bytes);
+        set_piece(after, lane, update(value, piece_of<TARGET_WIDTH>(before, lane)));
     }
     store<Global, N * TARGET_WIDTH, TARGET_ALIGN>(target, after);
 }

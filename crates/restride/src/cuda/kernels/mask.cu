@@ -29,7 +29,8 @@ DEVICE u64 pack(const u8* bytes, u64 left) {
         Bytes<16> flags = load<ReadOnly, 16>(bytes + 16 * k);
         // The product has the four flags side by side in its top byte.
 #pragma unroll
-        for (int w = 0; w < 4; ++w) word |= u64(flags.word[w] * 0x01020408u >> 24) << (16 * k + 4 * w);
+        for (int w = 0; w < 4; ++w)
+            word |= u64(flags.word[w] * 0x01020408u >> 24) << (16 * k + 4 * w);
     }
     return word;
 }
@@ -55,7 +56,7 @@ DEVICE void body(const Arguments& arguments) {
     const u64 words = (arguments.len + 63) / 64;
     if (arguments.phase == SUM) return sum(arguments.before, (words + 7) / 8 + 1);
 
-    for (u64 at = u64(blockIdx.x) * THREADS + threadIdx.x; at < words; at += u64(gridDim.x) * THREADS) {
+    for (u64 at = grid_thread<u64>(); at < words; at += grid_threads<u64>()) {
         if (arguments.phase == PACK) {
             u64 word = pack(arguments.bytes + 64 * at, arguments.len - 64 * at);
             arguments.words[at] = word;
@@ -63,7 +64,8 @@ DEVICE void body(const Arguments& arguments) {
             continue;
         }
         u64 rank = arguments.before[at / 8];
-        for (u64 earlier = at / 8 * 8; earlier < at; ++earlier) rank += __popcll(arguments.words[earlier]);
+        for (u64 earlier = at / 8 * 8; earlier < at; ++earlier)
+            rank += __popcll(arguments.words[earlier]);
         for (u64 word = arguments.words[at]; word != 0; word &= word - 1)
             arguments.positions[rank++] = Entry(64 * at + __ffsll(word) - 1);
     }

@@ -22,7 +22,7 @@ DEVICE void body(const Arguments& arguments) {
     const Job& job = arguments.job;
     const JobWalk& walk = WALK(arguments);
     const Index points = Index(arguments.points), row = Index(arguments.row);
-    const Index first = Index(blockIdx.x) * THREADS + threadIdx.x, stride = Index(gridDim.x) * THREADS;
+    const Index first = grid_thread<Index>(), stride = grid_threads<Index>();
     Point* list = arguments.list;
 
     if (arguments.phase != WRITE) {

@@ -10,35 +10,38 @@ struct Arguments {
     u64 count;
 };
 
-DEVICE void body(const Arguments& arguments) {
-    const Job& job = arguments.job;
-    const JobWalk& walk = WALK(arguments);
-    const Index count = Index(arguments.count), stride = Index(gridDim.x) * (THREADS * DEPTH);
-
-    for (Index first = Index(blockIdx.x) * (THREADS * DEPTH) + threadIdx.x; first < count; first += stride) {
-        Place places[DEPTH];
-        Bytes<LANES * SOURCE_WIDTH> held[DEPTH];
-        // Past the end a thread reads the last vector again, so that no branch parts the loads.
+// Moves N vectors, THREADS apart. There is no branch here, since the compiler would move each load
+// down to its store.
+template <int N> DEVICE void move(const Job& job, const JobWalk& walk, Index first) {
+    Place places[N];
+    Bytes<LANES * SOURCE_WIDTH> held[N];
 #pragma unroll
-        for (int k = 0; k < DEPTH; ++k)
-            places[k] = walk.at(first + k * THREADS < count ? first + k * THREADS : count - 1);
+    for (int k = 0; k < N; ++k) places[k] = walk.at(first + k * THREADS);
 #pragma unroll
-        for (int k = 0; k < DEPTH; ++k) {
-            if constexpr (ADJACENT) {
-                held[k] = load<ReadOnly, LANES * SOURCE_WIDTH, SOURCE_ALIGN>(source_at(job, places[k]));
-            } else {
+    for (int k = 0; k < N; ++k) {
+        if constexpr (ADJACENT) {
+            held[k] = load<ReadOnly, LANES * SOURCE_WIDTH, SOURCE_ALIGN>(source_at(job, places[k]));
+        } else {
 #pragma unroll
-                for (int lane = 0; lane < LANES; ++lane)
-                    set_piece(held[k], lane, read_element(job, walk.moved(places[k], 0, lane)));
-            }
-        }
-#pragma unroll
-        for (int k = 0; k < DEPTH; ++k) {
-            if (first + k * THREADS >= count) break;
-            write_elements<LANES>(job, places[k], [&](int lane, Place& place) {
-                place = walk.moved(place, 0, lane);
-                return piece_of<SOURCE_WIDTH>(held[k], lane);
-            });
+            for (int lane = 0; lane < LANES; ++lane)
+                set_piece(held[k], lane, read_element(job, walk.moved(places[k], 0, lane)));
         }
     }
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+        write_elements<LANES>(job, places[k], [&](int lane, Place& place) {
+            place = walk.moved(place, 0, lane);
+            return piece_of<SOURCE_WIDTH>(held[k], lane);
+        });
+    }
+}
+
+DEVICE void body(const Arguments& arguments) {
+    const JobWalk& walk = WALK(arguments);
+    const Index count = Index(arguments.count);
+    Index first = Index(blockIdx.x) * (DEPTH * THREADS) + threadIdx.x;
+    for (; first + (DEPTH - 1) * THREADS < count; first += DEPTH * grid_threads<Index>())
+        move<DEPTH>(arguments.job, walk, first);
+#pragma unroll 1
+    for (; first < count; first += THREADS) move<1>(arguments.job, walk, first);
 }

@@ -12,7 +12,7 @@ struct Arguments {
 };
 
 DEVICE void body(const Arguments& arguments) {
-    for (u64 at = u64(blockIdx.x) * THREADS + threadIdx.x; at < arguments.count; at += u64(gridDim.x) * THREADS) {
+    for (u64 at = grid_thread<u64>(); at < arguments.count; at += grid_threads<u64>()) {
         u64 partner = at ^ arguments.flipped;
         if (partner < at || partner >= arguments.count) continue;
         Point a = arguments.list[at], b = arguments.list[partner];

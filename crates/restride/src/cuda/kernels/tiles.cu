@@ -1,11 +1,12 @@
 // Transposition and packed tiles: a box of elements goes through shared memory.
 //
-//     source ──aligned chunks──► shared memory ──elements──► registers ──aligned vectors──► destination
+//     source ──chunks──► shared memory ──elements──► registers ──vectors──► destination
 //
 // All tiles of a launch are alike, so the host works out once what each thread does in a tile, and
 // lists it as *slots* (`plan/slots.rs`). This kernel knows nothing of the tile's shape: a matrix,
 // three colour planes and twenty axes of length two run the same code. A thread keeps its slots in
-// registers while its block goes from tile to tile, and loads the next tile before it stores this one.
+// registers while its block goes from tile to tile, and loads the next tile before it stores this
+// one.
 //
 // A thread has up to LOADS chunks, STORES vectors of LANES elements, and SINGLES elements that are
 // left over at the unaligned ends of rows.
@@ -48,6 +49,18 @@ struct LoadSlot {
     DEVICE void read(Column& column) {
         source.read(column);
         shared = u32(column.next());
+    }
+
+    // `shared` is where the chunk's first word goes. The others' places differ from it by XOR.
+    DEVICE void stash(u8* tile, Bytes<CHUNK> bytes) const {
+#pragma unroll
+        for (int apart = (SOURCE_WIDTH + 3) / 4; apart < CHUNK / 4; apart *= 2) {
+            const Bytes<CHUNK> before = bytes;
+#pragma unroll
+            for (int w = 0; w < CHUNK / 4; ++w)
+                bytes.word[w] = shared & 4 * apart ? before.word[w ^ apart] : before.word[w];
+        }
+        store<Shared, CHUNK>(tile + shared / CHUNK * CHUNK, bytes);
     }
 };
 
@@ -112,7 +125,7 @@ DEVICE void body(const Arguments& arguments) {
     Place next = fetch(blockIdx.x);
     for (Index number = blockIdx.x; number < Index(arguments.tiles);) {
 #pragma unroll
-        for (int k = 0; k < LOADS; ++k) store<Shared, CHUNK>(tile + loads[k].shared, held[k]);
+        for (int k = 0; k < LOADS; ++k) loads[k].stash(tile, held[k]);
         __syncthreads();
 
         const Place origin = next;

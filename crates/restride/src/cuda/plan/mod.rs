@@ -210,7 +210,8 @@ impl Pass {
     }
 }
 
-/// A line of elements that a mask picks, if enough of its bits are set to be worth reading them all.
+/// A line of elements that a mask picks, if enough of its bits are set to be worth reading them
+/// all.
 fn compress(nest: &Nest) -> Option<Family> {
     const SPARSEST: usize = 32;
     let maps = if nest.rank() == 1 { &nest.maps[..=SOURCE] } else { &[] };

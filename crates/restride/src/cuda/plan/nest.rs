@@ -1,7 +1,8 @@
 //! All the maps of a job, over the same digits.
 //!
 //! A kernel works out every offset from one division of the position, so unlike on the CPU the maps
-//! that pick factors share the digits too. Nothing here evaluates a lookup, which may be on a device.
+//! that pick factors share the digits too. Nothing here evaluates a lookup, which may be on a
+//! device.
 
 use std::cmp::Reverse;
 use std::ops::Range;

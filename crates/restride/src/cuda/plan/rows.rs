@@ -26,8 +26,8 @@ pub(super) fn plan(nest: Nest, job: &Job<'_>) -> Planned {
 
 /// The lanes that rows could have if their ends were cut off.
 ///
-/// Stores decide it. A narrow load costs only an instruction, since its neighbours hit the first-level
-/// cache, but every narrow store goes on to the second.
+/// Stores decide it. A narrow load costs only an instruction, since its neighbours hit the
+/// first-level cache, but every narrow store goes on to the second.
 pub(super) fn most_lanes(nest: &Nest) -> usize {
     let lane_by_lane = &nest.maps[SOURCE + usize::from(nest.is_run(SOURCE))..];
     let width = nest.widths[TARGET];

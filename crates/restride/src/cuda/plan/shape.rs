@@ -1,7 +1,8 @@
 //! The sides of a tile.
 //!
 //! A tile grows from one element, each time on the side whose runs in memory are shorter. So it is
-//! a square for a matrix, a long strip for three channels, and takes in as many tiny axes as it needs.
+//! a square for a matrix, a long strip for three channels, and takes in as many tiny axes as it
+//! needs.
 
 use super::{Nest, SOURCE, TARGET};
 use crate::cuda::VECTOR;
@@ -9,6 +10,8 @@ use crate::layout::Dims;
 
 /// The least that the memory system moves.
 const SECTOR: usize = 32;
+/// A stretch of memory this long uses the memory's bursts fully, wherever the next one lies.
+pub(super) const LONG_RUN: usize = 256;
 /// Overlapping tiles may move one part in this many twice.
 const WASTE: usize = 8;
 
@@ -31,6 +34,18 @@ pub(super) fn dense_digits(nest: &Nest, side: usize) -> Dims<usize> {
 pub(super) fn sides(nest: &Nest, budget: usize) -> Dims<usize> {
     let dense = [TARGET, SOURCE].map(|side| dense_digits(nest, side));
     let mut sides = Dims::from_elem(1, nest.rank());
+    if nest.is_run(TARGET)
+        && nest.is_run(SOURCE)
+        && nest.len(nest.inner()) * nest.widest() >= LONG_RUN
+    {
+        // Long rows would fill a tile one by one. Take enough of them that all tiles are aligned
+        // alike.
+        let mut room = budget * nest.widest() / LONG_RUN;
+        for digit in (0..nest.inner()).rev() {
+            sides[digit] = period(nest, digit, VECTOR).min(nest.len(digit)).min(room.max(1));
+            room /= sides[digit];
+        }
+    }
     let mut stuck = Dims::from_elem(false, nest.rank());
     loop {
         let partial = |digit: &usize| sides[*digit] < nest.len(*digit);
@@ -50,18 +65,19 @@ pub(super) fn sides(nest: &Nest, budget: usize) -> Dims<usize> {
     }
 }
 
+/// The steps of a digit after which both sides have moved by a multiple of `bytes`.
+fn period(nest: &Nest, digit: usize, bytes: usize) -> usize {
+    let strides = nest.stride(TARGET, digit) | nest.stride(SOURCE, digit);
+    bytes >> (strides as usize | bytes).trailing_zeros()
+}
+
 /// The next side after `side` that cuts a digit into even, aligned pieces.
 fn next_side(nest: &Nest, digit: usize, side: usize) -> usize {
     let len = nest.len(digit);
-    // The steps after which both sides have moved by a multiple of `bytes`.
-    let period = |bytes: usize| {
-        let strides = nest.stride(TARGET, digit) | nest.stride(SOURCE, digit);
-        bytes >> (strides as usize | bytes).trailing_zeros()
-    };
     let goals = (1..usize::BITS).map(|power| 1usize << power).take_while(|&goal| goal < len);
     let mut sides = goals.flat_map(|goal| {
         let even = len.div_ceil(len.div_ceil(goal));
-        [SECTOR, VECTOR].map(|bytes| even.next_multiple_of(period(bytes).min(goal)))
+        [SECTOR, VECTOR].map(|bytes| even.next_multiple_of(period(nest, digit, bytes).min(goal)))
     });
     sides
         .find(|&next| next > side && len.next_multiple_of(next) - len <= len / WASTE)

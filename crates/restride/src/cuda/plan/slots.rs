@@ -1,8 +1,9 @@
 //! What each thread does in a tile, as the table that `tiles.cu` reads.
 //!
-//! The tile's elements are simply listed. In the source's order they fall into aligned chunks, which
-//! are loaded whole, gaps and all. In the destination's order they fall into aligned vectors, and
-//! singles where a row starts or ends inside one. That takes up to a millisecond, so tables are kept.
+//! The tile's elements are simply listed. In the source's order they fall into aligned chunks,
+//! which are loaded whole, gaps and all. In the destination's order they fall into aligned vectors,
+//! and singles where a row starts or ends inside one. That takes up to a millisecond, so tables are
+//! kept.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex};

@@ -1,8 +1,8 @@
 //! Planning for `tiles.cu`: whether tiles help, and what becomes of the edges.
 //!
 //! Tiles are all alike. Where a digit's length is not a multiple of their side, the last tile moves
-//! back to overlap its neighbour, and writes some elements again. If that would spoil the alignment,
-//! or the destination is read, the ragged edge is cut off as a box of its own.
+//! back to overlap its neighbour, and writes some elements again. If that would spoil the
+//! alignment, or the destination is read, the ragged edge is cut off as a box of its own.
 
 use super::nest::{is_computed, power_in};
 use super::slots::{Geometry, Slots};
@@ -13,8 +13,6 @@ use crate::plan::spacing;
 /// With two tiles or more in flight on each multiprocessor, this covers the latency of an H100's
 /// memory, and a thread's share of it fits its registers.
 const TILE_BYTES: usize = 16 << 10;
-/// A stretch of memory this long uses the memory's bursts fully, wherever the next one lies.
-const LONG_RUN: usize = 256;
 
 pub(super) fn plan(nest: &Nest, job: &Job<'_>) -> Option<Planned> {
     if nest.bytes() < job.limits.worth_tiling || !helps(nest) {
@@ -39,7 +37,7 @@ fn helps(nest: &Nest) -> bool {
     let dense = shape::dense_digits(nest, SOURCE);
     let inner_is_closest =
         dense.first().is_none_or(|&closest| spacing(source, inner) <= spacing(source, closest));
-    if inner_is_closest && nest.len(inner) * nest.widest() >= LONG_RUN {
+    if inner_is_closest && nest.len(inner) * nest.widest() >= shape::LONG_RUN {
         // Narrow elements, in rows that each start at another alignment.
         let stored = rows::most_lanes(nest) * nest.widest();
         return stored < 4 && nest.is_run(TARGET) && nest.is_run(SOURCE) && nest.rank() > 1;
@@ -56,11 +54,15 @@ fn trim(mut main: Nest, steps: &[usize], job: &Job<'_>) -> (Nest, Vec<Nest>) {
         edges.push(main.part(digit, kept..len));
         *main = main.part(digit, 0..kept);
     };
+    let even = |nest: Nest, (digit, &step): (usize, &usize)| {
+        nest.part(digit, 0..nest.len(digit) / step * step)
+    };
+    let even = steps.iter().enumerate().fold(main.clone(), even);
     for (digit, &step) in steps.iter().enumerate() {
         let ragged = main.len(digit) % step;
         let spoils = |side| {
-            let stride = main.stride(side, digit) as usize;
-            power_in(stride.wrapping_mul(ragged)) < power_in(stride.wrapping_mul(step))
+            power_in((main.stride(side, digit) as usize).wrapping_mul(ragged))
+                < even.pitch(side, steps)
         };
         if ragged > 0
             && (job.effect != Effect::Copy || may_cut && (spoils(TARGET) || spoils(SOURCE)))

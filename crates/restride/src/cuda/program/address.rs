@@ -19,7 +19,8 @@ impl Writer<'_> {
     /// The words of a `Walk` over maps that share their digits, and its room for digits.
     pub fn walk(&self, maps: &[Map], step: impl Fn(usize) -> usize) -> (Vec<u64>, usize) {
         let digits = &maps[0].digits;
-        // Kernels step along the innermost digit themselves, so it is listed even if it stands still.
+        // Kernels step along the innermost digit themselves, so it is listed even if it stands
+        // still.
         let listed = |&digit: &usize| digit + 1 == digits.len() || step(digit) < digits[digit].len;
         let listed: Vec<usize> = (0..digits.len()).rev().filter(listed).collect();
         let starts = |map: &'_ Map| {

@@ -1,8 +1,8 @@
 //! From a pass to a kernel's text and its arguments.
 //!
-//! The text is files from `kernels/` around a few written lines, which name types and set constants.
-//! Those lines hold the kind of job: widths, lookups and element work. Lengths, strides and
-//! addresses are arguments, so a new shape runs a kernel that is compiled already.
+//! The text is files from `kernels/` around a few written lines, which name types and set
+//! constants. Those lines hold the kind of job: widths, lookups and element work. Lengths, strides
+//! and addresses are arguments, so a new shape runs a kernel that is compiled already.
 
 #![forbid(unsafe_code)]
 

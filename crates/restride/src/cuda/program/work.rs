@@ -63,7 +63,8 @@ pub(super) fn update(job: &Job<'_>) -> String {
     });
     let expression = match job.effect {
         Effect::Copy => {
-            return "DEVICE auto update(Bytes<TARGET_WIDTH> from, Bytes<TARGET_WIDTH>) { return from; }".into();
+            let head = "DEVICE auto update(Bytes<TARGET_WIDTH> from, Bytes<TARGET_WIDTH>)";
+            return format!("{head} {{ return from; }}");
         }
         Effect::Add => {
             if job.target.is_integer() {

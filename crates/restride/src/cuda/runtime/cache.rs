@@ -19,7 +19,8 @@ pub(super) fn folder() -> Option<PathBuf> {
     Some(caches.or_else(|| Some(set("HOME")?.join(".cache")))?.join("restride"))
 }
 
-/// What `compile` gave for this key before, or gives now. A cache that cannot be written is no error.
+/// What `compile` gave for this key before, or gives now. A cache that cannot be written is no
+/// error.
 pub(super) fn cached(
     folder: &Path,
     key: &str,

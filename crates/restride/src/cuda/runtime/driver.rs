@@ -86,7 +86,8 @@ impl Driver {
             status => {
                 let missing = if status == NO_DEVICE { "device" } else { "driver" };
                 let reason = format!("the driver reports {}", driver.name_of(status));
-                // A driver that has begun to start may have left threads behind, so it stays loaded.
+                // A driver that has begun to start may have left threads behind, so it stays
+                // loaded.
                 std::mem::forget(driver);
                 Err(Error::CudaUnavailable { missing, reason })
             }

@@ -26,8 +26,9 @@ macro_rules! functions {
             fn load(paths: &[&std::ffi::OsStr]) -> Result<Self, String> {
                 // SAFETY: these are NVIDIA's libraries, or ones that the user has named as such.
                 let open = |path: &&std::ffi::OsStr| unsafe { libloading::Library::new(*path) };
+                let others = || paths[1..].iter().find_map(|path| open(path).ok());
                 let library = open(&paths[0])
-                    .or_else(|error| paths[1..].iter().find_map(|path| open(path).ok()).ok_or(error))
+                    .or_else(|error| others().ok_or(error))
                     .map_err(|error| super::describe(&error))?;
                 Ok(Self {
                     // SAFETY: the signature is the header's, and the library outlives the pointer.

@@ -24,7 +24,8 @@ functions!(Functions {
     nvrtcVersion(*mut c_int, *mut c_int);
     nvrtcGetErrorString(c_int) -> *const c_char;
     nvrtcCreateProgram(
-        *mut Program, *const c_char, *const c_char, c_int, *const *const c_char, *const *const c_char
+        *mut Program, *const c_char, *const c_char, c_int,
+        *const *const c_char, *const *const c_char
     );
     nvrtcCompileProgram(Program, c_int, *const *const c_char);
     nvrtcGetProgramLogSize(Program, *mut usize);
