@@ -9,6 +9,7 @@ view. Copying it moves every byte once.
 (2, 3, 56, 56)
 """
 
+from ._files import ArrayInfo, FileInfo
 from ._native import (
     Indexer,
     View,
@@ -17,12 +18,16 @@ from ._native import (
     concatenate,
     copyto,
     get_threads,
+    info,
+    open,
     set_threads,
     stack,
     view,
 )
 
 __all__ = [
+    "ArrayInfo",
+    "FileInfo",
     "Indexer",
     "View",
     "__version__",
@@ -30,6 +35,8 @@ __all__ = [
     "concatenate",
     "copyto",
     "get_threads",
+    "info",
+    "open",
     "set_threads",
     "stack",
     "view",

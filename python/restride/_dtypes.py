@@ -110,7 +110,7 @@ def check_cast(source: np.dtype[Any], target: np.dtype[Any], casting: Any) -> No
         raise TypeError(f"cannot cast {source} to {target} according to the rule {casting!r}")
 
 
-def _bases(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
+def bases(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
     """Every array that `array` is a view of, however many objects lie between."""
     owner: object = array
     seen = set()
@@ -127,7 +127,7 @@ def check_whole_records(array: NDArray[Any]) -> None:
     if not dtype.fields:
         return
     has_gaps = sum(field[0].itemsize for field in dtype.fields.values()) < dtype.itemsize
-    others = [base.dtype for base in _bases(array) if base.dtype != dtype]
+    others = [base.dtype for base in bases(array) if base.dtype != dtype]
     only_padded = dtype.isalignedstruct and not any(other.fields for other in others)
     if has_gaps and others and not only_padded:
         raise ValueError(

@@ -1,4 +1,5 @@
 from collections.abc import Iterable, Iterator, Sequence
+from os import PathLike
 from types import EllipsisType
 from typing import (
     Any,
@@ -16,6 +17,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from typing_extensions import Buffer
 
+from ._files import FileInfo
+
 __all__ = [
     "Indexer",
     "View",
@@ -24,6 +27,8 @@ __all__ = [
     "concatenate",
     "copyto",
     "get_threads",
+    "info",
+    "open",
     "run_command",
     "set_threads",
     "stack",
@@ -50,6 +55,7 @@ _Key: TypeAlias = _Item | tuple[_Item, ...]
 _Order: TypeAlias = Literal["C", "F", "A", "K"] | None
 _Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 _Mode: TypeAlias = Literal["raise", "wrap", "clip"]
+_Path: TypeAlias = str | bytes | PathLike[str] | PathLike[bytes]
 _Out = TypeVar("_Out", bound=_Source)
 
 __version__: str
@@ -143,6 +149,19 @@ class View:
     @overload
     def copy(self, out: _Out, order: _Order = "C", threads: int | None = None) -> _Out: ...
     def explain(self, order: _Order = "C") -> str: ...
+    def save(
+        self,
+        path: _Path,
+        name: str | None = None,
+        order: _Order = "C",
+        chunks: None = None,
+        memory: SupportsIndex | str | None = None,
+        force: bool = False,
+        *,
+        format: Literal["npy", "npz", "safetensors", "raw"] | None = None,
+        compress: bool | None = None,
+        scratch: _Path | None = None,
+    ) -> None: ...
     def sum(
         self,
         axis: _Ints | None = None,
@@ -191,6 +210,14 @@ class Indexer:
     def __setitem__(self, key: _Key, value: _Values, /) -> None: ...
 
 def view(a: _Source, /) -> View: ...
+def open(
+    path: _Path,
+    name: str | None = None,
+    dtype: _DType | None = None,
+    shape: _Ints | None = None,
+    offset: SupportsIndex = 0,
+) -> View: ...
+def info(path: _Path) -> FileInfo: ...
 def ascontiguousarray(a: _Values, dtype: _DType | None = None) -> Any: ...
 def copyto(
     dst: _Source, src: _Values, casting: _Casting = "same_kind", where: _Values | None = True

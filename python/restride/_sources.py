@@ -14,6 +14,8 @@ from . import _dtypes
 
 # What PyTorch and JAX give their own arrays. JAX copies any that is less aligned.
 _ALIGNMENT = 64
+# `kDLCUDA` and `kDLCUDAManaged`.
+_CUDA_DEVICES = (2, 13)
 
 
 class Lender:
@@ -26,15 +28,23 @@ class Lender:
     negated = False
     #: Whether the memory can move while it is lent, so that only `check` makes it safe to use.
     can_move = False
+    #: The CUDA device that the memory is on.
+    ordinal: int | None = None
+    #: The strides in bytes, where they are to be taken in place of the capsule's.
+    strides: tuple[int, ...] | None = None
 
     def __init__(self, tensor: Any) -> None:
         self.tensor = tensor
 
     def export(self) -> object:
+        options = self.export_options()
         try:
-            return self.tensor.__dlpack__(max_version=(1, 1), copy=False)
+            return self.tensor.__dlpack__(max_version=(1, 1), copy=False, **options)
         except TypeError:
-            return self.tensor.__dlpack__()
+            return self.tensor.__dlpack__(**options)
+
+    def export_options(self) -> dict[str, int]:
+        return {}
 
     def check(self) -> None:
         """Raises if the memory is no longer where it was exported."""
@@ -50,22 +60,22 @@ class Lender:
 class _AligningLender(Lender):
     def empty(self, shape: list[int], dtype: np.dtype[Any], order: Literal["C", "F"]) -> Any:
         if not dtype.isnative:
-            raise TypeError(f"a tensor cannot have dtype {dtype}: use np.asarray(view)")
+            raise no_such_dtype(dtype)
         # NumPy asks for huge pages, which make the first write several times cheaper.
         memory = np.empty(math.prod(shape) * dtype.itemsize + _ALIGNMENT, np.uint8)
         offset = -memory.__array_interface__["data"][0] % _ALIGNMENT
         return np.ndarray(shape, dtype, memory, offset, order=order)
 
 
-class _Torch(_AligningLender):
+class Torch(_AligningLender):
     legacy_is_writable = True
     can_move = True
 
     def __init__(self, tensor: Any) -> None:
         if tensor.requires_grad:
             raise BufferError("cannot view a tensor that requires grad: use tensor.detach()")
-        if not tensor.is_cpu:
-            raise BufferError(f"cannot view a tensor on {tensor.device}, only on the CPU")
+        if not tensor.is_cpu and self.ordinal is None:
+            raise BufferError(f"cannot view a tensor on {tensor.device}, only on the CPU or CUDA")
         self.conjugated, self.negated = tensor.is_conj(), tensor.is_neg()
         if self.negated and not (tensor.is_floating_point() and tensor.itemsize > 1):
             raise BufferError(
@@ -98,9 +108,7 @@ class _Torch(_AligningLender):
         torch = sys.modules["torch"]
         if issubclass(array.dtype.type, np.number | np.bool):
             return torch.from_numpy(array)
-        dtype = getattr(torch, _dtypes.name(array.dtype), None)
-        if dtype is None:
-            raise TypeError(f"a tensor cannot have dtype {array.dtype}: use np.asarray(view)")
+        dtype = library_dtype(torch, array.dtype)
         return torch.from_numpy(array.view(f"i{array.itemsize}")).view(dtype)
 
 
@@ -118,6 +126,30 @@ class _Jax(_AligningLender):
         return jax.device_put(array, device, may_alias=True)
 
 
+def no_such_dtype(dtype: np.dtype[Any]) -> TypeError:
+    return TypeError(f"a tensor cannot have dtype {dtype}: use np.asarray(view)")
+
+
+def library_dtype(library: Any, dtype: np.dtype[Any]) -> Any:
+    """A library's own object for a dtype."""
+    found = getattr(library, _dtypes.name(dtype), None)
+    if found is None or not dtype.isnative:
+        raise no_such_dtype(dtype)
+    return found
+
+
+def is_a(source: Any, module: str, kind: str) -> bool:
+    return isinstance(source, getattr(sys.modules.get(module), kind, ()))
+
+
+def _cuda_ordinal(tensor: Any) -> int | None:
+    if is_a(tensor, "torch", "Tensor") and not tensor.is_cuda:
+        # For some devices, PyTorch's answer would be an exception.
+        return None
+    kind, ordinal = getattr(tensor, "__dlpack_device__", lambda: (0, 0))()
+    return int(ordinal) if kind in _CUDA_DEVICES else None
+
+
 def is_tensor(source: Any) -> bool:
     return hasattr(source, "__dlpack__") and not isinstance(source, np.ndarray | np.generic)
 
@@ -125,10 +157,13 @@ def is_tensor(source: Any) -> bool:
 def borrow(source: Any) -> Lender | NDArray[Any]:
     """The memory of `source`, with no copy."""
     if is_tensor(source):
-        for module, kind, lender in (("torch", "Tensor", _Torch), ("jax", "Array", _Jax)):
-            if isinstance(source, getattr(sys.modules.get(module), kind, ())):
-                return lender(source)
-        return Lender(source)
+        if (ordinal := _cuda_ordinal(source)) is not None:
+            from . import _cuda
+
+            return _cuda.lender(source, ordinal)
+        if is_a(source, "torch", "Tensor"):
+            return Torch(source)
+        return _Jax(source) if is_a(source, "jax", "Array") else Lender(source)
     if isinstance(source, np.generic):
         scalar = np.array(source)
         scalar.flags.writeable = False

@@ -10,7 +10,7 @@ settings.register_profile(
     database=None,
     deadline=None,
     max_examples=int(os.environ.get("RESTRIDE_EXAMPLES", 300)),
-    suppress_health_check=[HealthCheck.too_slow],
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("quick")
 
@@ -26,3 +26,11 @@ def library(name):
 
 
 torch, jax, einops, ml_dtypes = map(library, ["torch", "jax", "einops", "ml_dtypes"])
+safetensors = library("safetensors")
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working directory."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

@@ -1,10 +1,12 @@
 """Random arrays and keys, and the comparison that every test makes."""
 
+import ctypes
 import math
 import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 from hypothesis import strategies as st
@@ -14,6 +16,12 @@ REAL = [np.dtype(code) for code in ["?", *"bhiqBHIQ", "f2", "f4", "f8"]]
 NATIVE = [*REAL, np.dtype("c8"), np.dtype("c16")]
 NUMERIC = NATIVE + [dtype.newbyteorder() for dtype in NATIVE if dtype.itemsize > 1]
 OPAQUE = [np.dtype(spec) for spec in ["M8[s]", "S5", "U3", "V3", "V40", "i2,f4"]]
+# What a file's header has to spell out.
+DESCRIBED = [
+    *OPAQUE,
+    *map(np.dtype, [">m8[25us]", ">U2", "g", [("é 'x'", "u1", (2, 3)), ("in", [("t", "M8[D]")])]]),
+    np.dtype([(("title", "x"), "u1"), ("y", ">i4")], align=True),
+]
 
 shapes = hnp.array_shapes(min_dims=0, max_dims=4, min_side=1, max_side=6) | hnp.array_shapes(
     min_dims=1, max_dims=4, min_side=0, max_side=4
@@ -109,9 +117,24 @@ def counting(*shape):
     return np.arange(math.prod(shape)).reshape(shape)
 
 
+def capsule_address(capsule):
+    """Where a capsule's `DLManagedTensorVersioned` is."""
+    signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+
+
+def peak_memory():
+    """The most bytes that have been resident. Unlike `getrusage`, this is not inherited."""
+    (line,) = (x for x in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in x)
+    return int(line.split()[1]) << 10
+
+
 def run_python(code, **environment):
     """Runs code in a new interpreter, with `np` and `rs` imported, and returns what it printed."""
-    script = "import numpy as np, restride as rs\n" + textwrap.dedent(code)
+    script = (
+        f"import sys; sys.path.append({str(Path(__file__).parent)!r})\n"
+        f"import numpy as np, restride as rs\n{textwrap.dedent(code)}"
+    )
     command, env = [sys.executable, "-c", script], os.environ | environment
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr

@@ -13,6 +13,8 @@ PUBLIC = {name: getattr(rs, name) for name in rs.__all__ if not name.startswith(
     f"View.{name}": member for name, member in vars(rs.View).items() if not name.startswith("_")
 }
 
+pytestmark = pytest.mark.usefixtures("folder")
+
 
 def run_examples(text, name):
     test = doctest.DocTestParser().get_doctest(text, {"np": np, "rs": rs}, name, name, 0)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import restride as rs
-from support import NATIVE, assert_same, counting, filled
+from support import NATIVE, assert_same, capsule_address, counting, filled
 
 
 class Exporter:
@@ -35,10 +35,7 @@ class EditedExporter(Exporter):
 
     def __dlpack__(self, **options):
         capsule = super().__dlpack__(**options)
-        signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-        start = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(
-            capsule, b"dltensor_versioned"
-        )
+        start = capsule_address(capsule)
         type(self.value).from_address(start + self.offset).value = self.value.value
         return capsule
 

@@ -1,6 +1,7 @@
 //! Arguments in the forms that NumPy takes them.
 
 use std::ops::Deref;
+use std::path::PathBuf;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -8,6 +9,7 @@ use pyo3::types::{PyInt, PyString, PyTuple};
 use restride::{Chain, Error, MAX_RANK, Order};
 use smallvec::{SmallVec, smallvec};
 
+use crate::call;
 use crate::error::{OrRaise, exception};
 
 /// One value per axis, off the heap for the ranks that most arrays have.
@@ -105,6 +107,11 @@ pub fn order_name<'a>(order: &'a Bound<'_, PyAny>) -> PyResult<&'a str> {
 /// A flag, which may be given as a number.
 pub fn flag(flag: &Bound<'_, PyAny>) -> PyResult<bool> {
     flag.extract().or_else(|_| flag.extract::<isize>().map(|number| number != 0))
+}
+
+/// A path in any form that Python's `open` takes, but for a descriptor.
+pub fn path(path: &Bound<'_, PyAny>) -> PyResult<PathBuf> {
+    call!(path.py(), "os", "fsdecode", path)?.extract()
 }
 
 /// An argument for which `None` is not the same as leaving it out.

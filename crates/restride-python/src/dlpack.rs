@@ -1,4 +1,4 @@
-//! Takes in a DLPack capsule, versioned (1.x) or legacy, as a NumPy array on the same memory.
+//! Takes in a DLPack capsule, versioned (1.x) or legacy.
 
 use std::ffi::{CStr, c_void};
 use std::ptr::NonNull;
@@ -61,9 +61,14 @@ const IS_COPIED: u64 = 1 << 1;
 
 /// `kDLCPU`, and the pinned host memory of `kDLCUDAHost` and `kDLROCMHost`.
 const HOST_DEVICES: [i32; 3] = [1, 3, 11];
+/// `kDLCUDA` and `kDLCUDAManaged`.
+const CUDA_DEVICES: [i32; 2] = [2, 13];
 
 /// A tensor that has left its capsule, and is given back to its producer on drop.
-enum Managed {
+pub struct Managed(Kind);
+
+#[derive(Clone, Copy)]
+enum Kind {
     Legacy(NonNull<Legacy>),
     Versioned(NonNull<Versioned>),
 }
@@ -77,9 +82,9 @@ impl Drop for Managed {
     fn drop(&mut self) {
         // SAFETY: we own the tensor, so its deleter has not run, and will not run again.
         unsafe {
-            match *self {
-                Self::Legacy(it) => (*it.as_ptr()).deleter.map(|delete| delete(it.as_ptr())),
-                Self::Versioned(it) => (*it.as_ptr()).deleter.map(|delete| delete(it.as_ptr())),
+            match self.0 {
+                Kind::Legacy(it) => (*it.as_ptr()).deleter.map(|delete| delete(it.as_ptr())),
+                Kind::Versioned(it) => (*it.as_ptr()).deleter.map(|delete| delete(it.as_ptr())),
             };
         }
     }
@@ -89,43 +94,85 @@ impl Drop for Managed {
 #[pyclass(frozen, module = "restride._native", name = "DLPackTensor")]
 struct Owner(#[expect(dead_code, reason = "it is here to be dropped")] Managed);
 
-/// Consumes the capsule. A versioned one says whether it may be written, and `writable` answers
-/// for a legacy one.
-pub fn import<'py>(capsule: &Bound<'py, PyCapsule>, writable: bool) -> PyResult<Array<'py>> {
+/// A tensor's memory, and where its elements lie in it.
+pub struct Lent<'py> {
+    pub tensor: Managed,
+    pub descr: Descr<'py>,
+    pub origin: *mut u8,
+    pub shape: Vec<usize>,
+    /// In bytes. `None` stands for row-major order without gaps.
+    pub strides: Option<Vec<isize>>,
+    pub writable: bool,
+}
+
+/// What a lender says of its tensor, apart from the capsule.
+pub struct Terms {
+    /// The CUDA device that it was exported for, or `None` for the host.
+    pub ordinal: Option<usize>,
+    /// A versioned capsule has a flag for this.
+    pub legacy_is_writable: bool,
+    /// In bytes, where the capsule's own cannot be trusted.
+    pub strides: Option<Vec<isize>>,
+}
+
+impl<'py> Lent<'py> {
+    /// # Safety
+    ///
+    /// The tensor must have been imported for the host.
+    pub unsafe fn into_array(self) -> PyResult<Array<'py>> {
+        let Self { tensor, descr, origin, shape, strides, writable } = self;
+        let region = Region { origin, shape: &shape, strides: strides.as_deref(), writable };
+        let owner = Bound::new(descr.py(), Owner(tensor))?.into_any();
+        // SAFETY: the producer keeps this memory valid until the deleter runs, as the owner is dropped.
+        unsafe { ndarray::over(owner, &descr, region) }
+    }
+}
+
+/// Consumes the capsule, which must be on the device that the terms name.
+pub fn import<'py>(capsule: &Bound<'py, PyCapsule>, terms: Terms) -> PyResult<Lent<'py>> {
     let py = capsule.py();
-    let managed = if capsule.is_valid_checked(Some(c"dltensor_versioned")) {
-        Managed::Versioned(take(capsule, c"dltensor_versioned", c"used_dltensor_versioned")?)
+    let managed = Managed(if capsule.is_valid_checked(Some(c"dltensor_versioned")) {
+        Kind::Versioned(take(capsule, c"dltensor_versioned", c"used_dltensor_versioned")?)
     } else {
-        Managed::Legacy(take(capsule, c"dltensor", c"used_dltensor")?)
-    };
+        Kind::Legacy(take(capsule, c"dltensor", c"used_dltensor")?)
+    });
     // SAFETY: the capsule's name promises this struct, which lives until `managed` is dropped. No
     // field past the deleter is read before the version is known.
     let (tensor, writable) = unsafe {
-        match managed {
-            Managed::Legacy(it) => (&it.as_ref().tensor, writable),
-            Managed::Versioned(it) => match (*it.as_ptr()).major {
+        match managed.0 {
+            Kind::Legacy(it) => (&it.as_ref().tensor, terms.legacy_is_writable),
+            Kind::Versioned(it) => match (*it.as_ptr()).major {
                 // A write to a copy would never reach the source.
                 1 => (&it.as_ref().tensor, it.as_ref().flags & (READ_ONLY | IS_COPIED) == 0),
                 major => return Err(refusal(format!("it is of version {major}, not 1"))),
             },
         }
     };
-    if !HOST_DEVICES.contains(&tensor.device_type) {
-        return Err(refusal(format!("its device, of type {}, is not the CPU", tensor.device_type)));
+    let (kind, id) = (tensor.device_type, tensor.device_id);
+    let (is_there, device) = match terms.ordinal {
+        None => (HOST_DEVICES.contains(&kind), "the CPU".into()),
+        Some(ordinal) => (
+            CUDA_DEVICES.contains(&kind) && id.try_into() == Ok(ordinal),
+            format!("cuda:{ordinal}"),
+        ),
+    };
+    if !is_there {
+        return Err(refusal(format!("its device, number {id} of type {kind}, is not {device}")));
     }
     let descr = tensor.dtype.descr(py)?;
     let shape: Vec<usize> = tensor.list(tensor.shape, "shape", |len| len.try_into().ok())?;
     let in_bytes = |stride| isize::try_from(stride).ok()?.checked_mul(descr.itemsize() as isize);
-    let strides = (!tensor.strides.is_null())
-        .then(|| tensor.list(tensor.strides, "strides", in_bytes))
-        .transpose()?;
+    let strides = match terms.strides {
+        None if !tensor.strides.is_null() => {
+            Some(tensor.list(tensor.strides, "strides", in_bytes)?)
+        }
+        given => given,
+    };
     if tensor.data.is_null() && !shape.contains(&0) {
         return Err(refusal("it has no data".into()));
     }
     let origin = tensor.data.cast::<u8>().wrapping_add(tensor.byte_offset as usize);
-    let region = Region { origin, shape: &shape, strides: strides.as_deref(), writable };
-    // SAFETY: the producer keeps this memory valid until the deleter runs, as the owner is dropped.
-    unsafe { ndarray::over(Bound::new(py, Owner(managed))?.into_any(), &descr, region) }
+    Ok(Lent { tensor: managed, descr, origin, shape, strides, writable })
 }
 
 /// Renames the capsule, which makes it our duty to delete what it holds.

@@ -56,6 +56,11 @@ pub fn named<'py>(py: Python<'py>, name: &str, size: usize) -> PyResult<Descr<'p
     Ok(call!(py, "restride._dtypes", "named", name, size)?.cast_into()?)
 }
 
+/// The dtype of a number in this machine's byte order.
+pub fn of_number(py: Python<'_>, element: DType) -> PyResult<Descr<'_>> {
+    named(py, &element.to_string(), element.size())
+}
+
 /// The dtype that an argument stands for.
 pub fn parse<'py>(dtype: &Bound<'py, PyAny>) -> PyResult<Descr<'py>> {
     let py = dtype.py();

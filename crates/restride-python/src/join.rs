@@ -2,10 +2,11 @@
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use restride::{DynView, Order};
+use restride::{Chain, DynView, Order};
 
+use crate::backing::Backing;
 use crate::error::OrRaise;
-use crate::view::View;
+use crate::view::{Update, View};
 use crate::{args, call, dtype, threads};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -18,7 +19,7 @@ enum Join {
 }
 
 impl Join {
-    /// The shape of the result, if the parts fit together. The library checks that they do.
+    /// The shape of the result, if the parts fit together. Writing them checks that they do.
     fn shape(self, parts: &[View]) -> PyResult<Vec<usize>> {
         let total =
             |len: &dyn Fn(&View) -> usize| parts.iter().map(len).fold(0, usize::saturating_add);
@@ -40,6 +41,10 @@ impl Join {
             part.clone_ref(py).castable_to(out.descr(py))
         };
         let parts: Vec<View> = parts.iter().map(castable).collect::<PyResult<_>>()?;
+        parts.iter().try_for_each(|part| out.check_beside(part, "another"))?;
+        if !parts.iter().all(|part| matches!(part.backing(), Backing::Host(_))) {
+            return self.write_one_by_one(py, &parts, out);
+        }
         let parts: Vec<DynView> =
             parts.iter().map(|part| part.read(py)).collect::<PyResult<_>>()?;
         let mut to = out.write(py)?;
@@ -52,6 +57,40 @@ impl Join {
             }
         };
         threads::run(py, out.chain(), job).or_raise()
+    }
+
+    /// For parts in files or on a device, which the library does not join.
+    fn write_one_by_one(self, py: Python<'_>, parts: &[View], out: &View) -> PyResult<()> {
+        let shape = self.shape(parts)?;
+        out.check_shape(&shape)?;
+        let (mut start, mut moves) = (0, Vec::new());
+        for part in parts {
+            if part.overlaps(py, out)? {
+                let write = |aside: &View| self.write_one_by_one(py, parts, aside);
+                let aside = out.fresh(out.descr(py), &shape, Order::C, write)?;
+                return out.update(py, &View::of(&aside)?, Update::Assign);
+            }
+            let place = out.step(py, "", |chain| self.place(chain, part.chain(), &mut start))?;
+            part.check_shape(place.chain().shape())?;
+            moves.push((place, part.cast(out.descr(py))?));
+        }
+        moves.iter().try_for_each(|(place, part)| place.update(py, part, Update::Assign))
+    }
+
+    /// Where in the result the next part goes, from `start` on, which moves past it.
+    fn place(self, result: Chain, part: &Chain, start: &mut usize) -> restride::Result<Chain> {
+        let mut next = |len: usize| {
+            *start += len;
+            *start - len..*start
+        };
+        match self {
+            Self::Along(axis) => {
+                let axis = axis.rem_euclid(result.rank() as isize).unsigned_abs();
+                result.take(next(part.shape().get(axis).copied().unwrap_or(0)), axis)
+            }
+            Self::Flattened => result.take(next(part.size()), 0)?.reshape(part.shape()),
+            Self::Stacked(axis) => result.take(next(1).start, axis),
+        }
     }
 
     fn run<'py>(
@@ -69,7 +108,7 @@ impl Join {
         let write = |out: &View| self.write(py, &parts, casting, out);
         let descr = match (out, dtype) {
             (Some(_), Some(_)) => return Err(PyTypeError::new_err("give out or dtype, not both")),
-            (Some(out), None) => return write(&View::of(&out)?).map(|()| out),
+            (Some(out), None) => return write(&View::of_out(&out)?).map(|()| out),
             (None, Some(dtype)) => {
                 dtype::parse_for(dtype, parts.iter().map(|part| part.descr(py)))?
             }

@@ -11,9 +11,9 @@ use pyo3::types::{PyEllipsis, PyInt, PySlice, PyTuple};
 use restride::{DType, Index};
 use smallvec::SmallVec;
 
+use crate::call;
 use crate::history::Commas;
 use crate::view::View;
-use crate::{call, threads};
 
 /// One item of a subscript.
 pub enum Item {
@@ -81,16 +81,18 @@ impl Item {
         if let Self::Array(view) = self { Some(view.chain().dtype()) } else { None }
     }
 
-    /// An array is read here, once.
-    pub fn to_index(&self, py: Python<'_>) -> PyResult<Index> {
+    /// As an index of `view`. An array is read here, once: on the host, or on the view's device.
+    pub fn to_index(&self, py: Python<'_>, view: &View) -> PyResult<Index> {
         Ok(match *self {
             Self::At(position) => position.into(),
             Self::Slice { start, stop, step } => Index::slice(Some(start), Some(stop), step),
             Self::NewAxis => Index::NEW_AXIS,
             Self::Rest => Index::REST,
-            Self::Array(ref view) => {
-                let array = view.read(py)?;
-                threads::run(py, view.chain(), || Index::from(&array))
+            Self::Array(ref array) => {
+                if array.ordinal().is_some() {
+                    view.check_beside(array, "its index")?;
+                }
+                array.to_index(py)?
             }
         })
     }

@@ -1,8 +1,8 @@
 //! `restride._native`, the extension module of the Python package.
 //!
-//! Every source becomes a NumPy array as it enters, with no copy, so that one kind of object keeps
-//! memory alive. A [`View`](view::View) is that array and a chain. What runs on every call is here;
-//! the rarer conversions, which mostly ask NumPy or PyTorch, are in the package's private modules.
+//! A [`View`](view::View) is a chain and a [`Backing`](backing::Backing): the host's memory, a file
+//! or a device's memory. Steps touch only the chain. What runs on every call is here; the rarer
+//! conversions, which mostly ask NumPy, PyTorch or CuPy, are in the package's private modules.
 //!
 //! The doc comments of `#[pymethods]` and `#[pyfunction]`s are Python's docstrings, and the
 //! Python tests run their examples.
@@ -10,10 +10,13 @@
 #![allow(unexpected_cfgs, reason = "`#[pymethods]` names systems that only newer compilers know")]
 
 mod args;
+mod backing;
 mod dlpack;
 mod dtype;
 mod error;
+mod files;
 mod history;
+mod interrupt;
 mod join;
 mod key;
 mod ndarray;
@@ -35,6 +38,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        files::{info, open},
         join::{concatenate, stack},
         threads::{get_threads, set_threads},
         view::{Indexer, View, ascontiguousarray, copyto, view_of},
@@ -47,6 +51,7 @@ mod _native {
     /// Run the `restride` command, whose name is the first argument, and return its exit status.
     #[pyfunction]
     fn run_command(py: Python<'_>, args: Vec<std::ffi::OsString>) -> u8 {
+        restride_io::share_one_heap();
         py.detach(|| restride_cli::run(args))
     }
 

@@ -2,30 +2,24 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyBool;
-use restride::{DType, DynView, DynViewMut};
+use restride::DType;
 
-use super::View;
 use super::index::Rules;
-use crate::error::OrRaise;
-use crate::{args, call, dtype, threads};
+use super::{Update, View};
+use crate::{args, call, dtype};
 
 impl View {
     pub(super) fn assign(&self, value: &Bound<'_, PyAny>) -> PyResult<()> {
-        self.assign_view(value.py(), &self.operand(value)?)
+        self.update(value.py(), &self.operand(value)?, Update::Assign)
     }
 
-    pub(super) fn assign_view(&self, py: Python<'_>, value: &Self) -> PyResult<()> {
-        self.update(py, value, |to, from| to.assign(from))
-    }
-
-    fn update(
-        &self,
-        py: Python<'_>,
-        value: &Self,
-        update: fn(&mut DynViewMut<'_>, &DynView<'_>) -> restride::Result<()>,
-    ) -> PyResult<()> {
-        let (mut to, from) = (self.write(py)?, value.read(py)?);
-        threads::run(py, &self.chain, || update(&mut to, &from)).or_raise()
+    /// A view of an array that is to be written to this one. A scalar of the host's goes anywhere.
+    fn array_operand(&self, value: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let view = Self::of(value)?;
+        if view.chain.rank() > 0 || view.ordinal().is_some() {
+            self.check_beside(&view, "the value")?;
+        }
+        Ok(view)
     }
 
     /// A value as a view that the library can cast to this one's type. NumPy converts scalars and
@@ -33,7 +27,7 @@ impl View {
     fn operand(&self, value: &Bound<'_, PyAny>) -> PyResult<Self> {
         let (py, descr) = (value.py(), self.descr(value.py()));
         if Self::is_array(value)? {
-            Self::of(value)?.castable_to(descr)
+            self.array_operand(value)?.castable_to(descr)
         } else {
             Self::of(&call!(py, "restride._convert", "assigned", value, descr)?)
         }
@@ -62,7 +56,7 @@ impl View {
         } else {
             call!(py, "restride._convert", "check_added", value, descr)?;
         }
-        self.update(py, &self.operand(value)?, |to, from| to.add(from))
+        self.update(py, &self.operand(value)?, Update::Add)
     }
 }
 
@@ -88,14 +82,14 @@ pub fn copyto(
 ) -> PyResult<()> {
     let (py, to) = (dst.py(), View::of(dst)?);
     let from = if View::is_array(src)? {
-        View::of(src)?
+        to.array_operand(src)?
     } else {
         View::of(&call!(py, "restride._convert", "copied", src, to.descr(py), casting)?)?
     };
     dtype::check_cast(from.descr(py), to.descr(py), casting)?;
     let from = from.castable_to(to.descr(py))?;
     let Some(mask) = r#where.filter(|mask| !mask.is(PyBool::new(py, true))) else {
-        return to.assign_view(py, &from);
+        return to.update(py, &from, Update::Assign);
     };
     // To NumPy, `None` is a mask that is false.
     let mask = if mask.is_none() { &PyBool::new(py, false).to_owned().into_any() } else { mask };
@@ -107,12 +101,12 @@ pub fn copyto(
         }
         mask_view = mask_view.cast(&bool)?;
     }
-    let (shape, rank) = (to.chain.shape(), to.chain.rank());
-    let spread = |view: &View| {
-        // Leading axes of length one that the destination lacks do not count.
-        let extra = vec![1; view.chain.rank().saturating_sub(rank)];
-        view.step(py, "", |chain| chain.broadcast([&extra, shape].concat())?.reshape(shape))
+    let shape = to.chain.shape();
+    let mask = Bound::new(py, mask_view.spread(py, shape)?)?.into_any();
+    // A scalar needs no mask, which may be on a device that the scalar is not on.
+    let from = match from.chain.rank() {
+        0 => from,
+        _ => from.spread(py, shape)?.select(&mask, Rules::NumPy)?,
     };
-    let mask = Bound::new(py, spread(&mask_view)?)?.into_any();
-    to.select(&mask, Rules::NumPy)?.assign_view(py, &spread(&from)?.select(&mask, Rules::NumPy)?)
+    to.select(&mask, Rules::NumPy)?.update(py, &from, Update::Assign)
 }

@@ -1,59 +1,24 @@
 //! Where Python's memory meets the library: making a view of an object, and binding it to be read
 //! or written.
-//!
-//! As with NumPy's own loops, which also run without the GIL, it is for the program to keep other
-//! threads from writing to an array while it is being copied.
+
+use std::sync::Arc;
 
 use numpy::PyUntypedArray;
 use numpy::prelude::*;
-use pyo3::exceptions::{PyBufferError, PyValueError};
+use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use restride::{Chain, DynView, DynViewMut};
+use restride::{Chain, DynView, DynViewMut, Order};
 
 use super::View;
-use crate::error::OrRaise;
-use crate::history::{Commas, History};
-use crate::ndarray::{self, Array, Region};
-use crate::{call, dlpack, dtype};
+use crate::backing::{Backing, InFile, OnDevice, OnHost, host};
+use crate::dlpack::{self, Terms};
+use crate::error::{OrRaise, exception};
+use crate::history::History;
+use crate::ndarray::{self, Array, Descr, Region};
+use crate::{call, dtype};
 
-/// The memory of a view.
-pub(super) struct Source {
-    /// Keeps the memory alive.
-    array: Py<PyUntypedArray>,
-    /// Where the memory was when the view was made. `resize(refcheck=False)` can move it.
-    place: (usize, usize),
-    /// The `restride._sources.Lender` of memory that came through DLPack.
-    pub lender: Option<Py<PyAny>>,
-}
-
-impl Source {
-    #[inline]
-    pub fn clone_ref(&self, py: Python<'_>) -> Self {
-        let lender = self.lender.as_ref().map(|lender| lender.clone_ref(py));
-        Self { array: self.array.clone_ref(py), place: self.place, lender }
-    }
-
-    pub fn describe(&self, py: Python<'_>) -> String {
-        let array = self.array.bind(py);
-        format!("{}[{}]", array.dtype(), Commas(array.shape()))
-    }
-
-    /// The address of the chain's byte 0, unless the memory has moved since.
-    #[inline]
-    fn origin(&self, py: Python<'_>) -> PyResult<*mut u8> {
-        if let Some(lender) = &self.lender {
-            lender.call_method0(py, intern!(py, "check"))?;
-        }
-        let array = self.array.bind(py);
-        if ndarray::place(array) != self.place {
-            return Err(PyBufferError::new_err("the array was resized after the view was made"));
-        }
-        Ok(ndarray::origin(array))
-    }
-}
-
-/// Return a lazy view of a NumPy array, a buffer or a DLPack tensor on the CPU.
+/// Return a lazy view of a NumPy array, a buffer or a DLPack tensor on the CPU or a CUDA GPU.
 ///
 /// Nothing is copied, whatever the strides, byte order or alignment, and the view keeps its
 /// source alive.
@@ -82,7 +47,7 @@ impl View {
 
     /// Like [`Self::of`], for an `out` argument, which needs a place for every element.
     #[inline]
-    pub(super) fn of_out(object: &Bound<'_, PyAny>) -> PyResult<Self> {
+    pub fn of_out(object: &Bound<'_, PyAny>) -> PyResult<Self> {
         if object.cast_exact::<Self>().is_ok_and(|view| !view.get().chain.is_distinct()) {
             let reason = "its indices repeat a position";
             return Err(restride::Error::ReadOnly { reason }).or_raise();
@@ -107,28 +72,47 @@ impl View {
     }
 
     #[inline]
+    fn new(backing: Backing, chain: Chain, descr: Descr<'_>) -> Self {
+        Self { backing, chain: Box::new(chain), descr: descr.unbind(), history: History::EMPTY }
+    }
+
+    #[inline]
     pub(super) fn of_array(array: &Array<'_>) -> PyResult<Self> {
         let descr = array.dtype();
-        let chain = Chain::strided(dtype::element(&descr)?, array.shape(), array.strides(), 0);
-        Ok(Self {
-            chain: chain.map(Box::new).or_raise()?,
-            source: Source {
-                array: array.clone().unbind(),
-                place: ndarray::place(array),
-                lender: None,
-            },
-            descr: descr.unbind(),
-            history: History::default(),
-        })
+        match Chain::strided(dtype::element(&descr)?, array.shape(), array.strides(), 0) {
+            Ok(chain) => Ok(Self::new(Backing::Host(OnHost::new(array, None)), chain, descr)),
+            Err(error) => Err(exception(error)),
+        }
+    }
+
+    /// `descr` must be the dtype of the file's elements.
+    pub fn of_file(file: InFile, descr: Descr<'_>) -> Self {
+        let chain = file.whole.chain().clone();
+        Self::new(Backing::File(Arc::new(file)), chain, descr)
     }
 
     fn of_lender(lender: &Bound<'_, PyAny>) -> PyResult<Self> {
         let py = lender.py();
         let says = |name| lender.getattr(name)?.is_truthy();
-        let capsule = lender.call_method0(intern!(py, "export"))?;
-        let array = dlpack::import(capsule.cast()?, says(intern!(py, "legacy_is_writable"))?)?;
-        let mut view = Self::of_array(&array)?;
-        view.source.lender = Some(lender.clone().unbind());
+        let ordinal = lender.getattr(intern!(py, "ordinal"))?.extract()?;
+        let terms = Terms {
+            ordinal,
+            legacy_is_writable: says(intern!(py, "legacy_is_writable"))?,
+            strides: lender.getattr(intern!(py, "strides"))?.extract()?,
+        };
+        let lent = dlpack::import(lender.call_method0(intern!(py, "export"))?.cast()?, terms)?;
+        let (descr, element) = (lent.descr.clone(), dtype::element(&lent.descr)?);
+        let chain = match &lent.strides {
+            Some(strides) => Chain::strided(element, &lent.shape, strides, 0),
+            None => Chain::new(element, &lent.shape, Order::C),
+        };
+        let (chain, owner) = (chain.or_raise()?, lender.clone().unbind());
+        let backing = match ordinal {
+            Some(ordinal) => Backing::Device(Arc::new(OnDevice::new(ordinal, lent, owner))),
+            // SAFETY: the terms named no device.
+            None => Backing::Host(OnHost::new(&unsafe { lent.into_array() }?, Some(owner))),
+        };
+        let mut view = Self::new(backing, chain, descr);
         if says(intern!(py, "conjugated"))? {
             view = view.conj(py)?;
         }
@@ -140,29 +124,35 @@ impl View {
     }
 
     #[inline(always)]
+    fn host(&self) -> PyResult<&OnHost> {
+        match &self.backing {
+            Backing::Host(host) => Ok(host),
+            elsewhere => Err(not_on_host(elsewhere)),
+        }
+    }
+
+    /// Binds a view of the host's memory to be read.
+    #[inline(always)]
     pub fn read(&self, py: Python<'_>) -> PyResult<DynView<'_>> {
-        let origin = self.source.origin(py)?;
+        let origin = self.host()?.origin(py)?;
         // SAFETY: the chain reaches only the source's memory, which lives as long as `self`.
         Ok(unsafe { DynView::from_raw(origin, self.chain().clone()) })
     }
 
+    /// Binds a view of the host's memory to be written.
     #[inline(always)]
     pub fn write(&self, py: Python<'_>) -> PyResult<DynViewMut<'_>> {
-        let array = self.source.array.bind(py);
-        if !ndarray::is_writable(array) {
-            return Err(PyValueError::new_err("the destination is read-only"));
-        }
-        if self.chain.dtype().is_opaque() {
-            call!(py, "restride._dtypes", "check_whole_records", array)?;
-        }
-        let origin = self.source.origin(py)?;
+        let host = self.host()?;
+        host::check_writable(host.array.bind(py), self.chain.dtype())?;
+        let origin = host.origin(py)?;
         // SAFETY: as in `read`, and the source's owner allows writes.
         unsafe { DynViewMut::from_raw(origin, self.chain().clone()) }.or_raise()
     }
 
-    /// A NumPy array on the same memory, if strides can describe this view.
+    /// A NumPy array on the same memory, if that is the host's and strides can describe this view.
     pub(super) fn as_strided<'py>(&self, py: Python<'py>) -> PyResult<Option<Array<'py>>> {
-        if let Some(lender) = &self.source.lender
+        let Backing::Host(host) = &self.backing else { return Ok(None) };
+        if let Some(lender) = &host.lender
             && lender.bind(py).getattr(intern!(py, "can_move"))?.is_truthy()?
         {
             let message = "a NumPy array cannot share a tensor's storage, which may move";
@@ -171,12 +161,20 @@ impl View {
         let Some((offset, strides)) = self.chain.strides() else { return Ok(None) };
         let region = Region {
             writable: self.write(py).is_ok(),
-            origin: self.source.origin(py)?.wrapping_offset(offset),
+            origin: host.origin(py)?.wrapping_offset(offset),
             shape: self.chain.shape(),
             strides: Some(&strides),
         };
-        let owner = self.source.array.bind(py).clone().into_any();
+        let owner = host.array.bind(py).clone().into_any();
         // SAFETY: the region is this view's elements, which lie in the source's memory.
         unsafe { ndarray::over(owner, self.descr(py), region) }.map(Some)
     }
+}
+
+#[cold]
+fn not_on_host(backing: &Backing) -> PyErr {
+    PyValueError::new_err(match backing {
+        Backing::File(_) => "a view of a file is read-only: write a new file with save".into(),
+        _ => format!("this needs an array on the CPU, not {}", backing.place()),
+    })
 }

@@ -6,30 +6,70 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use restride::{Order, Plan};
 
-use super::View;
+use super::{Update, View};
+use crate::backing::{Backing, host};
 use crate::error::OrRaise;
 use crate::ndarray::{self, Array, Descr};
 use crate::{args, call, dtype, threads};
 
 impl View {
-    /// Copies to a view of the same shape and dtype.
+    /// Copies to the caller's `out`, which must have the same shape and dtype.
     #[inline]
-    pub(super) fn copy_to(&self, out: &Self, py: Python<'_>) -> PyResult<()> {
-        let (ours, theirs) = (self.descr(py), out.descr(py));
-        if self.chain.dtype() != out.chain.dtype() || !self.converts_to(theirs, out.chain.dtype()) {
-            let message =
-                format!("out has dtype {theirs}, not the view's {ours}: use astype first");
-            return Err(PyTypeError::new_err(message));
+    pub(super) fn copy_to_out(&self, out: &Bound<'_, PyAny>) -> PyResult<()> {
+        match (&self.backing, out.cast()) {
+            (Backing::Host(_), Ok(array)) => self.copy_to_array(array),
+            _ => self.copy_to(&Self::of_out(out)?, out.py()),
         }
-        let (from, mut to) = (self.read(py)?, out.write(py)?);
-        threads::run(py, &self.chain, || from.copy_into(&mut to)).or_raise()
+    }
+
+    #[inline(never)]
+    fn copy_to(&self, out: &Self, py: Python<'_>) -> PyResult<()> {
+        self.check_beside(out, "out")?;
+        self.check_out_dtype(out.descr(py))?;
+        if let Backing::Host(_) = self.backing {
+            return self.copy_to_host(py, &mut out.write(py)?);
+        }
+        out.check_shape(self.chain.shape())?;
+        out.update(py, self, Update::Assign)
+    }
+
+    /// The path of most copies, on which the array never becomes a view.
+    fn copy_to_array(&self, array: &Array<'_>) -> PyResult<()> {
+        self.check_out_dtype(&array.dtype())?;
+        // SAFETY: the array's elements have just been found to be of this type.
+        let mut to = unsafe { host::write(array, self.chain.dtype()) }?;
+        self.copy_to_host(array.py(), &mut to)
+    }
+
+    #[inline]
+    fn check_out_dtype(&self, theirs: &Descr<'_>) -> PyResult<()> {
+        let (ours, element) = (self.descr(theirs.py()), self.chain.dtype());
+        if (ours.is(theirs) && !element.is_opaque())
+            || (dtype::element(theirs)? == element && self.converts_to(theirs, element))
+        {
+            return Ok(());
+        }
+        let message = format!("out has dtype {theirs}, not the view's {ours}: use astype first");
+        Err(PyTypeError::new_err(message))
+    }
+
+    pub fn check_shape(&self, expected: &[usize]) -> PyResult<()> {
+        if self.chain.shape() == expected {
+            return Ok(());
+        }
+        let (expected, found) = (expected.to_vec(), self.chain.shape().to_vec());
+        Err(restride::Error::ShapeMismatch { expected, found }).or_raise()
     }
 
     /// A copy as a NumPy array, whatever the source.
+    #[inline]
+    fn to_numpy_in<'py>(&self, py: Python<'py>, order: Order) -> PyResult<Array<'py>> {
+        let array = ndarray::empty(self.descr(py), self.chain.shape(), order)?;
+        self.copy_to_array(&array).map(|()| array)
+    }
+
     pub(super) fn to_numpy<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
-        let array = ndarray::empty(self.descr(py), self.chain.shape(), Order::C)?;
-        self.copy_to(&Self::of_array(&array)?, py)?;
-        Ok(array)
+        self.to_numpy_in(py, Order::C)
     }
 
     /// A new array of the same kind as this view's source, all of which `fill` must write.
@@ -41,14 +81,16 @@ impl View {
         fill: impl FnOnce(&Self) -> PyResult<()>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = descr.py();
-        let Some(lender) = &self.source.lender else {
+        let Some(lender) = self.backing.lender() else {
             let array = ndarray::empty(descr, shape, order)?;
             fill(&Self::of_array(&array)?)?;
             return Ok(array.into_any());
         };
         let (lender, order) = (lender.bind(py), if order == Order::F { "F" } else { "C" });
         let array = lender.call_method1(intern!(py, "empty"), (shape, descr, order))?;
-        fill(&Self::of(&array)?)?;
+        let view = Self::of(&array)?;
+        view.check_shape(shape)?;
+        fill(&view)?;
         lender.call_method1(intern!(py, "adopt"), (array,))
     }
 }
@@ -59,8 +101,8 @@ impl View {
     ///
     /// `out` must have the view's shape and dtype. It may have any strides, be a view itself, and
     /// overlap the source. Without it, the result is a new array in the given order: a PyTorch
-    /// tensor or a JAX array if the source is one, and else a NumPy array. `threads` limits the
-    /// threads of this call.
+    /// tensor, a CuPy array or a JAX array if the source is one, and else a NumPy array. On a GPU
+    /// the work is queued on the current stream. `threads` limits the threads of this call.
     ///
     /// >>> out = np.empty((3, 2), int)
     /// >>> rs.view(np.arange(6).reshape(2, 3)).T.copy(out=out)
@@ -77,21 +119,37 @@ impl View {
     ) -> PyResult<Bound<'py, PyAny>> {
         let order = args::order(order, &self.chain)?;
         restride::with_threads(threads::count(threads)?, || match out {
-            Some(out) => self.copy_to(&Self::of_out(&out)?, py).map(|()| out),
+            Some(out) => self.copy_to_out(&out).map(|()| out),
+            None if self.backing.lender().is_none() => {
+                self.to_numpy_in(py, order).map(Bound::into_any)
+            }
             None => {
                 self.fresh(self.descr(py), self.chain.shape(), order, |to| self.copy_to(to, py))
             }
         })
     }
 
-    /// Describe the kernels and tiles that `copy` would use. The text is for people, and may change.
+    /// Describe the reads, kernels and tiles that `copy` would use. The text is for people, and may
+    /// change.
     #[pyo3(signature = (order = "C"))]
-    fn explain(&self, #[pyo3(from_py_with = args::order_name)] order: &str) -> PyResult<String> {
-        Ok(Plan::new(&self.chain, args::order(order, &self.chain)?).or_raise()?.to_string())
+    fn explain(
+        &self,
+        py: Python<'_>,
+        #[pyo3(from_py_with = args::order_name)] order: &str,
+    ) -> PyResult<String> {
+        let order = args::order(order, &self.chain)?;
+        let rows = self
+            .step(py, "", |chain| Ok(if order == Order::F { chain.transpose() } else { chain }))?;
+        match &self.backing {
+            Backing::Host(_) => Ok(Plan::new(&self.chain, order).or_raise()?.to_string()),
+            Backing::File(file) => file.explain(*rows.chain),
+            Backing::Device(device) => rows.on_device(py, device, |view| view.explain()),
+        }
     }
 
     /// Return a copy as a NumPy array. With `copy=False`, return one on the same memory, which is
-    /// possible only while strides can describe the view, and never for a PyTorch tensor.
+    /// possible only while strides can describe the view, and never for a PyTorch tensor, a file
+    /// or a GPU's memory.
     #[pyo3(signature = (dtype = None, copy = None))]
     fn __array__<'py>(
         &self,
@@ -138,7 +196,7 @@ pub fn ascontiguousarray<'py>(
         && view.descr(py).is_equiv_to(dtype)
         && args::is_packed(&view.chain, Order::C)
     {
-        if view.source.lender.is_none() {
+        if view.backing.lender().is_none() {
             return call!(py, "numpy", "ascontiguousarray", a);
         } else if view.chain.rank() > 0 {
             return Ok(a.clone());
@@ -146,5 +204,5 @@ pub fn ascontiguousarray<'py>(
     }
     let shape = if view.chain.rank() > 0 { view.chain.shape() } else { &[1] };
     let values = view.clone_ref(py).castable_to(dtype)?;
-    view.fresh(dtype, shape, Order::C, |out| out.assign_view(py, &values))
+    view.fresh(dtype, shape, Order::C, |out| out.update(py, &values, Update::Assign))
 }

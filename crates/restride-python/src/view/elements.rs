@@ -31,6 +31,10 @@ impl View {
         if self.converts_to(to, dtype::element(to)?) {
             return Ok(self);
         }
+        if self.ordinal().is_some() {
+            // This raises, since a conversion by NumPy would be a trip through the host.
+            return self.cast(to);
+        }
         Self::of(&call!(to.py(), "restride._convert", "assigned", self.to_numpy(to.py())?, to)?)
     }
 
@@ -105,5 +109,11 @@ impl View {
 }
 
 fn factors(given: &Bound<'_, PyAny>) -> PyResult<Vec<f64>> {
-    call!(given.py(), "restride._convert", "factors", given)?.extract()
+    let py = given.py();
+    let given = if View::is_array(given)? {
+        View::of(given)?.to_numpy(py)?.into_any()
+    } else {
+        given.clone()
+    };
+    call!(py, "restride._convert", "factors", given)?.extract()
 }

@@ -1,6 +1,6 @@
 //! Selecting and assigning by a key, under each of the three sets of rules, and `take`.
 
-use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyIndexError, PyNotImplementedError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use restride::{Chain, DType, Error, Index};
 use smallvec::SmallVec;
@@ -22,7 +22,7 @@ impl View {
     pub(super) fn select(&self, key: &Bound<'_, PyAny>, rules: Rules) -> PyResult<Self> {
         let (py, items) = (key.py(), key::items(key)?);
         let key: SmallVec<[Index; 4]> =
-            items.iter().map(|item| item.to_index(py)).collect::<PyResult<_>>()?;
+            items.iter().map(|item| item.to_index(py, self)).collect::<PyResult<_>>()?;
         let (prefix, select): (_, fn(Chain, &[Index]) -> _) = match rules {
             Rules::NumPy => ("", |chain, key| chain.numpy_index(key)),
             Rules::Outer => (".oindex", |chain, key| chain.oindex(key)),
@@ -36,7 +36,7 @@ impl View {
             Error::RankTooHigh { .. } => PyIndexError::new_err(error.to_string()),
             error => exception(error),
         })?;
-        Ok(self.with(py, format_args!("{prefix}[{}]", Commas(&items)), chain))
+        Ok(self.with(py, self.history.then(format_args!("{prefix}[{}]", Commas(&items))), chain))
     }
 
     /// Selects on one axis, or among all elements in row-major order.
@@ -48,7 +48,7 @@ impl View {
         axis: Option<isize>,
         select: impl FnOnce(Chain, Index, isize) -> restride::Result<Chain>,
     ) -> PyResult<Self> {
-        let index = item.to_index(py)?;
+        let index = item.to_index(py, self)?;
         match axis {
             Some(axis) => self.step(py, format_args!(".{name}({item}, {axis})"), |chain| {
                 select(chain, index, axis)
@@ -127,6 +127,10 @@ impl View {
             PyTypeError::new_err("take needs indices that are integers of up to 64 bits")
         })?;
         if mode != "raise" {
+            if matches!(&item, Item::Array(array) if array.ordinal().is_some()) {
+                let message = format!("indices on a GPU need the mode 'raise', not '{mode}'");
+                return Err(PyNotImplementedError::new_err(message));
+            }
             let len = match axis {
                 Some(axis) => self.chain.shape()[args::axis(axis, self.chain.rank())?],
                 None => self.chain.size(),
@@ -139,7 +143,7 @@ impl View {
         }
         let view = self.select_on(py, "take", &item, axis, Chain::take)?;
         match out {
-            Some(out) => view.copy_to(&Self::of_out(&out)?, py).map(|()| out),
+            Some(out) => view.copy_to_out(&out).map(|()| out),
             None => Ok(Bound::new(py, view)?.into_any()),
         }
     }

@@ -6,7 +6,10 @@ mod copy;
 mod elements;
 mod index;
 mod reduce;
+mod save;
+mod slabs;
 mod steps;
+mod transfer;
 mod values;
 
 use std::fmt::Display;
@@ -18,15 +21,16 @@ use pyo3::types::PyTuple;
 use restride::Chain;
 
 pub use self::assign::copyto;
-use self::bind::Source;
 pub use self::bind::view_of;
 pub use self::copy::ascontiguousarray;
 pub use self::index::Indexer;
+pub use self::transfer::Update;
+use crate::backing::Backing;
 use crate::error::exception;
 use crate::history::History;
 use crate::ndarray::Descr;
 
-/// A lazy, live view of an array. Make one with `view`.
+/// A lazy, live view of an array. Make one with `view` or `open`.
 ///
 /// Each step returns a new view and moves no data. `copy` then runs all the steps in one pass.
 ///
@@ -39,8 +43,8 @@ use crate::ndarray::Descr;
 ///        [ 8., 11.]], dtype=float32)
 #[pyclass(frozen, module = "restride")]
 pub struct View {
-    source: Source,
-    /// The source's own layout, and then only steps, so it reaches nothing but the source. It
+    backing: Backing,
+    /// The backing's own layout, and then only steps, so it reaches nothing but the backing. It
     /// is boxed because a view is moved many times on its way to Python, which shows in a tiny call.
     chain: Box<Chain>,
     /// The chain's element type as NumPy knows it, which says more of an opaque one.
@@ -53,38 +57,42 @@ impl View {
         &self.chain
     }
 
+    pub fn backing(&self) -> &Backing {
+        &self.backing
+    }
+
     pub fn descr<'py>(&self, py: Python<'py>) -> &Descr<'py> {
         self.descr.bind(py)
     }
 
     /// This view after one more step, which its `repr` spells as `text`.
     #[inline]
-    fn step(
+    pub fn step(
         &self,
         py: Python<'_>,
         text: impl Display,
         step: impl FnOnce(Chain) -> restride::Result<Chain>,
     ) -> PyResult<Self> {
         match step(self.chain().clone()) {
-            Ok(chain) => Ok(self.with(py, text, chain)),
+            Ok(chain) => Ok(self.with(py, self.history.then(text), chain)),
             Err(error) => Err(exception(error)),
         }
     }
 
-    /// Like [`Self::step`], given this view's chain with the step already taken.
+    /// Like [`Self::step`], given this view's history and chain with the step already taken.
     #[inline]
-    fn with(&self, py: Python<'_>, text: impl Display, chain: Chain) -> Self {
+    fn with(&self, py: Python<'_>, history: History, chain: Chain) -> Self {
         Self {
             chain: Box::new(chain),
-            source: self.source.clone_ref(py),
+            backing: self.backing.clone_ref(py),
             descr: self.descr.clone_ref(py),
-            history: self.history.then(text),
+            history,
         }
     }
 
     pub fn clone_ref(&self, py: Python<'_>) -> Self {
         Self {
-            source: self.source.clone_ref(py),
+            backing: self.backing.clone_ref(py),
             chain: self.chain.clone(),
             descr: self.descr.clone_ref(py),
             history: self.history.clone(),
@@ -136,7 +144,7 @@ impl View {
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
-        let (shape, dtype, source) = (self.shape(py)?, self.descr(py), self.source.describe(py));
+        let (shape, dtype, source) = (self.shape(py)?, self.descr(py), self.backing.describe(py));
         Ok(format!("<restride.View {shape} {dtype}: {source}{}>", self.history))
     }
 }

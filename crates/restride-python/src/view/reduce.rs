@@ -1,12 +1,13 @@
 //! Reductions, with NumPy's signatures and result types.
 
-use pyo3::exceptions::PyRuntimeWarning;
+use pyo3::exceptions::{PyNotImplementedError, PyRuntimeWarning};
 use pyo3::prelude::*;
 use restride::{Order, Reduction};
 
-use super::View;
+use super::{Update, View};
 use crate::args::{self, Dims, Ints};
-use crate::error::{OrRaise, exception};
+use crate::backing::Backing;
+use crate::error::OrRaise;
 use crate::ndarray::Descr;
 use crate::{call, dtype, threads};
 
@@ -32,8 +33,37 @@ impl View {
         {
             return Ok(None);
         }
-        let result = dtype::named(py, &element.to_string(), element.size())?;
+        let result = dtype::of_number(py, element)?;
         Ok(call!(py, "restride._dtypes", "accumulator", result, out)?.cast_into().ok())
+    }
+
+    /// Reduces into a view of the results' type, with or without the reduced axes.
+    pub(super) fn reduce_to(
+        &self,
+        py: Python<'_>,
+        reduction: Reduction,
+        axes: &[usize],
+        to: &Self,
+    ) -> PyResult<()> {
+        let mut results = to.write(py)?;
+        match self.backing {
+            Backing::Host(_) => {}
+            _ if self.fits_a_slab() => return self.on_host(py)?.reduce_to(py, reduction, axes, to),
+            _ => {
+                let wide = Self::of_array(&self.reduce_in_slabs(py, reduction, axes)?)?;
+                let wide = wide.step(py, "", |chain| chain.reshape(to.chain.shape()))?;
+                return to.update(py, &wide, Update::Assign);
+            }
+        }
+        let from = self.read(py)?;
+        results = results.reshape(self.reduced_shape(axes, None)).or_raise()?;
+        threads::run(py, &self.chain, || from.reduce_into(reduction, axes, &mut results)).or_raise()
+    }
+
+    /// The shape with each of `axes` dropped, or of the length `reduced`.
+    pub(super) fn reduced_shape(&self, axes: &[usize], reduced: Option<usize>) -> Dims<usize> {
+        let len = |(axis, &len)| if axes.contains(&axis) { reduced } else { Some(len) };
+        self.chain.shape().iter().enumerate().filter_map(len).collect()
     }
 
     fn reduce<'py>(
@@ -42,6 +72,10 @@ impl View {
         reduction: Reduction,
         Options { axis, dtype, out, keepdims }: Options<'py>,
     ) -> PyResult<Object<'py>> {
+        if self.ordinal().is_some() {
+            let message = "restride has no reductions on a GPU: reduce the result of copy()";
+            return Err(PyNotImplementedError::new_err(message));
+        }
         let axes = args::axes_or_all(axis.as_ref(), self.chain.rank())?;
         let asked = dtype.as_ref().map(dtype::parse).transpose()?;
         let out = out.map(|out| Self::of_out(&out).map(|to| (out, to))).transpose()?;
@@ -51,22 +85,13 @@ impl View {
         };
         let input = &self.cast(asked.as_ref().or(wider.as_ref()).unwrap_or(self.descr(py)))?;
         let element = reduction.dtype(input.chain.dtype()).or_raise()?;
-        let descr = dtype::named(py, &element.to_string(), element.size())?;
+        let descr = dtype::of_number(py, element)?;
         if reduction == Reduction::Mean && axes.iter().any(|&axis| self.chain.shape()[axis] == 0) {
             PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), c"Mean of empty slice", 1)?;
         }
 
-        let shape_with = |reduced: Option<usize>| -> Dims<usize> {
-            let len = |(axis, &len)| if axes.contains(&axis) { reduced } else { Some(len) };
-            self.chain.shape().iter().enumerate().filter_map(len).collect()
-        };
-        let shape = shape_with(keepdims.then_some(1));
-        let fill = |to: &Self| {
-            let (from, to) = (input.read(py)?, to.write(py)?);
-            let mut to = to.reshape(shape_with(None)).or_raise()?;
-            threads::run(py, &input.chain, || from.reduce_into(reduction, &axes, &mut to))
-                .or_raise()
-        };
+        let shape = self.reduced_shape(&axes, keepdims.then_some(1));
+        let fill = |to: &Self| input.reduce_to(py, reduction, &axes, to);
         // The library widens small integers, and `out` may have any type: both call for a cast.
         let fill_as = |to: &Self| {
             if to.chain.dtype() == element {
@@ -75,10 +100,8 @@ impl View {
             to.assign(&self.fresh(&descr, &shape, Order::C, fill)?)
         };
         if let Some((out, to)) = out {
-            if to.chain.shape() != &shape[..] {
-                let (expected, found) = (shape.to_vec(), to.chain.shape().to_vec());
-                return Err(exception(restride::Error::ShapeMismatch { expected, found }));
-            }
+            self.check_beside(&to, "out")?;
+            to.check_shape(&shape)?;
             return fill_as(&to).map(|()| out);
         }
         let result = self.fresh(asked.as_ref().unwrap_or(&descr), &shape, Order::C, fill_as)?;

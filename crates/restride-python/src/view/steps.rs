@@ -7,14 +7,15 @@ use restride::{Chain, Order};
 
 use super::View;
 use crate::args::{self, Dims, Ints};
+use crate::error::exception;
 use crate::history::{Argument, Commas};
 
 #[pymethods]
 impl View {
     /// The view with its axes in reverse order.
     #[getter(T)]
-    fn reversed(&self, py: Python<'_>) -> PyResult<Self> {
-        self.step(py, ".T", |chain| Ok(chain.transpose()))
+    fn reversed(&self, py: Python<'_>) -> Self {
+        self.with(py, self.history.then_reversed(), self.chain().clone().transpose())
     }
 
     /// Reorder the axes: axis `k` of the result is axis `axes[k]`. By default, reverse them.
@@ -24,13 +25,16 @@ impl View {
     #[pyo3(signature = (*axes))]
     fn transpose(&self, py: Python<'_>, axes: &Bound<'_, PyTuple>) -> PyResult<Self> {
         if axes.is_empty() || (axes.len() == 1 && axes.get_borrowed_item(0)?.is_none()) {
-            return self.reversed(py);
+            return Ok(self.reversed(py));
         }
-        let (axes, rank) = (Ints::spread(axes)?, self.chain.rank());
-        let text = format_args!(".transpose({})", Commas(&axes));
-        // Where an axis is out of range, that is the error that NumPy reports.
-        self.step(py, text, |chain| chain.permute(&*axes))
-            .map_err(|error| axes.axes(rank).err().unwrap_or(error))
+        let axes = Ints::spread(axes)?;
+        match self.chain().clone().permute(&*axes) {
+            Ok(chain) => Ok(self.with(py, self.history.then_permuted(&axes), chain)),
+            // Where an axis is out of range, that is the error that NumPy reports.
+            Err(error) => {
+                Err(axes.axes(self.chain.rank()).err().unwrap_or_else(|| exception(error)))
+            }
+        }
     }
 
     /// Exchange two axes.

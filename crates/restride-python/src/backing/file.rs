@@ -1,0 +1,50 @@
+//! An array in a file. It is read with positioned reads and never mapped, so a file that shrinks
+//! gives an error and no signal.
+
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use restride::{Chain, DynViewMut};
+use restride_io::{FileView, ReadOptions};
+
+use crate::error::{OrRaise, file_exception};
+use crate::history::Commas;
+use crate::interrupt::Watch;
+
+/// With a view's chain, this says all that another process would need to make the same view.
+pub struct InFile {
+    /// The array as it was opened.
+    pub whole: FileView,
+    /// Absolute, since the working directory may change. Errors name the file as the caller did.
+    pub path: PathBuf,
+}
+
+impl InFile {
+    pub fn view(&self, chain: Chain) -> PyResult<FileView> {
+        self.whole.with_chain(chain).or_raise()
+    }
+
+    /// Reads what `chain` selects into a destination of its shape and type.
+    pub fn read(&self, py: Python<'_>, chain: Chain, to: &mut DynViewMut<'_>) -> PyResult<()> {
+        let (view, watch) = (self.view(chain)?, Watch::new());
+        let mut options = ReadOptions::new();
+        options.progress(watch.callback());
+        watch.run(py, || options.read_into(&view, to))
+    }
+
+    pub fn explain(&self, chain: Chain) -> PyResult<String> {
+        ReadOptions::new().explain(&self.view(chain)?).map_err(file_exception)
+    }
+}
+
+impl Display for InFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let stored = self.whole.stored();
+        write!(f, "{}[{}](", stored.descr(), Commas(stored.shape()))?;
+        match stored.name() {
+            Some(name) => write!(f, "{:?}, {name:?})", stored.path()),
+            None => write!(f, "{:?})", stored.path()),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! `open` and `info`, and element types as files describe them.
+
+use std::path::PathBuf;
+
+use numpy::prelude::*;
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use restride::Order;
+use restride_io::{ArrayFile, OpenOptions, StoredArray};
+
+use crate::args::{self, Ints};
+use crate::backing::InFile;
+use crate::error::{OrRaise, file_exception};
+use crate::ndarray::Descr;
+use crate::view::View;
+use crate::{call, dtype};
+
+/// A dtype as a file would describe it.
+pub fn describe(descr: &Descr<'_>) -> PyResult<restride_io::Descr> {
+    let element = dtype::element(descr)?;
+    if !element.is_opaque() {
+        return Ok(element.into());
+    }
+    let text: String = call!(descr.py(), "restride._files", "describe", descr)?.extract()?;
+    match text.parse() {
+        // No format has a name for some of the 8-bit floats.
+        Err(_) if text.starts_with("float8_") => Ok(element.into()),
+        parsed => parsed.or_raise(),
+    }
+}
+
+/// The dtype of a stored array, unless its elements are pickled or smaller than a byte.
+fn dtype_of<'py>(py: Python<'py>, array: &StoredArray) -> PyResult<Option<Descr<'py>>> {
+    let stored = array.descr();
+    let Some(element) = stored.dtype() else { return Ok(None) };
+    let (name, literal, size) = (stored.to_string(), stored.numpy(), element.size());
+    let descr: Descr =
+        call!(py, "restride._files", "dtype_of", name, literal, size)?.cast_into()?;
+    if descr.itemsize() != size || descr.has_subarray() || dtype::element(&descr)? != element {
+        return Err(PyTypeError::new_err(format!("NumPy has no dtype for the file's {stored}")));
+    }
+    Ok(Some(descr))
+}
+
+/// Return a lazy, read-only view of an array in a file. Only the file's header is read.
+///
+/// The file may be .npy, .npz or .safetensors, and `name` may be left out where it holds one array.
+/// Any other file is raw elements of `dtype`, from byte `offset` on. Their `shape` may have one -1,
+/// and is flat by default. `dtype` also says what opaque elements are, such as bfloat16 in .npy.
+///
+/// >>> np.save("frames.npy", np.arange(24).reshape(4, 3, 2))
+/// >>> rs.open("frames.npy")[-1].T.copy()
+/// array([[18, 20, 22],
+///        [19, 21, 23]])
+#[pyfunction]
+#[pyo3(signature = (path, name = None, dtype = None, shape = None, offset = 0))]
+pub fn open(
+    py: Python<'_>,
+    #[pyo3(from_py_with = args::path)] path: PathBuf,
+    name: Option<&str>,
+    dtype: Option<&Bound<'_, PyAny>>,
+    shape: Option<Ints>,
+    offset: isize,
+) -> PyResult<View> {
+    let mut options = OpenOptions::new();
+    let asked = dtype.map(dtype::parse).transpose()?;
+    if let Some(asked) = &asked {
+        options.dtype(describe(asked)?);
+    }
+    if let Some(shape) = shape {
+        options.shape(shape.iter().map(|&len| len as i128));
+    }
+    if offset != 0 {
+        options.offset(args::length(offset, "offset")? as u64);
+    }
+    let opened = py.detach(|| options.open(&path)?.array(name)?.view()).map_err(file_exception)?;
+    let descr = match asked {
+        // The caller's dtype says at least as much of opaque elements as the file can.
+        Some(asked) if opened.dtype().is_opaque() && dtype::element(&asked)? == opened.dtype() => {
+            asked
+        }
+        _ => dtype_of(py, opened.stored())?.expect("an array with a view has an element type"),
+    };
+    Ok(View::of_file(InFile { whole: opened, path: std::path::absolute(path)? }, descr))
+}
+
+/// List the arrays in an .npy, .npz or .safetensors file, from its headers alone.
+///
+/// >>> np.savez("model.npz", weight=np.ones((3, 2), "f4"), step=7)
+/// >>> [(array.name, array.shape, array.nbytes) for array in rs.info("model.npz")]
+/// [('weight', (3, 2), 24), ('step', (), 8)]
+#[pyfunction]
+pub fn info<'py>(
+    py: Python<'py>,
+    #[pyo3(from_py_with = args::path)] path: PathBuf,
+) -> PyResult<Bound<'py, PyAny>> {
+    let file = py.detach(|| ArrayFile::open(&path)).map_err(file_exception)?;
+    let listed = |array: &StoredArray| {
+        let (shape, order) = (pyo3::types::PyTuple::new(py, array.shape())?, array.order());
+        call!(
+            py,
+            "restride._files",
+            "ArrayInfo",
+            array.name(),
+            shape,
+            // One array that NumPy cannot describe does not hide the others.
+            dtype_of(py, array).ok().flatten(),
+            array.descr().to_string(),
+            if order == Order::F { "F" } else { "C" },
+            array.byte_len(),
+            array.is_compressed()
+        )
+    };
+    let arrays: Vec<_> = file.arrays().iter().map(listed).collect::<PyResult<_>>()?;
+    call!(py, "restride._files", "FileInfo", file.format().name(), arrays, file.metadata())
+}

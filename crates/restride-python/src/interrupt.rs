@@ -1,0 +1,55 @@
+//! Lets Ctrl-C, or any signal whose handler raises, end a job on files.
+//!
+//! Python runs its handlers only on the main thread, and only when asked. So the job's progress
+//! callback, which runs on the calling thread, asks from time to time.
+
+use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use pyo3::marker::Ungil;
+use pyo3::prelude::*;
+use restride_io::Progress;
+
+use crate::error::file_exception;
+
+/// Winning the GIL from a busy thread takes five milliseconds, so this costs a tenth at worst.
+const PERIOD: Duration = Duration::from_millis(50);
+
+pub struct Watch(Arc<Mutex<State>>);
+
+struct State {
+    asked: Instant,
+    raised: Option<PyErr>,
+}
+
+impl Watch {
+    pub fn new() -> Self {
+        Self(Arc::new(Mutex::new(State { asked: Instant::now(), raised: None })))
+    }
+
+    pub fn callback(&self) -> impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static {
+        let state = Arc::clone(&self.0);
+        move |progress| {
+            let mut state = state.lock().unwrap_or_else(PoisonError::into_inner);
+            // The end is the last chance to leave an older output in place.
+            let due = progress.done == progress.total || state.asked.elapsed() >= PERIOD;
+            if due && state.raised.is_none() {
+                state.raised = Python::try_attach(|py| py.check_signals().err()).flatten();
+                state.asked = Instant::now();
+            }
+            if state.raised.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        }
+    }
+
+    /// Runs a job that was given [`Self::callback`], without the GIL.
+    pub fn run(
+        self,
+        py: Python<'_>,
+        job: impl Ungil + FnOnce() -> restride_io::Result<()>,
+    ) -> PyResult<()> {
+        let outcome = py.detach(job);
+        let raised = self.0.lock().unwrap_or_else(PoisonError::into_inner).raised.take();
+        raised.map_or_else(|| outcome.map_err(file_exception), Err)
+    }
+}

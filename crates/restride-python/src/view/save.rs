@@ -1,0 +1,99 @@
+//! Writing a view to a file.
+
+use std::path::PathBuf;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use restride_io::{Format, SaveOptions};
+
+use super::View;
+use crate::backing::Backing;
+use crate::error::OrRaise;
+use crate::history::Commas;
+use crate::interrupt::Watch;
+use crate::{args, files};
+
+#[pymethods]
+impl View {
+    /// Run all the steps, and write the result to a file, which may be larger than memory.
+    ///
+    /// The extension picks the format, unless `format` does: "npy", "npz", "safetensors" or "raw".
+    /// `name` is the array's name in the two that have names, and by default the file's stem.
+    /// `memory` limits the buffers, in bytes or as text such as "512M", and a job that needs two
+    /// passes keeps a file in the folder `scratch`, by default beside the output. `compress`
+    /// deflates an .npz. No format has `chunks`, which must be None.
+    ///
+    /// The file appears only once it is whole, and replaces an older one only with `force`.
+    /// After an error or Ctrl-C, nothing is left behind.
+    ///
+    /// >>> rs.view(np.arange(6).reshape(2, 3)).T.save("turned.npy")
+    /// >>> np.load("turned.npy")
+    /// array([[0, 3],
+    ///        [1, 4],
+    ///        [2, 5]])
+    #[pyo3(signature = (
+        path, name = None, order = "C", chunks = None, memory = None, force = false,
+        *, format = None, compress = None, scratch = None
+    ))]
+    #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
+    fn save(
+        &self,
+        py: Python<'_>,
+        #[pyo3(from_py_with = args::path)] path: PathBuf,
+        name: Option<&str>,
+        #[pyo3(from_py_with = args::order_name)] order: &str,
+        chunks: Option<&Bound<'_, PyAny>>,
+        memory: Option<&Bound<'_, PyAny>>,
+        #[pyo3(from_py_with = args::flag)] force: bool,
+        format: Option<&str>,
+        compress: Option<bool>,
+        scratch: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<()> {
+        if chunks.is_some() {
+            let message = format!("chunks must be None: none of {} has chunks", formats());
+            return Err(PyValueError::new_err(message));
+        }
+        let (mut options, watch) = (SaveOptions::new(), Watch::new());
+        options.order(args::order(order, &self.chain)?).force(force).progress(watch.callback());
+        if let Some(name) = name {
+            options.name(name);
+        }
+        if let Some(memory) = memory {
+            options.memory(bytes(memory)?);
+        }
+        if let Some(format) = format {
+            let unknown = || format!("format must be one of {}, not {format:?}", formats());
+            options
+                .format(Format::from_name(format).ok_or_else(|| PyValueError::new_err(unknown()))?);
+        }
+        if let Some(compress) = compress {
+            options.compress(compress);
+        }
+        if let Some(scratch) = scratch {
+            options.scratch(args::path(scratch)?);
+        }
+
+        if let Backing::File(file) = &self.backing {
+            let view = file.view(self.chain().clone())?;
+            return watch.run(py, || options.save(&view, &path));
+        }
+        if self.chain.dtype().is_opaque() {
+            options.descr(files::describe(self.descr(py))?);
+        }
+        let on_host = self.on_host(py)?;
+        let view = on_host.read(py)?;
+        watch.run(py, || options.save(&view, &path))
+    }
+}
+
+fn formats() -> String {
+    Commas(&Format::ALL.iter().map(|format| format.name()).collect::<Vec<_>>()).to_string()
+}
+
+/// A size, given as a number or as text.
+fn bytes(given: &Bound<'_, PyAny>) -> PyResult<usize> {
+    match given.extract::<&str>() {
+        Ok(text) => Ok(restride_io::parse_bytes(text).or_raise()?.try_into().unwrap_or(usize::MAX)),
+        Err(_) => args::length(given.extract()?, "memory"),
+    }
+}

@@ -1,0 +1,359 @@
+"""Views of a GPU's memory. `gpu_libraries` says where each library runs."""
+
+import ctypes
+import gc
+import os
+import subprocess
+import weakref
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import gpu_libraries
+import restride as rs
+from support import NATIVE, arrays, assert_same, counting, filled, run_python
+from test_chains import draw_chain
+
+standin = pytest.mark.skipif(not gpu_libraries.ON_STANDIN, reason="needs tests/standin/run")
+
+
+@pytest.fixture(params=gpu_libraries.NAMES)
+def gpu(request, monkeypatch):
+    return gpu_libraries.load(request.param, monkeypatch)
+
+
+@pytest.fixture
+def toy():
+    return gpu_libraries.toy()
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_copy_is_the_sources_kind_of_array(gpu, order):
+    frames = filled((4, 9, 10, 3), "u1")
+    view = rs.view(gpu.put(frames))[[3, 1], 1:, :8, ::-1].transpose(0, 3, 1, 2).astype("f4")
+    copy = view.affine([1, 2, 4], -1, axis=1).copy(order=order)
+    eager = frames[[3, 1], 1:, :8, ::-1].transpose(0, 3, 1, 2).astype("f4")
+    assert type(copy) is gpu.kind
+    assert_same(gpu.get(copy), eager * np.float32([1, 2, 4])[:, None, None] - 1)
+    assert gpu.get(copy).flags[order]
+
+
+@pytest.mark.parametrize("shape", [(), (0, 3)])
+def test_one_element_and_none(gpu, shape):
+    assert_same(gpu.get(rs.view(gpu.put(np.ones(shape))).T.copy()), np.ones(shape).T)
+
+
+@settings(max_examples=settings().max_examples // 15)
+@given(arrays(NATIVE), st.data())
+def test_a_chain_gives_numpys_result(toy, a, data):
+    view, expected = draw_chain(data.draw, rs.view(toy.asarray(a)), a)
+    assert_same(view.copy().get(), expected)
+
+
+def test_out_may_be_an_array_or_a_view_and_may_overlap(gpu):
+    a = counting(5, 5)
+    source, out = gpu.put(a), gpu.put(a * 0)
+    assert rs.view(source).T.copy(out=out) is out
+    assert_same(gpu.get(out), a.T)
+    rs.view(source).copy(out=rs.view(out).flip())
+    assert_same(gpu.get(out), np.flip(a))
+    rs.view(source).T.copy(out=source)
+    assert_same(gpu.get(source), a.T)
+    with pytest.raises(ValueError, match="shape"):
+        rs.view(source)[:1].copy(out=out)
+    with pytest.raises(TypeError, match="astype"):
+        rs.view(source).astype("f8").copy(out=out)
+
+
+def test_indices_and_masks_on_the_device(gpu):
+    a, picks = counting(4, 5), np.array([3, -4, 3])
+    view = rs.view(gpu.put(a))
+    assert_same(gpu.get(view[gpu.put(picks)].copy()), a[picks])
+    assert_same(gpu.get(view[gpu.put(picks), [0, 4, 1]].copy()), a[picks, [0, 4, 1]])
+    assert_same(gpu.get(view[gpu.put(a % 3 == 0)].copy()), a[a % 3 == 0])
+    along = np.argsort(-a)
+    assert_same(gpu.get(view.take_along_axis(gpu.put(along)).copy()), a[:, ::-1])
+    with pytest.raises(IndexError, match="4"):
+        view[gpu.put(np.array([0, 4]))]
+
+
+def test_assignment_and_scatter_add(gpu):
+    expected = np.zeros((3, 4), "f4")
+    target, picks = gpu.put(expected), np.array([2, 0, 2])
+    view, rows = rs.view(target), counting(3, 4)
+    view[gpu.put(picks)] = gpu.put(rows)
+    expected[picks] = rows
+    view[1] = expected[1] = [1, 2, 3, 4]
+    view[:, 0] = expected[:, 0] = np.array(7, ">f8")
+    view[gpu.put(picks)].add(gpu.put(rows))
+    np.add.at(expected, picks, rows)
+    view[1:] = view[:-1]
+    expected[1:] = expected[:-1]
+    rs.copyto(target, -1, where=gpu.put(rows > 9))
+    rs.copyto(target, gpu.put(rows), where=[True, False, False, False])
+    expected[rows > 9], expected[:, 0] = -1, rows[:, 0]
+    assert_same(gpu.get(target), expected)
+
+
+def test_functions_stay_on_the_device(gpu):
+    a = counting(2, 3)
+    source = gpu.put(a)
+    view = rs.view(source)
+    assert rs.ascontiguousarray(source) is source
+    assert_same(gpu.get(rs.ascontiguousarray(view.T)), a.T)
+    assert_same(gpu.get(rs.stack([source, view.flip()], 1)), np.stack([a, np.flip(a)], 1))
+    rs.concatenate([view[1:], view[:1]], out=source)
+    assert_same(gpu.get(source), a[::-1])
+
+
+def test_what_asks_for_the_hosts_values_gets_them(gpu, folder):
+    a = counting(2, 3)
+    view = rs.view(gpu.put(a)).T
+    assert_same(np.asarray(view), a.T)
+    assert (view[2, 1].item(), view.tolist()) == (5, a.T.tolist())
+    assert repr(view) == "<restride.View (3, 2) int64: int64[2, 3](cuda:0).T>"
+    assert view.explain() != view.explain("F")
+    view.save("a.npy")
+    assert_same(np.load("a.npy"), a.T)
+    factors = gpu.put(np.array([1.0, 2.0]))
+    assert_same(view.astype("f8").affine(factors, 0, 1), a.T * [1.0, 2.0])
+
+
+def test_work_keeps_its_order_on_the_current_stream(gpu):
+    a = counting(40, 50)
+    source = gpu.put(a * 0)
+    view = rs.view(source).T
+    with gpu.new_stream():
+        rs.copyto(source, gpu.put(a))
+        copy = view.copy()
+        rs.view(source)[...] = 0
+        assert_same(gpu.get(copy), a.T)
+
+
+def test_mixing_the_host_and_a_device_is_refused(gpu, folder):
+    a = counting(2, 2)
+    np.save("a.npy", a)
+    there, here = rs.view(gpu.put(a)), rs.view(a)
+    for mix in (
+        lambda: there.copy(out=a),
+        lambda: here.copy(out=there),
+        lambda: rs.open("a.npy").copy(out=there),
+        lambda: there.__setitem__(..., a),
+        lambda: here.__setitem__(0, there[0, 0]),
+        lambda: there.add(a),
+        lambda: rs.copyto(a, there),
+        lambda: here[there[0]],
+        lambda: here.sum(0, out=there[0]),
+        lambda: rs.stack([there, a]),
+        lambda: rs.concatenate([a, there]),
+    ):
+        with pytest.raises(ValueError, match=r"on cuda:0.*move one"):
+            mix()
+    assert_same(a, counting(2, 2))
+
+
+def test_what_the_gpu_cannot_do_is_refused(gpu):
+    view = rs.view(gpu.put(counting(4)))
+    with pytest.raises(NotImplementedError, match="reductions on a GPU"):
+        view.sum()
+    with pytest.raises(NotImplementedError, match="wrap"):
+        view.take(view, mode="wrap")
+    with pytest.raises(TypeError, match="cannot have dtype >i2"):
+        view.astype(">i2").copy()
+    with pytest.raises(ValueError, match="without a copy"):
+        np.asarray(view, copy=False)
+    with pytest.raises(ValueError, match="read-only"):
+        view.broadcast_to((2, 4))[...] = 0
+
+
+@pytest.mark.parametrize("kind", ["Array", "CuPyArray"])
+@pytest.mark.parametrize("handle", [None, 0, 2], ids=["own", "legacy", "per-thread"])
+def test_a_view_sees_writes_that_were_queued_after_it_was_made(toy, monkeypatch, kind, handle):
+    gpu_libraries.load("toy-cupy", monkeypatch)
+    a = counting(6, 7)
+    with toy.on_stream(handle):
+        source = toy.asarray(a * 0, getattr(toy, kind))
+        view = rs.view(source).T
+        source.set(a)
+        copy = view.copy()
+        source.set(-1)
+        assert_same(copy.get(), a.T)
+
+
+def test_two_libraries_on_two_streams_wait_for_each_other(toy, monkeypatch):
+    gpu_libraries.load("toy-cupy", monkeypatch)
+    gpu_libraries.load("toy-torch", monkeypatch)
+    a = counting(6, 7)
+    out = toy.empty((7, 6), int, kind=toy.Tensor)
+    ours, theirs = toy.current.streams, {}
+    monkeypatch.setattr(toy.current, "streams", theirs)
+    source, stream = toy.asarray(a, toy.CuPyArray), toy.as_cupy.cuda.get_current_stream()
+    monkeypatch.setattr(toy.as_cupy.cuda, "get_current_stream", lambda: stream)
+    toy.current.streams = ours
+    rs.view(source).T.copy(out=out)
+    toy.current.streams = theirs
+    source.set(-1)
+    toy.current.streams = ours
+    assert_same(out.get(), a.T)
+
+
+@pytest.mark.parametrize("name", ["toy-cupy", "cupy"])
+def test_cupys_strides_may_be_negative(name, monkeypatch):
+    gpu, a = gpu_libraries.load(name, monkeypatch), counting(4, 6)
+    source = gpu.put(a)
+    source = source[::-1, 1::2] if name == "cupy" else source.arranged(lambda x: x[::-1, 1::2])
+    assert_same(gpu.get(rs.view(source).copy()), a[::-1, 1::2])
+
+
+def test_pytorchs_own_types_and_lazy_bits(monkeypatch):
+    gpu_libraries.load("torch", monkeypatch)
+    import torch
+
+    tensor = torch.arange(12.0, device="cuda").reshape(3, 4)
+    assert torch.equal(rs.view(tensor).T.astype(torch.bfloat16).copy(), tensor.T.bfloat16())
+    small = tensor.to(torch.float8_e4m3fn)
+    assert torch.equal(rs.view(small).T.copy().float(), small.float().T)
+    assert rs.view(torch.tensor([1 + 2j], device="cuda").conj().imag).tolist() == [-2]
+    view = rs.view(tensor)
+    tensor.untyped_storage().resize_(0)
+    with pytest.raises(BufferError, match="resized"):
+        view.copy()
+
+
+def test_a_library_with_no_namespace_needs_out(toy, monkeypatch):
+    monkeypatch.delattr(toy.Array, "__array_namespace__")
+    source, out = toy.asarray(counting(3)), toy.empty((3,), int)
+    with pytest.raises(TypeError, match="pass `out`"):
+        rs.view(source).copy()
+    assert rs.view(source).flip().copy(out=out).get().tolist() == [2, 1, 0]
+    out.layout.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        rs.view(source).copy(out=out)
+
+
+def test_a_view_keeps_its_source_alive_and_no_longer(toy):
+    source = toy.asarray(counting(3))
+    alive, view = weakref.ref(source.memory), rs.view(source).flip()
+    del source
+    gc.collect()
+    assert view.tolist() == [2, 1, 0]
+    del view
+    assert alive() is None
+
+
+@standin
+def test_nothing_goes_through_the_host_and_nothing_is_waited_for(toy, monkeypatch):
+    gpu = gpu_libraries.load("toy-torch", monkeypatch)
+    downloaded = toy.driver.standin_downloaded_bytes
+    downloaded.restype = ctypes.c_uint64
+    a = counting(100, 30)
+    source, picks, mask = gpu.put(a), gpu.put(a[:, 0] * 7 % 97), gpu.put(a % 7 < 3)
+    before = downloaded()
+    view = rs.view(source)
+    view[picks].copy(), view[mask].copy(), view[picks].add(source), rs.stack([view, view])
+    assert downloaded() - before < 200
+    copy = view.T.copy()
+    with toy.Device(0), pytest.raises(OSError, match="returned 600"):  # CUDA_ERROR_NOT_READY
+        toy.call("cuStreamQuery", toy.stream())
+    assert_same(copy.get(), source.get().T)
+
+
+# Needs no driver to be viewed.
+FAKE = """
+    import ctypes
+    from support import capsule_address
+    class Fake:
+        def __dlpack_device__(self):
+            return 2, 0
+        def __dlpack__(self, stream, **options):
+            capsule = np.ones(3).__dlpack__(**options)
+            ctypes.c_int32.from_address(capsule_address(capsule) + 40).value = 2
+            return capsule
+    view = rs.view(Fake())
+"""
+TOY = """
+    import toy_gpu
+    view = rs.view(toy_gpu.empty((1 << 10, 1 << 10), "f4"))
+"""
+
+
+@standin
+@pytest.mark.parametrize(
+    ("setup", "environment", "words"),
+    [
+        (FAKE, {"RESTRIDE_CUDA_DRIVER": "absent.so"}, ["RuntimeError", "driver"]),
+        (FAKE, {"STANDIN_DEVICES": "0"}, ["RuntimeError", "device"]),
+        (TOY, {"RESTRIDE_NVRTC": "absent.so"}, ["RuntimeError", "NVRTC", "restride[cuda]"]),
+        (TOY, {"STANDIN_MEMORY": str(6 << 20)}, ["MemoryError", "4194304"]),
+    ],
+    ids=["driver", "device", "nvrtc", "memory"],
+)
+def test_the_error_says_what_is_missing(setup, environment, words):
+    attempt = """
+    try:
+        view.flip().copy(out=view)
+    except Exception as error:
+        print(type(error).__name__, error)
+    """
+    printed = run_python(setup + attempt, **environment)
+    assert all(word in printed for word in words), printed
+
+
+@standin
+def test_a_second_device():
+    printed = run_python(
+        """
+        import toy_gpu
+        sys.modules["torch"], sys.modules["cupy"] = toy_gpu.as_torch, toy_gpu.as_cupy
+        first = toy_gpu.asarray(np.arange(2))
+        for kind in toy_gpu.Array, toy_gpu.Tensor, toy_gpu.CuPyArray:
+            with toy_gpu.Device(1):
+                view = rs.view(toy_gpu.asarray(np.arange(2), kind))
+            copy = rs.view(view.flip().copy()).flip().copy()
+            assert (copy.device.ordinal, copy.get().tolist()) == (1, [0, 1])
+        assert toy_gpu.make("cuCtxGetCurrent") == 0
+        for mix in lambda: view.copy(out=first), lambda: view[first]:
+            try:
+                mix()
+            except ValueError as error:
+                print(error)
+        """,
+        STANDIN_DEVICES="2",
+    )
+    assert printed.splitlines() == [
+        f"the array is on cuda:1, but {role} is on cuda:0: move one of them first"
+        for role in ("out", "its index")
+    ]
+
+
+@standin
+def test_nvrtc_is_found_in_a_wheels_folder(tmp_path):
+    library = tmp_path / "nvidia/cu13/lib/libnvrtc.so.13"
+    library.parent.mkdir(parents=True)
+    # An empty library of NVRTC's name, whose functions are the stand-in's.
+    link = ["-shared", f"-Wl,-soname,{library.name},--no-as-needed", os.environ["RESTRIDE_NVRTC"]]
+    subprocess.run(["cc", *link, "-o", library], check=True)
+    code = f"""
+        import os, toy_gpu
+        del os.environ["RESTRIDE_NVRTC"]
+        sys.path.insert(0, {str(tmp_path)!r})
+        print(rs.view(toy_gpu.asarray(np.arange(3))).flip().copy().get())
+    """
+    assert run_python(code, LD_LIBRARY_PATH="") == "[2 1 0]"
+
+
+@standin
+def test_the_real_wheel_compiles_once_it_is_loaded():
+    """This has a process without the stand-in driver, whose private tables NVRTC would ask for."""
+    if not os.environ.get("CI"):
+        pytest.importorskip("nvidia.cu13")
+    code = """
+        import ctypes, restride._cuda
+        restride._cuda.load_nvrtc()
+        nvrtc, program = ctypes.CDLL("libnvrtc.so.13"), ctypes.c_void_p()
+        nvrtc.nvrtcCreateProgram(ctypes.byref(program), b"__global__ void f() {}", None, 0, 0, 0)
+        print(nvrtc.nvrtcCompileProgram(program, 0, None))
+    """
+    assert run_python(code, LD_LIBRARY_PATH="", RESTRIDE_NVRTC="") == "0"

@@ -1,0 +1,228 @@
+"""A small array library on the CUDA driver, real or stand-in, that speaks DLPack.
+
+It queues all its work on a current stream that waits for no other, so a consumer that breaks
+DLPack's rules reads stale memory. `as_cupy` and `as_torch` dress it in the few names that restride
+uses of those libraries, with the limits that their own exports have.
+"""
+
+import contextlib
+import ctypes
+import os
+import sys
+import weakref
+from types import SimpleNamespace
+
+import numpy as np
+
+from support import capsule_address
+
+driver = ctypes.CDLL(os.environ.get("RESTRIDE_CUDA_DRIVER", "libcuda.so.1"))
+current = SimpleNamespace(ordinal=0, streams={})
+
+
+def call(name, *arguments):
+    wide = (ctypes.c_size_t(value) if isinstance(value, int) else value for value in arguments)
+    if result := getattr(driver, name)(*wide):
+        raise OSError(f"{name} returned {result}")
+
+
+def make(name, *arguments):
+    made = ctypes.c_size_t()
+    call(name, ctypes.byref(made), *arguments)
+    return made.value
+
+
+call("cuInit", 0)
+
+
+class Device:
+    """Makes a device the current one."""
+
+    def __init__(self, ordinal):
+        self.ordinal, self.outer = ordinal, []
+
+    def __enter__(self):
+        call("cuCtxPushCurrent_v2", make("cuDevicePrimaryCtxRetain", self.ordinal))
+        self.outer.append(current.ordinal)
+        current.ordinal = self.ordinal
+
+    def __exit__(self, *_):
+        current.ordinal = self.outer.pop()
+        make("cuCtxPopCurrent_v2")
+
+
+def stream(ordinal=None):
+    ordinal = current.ordinal if ordinal is None else ordinal
+    if ordinal not in current.streams:
+        with Device(ordinal):
+            current.streams[ordinal] = make("cuStreamCreate", 1)
+    return current.streams[ordinal]
+
+
+@contextlib.contextmanager
+def on_stream(handle=None):
+    """Queues work on another stream for a while: a new one, unless one is given."""
+    with Device(0):
+        call("cuCtxSynchronize")
+    outer, current.streams = current.streams, {} if handle is None else {0: handle}
+    try:
+        yield
+    finally:
+        with Device(0):
+            call("cuCtxSynchronize")
+        current.streams = outer
+
+
+def _free(device, address):
+    with device:
+        call("cuMemFree_v2", address)
+
+
+class Memory:
+    def __init__(self, size):
+        self.size, self.device = max(size, 1), Device(current.ordinal)
+        with self.device:
+            self.address = make("cuMemAlloc_v2", self.size)
+        weakref.finalize(self, _free, self.device, self.address)
+        data = self.address, False
+        self.__array_interface__ = {"data": data, "shape": (self.size,), "typestr": "u1"}
+
+
+class Array:
+    """Its `layout` is a NumPy array at the device's address, whose elements are never touched."""
+
+    def __init__(self, memory, layout):
+        self.memory, self.layout, self.device = memory, layout, memory.device
+        self.shape, self.strides, self.dtype = layout.shape, layout.strides, layout.dtype
+
+    def arranged(self, step):
+        return type(self)(self.memory, step(self.layout))
+
+    def _on(self, host):
+        offset = self.layout.ctypes.data - self.memory.address if self.layout.size else 0
+        return np.ndarray(self.shape, self.dtype, host, offset, self.strides)
+
+    def _move(self, name, to, source):
+        with self.device:
+            call(name, to, source, self.memory.size, stream())
+
+    def set(self, values):
+        """Queues a write of the whole allocation."""
+        host = np.zeros(self.memory.size, "u1")
+        self._on(host)[...] = values
+        self._move("cuMemcpyHtoDAsync_v2", self.memory.address, host.ctypes.data)
+
+    def get(self):
+        host = np.empty(self.memory.size, "u1")
+        self._move("cuMemcpyDtoHAsync_v2", host.ctypes.data, self.memory.address)
+        with self.device:
+            call("cuStreamSynchronize", stream())
+        return self._on(host)
+
+    def __array_namespace__(self):
+        return sys.modules[__name__]
+
+    def __dlpack_device__(self):
+        return 2, self.device.ordinal
+
+    def __dlpack__(self, *, stream=None, max_version=None, copy=None):
+        assert stream != 0, "DLPack forbids stream 0"
+        ours = sys.modules[__name__].stream(self.device.ordinal) or 1
+        if stream not in (-1, ours):
+            with self.device:
+                event = make("cuEventCreate", 2)
+                call("cuEventRecord", event, ours)
+                call("cuStreamWaitEvent", stream or 1, event, 0)
+                call("cuEventDestroy_v2", event)
+        capsule = self.layout.__dlpack__(max_version=max_version)
+        (ctypes.c_int32 * 2).from_address(capsule_address(capsule) + 40)[:] = (
+            self.__dlpack_device__()
+        )
+        return capsule
+
+
+def empty(shape, dtype, order="C", *, device=None, kind=Array):
+    with device or contextlib.nullcontext():
+        memory = Memory(int(np.prod(shape)) * np.dtype(dtype).itemsize)
+    return kind(memory, np.ndarray(shape, dtype, np.asarray(memory), order=order))
+
+
+def permute_dims(array, axes):
+    return array.arranged(lambda layout: layout.transpose(axes))
+
+
+def asarray(values, kind=Array):
+    array = empty(values.shape, values.dtype, kind=kind)
+    array.set(values)
+    return array
+
+
+def __getattr__(name):
+    """The array API's names for dtypes."""
+    if name not in np.sctypeDict:
+        raise AttributeError(name)
+    return np.dtype(name)
+
+
+class CuPyArray(Array):
+    def __dlpack__(self, *, stream=None, **options):
+        assert current.ordinal == self.device.ordinal
+        # CuPy's capsule has no room for a stride that is not a whole number of elements.
+        return Array.__dlpack__(self.arranged(_without_strides), stream=stream, **options)
+
+
+def _without_strides(layout):
+    return np.lib.stride_tricks.as_strided(layout, strides=(0,) * layout.ndim)
+
+
+as_cupy = SimpleNamespace(
+    ndarray=CuPyArray,
+    empty=lambda shape, dtype, order: empty(shape, dtype, order, kind=CuPyArray),
+    cuda=SimpleNamespace(get_current_stream=lambda: SimpleNamespace(ptr=stream())),
+)
+
+
+class Tensor(Array):
+    is_cuda, is_cpu, requires_grad = True, False, False
+
+    def is_conj(self):
+        return False
+
+    is_neg = is_conj
+
+    def detach(self):
+        return self
+
+    def untyped_storage(self):
+        memory = self.memory
+        return SimpleNamespace(data_ptr=lambda: memory.address, nbytes=lambda: memory.size)
+
+    def __dlpack__(self, **options):
+        assert current.ordinal == self.device.ordinal, (
+            "PyTorch exports only from its current device"
+        )
+        return super().__dlpack__(**options)
+
+
+class _NotStrided:
+    """Unequal to any `layout`, which spares the tensor the check of its storage's size."""
+
+    __array_ufunc__ = None
+
+
+def _empty_permuted(shape, axes, **options):
+    packed = empty([shape[axis] for axis in axes], kind=Tensor, **options)
+    return permute_dims(packed, np.argsort(axes).astype(int))
+
+
+as_torch = SimpleNamespace(
+    Tensor=Tensor,
+    dtype=(),
+    strided=_NotStrided(),
+    empty=lambda shape, **options: empty(shape, kind=Tensor, **options),
+    empty_permuted=_empty_permuted,
+    cuda=SimpleNamespace(
+        device=Device, current_stream=lambda ordinal: SimpleNamespace(cuda_stream=stream(ordinal))
+    ),
+    **{name: np.dtype(name) for name in np.sctypeDict if name[-1].isdigit() or name == "bool"},
+)
