@@ -1,10 +1,13 @@
 //! `restride convert`.
 
+use std::collections::HashMap;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-use restride::Order;
-use restride_io::{ArrayFile, Contents, ErrorKind, FileView, Format, SaveOptions, StoredArray};
+use restride::{Chain, DType, Order};
+use restride_io::{
+    ArrayFile, Contents, ErrorKind, FileView, Format, ReadOptions, SaveOptions, StoredArray,
+};
 
 use crate::failure::{Failure, Result};
 use crate::input::Input;
@@ -47,7 +50,7 @@ pub(crate) struct Convert {
     /// Where to keep scratch files [default: beside the output]
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     scratch: Option<PathBuf>,
-    /// The most threads to copy on [default: all cores]
+    /// The most threads to copy on [default: all cores, up to 4]
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = values::threads)]
     threads: Option<NonZero<usize>>,
     /// Print the plan and write nothing
@@ -73,7 +76,7 @@ impl Convert {
             (None, Some(output)) => Some(Format::from_extension(output)?),
             (format, _) => format,
         };
-        let file = self.described.open(&self.input)?;
+        let file = self.described.open(&self.input, self.memory)?;
         let one_array = self.name.is_some() || !file.format().has_names();
         let format = asked.unwrap_or(if one_array { Format::Npy } else { file.format() });
         if self.name.is_some()
@@ -88,18 +91,34 @@ impl Convert {
             self.one_array(&file)?;
         }
 
-        steps.iter_mut().try_for_each(Step::load)?;
+        let reading = self.read_options();
+        steps.iter_mut().try_for_each(|step| step.load(&reading))?;
         let contents = self.contents(&file, &steps)?;
         // The views have what they need of the index files, and the rest is not in the budget.
         drop(steps);
         let options = self.options(format);
         match &self.output {
-            Some(output) if !self.explain => progress::save(options, contents, output),
+            Some(output) if !self.explain => progress::save(options, contents, output)?,
             output => {
                 let output = output.as_deref().unwrap_or(Path::new("OUT"));
-                terminal::print(options.explain(contents, output)?)
+                terminal::print(options.explain(contents, output)?)?;
             }
         }
+        if let Some(what) = left_out(&file, format).filter(|_| self.name.is_none()) {
+            terminal::complain(&format!("warning: .{} has no place for {what}", format.name()));
+        }
+        Ok(())
+    }
+
+    fn read_options(&self) -> ReadOptions {
+        let mut options = ReadOptions::new();
+        if let Some(bytes) = self.memory {
+            options.memory(bytes);
+        }
+        if let Some(folder) = &self.scratch {
+            options.scratch(folder);
+        }
+        options
     }
 
     fn options(&self, format: Format) -> SaveOptions {
@@ -134,13 +153,14 @@ impl Convert {
             let sub_byte = file.format() == Format::Safetensors && array.descr().dtype().is_none();
             sub_byte && steps.is_empty()
         };
+        let mut viewer = Viewer { steps, with_tables: HashMap::new() };
         let selected = match &self.only[..] {
             [] if self.name.is_some() || !file.format().has_names() => {
                 let array = self.one_array(file)?;
                 return Ok(if stays(&array) {
                     (&array).into()
                 } else {
-                    (&view(&array, steps)?).into()
+                    (&viewer.view(&array)?).into()
                 });
             }
             [] => file.arrays().iter().collect(),
@@ -148,7 +168,7 @@ impl Convert {
         };
         let mut contents = Contents::from(file);
         for array in selected.into_iter().filter(|array| !stays(array)) {
-            let view = view(array, steps).map_err(|failure| match file.arrays().len() {
+            let view = viewer.view(array).map_err(|failure| match file.arrays().len() {
                 1 => failure,
                 _ => failure.hint("--only picks the arrays for the steps"),
             })?;
@@ -158,10 +178,45 @@ impl Convert {
     }
 }
 
-fn view(array: &StoredArray, steps: &[Step<'_>]) -> Result<FileView> {
-    let all = |chain| steps.iter().try_fold(chain, |chain, step| step.apply(chain));
-    array.view()?.steps(all).map_err(|failure| match array.name() {
-        Some(name) => failure.within(format_args!("array {name:?}")),
-        None => failure,
-    })
+/// Applies the steps to one array after another.
+struct Viewer<'a> {
+    steps: &'a [Step<'a>],
+    /// A step may make a table of its own for an array, so arrays that are alike share a chain.
+    with_tables: HashMap<(DType, Vec<usize>, Order), Chain>,
+}
+
+impl Viewer<'_> {
+    fn view(&mut self, array: &StoredArray) -> Result<FileView> {
+        let view = array.view()?;
+        let kind = (view.dtype(), array.shape().to_vec(), array.order());
+        if let Some(chain) = self.with_tables.get(&kind) {
+            return Ok(view.with_chain(chain.clone())?);
+        }
+        let all = |chain| self.steps.iter().try_fold(chain, |chain, step| step.apply(chain));
+        let view = view.steps(all).map_err(|failure| match array.name() {
+            Some(name) => failure.within(format_args!("array {name:?}")),
+            None => failure,
+        })?;
+        if view.chain().table_bytes() > 0 {
+            self.with_tables.insert(kind, view.chain().clone());
+        }
+        Ok(view)
+    }
+}
+
+/// What a file has beside its arrays, if another format cannot keep it.
+fn left_out(file: &ArrayFile, format: Format) -> Option<String> {
+    const SHOWN: usize = 3;
+    let (what, names): (_, Vec<&str>) = match file.format() {
+        same if same == format => return None,
+        Format::Npz => ("members that are not arrays", file.other_members().collect()),
+        _ => ("metadata", file.metadata().keys().map(String::as_str).collect()),
+    };
+    let quoted = names.iter().take(SHOWN).map(|name| format!("{:?}", format!("{name:.80}")));
+    let more = match names.len() {
+        0 => return None,
+        1..=SHOWN => String::new(),
+        count => format!(" and {} more", count - SHOWN),
+    };
+    Some(format!("{what}; left out: {}{more}", quoted.collect::<Vec<_>>().join(", ")))
 }

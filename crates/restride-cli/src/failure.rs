@@ -1,11 +1,10 @@
 //! Every way that the command can fail, as one line and an exit status.
 
 use std::fmt::Display;
-use std::io::{self, Write};
 
 use restride_io::ErrorKind;
 
-use crate::terminal::escaped;
+use crate::terminal;
 
 pub(crate) type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
@@ -37,8 +36,7 @@ impl Failure {
 
     /// Prints the line, and gives the exit status.
     pub fn report(self) -> u8 {
-        // If standard error is closed, the status is all that is left to tell.
-        let _ = writeln!(io::stderr(), "restride: {}", escaped(&self.message));
+        terminal::complain(&self.message);
         self.status
     }
 }

@@ -27,7 +27,7 @@ pub(crate) struct Info {
 
 impl Info {
     pub fn run(self) -> Result {
-        let file = self.described.open(&self.file)?;
+        let file = self.described.open(&self.file, None)?;
         let format = file.format();
         terminal::print(match file.arrays() {
             _ if self.json => terminal::escaped_json(&as_json(&file)),
@@ -69,6 +69,9 @@ fn as_table(file: &ArrayFile) -> String {
     for (key, value) in file.metadata() {
         _ = writeln!(text, "meta    {} = {}", escaped(key), escaped(value));
     }
+    for name in file.other_members() {
+        _ = writeln!(text, "other   {}", escaped(name));
+    }
     text.push('\n');
 
     let rows = || [FIELDS.map(str::to_owned)].into_iter().chain(file.arrays().iter().map(fields));
@@ -102,7 +105,10 @@ fn as_json(file: &ArrayFile) -> String {
     // There may be a million arrays, and as text they take far less memory than as values.
     let arrays = file.arrays().iter().map(array).collect::<Vec<_>>().join(",");
     let (format, metadata) = (file.format().name(), json!(file.metadata()));
-    format!(r#"{{"arrays":[{arrays}],"format":"{format}","metadata":{metadata}}}"#)
+    let others: Value = file.other_members().collect();
+    format!(
+        r#"{{"arrays":[{arrays}],"format":"{format}","metadata":{metadata},"other_members":{others}}}"#
+    )
 }
 
 fn order(array: &StoredArray) -> &'static str {

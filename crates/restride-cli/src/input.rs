@@ -23,8 +23,11 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    pub fn open(&self, path: &Path) -> Result<ArrayFile> {
+    pub fn open(&self, path: &Path, memory: Option<usize>) -> Result<ArrayFile> {
         let mut options = OpenOptions::new();
+        if let Some(bytes) = memory {
+            options.memory(bytes);
+        }
         if let Some(dtype) = &self.dtype {
             options.dtype(dtype.clone());
         }

@@ -10,8 +10,9 @@ pub(crate) fn asked_to_stop() -> bool {
     CAUGHT.load(Relaxed) != 0
 }
 
-/// While this lives, the first such signal is only noted. When it is dropped, that signal takes its
-/// course, so that a shell sees what ended the command. A second one is never put off.
+/// While this lives, such a signal is only noted. When it is dropped, that signal takes its course,
+/// so that a shell sees what ended the command. A second one is put off too: people press Ctrl-C
+/// twice, and `timeout` signals both the command and its group.
 ///
 /// A signal that is ignored, as under `nohup`, or that a host program handles, is left alone.
 pub(crate) struct Deferred(#[cfg(unix)] Vec<libc::c_int>);
@@ -34,7 +35,7 @@ impl Deferred {
                 libc::sigaction(signal, std::ptr::null(), &raw mut action);
                 (action.sa_sigaction == libc::SIG_DFL).then(|| {
                     action.sa_sigaction = handler;
-                    action.sa_flags = libc::SA_RESTART | libc::SA_RESETHAND;
+                    action.sa_flags = libc::SA_RESTART;
                     libc::sigaction(signal, &raw const action, std::ptr::null_mut());
                     signal
                 })

@@ -17,6 +17,11 @@ pub(crate) fn print(text: impl Display) -> Result {
     }
 }
 
+/// Prints one line on standard error. If that is closed, there is no one left to tell.
+pub(crate) fn complain(message: &str) {
+    let _ = writeln!(io::stderr(), "restride: {}", escaped(message));
+}
+
 /// Text from a file or an argument, unable to break the line or to steer the terminal.
 pub(crate) fn escaped(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());

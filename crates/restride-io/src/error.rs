@@ -60,7 +60,7 @@ pub enum ErrorKind {
     /// The memory budget is too small for what cannot be cut up: index tables, the list of arrays,
     /// or one element.
     Budget {
-        /// The least budget that would do, in bytes.
+        /// What the part that did not fit needs, in bytes.
         needed: usize,
         /// The budget, in bytes.
         given: usize,
@@ -135,7 +135,7 @@ impl fmt::Display for ErrorKind {
             Self::Cancelled => f.write_str("interrupted"),
             Self::Budget { needed, given } => write!(
                 f,
-                "a memory budget of {given} bytes is too small: this needs {} MiB",
+                "a memory budget of {given} bytes is too small: this needs {} MiB or more",
                 needed.div_ceil(1 << 20)
             ),
             Self::NoSuchArray(reason)

@@ -38,8 +38,8 @@ impl fmt::Debug for Resources {
 /// The setters of a type that has a field `resources`.
 macro_rules! resource_options {
     ($default_scratch:literal) => {
-        /// The most memory to use, in bytes, index tables included. The default follows the limits
-        /// of the machine, the cgroup and the process.
+        /// The most memory to use, in bytes, index tables included. The default is what those
+        /// need, and a share of what the machine, the cgroup and the process have free.
         pub fn memory(&mut self, bytes: usize) -> &mut Self {
             self.resources.memory = Some(bytes);
             self

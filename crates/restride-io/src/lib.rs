@@ -28,6 +28,7 @@
 //! | save many arrays, or change some of a file's | [`Contents`] |
 //! | map an array as an ordinary view | [`StoredArray::map`], [`StoredArray::map_mut`] |
 
+mod budget;
 mod descr;
 mod error;
 mod format;

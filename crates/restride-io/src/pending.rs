@@ -17,7 +17,7 @@ pub enum IfExists {
     /// Leave it, and fail.
     #[default]
     Fail,
-    /// Take its place and its permissions.
+    /// Take its place, its permissions and, as far as is allowed, its owner.
     Replace,
 }
 
@@ -46,6 +46,7 @@ impl PendingFile {
         };
         let target = match &old {
             None if if_exists == IfExists::Replace => end_of_links(std::path::absolute(target)?),
+            None if target.is_symlink() => return Err(ErrorKind::Exists),
             None => std::path::absolute(target)?,
             Some(old) => {
                 ErrorKind::unless_regular(old)?;
@@ -63,7 +64,7 @@ impl PendingFile {
                 .map(|(file, name)| (file, Some(name)))?,
         };
         if let Some(old) = old {
-            file.set_permissions(old.permissions())?;
+            take_access(&file, &old)?;
         }
         Ok(Self { file, name, target, if_exists })
     }
@@ -101,6 +102,32 @@ impl PendingFile {
         let _ = File::open(folder_of(&self.target)).and_then(|folder| folder.sync_all());
         Ok(())
     }
+}
+
+/// Lets those use the file who could use the old one, and no one else.
+#[cfg(unix)]
+fn take_access(file: &File, old: &fs::Metadata) -> io::Result<()> {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+
+    // Only root may give a file away, and others only to a group of their own.
+    _ = fchown(file, Some(old.uid()), Some(old.gid()))
+        .or_else(|_| fchown(file, None, Some(old.gid())));
+    let new = file.metadata()?;
+    let mut mode = old.mode() & 0o777;
+    if new.gid() != old.gid() {
+        // The new group's members were among the others.
+        mode = mode & 0o707 | (mode & 0o7) << 3;
+    }
+    // A file system without permissions shows the same ones on every file, and refuses to set any.
+    if new.mode() & 0o777 == mode {
+        return Ok(());
+    }
+    file.set_permissions(fs::Permissions::from_mode(mode))
+}
+
+#[cfg(not(unix))]
+fn take_access(file: &File, old: &fs::Metadata) -> io::Result<()> {
+    file.set_permissions(old.permissions())
 }
 
 /// Makes a file with a new name in the target's folder.
@@ -215,6 +242,7 @@ mod tests {
         let [first, second, end] = ["first", "second", "end"].map(|name| folder.path().join(name));
         std::os::unix::fs::symlink("second", &first).unwrap();
         std::os::unix::fs::symlink("end", &second).unwrap();
+        assert!(matches!(PendingFile::create(&first, IfExists::Fail), Err(ErrorKind::Exists)));
         let pending = PendingFile::create(&first, IfExists::Replace).unwrap();
         pending.file().write_all(b"new").unwrap();
         pending.commit().unwrap();
@@ -225,7 +253,7 @@ mod tests {
     #[cfg(unix)]
     #[test]
     fn permissions_are_a_new_files_or_those_of_the_file_replaced() {
-        use std::os::unix::fs::{PermissionsExt, symlink};
+        use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 
         let folder = tempfile::tempdir().unwrap();
         let [plain, target, link] =
@@ -236,10 +264,15 @@ mod tests {
         assert_eq!(mode(&target), mode(&plain));
 
         fs::set_permissions(&target, fs::Permissions::from_mode(0o640)).unwrap();
+        // Root can make it another user's, who must not be locked out. Anyone else stays its owner.
+        _ = chown(&target, Some(12345), Some(54321));
+        let owner = || fs::metadata(&target).map(|file| (file.uid(), file.gid())).unwrap();
+        let before = owner();
         symlink(&target, &link).unwrap();
         let pending = PendingFile::create(&link, IfExists::Replace).unwrap();
         pending.file().write_all(b"new").unwrap();
         pending.commit().unwrap();
         assert_eq!((mode(&target), fs::read(&target).unwrap()), (0o640, b"new".to_vec()));
+        assert_eq!(owner(), before);
     }
 }

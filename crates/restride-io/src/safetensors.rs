@@ -18,22 +18,23 @@ use crate::limits::{self, ARRAYS, SAFETENSORS_HEADER_BYTES};
 use crate::open::{Entry, Listing};
 use crate::positioned::{ReaderAt, read_up_to};
 use crate::save::Part;
-use crate::{Descr, ErrorKind};
+use crate::{Descr, ErrorKind, budget};
 
 /// The bytes that hold the header's length. The header is padded to a multiple of them too.
 const PREFIX: u64 = 8;
 const METADATA: &str = "__metadata__";
 
-/// The format has no magic number, but a header of a believable length that starts with a brace is
-/// as good.
+/// The format has no magic number, but a header of a believable length that starts like a JSON
+/// object is as good.
 pub(crate) fn has_signature(start: &[u8]) -> bool {
     start.split_first_chunk().is_some_and(|(len, json)| {
+        let inside = json.trim_ascii_start().strip_prefix(b"{").map(<[u8]>::trim_ascii_start);
         (2..=u32::MAX.into()).contains(&u64::from_le_bytes(*len))
-            && json.trim_ascii_start().starts_with(b"{")
+            && matches!(inside, Some([] | [b'"' | b'}', ..]))
     })
 }
 
-pub(crate) fn list(file: &File, len: u64) -> Result<Listing, ErrorKind> {
+pub(crate) fn list(file: &File, len: u64, memory: usize) -> Result<Listing, ErrorKind> {
     let truncated = || ErrorKind::Malformed("truncated: the file ends in its header".to_owned());
     let prefix = read_up_to(file, 0, PREFIX)?.try_into().map_err(|_| truncated())?;
     let header_len = u64::from_le_bytes(prefix);
@@ -41,16 +42,22 @@ pub(crate) fn list(file: &File, len: u64) -> Result<Listing, ErrorKind> {
     let start = PREFIX + header_len;
     let held = len.checked_sub(start).ok_or_else(truncated)?;
 
+    let fits = |arrays| budget::left(memory, budget::listing(arrays, header_len));
+    fits(0)?;
+
     let text = BufReader::new(ReaderAt::new(file, PREFIX).take(header_len));
     let mut json = serde_json::Deserializer::from_reader(text);
-    let header = json.deserialize_map(Header::default()).and_then(|header| {
+    let has_room = |arrays| fits(arrays).is_ok();
+    let header = json.deserialize_map(Header::new(&has_room)).and_then(|header| {
         json.end()?;
         Ok(header)
     });
-    let Header { metadata, mut tensors } = header.map_err(|error| match error.is_io() {
-        true => ErrorKind::Io(error.into()),
-        false => ErrorKind::bad_header(format_args!("{:.400}", error.to_string())),
-    })?;
+    let Header { metadata, mut tensors, count, .. } =
+        header.map_err(|error| match error.is_io() {
+            true => ErrorKind::Io(error.into()),
+            false => ErrorKind::bad_header(format_args!("{:.400}", error.to_string())),
+        })?;
+    fits(count)?;
 
     tensors.sort_by_key(|(_, tensor)| tensor.data_offsets);
     let mut end = 0;
@@ -74,7 +81,7 @@ pub(crate) fn list(file: &File, len: u64) -> Result<Listing, ErrorKind> {
         let reason = format!("{fault}: the tensors take {end} bytes, and the file has {held}");
         return Err(ErrorKind::Malformed(reason));
     }
-    Ok(Listing { entries, metadata, archive: None })
+    Ok(Listing { entries, metadata, archive: None, footprint: budget::listing(count, header_len) })
 }
 
 /// The bytes of a tensor that must begin where the one before it ends.
@@ -94,13 +101,21 @@ fn byte_len(tensor: &TensorInfo, expected: u64) -> Result<u64, String> {
     })
 }
 
-#[derive(Default)]
-struct Header {
+struct Header<'a> {
     metadata: BTreeMap<String, String>,
     tensors: Vec<(String, TensorInfo)>,
+    /// Tensors for which there is no room are still counted, to say what budget would do.
+    count: u64,
+    has_room: &'a dyn Fn(u64) -> bool,
 }
 
-impl<'de> Visitor<'de> for Header {
+impl<'a> Header<'a> {
+    fn new(has_room: &'a dyn Fn(u64) -> bool) -> Self {
+        Self { metadata: BTreeMap::new(), tensors: Vec::new(), count: 0, has_room }
+    }
+}
+
+impl<'de> Visitor<'de> for Header<'_> {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -112,9 +127,12 @@ impl<'de> Visitor<'de> for Header {
             if name == METADATA {
                 self.metadata = map.next_value::<Option<_>>()?.unwrap_or_default();
             } else {
-                let count = self.tensors.len() as u64 + 1;
-                limits::check(count, "or more arrays", ARRAYS).map_err(A::Error::custom)?;
-                self.tensors.push((name, map.next_value()?));
+                self.count += 1;
+                limits::check(self.count, "or more arrays", ARRAYS).map_err(A::Error::custom)?;
+                let tensor = map.next_value()?;
+                if (self.has_room)(self.count) {
+                    self.tensors.push((name, tensor));
+                }
             }
         }
         Ok(self)

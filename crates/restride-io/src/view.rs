@@ -86,7 +86,7 @@ impl FileView {
 /// How to read a [`FileView`] into memory. The budget does not count the destination.
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
-    resources: Resources,
+    pub(crate) resources: Resources,
 }
 
 impl ReadOptions {
@@ -120,7 +120,7 @@ impl ReadOptions {
     fn plan<'a>(&self, view: &'a FileView) -> Result<Transfer<'a>> {
         // Asking the system takes longer than a small read.
         static DEFAULT: OnceLock<usize> = OnceLock::new();
-        let default = || *DEFAULT.get_or_init(schedule::default_memory);
+        let default = || *DEFAULT.get_or_init(schedule::default_memory) + view.chain.table_bytes();
         let origin = Origin::File(&view.stored, view.chain.clone());
         Transfer::new(origin, OutputKind::Memory, self.resources.memory.unwrap_or_else(default))
             .map_err(|kind| view.stored.fault(kind))

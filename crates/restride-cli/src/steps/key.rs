@@ -1,7 +1,7 @@
 //! The value of `--index` and `--oindex`, in which `@file` stands for an index array or a mask.
 
 use restride::Index;
-use restride_io::ArrayFile;
+use restride_io::{ArrayFile, ReadOptions};
 
 use crate::failure::{Failure, Result};
 
@@ -17,9 +17,9 @@ impl<'a> Key<'a> {
         Ok(Self { text, indices: indices.map_err(Failure::usage)? })
     }
 
-    pub fn load(&mut self) -> Result {
+    pub fn load(&mut self, options: &ReadOptions) -> Result {
         let load = |path: &str| -> Result<Index> {
-            Ok(ArrayFile::open(path)?.array(None)?.view()?.to_index()?)
+            Ok(options.read_index(&ArrayFile::open(path)?.array(None)?.view()?)?)
         };
         self.indices = Index::parse_key(self.text, load)?;
         Ok(())

@@ -4,6 +4,7 @@ mod flags;
 mod key;
 
 use restride::{Chain, DType};
+use restride_io::ReadOptions;
 
 pub(crate) use self::flags::Steps;
 use self::key::Key;
@@ -32,9 +33,9 @@ enum Action<'a> {
 
 impl Step<'_> {
     /// Reads the files that the step names, once for all the arrays that it will apply to.
-    pub fn load(&mut self) -> Result {
+    pub fn load(&mut self, options: &ReadOptions) -> Result {
         let (Action::Index(key) | Action::Oindex(key)) = &mut self.action else { return Ok(()) };
-        key.load().map_err(|failure| failure.within(&self.label))
+        key.load(options).map_err(|failure| failure.within(&self.label))
     }
 
     pub fn apply(&self, chain: Chain) -> Result<Chain> {

@@ -133,6 +133,17 @@ def pickles_are_never_run_and_other_members_are_kept():
     assert members("out.npz") == members("in.npz") | {"a.npy": (0, npy_bytes(a[::-1]))}
     assert not Path("ran").exists()
 
+    np.savez("in.npz", a=a)
+    with zipfile.ZipFile("in.npz", "a") as archive:
+        archive.writestr("config.json", "{}")
+        archive.comment = b"run 7 \xff"
+    assert info("in.npz")["other_members"] == ["config.json"]
+    assert convert("in.npz", "out.npz", "--flip", "0") == ""
+    with zipfile.ZipFile("out.npz") as archive:
+        assert archive.comment == b"run 7 \xff"
+    for target in ["out.npy", "out.safetensors"]:
+        assert 'not arrays; left out: "config.json"' in convert("in.npz", target)
+
     with zipfile.ZipFile("model.pt", "w") as archive:
         archive.writestr("model/data.pkl", pickle.dumps({}))
     refused("PyTorch", "model.pt", "out.npz")
@@ -148,7 +159,7 @@ def damage_is_never_passed_on():
     for name, content, method, cause in [
         ("a.npy", b"text", zipfile.ZIP_STORED, 'member "a.npy": not a .npy file'),
         ("a.npy", npy_bytes(np.arange(9))[:-1], zipfile.ZIP_DEFLATED, "truncated"),
-        ("a.npy", npy_bytes(np.arange(9)), zipfile.ZIP_BZIP2, "not supported"),
+        ("a.npy", npy_bytes(np.arange(9)), zipfile.ZIP_BZIP2, "only stored and deflated"),
     ]:
         with zipfile.ZipFile("in.npz", "w", method) as archive:
             archive.writestr(name, content)

@@ -2,14 +2,21 @@
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
+use std::process::Command;
+
+use restride_io::ArrayFile;
 
 use crate::Folder;
 
-/// Runs a command under the `ulimit -v` of its budget and 64 MiB, which bounds resident memory too.
+/// A command under the `ulimit -v` of its budget and 64 MiB, which bounds resident memory too.
+fn limited(folder: &Folder, arguments: &str, mib: usize) -> Command {
+    let limit = (mib + 64) << 10;
+    folder.shell(&format!("ulimit -v {limit}; exec \"$0\" convert {arguments} --memory {mib}M"))
+}
+
 #[track_caller]
-fn within_16_mib(folder: &Folder, arguments: &str) {
-    let line = format!("ulimit -v {}; exec \"$0\" convert {arguments} --memory 16M", 80 << 10);
-    let output = folder.shell(&line).output().unwrap();
+fn within(mib: usize, folder: &Folder, arguments: &str) {
+    let output = limited(folder, arguments, mib).output().unwrap();
     assert!(output.status.success(), "{arguments}: {}", String::from_utf8_lossy(&output.stderr));
 }
 
@@ -29,7 +36,7 @@ fn an_array_larger_than_the_address_space_goes_through_every_format() {
         ("c.safetensors d.npz --transpose 1,0 --compress", "c.safetensors"),
         ("d.npz e.npy --transpose 1,0", "d.npz"),
     ] {
-        within_16_mib(&folder, arguments);
+        within(16, &folder, arguments);
         std::fs::remove_file(folder.path(gone)).unwrap();
     }
     folder.run("convert e.npy corners.npy --oindex [0,1,-1],[0,-1]");
@@ -40,7 +47,7 @@ fn an_array_larger_than_the_address_space_goes_through_every_format() {
 fn a_small_slice_of_a_huge_file() {
     let folder = Folder::new();
     File::create(folder.path("huge.raw")).unwrap().set_len(1 << 40).unwrap();
-    within_16_mib(&folder, "huge.raw out.npy --dtype int16 --shape -1,512 --index -2:,:3");
+    within(16, &folder, "huge.raw out.npy --dtype int16 --shape -1,512 --index -2:,:3");
     folder.holds("out.npy", &[2, 3], &[0i16; 6]);
 }
 
@@ -56,7 +63,7 @@ fn a_mask_larger_than_the_address_space() {
     sparse("data.raw", [(5, 7), (len - 1, 9)]);
     sparse("mask.raw", [(5, 1), (len - 1, 1)]);
     folder.run("convert mask.raw mask.npz --dtype bool --compress");
-    within_16_mib(&folder, "data.raw out.npy --dtype uint8 --index @mask.npz");
+    within(16, &folder, "data.raw out.npy --dtype uint8 --index @mask.npz");
     folder.holds("out.npy", &[2], &[7u8, 9]);
 }
 
@@ -66,4 +73,75 @@ fn a_budget_that_cannot_be_kept_says_what_would() {
     File::create(folder.path("a.raw")).unwrap().set_len(64 << 20).unwrap();
     let line = "convert a.raw out.npy --dtype V33554432 --flip 0 --memory 4M";
     folder.refuses(line, 1, "a memory budget of 4194304 bytes is too small: this needs");
+}
+
+/// Writes a checkpoint of byte vectors with these lengths, and a note of `note` bytes.
+fn checkpoint(folder: &Folder, name: &str, lengths: impl Iterator<Item = usize>, note: usize) {
+    let (mut header, mut end) = (format!(r#"{{"__metadata__":{{"k":"{}"}}"#, "x".repeat(note)), 0);
+    for (number, len) in lengths.enumerate() {
+        let offsets = [end, end + len];
+        header +=
+            &format!(r#","t{number}":{{"dtype":"U8","shape":[{len}],"data_offsets":{offsets:?}}}"#);
+        end += len;
+    }
+    header.push('}');
+    let data: Vec<u8> = (0..end).map(|at| at as u8).collect();
+    let bytes = [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &data].concat();
+    std::fs::write(folder.path(name), bytes).unwrap();
+}
+
+const TOO_SMALL: &str = "is too small: this needs";
+
+#[test]
+fn headers_count_before_they_are_read() {
+    let folder = Folder::new();
+    checkpoint(&folder, "many.safetensors", std::iter::repeat_n(2, 100_000), 0);
+    checkpoint(&folder, "wordy.safetensors", [2].into_iter(), 30 << 20);
+    within(128, &folder, "many.safetensors many.npz --only t1 --flip 0");
+    for input in ["many.safetensors", "many.npz", "wordy.safetensors"] {
+        folder.fails(limited(&folder, &format!("{input} out.safetensors"), 1), 1, TOO_SMALL);
+    }
+    within(64, &folder, "wordy.safetensors out.safetensors");
+
+    // The default budget makes room for the list, however little is free.
+    let line =
+        "ulimit -v 200000; exec \"$0\" convert many.safetensors out.safetensors --force --flip 0";
+    assert!(folder.shell(line).status().unwrap().success());
+    let last = ArrayFile::open(folder.path("out.safetensors")).unwrap().array(Some("t99999"));
+    assert_eq!(last.unwrap().view().unwrap().to_array::<u8>().unwrap().as_slice(), [63, 62]);
+}
+
+#[test]
+fn an_index_counts_before_it_is_read() {
+    let folder = Folder::new();
+    let len = 12_000_000;
+    let picks: Vec<i8> = (0..len).map(|at| (at % 23) as i8).collect();
+    folder.save("picks.npy", &[len], &picks);
+    let arguments = "in.npy out.npy --cast uint8 --reshape -1 --index @picks.npy";
+    folder.fails(limited(&folder, arguments, 1), 1, "picks.npy: a memory budget of 1048576 bytes");
+    within(48, &folder, arguments);
+    folder.run("convert out.npy end.npy --index -2:");
+    folder.holds("end.npy", &[2], &[picks[len - 2] as u8, picks[len - 1] as u8]);
+
+    // One position that counts from the end makes a second table.
+    let mut picks: Vec<i16> = picks.into_iter().map(i16::from).collect();
+    picks[len - 1] = -256;
+    folder.save("picks.npy", &[len], &picks);
+    folder.fails(limited(&folder, arguments, 48), 1, "this needs 92 MiB");
+}
+
+/// Positions that count from the end make another table for each length.
+#[test]
+fn the_tables_of_all_arrays_count_together() {
+    let folder = Folder::new();
+    let picks: Vec<i8> = (0..1_000_000).map(|at| (at % 7 - 3) as i8).collect();
+    folder.save("picks.npy", &[picks.len()], &picks);
+    checkpoint(&folder, "alike.safetensors", std::iter::repeat_n(10, 30), 0);
+    checkpoint(&folder, "unlike.safetensors", 10..25, 0);
+    within(16, &folder, "alike.safetensors out.safetensors --index @picks.npy");
+    let last = ArrayFile::open(folder.path("out.safetensors")).unwrap().array(Some("t29"));
+    let found = last.unwrap().view().unwrap().to_array::<u8>().unwrap();
+    assert_eq!(found.as_slice()[..7], [41, 42, 43, 34, 35, 36, 37]);
+    let line = "convert unlike.safetensors o.safetensors --index @picks.npy --memory 16M";
+    folder.refuses(line, 1, TOO_SMALL);
 }

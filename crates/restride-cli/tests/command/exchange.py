@@ -11,7 +11,11 @@ RNG = np.random.default_rng(0)
 
 
 def convert(source, target, *arguments):
-    subprocess.run([sys.argv[1], "convert", source, target, "--force", *arguments], check=True)
+    """Returns the warnings."""
+    command = [sys.argv[1], "convert", source, target, "--force", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result
+    return result.stderr
 
 
 def refused(cause, source, target, *arguments):

@@ -27,7 +27,10 @@ fn info_shows_a_description_safely() {
     let descr = "[('\x1b[2J', '<u2')]";
     let array = json!({ "name": null, "compressed": false, "shape": [1], "dtype": "V2", "descr": descr, "order": "C", "bytes": 2 });
     let printed: Value = serde_json::from_str(&folder.run("info --json record")).unwrap();
-    assert_eq!(printed, json!({ "format": "npy", "arrays": [array], "metadata": {} }));
+    assert_eq!(
+        printed,
+        json!({ "format": "npy", "arrays": [array], "metadata": {}, "other_members": [] })
+    );
 }
 
 #[test]

@@ -34,13 +34,41 @@ fc.bias                       [2]     uint8    C      2
 ../\u{1b}[2J\u{9b}\u{202e}\n  [2]     uint8    C      2
 ";
     assert_eq!(folder.run("info m.safetensors"), table);
-    folder.run("convert m.safetensors m.npz --compress");
+    folder.command("convert m.safetensors m.npz --compress").output().unwrap();
     assert_eq!(folder.contents().len(), 3);
     let json = folder.run("info m.npz --json");
     assert!(json.trim_end().chars().all(|next| next.is_ascii_graphic()), "{json}");
     let json: serde_json::Value = serde_json::from_str(&json).unwrap();
     assert_eq!(json["arrays"][2]["name"], HOSTILE);
     assert_eq!(json["arrays"][2]["compressed"], true);
+}
+
+#[test]
+fn metadata_is_never_left_out_in_silence() {
+    let folder = folder_with_checkpoint();
+    for line in ["convert m.safetensors m.npz --explain", "convert m.safetensors m.npz"] {
+        let output = folder.command(line).output().unwrap();
+        let warning = "restride: warning: .npz has no place for metadata; left out: \"format\"\n";
+        assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), warning.as_bytes()));
+    }
+    // These lose nothing that was asked for, and print nothing.
+    folder.run("convert m.safetensors n.safetensors");
+    folder.run("convert m.safetensors bias.npy --name fc.bias");
+    folder.run("convert m.npz back.safetensors");
+}
+
+#[test]
+fn a_damaged_file_is_not_taken_for_raw_data_nor_raw_data_for_one() {
+    let folder = folder_with_checkpoint();
+    for (name, copy) in [("in.npy", "cut.bin"), ("m.safetensors", "cut.safetensors")] {
+        let bytes = fs::read(folder.path(name)).unwrap();
+        fs::write(folder.path(copy), &bytes[..bytes.len() - 4]).unwrap();
+        folder.refuses(&format!("convert {copy} out.npy --dtype int32 --shape -1"), 1, "truncated");
+    }
+    // As bytes, these are a length and a brace.
+    fs::write(folder.path("ids.bin"), [5i64, 123, 7].map(i64::to_le_bytes).concat()).unwrap();
+    folder.run("convert ids.bin ids.npy --dtype <i8");
+    folder.holds("ids.npy", &[3], &[5i64, 123, 7]);
 }
 
 #[test]

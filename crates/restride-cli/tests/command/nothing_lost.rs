@@ -57,6 +57,11 @@ impl Underway {
         counts.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok()).unwrap_or(0)
     }
 
+    /// Unlike waiting, this leaves the process its id.
+    fn has_ended(&self) -> bool {
+        fs::read_to_string(format!("/proc/{}/stat", self.child.id())).unwrap().contains(") Z ")
+    }
+
     fn signal(&self, signal: libc::c_int) {
         // SAFETY: the process is this test's child, and has not been waited for.
         assert_eq!(unsafe { libc::kill(self.child.id() as libc::pid_t, signal) }, 0);
@@ -104,6 +109,11 @@ fn a_temporary_file_that_has_a_name_is_removed_too() {
         let run = Underway::start("out.npy", exec, INPUT_BYTES);
         assert_eq!(fs::read_dir(&run.folder.0).unwrap().count(), 4);
         run.signal(signal);
+        // An impatient user sends it again and again.
+        run.signal(libc::SIGCONT);
+        while fs::read_dir(&run.folder.0).unwrap().count() == 4 && !run.has_ended() {
+            run.signal(signal);
+        }
         assert_eq!(run.fails(INPUT_BYTES).status.signal(), Some(signal));
     }
 }

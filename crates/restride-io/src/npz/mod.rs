@@ -7,7 +7,7 @@ use std::io;
 
 use zip::result::ZipError;
 
-pub(crate) use self::read::{Archive, Member, has_signature, list};
+pub(crate) use self::read::{Archive, Member, Other, has_signature, list};
 pub(crate) use self::write::{Writer, check};
 use crate::ErrorKind;
 
@@ -29,6 +29,9 @@ impl From<ZipError> for ErrorKind {
 pub(crate) fn damage(error: io::Error) -> ErrorKind {
     match error.raw_os_error() {
         Some(_) => ErrorKind::Io(error),
+        None if error.kind() == io::ErrorKind::Unsupported => {
+            ErrorKind::Unsupported(format!("{error}; only stored and deflated members are read"))
+        }
         None => ErrorKind::Malformed(format!("damaged zip member: {error}")),
     }
 }

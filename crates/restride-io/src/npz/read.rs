@@ -12,7 +12,7 @@ use crate::error::Quoted;
 use crate::limits::{self, ARRAYS, ZIP_DIRECTORY_BYTES};
 use crate::open::{Entry, Listing};
 use crate::positioned::{ReaderAt, read_up_to};
-use crate::{ErrorKind, npy};
+use crate::{ErrorKind, budget, npy};
 
 const FIRST_MEMBER: &[u8] = b"PK\x03\x04";
 const END: &[u8] = b"PK\x05\x06";
@@ -23,8 +23,15 @@ const MOST_INFLATION: u64 = 1032;
 #[derive(Debug)]
 pub(crate) struct Archive {
     directory: Arc<ZipArchiveMetadata>,
-    /// The members that are not arrays.
-    pub others: Vec<usize>,
+    pub others: Vec<Other>,
+    pub comment: Box<[u8]>,
+}
+
+/// A member that is not an array.
+#[derive(Debug)]
+pub(crate) struct Other {
+    pub index: usize,
+    pub name: Box<str>,
 }
 
 /// The zip member that holds an array.
@@ -58,11 +65,13 @@ pub(crate) fn has_signature(start: &[u8]) -> bool {
     start.starts_with(FIRST_MEMBER) || start.starts_with(END)
 }
 
-pub(crate) fn list(file: &File, len: u64) -> Result<Listing, ErrorKind> {
-    check_directory_size(file, len)?;
+pub(crate) fn list(file: &File, len: u64, memory: usize) -> Result<Listing, ErrorKind> {
+    let mut footprint = directory_footprint(file, len)?;
+    budget::left(memory, footprint)?;
     let mut reader = BufReader::with_capacity(1 << 10, ReaderAt::new(file, 0));
-    let directory = ZipArchive::new(&mut reader)?.metadata();
-    let mut archive = Archive { directory: directory.clone(), others: Vec::new() };
+    let zip = ZipArchive::new(&mut reader)?;
+    let (directory, comment) = (zip.metadata(), zip.comment().into());
+    let mut archive = Archive { directory: directory.clone(), others: Vec::new(), comment };
     let mut entries = Vec::new();
     for index in 0..directory.len() {
         let member = directory.entry(index)?;
@@ -71,15 +80,20 @@ pub(crate) fn list(file: &File, len: u64) -> Result<Listing, ErrorKind> {
             .and_then(|member| entry(member, index, len))
             .map_err(|kind| kind.within(format_args!("member {}", Quoted(&name))))?;
         match entry {
-            Some(entry) => entries.push(entry),
-            None => archive.others.push(index),
+            Some(entry) => {
+                // A record's description may be far longer than the rest of its entry.
+                footprint += entry.descr.numpy().map_or(0, str::len) as u64;
+                budget::left(memory, footprint)?;
+                entries.push(entry);
+            }
+            None => archive.others.push(Other { index, name: name.into() }),
         }
     }
     if entries.is_empty() && !archive.others.is_empty() {
         let reason = "it is a zip archive without .npy members, such as a PyTorch checkpoint";
         return Err(ErrorKind::Unsupported(reason.to_owned()));
     }
-    Ok(Listing { entries, archive: Some(archive), ..Listing::default() })
+    Ok(Listing { entries, archive: Some(archive), footprint, ..Listing::default() })
 }
 
 /// The array in a member, if it has one. As in NumPy, the content decides.
@@ -118,13 +132,14 @@ fn entry<R: Read>(
 }
 
 /// Checks what the archive's last records say of its directory, for which the zip reader would
-/// allocate. Finding fault with the records themselves is left to that reader.
-fn check_directory_size(file: &File, len: u64) -> Result<(), ErrorKind> {
+/// allocate, and gives what it counts for in a budget. Finding fault with the records themselves is
+/// left to that reader.
+fn directory_footprint(file: &File, len: u64) -> Result<u64, ErrorKind> {
     /// The end record with the longest comment, and the two Zip64 records before it.
     const TAIL: u64 = 22 + 0xffff + ZIP64_RECORDS as u64;
     const ZIP64_RECORDS: usize = 56 + 20;
     let tail = read_up_to(file, len.saturating_sub(TAIL), TAIL)?;
-    let Some(end) = tail.windows(END.len()).rposition(|bytes| bytes == END) else { return Ok(()) };
+    let Some(end) = tail.windows(END.len()).rposition(|bytes| bytes == END) else { return Ok(0) };
     let number = |at: usize, bytes: usize| {
         let bytes = tail.get(at..at + bytes).unwrap_or_default();
         bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
@@ -135,5 +150,6 @@ fn check_directory_size(file: &File, len: u64) -> Result<(), ErrorKind> {
         None => (number(end + 10, 2), number(end + 12, 4)),
     };
     limits::check(members, "members", ARRAYS)?;
-    limits::check(bytes, "bytes of zip directory", ZIP_DIRECTORY_BYTES)
+    limits::check(bytes, "bytes of zip directory", ZIP_DIRECTORY_BYTES)?;
+    Ok(budget::listing(members, bytes))
 }

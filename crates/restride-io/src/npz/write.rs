@@ -115,6 +115,12 @@ impl<'f> Writer<'f> {
         })
     }
 
+    /// Copies all that an archive has beside its arrays.
+    pub fn copy_others(&mut self, from: &Opened, job: &mut Job<'_>) -> Result<()> {
+        from.others().iter().try_for_each(|other| self.copy(from, other.index, None, job))?;
+        self.zip.set_raw_comment(from.archive().comment.clone()).map_err(|error| job.fault(error))
+    }
+
     pub fn finish(self) -> Result<(), ErrorKind> {
         self.zip.finish()?;
         Ok(())

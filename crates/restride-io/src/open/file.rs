@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::{Entry, names};
-use crate::npz::{self, Archive};
+use crate::npz::{self, Archive, Other};
 use crate::positioned::{ReaderAt, read_up_to};
 use crate::{ErrorKind, Format, Result, npy, safetensors};
 
@@ -18,6 +18,8 @@ pub(crate) struct Listing {
     pub entries: Vec<Entry>,
     pub metadata: BTreeMap<String, String>,
     pub archive: Option<Archive>,
+    /// What it counts for in a [`budget`](crate::budget).
+    pub footprint: u64,
 }
 
 impl Listing {
@@ -25,16 +27,21 @@ impl Listing {
         Self { entries: vec![entry], ..Self::default() }
     }
 
-    /// Reads the headers of a format that has them.
-    pub(super) fn read(file: &File, format: Format, len: u64) -> Result<Self, ErrorKind> {
+    /// Reads the headers of a format that has them, unless `memory` bytes cannot hold them.
+    pub(super) fn read(
+        file: &File,
+        format: Format,
+        len: u64,
+        memory: usize,
+    ) -> Result<Self, ErrorKind> {
         let listing = match format {
             Format::Npy => {
                 let entry = npy::entry(&mut BufReader::new(ReaderAt::new(file, 0)), len)?;
                 entry.descr.addressable()?;
                 Self::of_one(entry)
             }
-            Format::Npz => npz::list(file, len)?,
-            Format::Safetensors => safetensors::list(file, len)?,
+            Format::Npz => npz::list(file, len, memory)?,
+            Format::Safetensors => safetensors::list(file, len, memory)?,
             Format::Raw => return Err(ErrorKind::UnknownFormat),
         };
         names::check_distinct(&listing.entries)?;
@@ -98,6 +105,7 @@ pub(crate) struct Opened {
     pub writable: bool,
     pub metadata: BTreeMap<String, String>,
     pub array_count: usize,
+    pub footprint: u64,
     archive: Option<Archive>,
     stamp: Stamp,
     digest: u64,
@@ -113,10 +121,20 @@ impl Opened {
         listing: Listing,
     ) -> (Self, Vec<Entry>) {
         let (path, digest) = (path.to_owned(), listing.digest());
-        let Listing { entries, metadata, archive } = listing;
+        let Listing { entries, metadata, archive, footprint } = listing;
         let array_count = entries.len();
-        let opened =
-            Self { path, file, format, writable, metadata, array_count, archive, stamp, digest };
+        let opened = Self {
+            path,
+            file,
+            format,
+            writable,
+            metadata,
+            array_count,
+            footprint,
+            archive,
+            stamp,
+            digest,
+        };
         (opened, entries)
     }
 
@@ -125,11 +143,16 @@ impl Opened {
         self.archive.as_ref().expect("only a zip archive has members")
     }
 
+    /// The members of a zip archive that are not arrays.
+    pub fn others(&self) -> &[Other] {
+        self.archive.as_ref().map_or(&[], |archive| &archive.others)
+    }
+
     /// Checks that the headers still hold. Elements may have been written since, and more may have
     /// been added at the end.
     pub fn check(&self) -> Result<Stamp> {
         let now = Stamp::of(&self.file).map_err(|kind| kind.at(&self.path))?;
-        let same_headers = || match Listing::read(&self.file, self.format, now.len) {
+        let same_headers = || match Listing::read(&self.file, self.format, now.len, usize::MAX) {
             Ok(listing) => listing.digest() == self.digest,
             Err(_) => self.format == Format::Raw,
         };

@@ -48,6 +48,12 @@ impl ArrayFile {
         &self.file.metadata
     }
 
+    /// The names of the members of a .npz file that are not arrays. Only another .npz file keeps
+    /// them.
+    pub fn other_members(&self) -> impl Iterator<Item = &str> {
+        self.file.others().iter().map(|other| &*other.name)
+    }
+
     /// The array of this name or, without a name, the file's only array.
     pub fn array(&self, name: Option<&str>) -> Result<StoredArray> {
         let array = names::find(&self.arrays, name).map_err(|kind| kind.at(&self.file.path))?;

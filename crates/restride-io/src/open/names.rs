@@ -66,7 +66,7 @@ fn holdings(arrays: &[StoredArray]) -> String {
     match arrays.len() {
         0 => "it holds no arrays".to_owned(),
         _ if names.is_empty() => "its one array has no name".to_owned(),
-        1..=SHOWN => format!("it holds {names}"),
+        count if count <= SHOWN => format!("it holds {names}"),
         count => format!("it holds {names} and {} more", count - SHOWN),
     }
 }

@@ -27,6 +27,7 @@ pub struct OpenOptions {
     shape: Option<Vec<i128>>,
     offset: Option<u64>,
     writable: bool,
+    memory: Option<usize>,
 }
 
 impl OpenOptions {
@@ -62,6 +63,13 @@ impl OpenOptions {
     /// Whether to open the file for writing too, as [`StoredArray::map_mut`] needs.
     pub fn writable(&mut self, writable: bool) -> &mut Self {
         self.writable = writable;
+        self
+    }
+
+    /// Refuses a file whose list of arrays would not fit this memory budget, before that memory is
+    /// taken. By default, only the limits on headers apply.
+    pub fn memory(&mut self, bytes: usize) -> &mut Self {
+        self.memory = Some(bytes);
         self
     }
 
@@ -115,14 +123,20 @@ impl OpenOptions {
                 _ => Ok(None),
             };
         };
-        match (Listing::read(file, format, len), &self.shape) {
+        match (Listing::read(file, format, len, self.memory.unwrap_or(usize::MAX)), &self.shape) {
             (listing, None) => Ok(Some((format, listing?))),
             (Ok(_), Some(_)) => Err(ErrorKind::Unsupported(format!(
                 "a .{} file has its own shape; only raw data is given one",
                 format.name()
             ))),
-            // Raw data can start like anything.
-            (Err(_), Some(_)) => Ok(None),
+            // Raw data can start like anything, but not with NumPy's six bytes, nor as its own
+            // extension says. Reading such a damaged file as raw data would turn its header into elements.
+            (Err(ErrorKind::Malformed(_) | ErrorKind::Unsupported(_)), Some(_))
+                if format != Format::Npy && Format::from_extension(path).ok() != Some(format) =>
+            {
+                Ok(None)
+            }
+            (Err(kind), Some(_)) => Err(kind),
         }
     }
 }

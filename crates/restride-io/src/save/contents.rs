@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use restride::{DynView, Source};
+use restride::{Chain, DynView, Source};
 
 use crate::open::Opened;
 use crate::{ArrayFile, FileView, StoredArray};
@@ -26,6 +26,15 @@ pub(super) enum Kind<'a> {
 }
 
 impl Item<'_> {
+    /// There is none for an array that is saved as it is.
+    pub(super) fn chain(&self) -> Option<&Chain> {
+        match &self.0 {
+            Kind::Memory(view) => Some(view.chain()),
+            Kind::File(view) => Some(&view.chain),
+            Kind::Stored(_) => None,
+        }
+    }
+
     pub(super) fn stored(&self) -> Option<&StoredArray> {
         match &self.0 {
             Kind::Memory(_) => None,

@@ -70,7 +70,8 @@ impl SaveOptions {
     }
 
     /// Whether to replace an existing file, which may be the one that is being read. The new file
-    /// takes the old one's permissions, and a symbolic link is followed.
+    /// takes the old one's permissions and, as far as is allowed, its owner and group. A symbolic
+    /// link is followed.
     pub fn force(&mut self, force: bool) -> &mut Self {
         self.if_exists = if force { IfExists::Replace } else { IfExists::Fail };
         self

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use restride::Order;
+use restride::{Chain, Order};
 use zip::CompressionMethod;
 
 use super::contents::Kind;
@@ -16,12 +16,7 @@ use crate::job::{Job, Size};
 use crate::open::{Opened, while_unchanged};
 use crate::pending::PendingFile;
 use crate::schedule::{self, Output};
-use crate::{Error, ErrorKind, Format, Result, limits, npz, safetensors};
-
-/// What is kept in memory for each array of an input and of the output, with room for long names.
-const BYTES_PER_ARRAY: usize = 1 << 10;
-/// So much of that is not counted in the budget.
-const FREE_BYTES: usize = 32 << 20;
+use crate::{Error, ErrorKind, Format, Result, budget, limits, npz, safetensors};
 
 pub(super) struct OutputFile<'a> {
     path: &'a Path,
@@ -34,8 +29,8 @@ pub(super) struct OutputFile<'a> {
     others: Option<&'a Opened>,
     inputs: Vec<&'a Opened>,
     memory: usize,
-    /// The part of the budget that the lists of arrays take.
-    listed: usize,
+    /// The bytes in lists of arrays, and in the tables of all parts.
+    held: u64,
 }
 
 impl<'a> OutputFile<'a> {
@@ -54,6 +49,11 @@ impl<'a> OutputFile<'a> {
             let part = Part::new(name, item, format, options);
             parts.push(part.map_err(|kind| kind.at(path).in_array(own.as_deref()))?);
         }
+        let add = |sum: i64, part: &Part<'_>| sum.checked_add_unsigned(part.byte_len);
+        if parts.iter().try_fold(0, add).is_none() {
+            let reason = "the arrays are too large for any file".to_owned();
+            return Err(ErrorKind::Unsupported(reason).at(path));
+        }
         let header = match format {
             Format::Npy => parts[0].npy_header(),
             Format::Safetensors => safetensors::lay_out(&mut parts, &contents.metadata),
@@ -68,15 +68,17 @@ impl<'a> OutputFile<'a> {
         inputs.sort_by_key(|&input| std::ptr::from_ref(input));
         inputs.dedup_by(|a, b| std::ptr::eq(*a, *b));
 
-        let arrays = parts.len() + inputs.iter().map(|input| input.array_count).sum::<usize>();
-        let listed = (arrays * BYTES_PER_ARRAY).saturating_sub(FREE_BYTES);
-        let default = || schedule::default_memory() + listed;
+        let chains = || parts.iter().filter_map(|part| part.item.chain());
+        let listed: usize = inputs.iter().map(|input| input.array_count).sum();
+        let more = parts.len().saturating_sub(listed) + chains().count();
+        let lists = inputs.iter().map(|input| input.footprint).sum::<u64>()
+            + more as u64 * budget::BYTES_PER_ARRAY;
+        let tables = Chain::table_bytes_of(chains());
+        // Only a budget that the caller gives is a reason to refuse what is in memory already.
+        let default = || schedule::default_memory() + budget::counted(lists) + tables;
         let memory = options.resources.memory.unwrap_or_else(default);
-        let needed = listed + (1 << 20);
-        if listed > 0 && memory < needed {
-            return Err(ErrorKind::Budget { needed, given: memory }.at(path));
-        }
-        Ok(Self { path, format, options, header, parts, others, inputs, memory, listed })
+        let held = lists + tables as u64;
+        Ok(Self { path, format, options, header, parts, others, inputs, memory, held })
     }
 
     pub fn explain(&self) -> Result<String> {
@@ -157,17 +159,19 @@ impl<'a> OutputFile<'a> {
             }
         }
         if let Some(input) = self.others {
-            for &index in &input.archive().others {
-                writer.copy(input, index, None, job)?;
-            }
+            writer.copy_others(input, job)?;
         }
         writer.finish().map_err(|kind| kind.at(self.path))
     }
 
     fn plan(&self, part: &Part<'a>) -> Result<Way<'a>> {
-        part.plan(self.format, self.memory - self.listed).map_err(|kind| match kind {
+        // The scheduler counts the part's own tables.
+        let held = self.held - part.item.chain().map_or(0, Chain::table_bytes) as u64;
+        let left = budget::left(self.memory, held).map_err(|kind| kind.at(self.path))?;
+        part.plan(self.format, left).map_err(|kind| match kind {
             ErrorKind::Budget { needed, .. } => {
-                ErrorKind::Budget { needed: needed + self.listed, given: self.memory }.at(self.path)
+                ErrorKind::Budget { needed: needed + budget::counted(held), given: self.memory }
+                    .at(self.path)
             }
             _ => self.fault(part, kind),
         })

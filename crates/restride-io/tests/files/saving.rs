@@ -89,3 +89,15 @@ fn progress_rises_to_the_total_and_can_cancel_at_any_point() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn arrays_whose_sizes_overflow_together_are_refused() -> Outcome {
+    let vast = View::scalar(&0u8).broadcast([1 << 62])?;
+    let mut contents = Contents::new();
+    for name in ["a", "b", "c", "d"] {
+        contents.insert(name, &vast);
+    }
+    let error = SaveOptions::new().explain(contents, "a.safetensors").unwrap_err();
+    assert!(error.to_string().contains("too large for any file"), "{error}");
+    Ok(())
+}

@@ -59,10 +59,6 @@ impl Schedule {
         create_scratch: &dyn Fn() -> io::Result<Box<dyn Storage + 's>>,
         progress: &mut dyn FnMut(u64) -> ControlFlow<()>,
     ) -> Result<()> {
-        let chain = input.chain();
-        if let Output::Memory(view) = &output {
-            check_destination(chain, view)?;
-        }
         let create_if =
             |wanted: bool| wanted.then(create_scratch).transpose().map_err(Failure::Scratch);
         let sorted = create_if(self.parts.iter().any(|part| part.groups.is_some()))?;
@@ -96,18 +92,6 @@ impl Input<'_> {
             Self::File { chain, .. } => chain,
             Self::Memory(view) => view.chain(),
         }
-    }
-}
-
-/// Boxes see both sides reshaped, so the kernels would not notice another shape.
-fn check_destination(chain: &Chain, view: &DynViewMut<'_>) -> restride::Result<()> {
-    if view.shape() != chain.shape() {
-        let (expected, found) = (chain.shape().to_vec(), view.shape().to_vec());
-        Err(restride::Error::ShapeMismatch { expected, found })
-    } else if view.dtype() != chain.dtype() {
-        Err(restride::Error::TypeMismatch { expected: chain.dtype(), found: view.dtype() })
-    } else {
-        Ok(())
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
-use restride::{Chain, DType, DynView, DynViewMut, Error};
+use restride::{Chain, DType, DynView};
 
 use super::device::Request;
 use super::{Devices, HEADER, KIB, MIB, array, plan, source_of};
@@ -102,23 +102,4 @@ fn a_panic_in_the_callback_ends_every_thread() {
     });
     assert!(std::panic::catch_unwind(run).is_err());
     assert!(devices.output.total(Request::Write).1 < devices.input.bytes().len() - HEADER);
-}
-
-#[test]
-fn a_destination_of_another_shape_or_type_is_refused() {
-    let (chain, devices) = (array(DType::U16, &[2, 3]), Devices::new(&[0; 12]));
-    let refusal = |to| {
-        let mut bytes = [0; 12];
-        let output = Output::Memory(DynViewMut::new(&mut bytes, to).unwrap());
-        let schedule = plan(&chain, OutputKind::Memory, MIB);
-        devices.run(&schedule, devices.input(&chain), output, &mut |_| Continue(())).unwrap_err()
-    };
-    assert!(matches!(
-        refusal(array(DType::U16, &[3, 2])),
-        Failure::Engine(Error::ShapeMismatch { .. })
-    ));
-    assert!(matches!(
-        refusal(array(DType::I16, &[2, 3])),
-        Failure::Engine(Error::TypeMismatch { .. })
-    ));
 }

@@ -11,12 +11,19 @@ impl Chain {
     /// About how many bytes this chain holds in index tables, masks and affine factors. Its clones
     /// share them.
     pub fn table_bytes(&self) -> usize {
+        Self::table_bytes_of([self])
+    }
+
+    /// The [`table_bytes`](Self::table_bytes) of many chains, with what they share counted once.
+    pub fn table_bytes_of<'a>(chains: impl IntoIterator<Item = &'a Self>) -> usize {
         let mut tally = Tally::default();
-        self.layout.maps().for_each(|map| tally.map(map));
-        for op in &self.ops {
-            if let Op::Affine(factors, layout) = op {
-                tally.add(factors, 2 * size_of_val(&factors.scales[..]));
-                layout.maps().for_each(|map| tally.map(map));
+        for chain in chains {
+            chain.layout.maps().for_each(|map| tally.map(map));
+            for op in &chain.ops {
+                if let Op::Affine(factors, layout) = op {
+                    tally.add(factors, 2 * size_of_val(&factors.scales[..]));
+                    layout.maps().for_each(|map| tally.map(map));
+                }
             }
         }
         tally.bytes
