@@ -5,8 +5,9 @@ use crate::ErrorKind;
 
 /// An array's entry, with its place in an output. A view of it takes as much again.
 pub(crate) const BYTES_PER_ARRAY: u64 = 1 << 10;
-/// Names and metadata are held by the input, by the contents and by the output's header.
-const COPIES_OF_TEXT: u64 = 3;
+/// Names and metadata are held by the input, by the contents and by the output's header, whose
+/// buffer doubles as it grows.
+const COPIES_OF_TEXT: u64 = 4;
 /// So much is not counted. It is part of the 64 MiB that is allowed above a budget.
 const FREE_BYTES: u64 = 32 << 20;
 /// What must be left for copying.

@@ -101,7 +101,7 @@ fn headers_count_before_they_are_read() {
     for input in ["many.safetensors", "many.npz", "wordy.safetensors"] {
         folder.fails(limited(&folder, &format!("{input} out.safetensors"), 1), 1, TOO_SMALL);
     }
-    within(64, &folder, "wordy.safetensors out.safetensors");
+    within(90, &folder, "wordy.safetensors out.safetensors");
 
     // The default budget makes room for the list, however little is free.
     let line =
