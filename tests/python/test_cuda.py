@@ -178,7 +178,8 @@ def test_a_view_sees_writes_that_were_queued_after_it_was_made(toy, monkeypatch,
         view = rs.view(source).T
         source.set(a)
         copy = view.copy()
-        source.set(-1)
+        source.set(-a)
+        assert_same(view, -a.T)
         assert_same(copy.get(), a.T)
 
 

@@ -158,6 +158,13 @@ def test_a_file_that_shrinks_is_an_error():
     assert not Path("b.npy").exists()
 
 
+def test_a_file_that_is_rewritten_as_another_array_is_an_error():
+    view = saved(counting(4))
+    np.save("a.npy", np.ones(9, "f4"))
+    with pytest.raises(OSError, match="changed"):
+        view.copy()
+
+
 def test_a_file_is_an_operand_wherever_a_view_is():
     a, picks = counting(2, 3), np.array([2, 0])
     view, out = saved(a), np.zeros((4, 2, 3), "f4")

@@ -100,6 +100,7 @@ def test_errors_are_pythons_and_leave_nothing(folder):
         ("a.txt", {}, "extension"),
         ("a.npy", {"format": "hdf5"}, "hdf5"),
         ("a.npy", {"chunks": (1, 1)}, "chunks"),
+        ("a.npy", {"name": "w"}, "no names"),
         ("a.npy", {"order": "Z"}, "order"),
         ("a.npy", {"memory": "lots"}, "lots"),
         ("a.npy", {"memory": -1}, "negative"),

@@ -8,7 +8,7 @@ use restride_io::{Format, SaveOptions};
 
 use super::View;
 use crate::backing::Backing;
-use crate::error::OrRaise;
+use crate::error::{OrRaise, file_exception};
 use crate::history::Commas;
 use crate::interrupt::Watch;
 use crate::{args, files};
@@ -55,16 +55,26 @@ impl View {
         }
         let (mut options, watch) = (SaveOptions::new(), Watch::new());
         options.order(args::order(order, &self.chain)?).force(force).progress(watch.callback());
+        let format = match format {
+            Some(format) => Format::from_name(format).ok_or_else(|| {
+                PyValueError::new_err(format!(
+                    "format must be one of {}, not {format:?}",
+                    formats()
+                ))
+            })?,
+            None => Format::from_extension(&path).map_err(file_exception)?,
+        };
+        options.format(format);
         if let Some(name) = name {
+            if !format.has_names() {
+                let message =
+                    format!("name must be None: the {} format has no names", format.name());
+                return Err(PyValueError::new_err(message));
+            }
             options.name(name);
         }
         if let Some(memory) = memory {
             options.memory(bytes(memory)?);
-        }
-        if let Some(format) = format {
-            let unknown = || format!("format must be one of {}, not {format:?}", formats());
-            options
-                .format(Format::from_name(format).ok_or_else(|| PyValueError::new_err(unknown()))?);
         }
         if let Some(compress) = compress {
             options.compress(compress);
