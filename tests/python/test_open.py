@@ -179,6 +179,8 @@ def test_a_file_is_an_operand_wherever_a_view_is():
     assert out.tolist() == np.stack([3 * a, a, a, a * (a > 2)]).tolist()
     assert_same(view[:, saved(picks, "picks.npy")], a[:, picks])
     assert_same(rs.view(a)[rs.open("mask.npy")], a[a > 2])
+    with pytest.raises(IndexError):
+        view[view.astype("f4")]
     line = np.zeros(2, int)
     rs.view(line)[[1, 0, 1]] = view[1]
     assert line.tolist() == [4, 5]

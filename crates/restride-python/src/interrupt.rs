@@ -43,11 +43,11 @@ impl Watch {
     }
 
     /// Runs a job that was given [`Self::callback`], without the GIL.
-    pub fn run(
+    pub fn run<T: Send>(
         self,
         py: Python<'_>,
-        job: impl Ungil + FnOnce() -> restride_io::Result<()>,
-    ) -> PyResult<()> {
+        job: impl Ungil + FnOnce() -> restride_io::Result<T>,
+    ) -> PyResult<T> {
         let outcome = py.detach(job);
         let raised = self.0.lock().unwrap_or_else(PoisonError::into_inner).raised.take();
         raised.map_or_else(|| outcome.map_err(file_exception), Err)

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use restride::{Chain, DynViewMut};
+use restride::{Chain, DynViewMut, Index};
 use restride_io::{FileView, ReadOptions};
 
 use crate::error::{OrRaise, file_exception};
@@ -27,10 +27,24 @@ impl InFile {
 
     /// Reads what `chain` selects into a destination of its shape and type.
     pub fn read(&self, py: Python<'_>, chain: Chain, to: &mut DynViewMut<'_>) -> PyResult<()> {
+        self.reading(py, chain, |options, view| options.read_into(view, to))
+    }
+
+    /// Reads what `chain` selects straight into an index's table.
+    pub fn read_index(&self, py: Python<'_>, chain: Chain) -> PyResult<Index> {
+        self.reading(py, chain, ReadOptions::read_index)
+    }
+
+    fn reading<T: Send>(
+        &self,
+        py: Python<'_>,
+        chain: Chain,
+        job: impl Send + FnOnce(&ReadOptions, &FileView) -> restride_io::Result<T>,
+    ) -> PyResult<T> {
         let (view, watch) = (self.view(chain)?, Watch::new());
         let mut options = ReadOptions::new();
         options.progress(watch.callback());
-        watch.run(py, || options.read_into(&view, to))
+        watch.run(py, || job(&options, &view))
     }
 
     pub fn explain(&self, chain: Chain) -> PyResult<String> {

@@ -96,7 +96,7 @@ impl View {
                 let array = self.read(py)?;
                 Ok(threads::run(py, &self.chain, || Index::from(&array)))
             }
-            Backing::File(_) => self.on_host(py)?.to_index(py),
+            Backing::File(file) => file.read_index(py, self.chain().clone()),
             Backing::Device(device) => self.on_device(py, device, |array| Ok(Index::from(&array))),
         }
     }
