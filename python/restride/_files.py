@@ -38,13 +38,24 @@ class ArrayInfo:
 
 
 class FileInfo(Sequence[ArrayInfo]):
-    """The arrays of a file in their order, with its `format` and its safetensors `metadata`."""
+    """The arrays of a file, in their order.
+
+    It also has the file's `format`, its safetensors `metadata`, and in `other_members` the names
+    of what an .npz file holds besides arrays.
+    """
 
     __module__ = "restride"
 
-    def __init__(self, format: str, arrays: Iterable[ArrayInfo], metadata: dict[str, str]) -> None:
+    def __init__(
+        self,
+        format: str,
+        arrays: Iterable[ArrayInfo],
+        metadata: dict[str, str],
+        other_members: list[str],
+    ) -> None:
         self.format = format
         self.metadata = metadata
+        self.other_members = other_members
         self._arrays = list(arrays)
 
     @overload
@@ -58,7 +69,7 @@ class FileInfo(Sequence[ArrayInfo]):
         return len(self._arrays)
 
     def __repr__(self) -> str:
-        return f"FileInfo({self.format!r}, {self._arrays!r}, metadata={self.metadata!r})"
+        return f"FileInfo{(self.format, self._arrays, self.metadata, self.other_members)!r}"
 
 
 def dtype_of(name: str, literal: str | None, size: int) -> np.dtype[Any]:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -90,7 +91,10 @@ def test_dtype_names_the_opaque_elements_of_npy(ml_dtypes, name):
 
 def test_info_lists_arrays_that_cannot_be_opened():
     np.savez_compressed("a.npz", x=np.ones((2, 3), "f4", "F"), things=np.array([{}]))
-    x, things = rs.info("a.npz")
+    with zipfile.ZipFile("a.npz", "a") as archive:
+        archive.writestr("notes.txt", "text")
+    x, things = info = rs.info("a.npz")
+    assert info.other_members == ["notes.txt"]
     assert x == rs.ArrayInfo("x", (2, 3), np.dtype("f4"), "float32", "F", 24, True)
     assert (things.dtype, things.type_name) == (None, "object")
     with pytest.raises(ValueError, match="pickle"):

@@ -112,5 +112,6 @@ pub fn info<'py>(
         )
     };
     let arrays: Vec<_> = file.arrays().iter().map(listed).collect::<PyResult<_>>()?;
-    call!(py, "restride._files", "FileInfo", file.format().name(), arrays, file.metadata())
+    let (format, others) = (file.format().name(), Vec::from_iter(file.other_members()));
+    call!(py, "restride._files", "FileInfo", format, arrays, file.metadata(), others)
 }
