@@ -51,14 +51,3 @@ pub use self::view_mut::DeviceViewMut;
 const THREADS: usize = 256;
 /// The bytes of the widest access to memory.
 const VECTOR: usize = 16;
-
-#[allow(dead_code)]
-trait ReverseAxes {
-    fn reverse_axes(&mut self);
-}
-
-impl ReverseAxes for crate::Chain {
-    fn reverse_axes(&mut self) {
-        *self = self.clone().transpose();
-    }
-}

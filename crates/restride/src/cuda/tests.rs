@@ -5,7 +5,9 @@ use std::env;
 use super::runtime::Buffer;
 use super::samples::{packed, shuffled};
 use super::{DeviceArray, DeviceView, DeviceViewMut, Limits, Sizes, Stream};
-use crate::{Array, Complex, DType, DynView, DynViewMut, Element, Error, Index, Order, Result};
+use crate::{
+    Array, Chain, Complex, DType, DynView, DynViewMut, Element, Error, Index, Order, Result,
+};
 use crate::{View, f16, ix};
 
 /// A new stream, or `None` where there is no GPU and no stand-in for one.
@@ -106,6 +108,46 @@ fn casts_of_extreme_values_give_the_bits_of_the_cpu() -> Result<()> {
     Ok(())
 }
 
+/// Each of these needs a part of the tile kernel that few random cases reach.
+#[test]
+fn awkward_tiles_give_the_bytes_of_the_cpu() -> Result<()> {
+    let Some(stream) = stream() else { return Ok(()) };
+    let bytes: Vec<u8> = shuffled(1 << 20).iter().map(|&at| at as u8).collect();
+    let array = upload(&bytes, &[bytes.len()], &stream)?;
+    let u8s = |shape: &[usize]| packed(DType::U8, shape);
+    let chains: [Chain; 5] = [
+        // Single stores at the ends of rows, and several tiles for each block.
+        u8s(&[1023, 1023]).transpose(),
+        // Chunks with gaps, of which the last would end outside the source.
+        u8s(&[20_000, 4]).index(ix![.., ..3])?,
+        // Factors that change inside a vector.
+        u8s(&[8192, 3]).flip(1)?.cast(DType::F32)?.affine(&[0.1, 0.2, 0.3], &[-1.0], 1)?,
+        // A lookup inside the tile.
+        packed(DType::I32, &[128, 192]).take(shuffled(128), 0)?.transpose(),
+        // Long rows that each start at another alignment.
+        u8s(&[40, 3000]).index(ix![.., 1..2050])?,
+    ];
+    for chain in chains {
+        let to = packed(chain.dtype(), chain.shape());
+        let [mut expected, mut found] = [(); 2].map(|()| vec![0; to.byte_range().len()]);
+        DynView::new(&bytes, chain.clone())?
+            .copy_into(&mut DynViewMut::new(&mut expected, to.clone())?)?;
+        // SAFETY: the chain lies in the array, as it does in the bytes.
+        let view = unsafe { DeviceView::from_raw(array.address(), chain, &stream) };
+        let limits = Limits { worth_tiling: 32 << 10, worth_cutting: 48 << 10, ..Limits::REAL };
+        let plan = limits.pretend(|| {
+            view.copy_to_host(&mut DynViewMut::new(&mut found, to)?)?;
+            view.explain()
+        })?;
+        assert!(
+            plan.contains("tiles of") && plan.contains("16-byte loads, 16-byte stores"),
+            "{plan}"
+        );
+        assert!(found == expected, "{plan}");
+    }
+    Ok(())
+}
+
 #[test]
 fn indices_on_the_device_are_checked_and_serve_on_the_host_too() -> Result<()> {
     let Some(stream) = stream() else { return Ok(()) };
@@ -148,7 +190,7 @@ fn a_long_mask_compresses_and_expands() -> Result<()> {
     let (mut array, mask) = (upload(&values, &[values.len()], &stream)?, index(&bits, &stream)?);
     let kept: Vec<i32> = values.iter().copied().filter(|&at| bits[at as usize]).collect();
     assert_eq!(
-        download::<i32>(&array.view().take(&mask, 0)?.take(5..-5, 0)?)?,
+        download::<i32>(&array.view().take(&mask, 0)?.index(ix![5..-5])?)?,
         kept[5..kept.len() - 5]
     );
 

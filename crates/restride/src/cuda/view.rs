@@ -3,8 +3,6 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-#[allow(unused_imports)]
-use super::ReverseAxes;
 use super::plan::{Bound, Effect, Job};
 use super::{DeviceArray, DeviceViewMut, Stream, transfer};
 use crate::view::forward::accessors;

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-#[allow(unused_imports)]
-use super::ReverseAxes;
 use super::plan::Effect;
 use super::{DeviceView, Stream, transfer};
 use crate::view::dynamic_mut::check_writable;

@@ -55,7 +55,11 @@ impl Repeats {
             Self::IfPicked(maps) => {
                 let maps = Arc::make_mut(maps);
                 maps.push(picked);
-                if maps.len() > MOST_UNSEARCHED && all_differ(&maps.remove(0)) != Some(true) {
+                // Searching an index that is on a device would fetch it.
+                if maps.len() > MOST_UNSEARCHED
+                    && !maps[0].is_resident()
+                    && all_differ(&maps.remove(0)) != Some(true)
+                {
                     *self = Self::Picked;
                 }
             }

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod banks;
+mod check;
 mod limits;
 mod nest;
 mod print;
@@ -89,12 +90,21 @@ impl<'a> Job<'a> {
         };
         let mut followers = Vec::new();
         let stages = lower(from.chain.source, &from.chain.ops, &mut followers);
+        let has_factors = |stage: &Stage| match stage {
+            Stage::Affine { factors, follower, .. } => {
+                check::lies_below(&followers[*follower], factors.scales.len())
+            }
+            _ => true,
+        };
+        assert!(stages.iter().all(has_factors), "steps keep to the factors that they are given");
+        let maps: Vec<Map> = [placed(to), placed(from)].into_iter().chain(followers).collect();
+        assert!(maps.iter().all(check::stays_in_lookups), "steps keep inside their lookups");
         Some(Self {
             source: from.chain.source,
             stages,
             target: to.chain.source,
             effect,
-            maps: [placed(to), placed(from)].into_iter().chain(followers).collect(),
+            maps,
             readable: from.memory.start as isize..from.memory.end as isize,
             limits: Limits::current(),
         })

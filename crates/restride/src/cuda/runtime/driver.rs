@@ -1,6 +1,5 @@
 //! The functions of the CUDA driver that are used.
 
-use std::env;
 use std::ffi::{CStr, OsStr, c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
 
@@ -77,8 +76,8 @@ impl Driver {
 
     fn start() -> Result<Self> {
         let usual = OsStr::new(if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" });
-        let named = env::var_os("RESTRIDE_CUDA_DRIVER");
-        let driver = Self::load(&[named.as_deref().unwrap_or(usual)])
+        let named = super::named("RESTRIDE_CUDA_DRIVER");
+        let driver = Self::load(&[named.as_ref().map_or(usual, |path| path.as_os_str())])
             .map_err(|reason| Error::CudaUnavailable { missing: "driver", reason })?;
         // SAFETY: it takes only flags, which must be zero.
         match unsafe { (driver.cuInit)(0) } {

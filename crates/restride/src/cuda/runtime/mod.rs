@@ -44,6 +44,11 @@ macro_rules! functions {
 }
 use functions;
 
+/// The library that a variable names, unless it is unset or empty.
+fn named(variable: &str) -> Option<std::path::PathBuf> {
+    std::env::var_os(variable).filter(|path| !path.is_empty()).map(Into::into)
+}
+
 /// The loader's own words are in the error's source.
 fn describe(error: &dyn std::error::Error) -> String {
     error.source().unwrap_or(error).to_string()

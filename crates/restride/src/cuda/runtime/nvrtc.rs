@@ -1,10 +1,10 @@
 //! NVIDIA's run-time compiler, which needs no driver.
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_int};
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 use std::ptr::null;
 use std::sync::OnceLock;
-use std::{env, fs};
 
 use super::functions;
 use crate::{Error, Result};
@@ -49,7 +49,7 @@ impl Nvrtc {
         if let Some(nvrtc) = NVRTC.get() {
             return Ok(nvrtc);
         }
-        let nvrtc = Self::open(env::var_os("RESTRIDE_NVRTC").map(PathBuf::from).as_deref())?;
+        let nvrtc = Self::open(super::named("RESTRIDE_NVRTC").as_deref())?;
         Ok(NVRTC.get_or_init(|| nvrtc))
     }
 
