@@ -35,7 +35,8 @@ pub enum Sizes {
 
 impl DeviceView<'_> {
     /// Binds a chain to device memory that restride does not own, with the chain's byte 0 at
-    /// `origin`. The chain may reach below it.
+    /// `origin`. The chain may reach below it. Kernels may read, and ignore, the bytes between the
+    /// elements, and those from the multiple of 16 before the first.
     ///
     /// # Safety
     ///

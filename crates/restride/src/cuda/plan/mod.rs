@@ -52,8 +52,9 @@ pub(super) struct Job<'a> {
     pub effect: Effect<'a>,
     /// The destination's map, the source's, and those that pick factors.
     maps: Vec<Map>,
-    /// The source's memory, all of which may be read to fill a vector.
-    readable: Range<isize>,
+    /// Where the source's memory ends. Anything before may be read to fill an aligned vector, since
+    /// CUDA's allocations start on one.
+    source_end: usize,
     pub limits: Limits,
 }
 
@@ -105,7 +106,7 @@ impl<'a> Job<'a> {
             target: to.chain.source,
             effect,
             maps,
-            readable: from.memory.start as isize..from.memory.end as isize,
+            source_end: from.memory.end as usize,
             limits: Limits::current(),
         })
     }

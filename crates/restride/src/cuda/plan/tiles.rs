@@ -75,7 +75,7 @@ fn trim(mut main: Nest, steps: &[usize], job: &Job<'_>) -> (Nest, Vec<Nest>) {
     if let Some(digit) = outermost.filter(|&digit| main.len(digit) > steps[digit])
         && may_cut
         && main.pitch(SOURCE, steps) > main.widths[SOURCE]
-        && (main.reach(SOURCE).end as usize).next_multiple_of(VECTOR) > job.readable.end as usize
+        && (main.reach(SOURCE).end as usize).next_multiple_of(VECTOR) > job.source_end
     {
         cut(&mut main, digit);
     }
@@ -83,14 +83,10 @@ fn trim(mut main: Nest, steps: &[usize], job: &Job<'_>) -> (Nest, Vec<Nest>) {
 }
 
 fn geometry(nest: &Nest, steps: &[usize], budget: usize, job: &Job<'_>) -> Geometry {
-    // Chunks are aligned, so they take in the neighbours of the elements at both ends.
-    let (low, high) = nest.maps[SOURCE].bounds().expect("the layout has been validated");
-    let inside = |chunk: usize| {
-        let down = -(chunk as isize);
-        low & down >= job.readable.start && (high & down) + chunk as isize <= job.readable.end
-    };
+    // Chunks are aligned, so the last may take in bytes after the last element.
+    let end = nest.reach(SOURCE).end as usize;
     let mut pitches = [TARGET, SOURCE].map(|side| nest.pitch(side, steps));
-    while !inside(pitches[SOURCE]) {
+    while end.next_multiple_of(pitches[SOURCE]) > job.source_end {
         pitches[SOURCE] /= 2;
     }
     let strides = |digit| nest.maps.iter().flat_map(|map| map.strides_of(digit)).collect();
