@@ -4,6 +4,7 @@ mod convert;
 mod failure;
 mod info;
 mod input;
+mod onnx;
 mod progress;
 mod signals;
 mod steps;
@@ -25,6 +26,8 @@ enum Command {
     Info(info::Info),
     /// Apply steps to a file's arrays, and write the result
     Convert(Box<convert::Convert>),
+    /// Take the needless Transposes out of an ONNX model
+    Onnx(onnx::Onnx),
     /// Print a script that makes a shell complete this command
     Completions {
         /// The shell to write it for
@@ -43,6 +46,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match Command::try_parse_from(args) {
         Ok(Command::Info(info)) => info.run(),
         Ok(Command::Convert(convert)) => convert.run(),
+        Ok(Command::Onnx(onnx)) => onnx.run(),
         Ok(Command::Completions { shell }) => completions(shell),
         Err(error) if error.use_stderr() => Err(Failure::from(error)),
         Err(help) => terminal::print(help),

@@ -1,0 +1,17 @@
+//! An ONNX model as messages: reading, writing and plain edits, with no notion of layout.
+
+mod external;
+mod file;
+pub(crate) mod graph;
+mod node;
+mod tensor;
+
+#[allow(missing_docs, clippy::all, reason = "generated from schema.proto")]
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/generated/mod.rs"));
+}
+
+pub(crate) use self::external::Folder;
+pub(crate) use self::file::Output;
+pub(crate) use self::generated::schema::*;
+pub(crate) use self::tensor::Element;

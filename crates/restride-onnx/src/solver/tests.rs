@@ -1,0 +1,147 @@
+//! The solver against brute force, on small random graphs.
+
+use super::*;
+use crate::order::identity;
+
+struct Dice(u64);
+
+impl Dice {
+    fn below(&mut self, bound: usize) -> usize {
+        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (self.0 >> 33) as usize % bound
+    }
+}
+
+fn all_layouts(rank: usize) -> Vec<Permutation> {
+    let lists = (0..rank.pow(rank as u32))
+        .map(|code| (0..rank as u32).map(move |digit| code / rank.pow(digit) % rank));
+    lists.filter_map(|axes| Permutation::new(axes).ok()).collect()
+}
+
+/// Each operator writes a tensor and reads earlier ones, often through a transposition.
+fn random_problem(seed: u64, rank: usize, most_carrying: usize) -> Problem<'static> {
+    let (mut dice, layouts) = (Dice(seed), all_layouts(rank));
+    let mut problem = Problem::default();
+    let mut carrying = 0;
+    for index in 0..most_carrying + 4 {
+        let bytes = [(1 + dice.below(50) as u64) << 24; 3];
+        problem.tensors.push(Tensor { bytes, units: 0, joined: false });
+        let carries = index > 0 && carrying < most_carrying && dice.below(4) > 0;
+        carrying += usize::from(carries);
+        let pin = |tensor, view: Permutation| Pin {
+            tensor,
+            axes: view.into_iter().zip((0..rank).map(|axis| axis * usize::from(carries))).collect(),
+        };
+        let mut pins = vec![pin(index, identity(rank))];
+        for _ in 0..index.min(1 + dice.below(2)) {
+            pins.push(pin(dice.below(index), layouts[dice.below(layouts.len())]));
+        }
+        let start = identity(if carries { rank } else { 1 });
+        problem.operators.push(Operator {
+            start,
+            pins,
+            price: Box::new(|_| Some(0)),
+            hints: vec![],
+        });
+    }
+    problem
+}
+
+fn bytes_moved(problem: &Problem<'_>, labels: &[Permutation]) -> u64 {
+    let mut wanted = vec![BTreeSet::new(); problem.tensors.len()];
+    for (operator, &label) in problem.operators.iter().zip(labels) {
+        operator.pins.iter().for_each(|pin| _ = wanted[pin.tensor].insert(pin.layout(label)));
+    }
+    problem
+        .tensors
+        .iter()
+        .zip(wanted)
+        .map(|(t, wanted)| t.bytes[0] * (wanted.len() as u64 - 1))
+        .sum()
+}
+
+fn brute_force(problem: &Problem<'_>, labels: &mut Vec<Permutation>) -> u64 {
+    let Some(operator) = problem.operators.get(labels.len()) else {
+        return bytes_moved(problem, labels);
+    };
+    let costs = all_layouts(operator.start.rank()).into_iter().map(|label| {
+        labels.push(label);
+        let cost = brute_force(problem, labels);
+        labels.pop();
+        cost
+    });
+    costs.min().unwrap()
+}
+
+/// The bytes moved at first, by the solver's answer, and by the best answer.
+fn outcomes(problem: &Problem<'_>) -> [u64; 3] {
+    let start: Vec<_> = problem.operators.iter().map(|operator| operator.start).collect();
+    let best = brute_force(problem, &mut Vec::new());
+    [bytes_moved(problem, &start), bytes_moved(problem, &problem.solve()), best]
+}
+
+/// Gives each tensor and operator one of two layouts, and transposes exactly where they differ, as
+/// in a network that was converted from one layout to the other.
+fn make_consistent(problem: &mut Problem<'_>, seed: u64) {
+    let mut dice = Dice(!seed);
+    let flipped: Vec<_> = problem.operators.iter().map(|_| dice.below(2)).collect();
+    for (index, operator) in problem.operators.iter_mut().enumerate() {
+        let carries = operator.start.rank() > 1;
+        for pin in operator.pins.iter_mut().filter(|_| carries) {
+            let first = flipped[index] ^ flipped[pin.tensor];
+            pin.axes = vec![(first, 0), (1 - first, 1)];
+        }
+    }
+}
+
+#[test]
+fn two_layouts_are_solved_exactly() {
+    let mut improved = 0;
+    for seed in 0..400 {
+        let mut problem = random_problem(seed, 2, 8);
+        make_consistent(&mut problem, seed);
+        let [start, found, best] = outcomes(&problem);
+        assert_eq!(found, best, "seed {seed}");
+        improved += usize::from(found < start);
+    }
+    assert!(improved > 200, "the graphs are too easy: {improved}");
+}
+
+#[test]
+fn more_layouts_come_close_and_never_lose() {
+    let (mut exact, mut total_found, mut total_best) = (0, 0, 0);
+    for seed in 0..200 {
+        let [start, found, best] = outcomes(&random_problem(seed, 3, 4));
+        assert!(best <= found && found <= start, "seed {seed}");
+        exact += usize::from(found == best);
+        (total_found, total_best) = (total_found + found, total_best + best);
+    }
+    // With more than two layouts the problem is NP-hard. These bounds catch a weaker search.
+    assert!(exact >= 170, "{exact} of 200 are optimal");
+    assert!(total_found * 100 <= total_best * 102, "{total_found} against {total_best}");
+}
+
+#[test]
+fn a_move_that_loses_at_another_size_is_refused() {
+    let carrier_moves = |bytes| {
+        let tensor = |bytes| Tensor { bytes, units: 0, joined: false };
+        let operator = |rank, pins: Vec<(usize, [(usize, usize); 2])>| Operator {
+            start: identity(rank),
+            pins: pins
+                .into_iter()
+                .map(|(tensor, axes)| Pin { tensor, axes: axes.into() })
+                .collect(),
+            price: Box::new(|_| Some(0)),
+            hints: vec![],
+        };
+        let operators = vec![
+            operator(1, vec![(0, [(0, 0), (1, 0)])]),
+            operator(2, vec![(0, [(1, 0), (0, 1)]), (1, [(0, 0), (1, 1)])]),
+            operator(1, vec![(1, [(0, 0), (1, 0)])]),
+        ];
+        let problem = Problem { tensors: vec![tensor([900; 3]), tensor(bytes)], operators };
+        !problem.solve()[1].is_identity()
+    };
+    assert!(carrier_moves([100, 10, 900]));
+    assert!(!carrier_moves([100, 10, 901]));
+}
