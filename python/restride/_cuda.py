@@ -61,12 +61,15 @@ class _Torch(DeviceLender, _sources.Torch):
     has_current_stream = True
 
     def stream(self) -> int:
-        return sys.modules["torch"].cuda.current_stream(self.ordinal).cuda_stream or _LEGACY_STREAM
+        torch = sys.modules["torch"]
+        # The public way builds an object, which takes as long as the GPU does for megabytes.
+        if raw_stream := getattr(torch._C, "_cuda_getCurrentRawStream", None):
+            return raw_stream(self.ordinal) or _LEGACY_STREAM
+        return torch.cuda.current_stream(self.ordinal).cuda_stream or _LEGACY_STREAM
 
-    def export(self) -> object:
-        # PyTorch exports only from its current device.
-        with sys.modules["torch"].cuda.device(self.ordinal):
-            return super().export()
+    def capsule(self) -> object:
+        # Jobs run on PyTorch's own stream, so there are no two streams for `__dlpack__` to order.
+        return sys.modules["torch"].utils.dlpack.to_dlpack(self.tensor)
 
     def empty(self, shape: list[int], dtype: np.dtype[Any], order: Literal["C", "F"]) -> Any:
         torch = sys.modules["torch"]
@@ -135,7 +138,8 @@ def load_nvrtc() -> None:
     # NVRTC looks for these by name, even where another library has loaded it from the wheel.
     for builtins in _in_wheels("libnvrtc-builtins"):
         _load(builtins)
-    # One that PyTorch or CuPy has loaded goes first, since it is sure to suit the driver.
-    for library in ("libnvrtc.so.13", "libnvrtc.so.12", *_in_wheels("libnvrtc")):
-        if _load(library):
-            return
+    # One of each version, from which the back end picks the newest that the driver can take. By
+    # name comes first, which finds one that PyTorch or CuPy has loaded.
+    for name in ("libnvrtc.so.13", "libnvrtc.so.12"):
+        in_wheels = (library for library in _in_wheels("libnvrtc") if library.endswith(name))
+        any(map(_load, (name, *in_wheels)))

@@ -95,10 +95,13 @@ class Torch(_AligningLender):
             self.tensor = tensor.new_empty(0).set_(tensor.untyped_storage(), *layout)
 
     def export(self) -> object:
-        capsule = super().export()
+        capsule = self.capsule()
         self.storage = self.tensor.untyped_storage()
         self.place = self.storage.data_ptr(), self.storage.nbytes()
         return capsule
+
+    def capsule(self) -> object:
+        return super().export()
 
     def check(self) -> None:
         if (self.storage.data_ptr(), self.storage.nbytes()) != self.place:

@@ -117,10 +117,10 @@ def counting(*shape):
     return np.arange(math.prod(shape)).reshape(shape)
 
 
-def capsule_address(capsule):
-    """Where a capsule's `DLManagedTensorVersioned` is."""
+def capsule_address(capsule, name=b"dltensor_versioned"):
+    """Where a capsule's managed tensor is."""
     signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    return signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    return signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name)
 
 
 def peak_memory():

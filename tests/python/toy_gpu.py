@@ -135,9 +135,10 @@ class Array:
                 call("cuStreamWaitEvent", stream or 1, event, 0)
                 call("cuEventDestroy_v2", event)
         capsule = self.layout.__dlpack__(max_version=max_version)
-        (ctypes.c_int32 * 2).from_address(capsule_address(capsule) + 40)[:] = (
-            self.__dlpack_device__()
+        tensor = (
+            capsule_address(capsule) + 32 if max_version else capsule_address(capsule, b"dltensor")
         )
+        (ctypes.c_int32 * 2).from_address(tensor + 8)[:] = self.__dlpack_device__()
         return capsule
 
 
@@ -197,12 +198,6 @@ class Tensor(Array):
         memory = self.memory
         return SimpleNamespace(data_ptr=lambda: memory.address, nbytes=lambda: memory.size)
 
-    def __dlpack__(self, **options):
-        assert current.ordinal == self.device.ordinal, (
-            "PyTorch exports only from its current device"
-        )
-        return super().__dlpack__(**options)
-
 
 class _NotStrided:
     """Unequal to any `layout`, which spares the tensor the check of its storage's size."""
@@ -216,13 +211,14 @@ def _empty_permuted(shape, axes, **options):
 
 
 as_torch = SimpleNamespace(
+    _C=SimpleNamespace(_cuda_getCurrentRawStream=stream),
+    utils=SimpleNamespace(
+        dlpack=SimpleNamespace(to_dlpack=lambda tensor: Array.__dlpack__(tensor, stream=-1))
+    ),
     Tensor=Tensor,
     dtype=(),
     strided=_NotStrided(),
     empty=lambda shape, **options: empty(shape, kind=Tensor, **options),
     empty_permuted=_empty_permuted,
-    cuda=SimpleNamespace(
-        device=Device, current_stream=lambda ordinal: SimpleNamespace(cuda_stream=stream(ordinal))
-    ),
     **{name: np.dtype(name) for name in np.sctypeDict if name[-1].isdigit() or name == "bool"},
 )
