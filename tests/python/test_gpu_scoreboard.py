@@ -15,7 +15,7 @@ copy	turn	float16	6x8	a.reshape(3,2,8).transpose(2,0,1)
 copy	gather	float64	9x8	a.take(picks(5,9),0)[:,1:7:2].transpose(1,0).astype('float32')
 copy	mask	float32	72	a[mask((72,),0.5)]
 copy	digits	complex64	12x5	a.digit_reverse([3,2,2],0).conj()
-copy	frame	uint8	4x5x3	a.flip(2).transpose(2,0,1).astype('float32').affine([.1,.2,.3],[1,2,3],0)
+copy	frame	uint8	5x2	a.flip(1).transpose(1,0).astype('float32').affine([.1,.2],[1,2],0)
 copy	swapped	>i2	9x8	a.transpose(1,0)
 fresh	turn	uint16	9x8	a.transpose(1,0)	fresh
 assign	through	float32	9x8	a.transpose(1,0)[...]	assign

@@ -25,7 +25,9 @@ mod cuda {
         if env::var_os("RESTRIDE_STANDIN").is_none() {
             let absent = "it must run under tests/standin/run";
             assert!(env::var_os("CI").is_none(), "{absent}");
-            return writeln!(stderr(), "SKIPPED {test}: {absent}").unwrap();
+            // Unlike `eprintln!`, this gets past the test harness.
+            let _ = writeln!(stderr(), "SKIPPED {test}: {absent}");
+            return;
         }
         job(&Stream::new(0).unwrap()).unwrap();
         if env::var_os(PLANTED).is_some() {

@@ -29,7 +29,7 @@ impl Tools {
         let Some(wheels) = wheels else {
             let absent = "NVIDIA's wheels are not in .venv; scripts/python-env puts them there";
             assert!(env::var_os("CI").is_none(), "{absent}");
-            writeln!(stderr(), "SKIPPED the disassembly: {absent}").unwrap();
+            let _ = writeln!(stderr(), "SKIPPED the disassembly: {absent}");
             return None;
         };
         let nvrtc = Nvrtc::open(Some(&wheels.join("lib/libnvrtc.so.13"))).unwrap();
@@ -58,22 +58,34 @@ impl Tools {
 /// Lines such as `/*00a0*/ @!P0 LDG.E.128.CONSTANT R4, desc[UR4][R2.64] ;`.
 struct Listing(String);
 
+fn is_wide(opcode: &str) -> bool {
+    opcode.split('.').any(|modifier| modifier == "128")
+}
+
 impl Listing {
-    /// The instructions of one kind, each with its modifiers.
-    fn opcodes<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a str> {
+    /// Each instruction's name, with its modifiers.
+    fn opcodes(&self) -> impl Iterator<Item = &str> {
         (self.0.lines())
             .filter_map(|line| line.split_once("*/"))
             .filter_map(|(_, text)| text.split_whitespace().find(|word| !word.starts_with('@')))
-            .filter(move |opcode| opcode.split('.').next() == Some(kind))
+    }
+
+    fn of_kind(&self, kind: &str) -> impl Iterator<Item = &str> {
+        self.opcodes().filter(move |opcode| opcode.split('.').next() == Some(kind))
     }
 
     fn has_wide(&self, kind: &str) -> bool {
-        self.opcodes(kind).any(|opcode| opcode.split('.').any(|modifier| modifier == "128"))
+        self.of_kind(kind).any(is_wide)
+    }
+
+    fn wide_loads_before_any_store(&self) -> usize {
+        let opening = self.opcodes().take_while(|opcode| !opcode.starts_with("STG"));
+        opening.filter(|opcode| opcode.starts_with("LDG") && is_wide(opcode)).count()
     }
 
     /// Spilled registers go there, and so do arrays that are indexed at run time.
     fn uses_local_memory(&self) -> bool {
-        self.opcodes("STL").chain(self.opcodes("LDL")).next().is_some()
+        self.of_kind("STL").chain(self.of_kind("LDL")).next().is_some()
     }
 }
 
@@ -92,6 +104,18 @@ fn every_family_has_wide_accesses_and_no_spills() {
         flaws.extend(failed.map(|(_, flaw)| format!("{} {flaw}", sample.name)));
     }
     assert!(flaws.is_empty(), "{flaws:#?}");
+}
+
+/// The compiler likes to sink each load down to its store, which leaves the memory waiting.
+#[test]
+fn copies_of_rows_keep_four_loads_in_flight() {
+    let Some(tools) = Tools::find() else { return };
+    let samples = samples::all();
+    for name in ["run copy", "row gather"] {
+        let sample = samples.iter().find(|sample| sample.name == name).unwrap();
+        let loads = tools.disassemble(name, &sample.source).wide_loads_before_any_store();
+        assert!(loads >= 4, "{name} has {loads}");
+    }
 }
 
 #[test]
@@ -113,6 +137,6 @@ fn narrow_accesses_and_local_memory_are_noticed() {
     let listing = tools.disassemble("a poor kernel", source);
     assert!(listing.uses_local_memory());
     for kind in ["LDG", "STG"] {
-        assert!(listing.opcodes(kind).next().is_some() && !listing.has_wide(kind));
+        assert!(listing.of_kind(kind).next().is_some() && !listing.has_wide(kind));
     }
 }
