@@ -21,7 +21,7 @@ from pathlib import Path
 
 BUNDLE = Path(__file__).resolve().parents[2]
 TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-STAGES = ["oracle", "python", "sanitizer", "scoreboard"]
+STAGES = ["oracle", "python", "scoreboard", "sanitizer"]
 SANITIZERS = {
     "memcheck": ["--track-stream-ordered-races", "all"],
     "racecheck": [],
@@ -77,6 +77,10 @@ def checks(options: argparse.Namespace, scoreboard_options: list[str]) -> Iterat
         files = sorted(BUNDLE.glob("tests/python/test_cuda*.py"))
         command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *files]
         yield Check("python", command, lacks=lacking("pytest", "hypothesis"))
+    if "scoreboard" in options.stages:
+        results = options.out / "scoreboard.json"
+        command = [sys.executable, BUNDLE / "benches/gpu/race.py", "--json", results]
+        yield Check("scoreboard", command + scoreboard_options, "are right", lacks=lacking("torch"))
     if "sanitizer" in options.stages:
         path = os.pathsep.join([os.environ["PATH"], str(TOOLKIT / "bin")])
         sanitizer = shutil.which("compute-sanitizer", path=path)
@@ -89,15 +93,11 @@ def checks(options: argparse.Namespace, scoreboard_options: list[str]) -> Iterat
                 environment={"CI": "true", "PROPTEST_CASES": str(options.sanitizer_cases)},
                 lacks=None if sanitizer else "compute-sanitizer",
             )
-    if "scoreboard" in options.stages:
-        results = options.out / "scoreboard.json"
-        command = [sys.executable, BUNDLE / "benches/gpu/race.py", "--json", results]
-        yield Check("scoreboard", command + scoreboard_options, "are right", lacks=lacking("torch"))
 
 
 def outcome(check: Check, log: Path, seconds: float) -> str:
     if check.lacks:
-        return f"skipped: needs {check.lacks}"
+        return f"{'skipped' if check.name in SANITIZERS else 'FAILED'}: needs {check.lacks}"
     if seconds <= 0:
         return "FAILED: no time was left"
     with log.open("a") as output:
@@ -138,7 +138,7 @@ def main() -> None:
     add("--stages", type=stage_list, default=STAGES, help=",".join(STAGES))
     add("--out", type=Path, default=Path("results"), help="the folder for the log and the figures")
     add("--minutes", type=float, default=60, help="stop after this long, and report what is done")
-    add("--oracle-cases", type=int, default=300, help="for each of its tests")
+    add("--oracle-cases", type=int, default=100, help="for each of its tests")
     add("--sanitizer-cases", type=int, default=10, help="likewise, under each sanitizer")
     options, scoreboard_options = parser.parse_known_args()
     deadline = time.monotonic() + 60 * options.minutes

@@ -53,6 +53,14 @@ EXPORT Result cuStreamGetCtx(void* handle, Device** context) {
     return call([&] { *context = &any_stream_at(handle).device; });
 }
 
+/// Graphs are not modelled, so no stream is ever being captured.
+EXPORT Result cuStreamIsCapturing(void* handle, int* status) {
+    return call([&] {
+        any_stream_at(handle);
+        *status = 0;
+    });
+}
+
 EXPORT Result cuStreamSynchronize(void* handle) {
     return call([&] { finish(any_stream_at(handle).now()); });
 }
