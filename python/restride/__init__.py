@@ -9,6 +9,7 @@ view. Copying it moves every byte once.
 (2, 3, 56, 56)
 """
 
+from . import onnx
 from ._files import ArrayInfo, FileInfo
 from ._native import (
     Indexer,
@@ -36,6 +37,7 @@ __all__ = [
     "copyto",
     "get_threads",
     "info",
+    "onnx",
     "open",
     "set_threads",
     "stack",

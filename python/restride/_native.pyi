@@ -29,6 +29,7 @@ __all__ = [
     "get_threads",
     "info",
     "open",
+    "optimize_onnx",
     "run_command",
     "set_threads",
     "stack",
@@ -239,6 +240,9 @@ def stack(
     dtype: _DType | None = None,
     casting: _Casting = "same_kind",
 ) -> Any: ...
+def optimize_onnx(
+    src: str | PathLike[str], dst: str | PathLike[str], options: dict[str, Any]
+) -> tuple[str, str]: ...
 def run_command(args: Sequence[str]) -> int: ...
 def get_threads() -> int: ...
 def set_threads(threads: int | None) -> None: ...

@@ -1,6 +1,7 @@
 //! The library's errors, as the exceptions that NumPy and Python raise for the same mistakes.
 
 use std::io;
+use std::path::Path;
 
 use pyo3::exceptions::{
     PyIndexError, PyKeyError, PyMemoryError, PyOSError, PyRuntimeError, PyTypeError, PyValueError,
@@ -55,28 +56,38 @@ pub fn exception(error: Error) -> PyErr {
 #[cold]
 pub fn file_exception(error: restride_io::Error) -> PyErr {
     let message = error.to_string();
-    // Given an error number, `OSError` turns into the subclass for it.
-    let numbered = |errno: Bound<'_, PyAny>, text: String| {
-        PyOSError::new_err((errno.unbind(), text, error.path().as_os_str().to_owned()))
-    };
-    let raised = Python::attach(|py| match error.kind() {
-        ErrorKind::Io(cause) => Ok(match cause.raw_os_error().filter(|_| cfg!(unix)) {
-            Some(errno) => {
-                let text = call!(py, "os", "strerror", errno)?.extract()?;
-                numbered(errno.into_pyobject(py)?.into_any(), text)
-            }
-            None => io::Error::new(cause.kind(), message).into(),
-        }),
-        ErrorKind::Exists => {
-            let text = "File exists, and only force=True replaces it".into();
-            Ok(numbered(py.import("errno")?.getattr("EEXIST")?, text))
+    match error.kind() {
+        ErrorKind::Io(cause) => io_exception(cause, error.path(), message),
+        ErrorKind::Exists => exists_exception(error.path()),
+        ErrorKind::Changed => PyOSError::new_err(message),
+        ErrorKind::NoSuchArray(_) => PyKeyError::new_err(message),
+        ErrorKind::Engine(cause) => exception(cause.clone()),
+        _ => PyValueError::new_err(message),
+    }
+}
+
+/// Given an error number, `OSError` turns into the subclass for it.
+fn numbered(path: &Path, describe: impl FnOnce(Python<'_>) -> PyResult<(i32, String)>) -> PyErr {
+    match Python::attach(describe) {
+        Ok((errno, text)) => PyOSError::new_err((errno, text, path.as_os_str().to_owned())),
+        Err(failure) => failure,
+    }
+}
+
+#[cold]
+pub fn io_exception(cause: &io::Error, path: &Path, message: String) -> PyErr {
+    match cause.raw_os_error().filter(|_| cfg!(unix)) {
+        Some(errno) => {
+            numbered(path, |py| Ok((errno, call!(py, "os", "strerror", errno)?.extract()?)))
         }
-        ErrorKind::Changed => Ok(PyOSError::new_err(message)),
-        ErrorKind::NoSuchArray(_) => Ok(PyKeyError::new_err(message)),
-        ErrorKind::Engine(cause) => Ok(exception(cause.clone())),
-        _ => Ok(PyValueError::new_err(message)),
-    });
-    raised.unwrap_or_else(|failure| failure)
+        None => io::Error::new(cause.kind(), message).into(),
+    }
+}
+
+#[cold]
+pub fn exists_exception(path: &Path) -> PyErr {
+    let text = "File exists, and only force=True replaces it".into();
+    numbered(path, |py| Ok((py.import("errno")?.getattr("EEXIST")?.extract()?, text)))
 }
 
 #[cold]

@@ -20,6 +20,7 @@ mod interrupt;
 mod join;
 mod key;
 mod ndarray;
+mod onnx;
 mod threads;
 mod view;
 
@@ -40,6 +41,7 @@ mod _native {
     use crate::{
         files::{info, open},
         join::{concatenate, stack},
+        onnx::optimize_onnx,
         threads::{get_threads, set_threads},
         view::{Indexer, View, ascontiguousarray, copyto, view_of},
     };

@@ -1,0 +1,82 @@
+"""Takes the needless Transposes out of ONNX models. It does not need the `onnx` package."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import SupportsIndex
+
+from . import _native
+
+__all__ = ["Remaining", "Report", "Totals", "optimize"]
+
+_ByName = Mapping[str, Iterable[SupportsIndex]]
+
+
+@dataclass(frozen=True)
+class Totals:
+    """The size of a graph. `bytes` is what its Transposes write in one run."""
+
+    nodes: int
+    transposes: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Remaining:
+    """A Transpose that stays, by the tensor that it writes, and why."""
+
+    output: str
+    perm: tuple[int, ...]
+    bytes: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """The Transposes of a model's main graph, before and after. It prints as a table."""
+
+    before: Totals
+    after: Totals
+    remaining: tuple[Remaining, ...]
+    _text: str = field(repr=False, compare=False)
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def optimize(
+    src: str | os.PathLike[str],
+    dst: str | os.PathLike[str],
+    *,
+    channels_last: bool = False,
+    input_layout: _ByName | None = None,
+    output_layout: _ByName | None = None,
+    input_shape: _ByName | None = None,
+    force: bool = False,
+) -> Report:
+    """Write the model at `src` to `dst`, with the layouts that move the fewest bytes.
+
+    `channels_last` makes convolutions and pools channels-last operators, as functions with standard
+    bodies. `input_layout={"image": (0, 2, 3, 1)}` changes an input, so that callers pass
+    `old.transpose(0, 2, 3, 1)`, and `output_layout` reads the same way. `input_shape` gives typical
+    shapes of the inputs of `src`, at which bytes are counted; dynamic axes stay dynamic.
+
+    External data goes beside `dst`, with `.data` added to its name. Only `force` replaces a file. A
+    damaged model, or an option that does not fit it, raises `ValueError` and leaves no output.
+    """
+
+    def lists(given: _ByName | None) -> dict[str, list[SupportsIndex]]:
+        return {name: list(numbers) for name, numbers in (given or {}).items()}
+
+    options = {
+        "channels_last": bool(channels_last),
+        "input_layout": lists(input_layout),
+        "output_layout": lists(output_layout),
+        "input_shape": lists(input_shape),
+        "force": bool(force),
+    }
+    data, text = _native.optimize_onnx(src, dst, options)
+    report = json.loads(data)
+    remaining = (Remaining(**one | {"perm": tuple(one["perm"])}) for one in report["remaining"])
+    return Report(Totals(**report["before"]), Totals(**report["after"]), tuple(remaining), text)
