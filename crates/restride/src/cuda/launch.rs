@@ -13,6 +13,7 @@ use crate::{Error, Result};
 /// Every address among the program's values must be valid for what its kernel does there, in this
 /// stream's order.
 pub(super) unsafe fn launch(program: &Program, stream: &Stream) -> Result<()> {
+    stream.refuse_capture()?;
     let mut uses = Uses { stream, shared: Vec::new(), own: Vec::new() };
     let mut words: Vec<u64> =
         program.words.iter().map(|word| uses.value(word)).collect::<Result<_>>()?;

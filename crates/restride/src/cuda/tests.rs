@@ -270,23 +270,27 @@ fn an_expression_sees_each_element_once() -> Result<()> {
 }
 
 #[test]
-fn the_corners_of_an_array_beyond_4_gib_are_reached() -> Result<()> {
+fn the_corners_of_arrays_on_both_sides_of_4_gib_are_reached() -> Result<()> {
+    [65_472, 65_600].into_iter().try_for_each(reach_corners)
+}
+
+fn reach_corners(side: usize) -> Result<()> {
     let Some(stream) = stream() else { return Ok(()) };
-    const SIDE: usize = 65_600;
-    let buffer = match Buffer::new(SIDE * SIDE, &stream) {
+    let count = side / 64;
+    let buffer = match Buffer::new(side * side, &stream) {
         Err(error @ Error::DeviceOutOfMemory { .. }) if env::var_os("CI").is_none() => {
             eprintln!("skipped: {error}");
             return Ok(());
         }
         buffer => buffer?,
     };
-    let mut huge = DeviceArray { buffer, chain: packed(DType::U8, &[SIDE, SIDE]) };
+    let mut huge = DeviceArray { buffer, chain: packed(DType::U8, &[side, side]) };
     // The first and last 64 rows and columns.
-    let corners = || ix![..;1024, ..64, ..;1024, ..64];
+    let corners = || ix![..;count - 1, ..64, ..;count - 1, ..64];
     let values: Vec<u8> = shuffled(1 << 14).iter().map(|&at| at as u8).collect();
     let small = upload(&values, &[2, 64, 2, 64], &stream)?;
     Limits { worth_tiling: 0, ..Limits::REAL }.pretend(|| {
-        let blocks = [1025, 64, 1025, 64];
+        let blocks = [count, 64, count, 64];
         huge.view_mut()
             .reshape(blocks)?
             .index(corners())?

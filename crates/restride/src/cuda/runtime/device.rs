@@ -147,7 +147,7 @@ impl Device {
         if let Some(&kernel) = lock(&self.kernels).get(text.key()) {
             return Ok(kernel);
         }
-        let (nvrtc, source) = (Nvrtc::get()?, text.source());
+        let (nvrtc, source) = (Nvrtc::get(self.driver.major_version()?)?, text.source());
         let compile = || nvrtc.compile(&source, self.architecture);
         let key = format!("{}\n{source}", nvrtc.settings(self.architecture));
         let cubin = cache::folder().map_or_else(compile, |at| cache::cached(&at, &key, compile))?;

@@ -25,6 +25,7 @@ pub(super) struct PoolProperties {
 
 functions!(Driver {
     cuInit(c_uint);
+    cuDriverGetVersion(*mut c_int);
     cuGetErrorName(c_int, *mut *const c_char);
     cuDeviceGetCount(*mut c_int);
     cuDeviceGet(*mut c_int, c_int);
@@ -91,6 +92,29 @@ impl Driver {
                 Err(Error::CudaUnavailable { missing, reason })
             }
         }
+    }
+
+    /// The newest major version of CUDA whose code it can load.
+    pub fn major_version(&self) -> Result<c_int> {
+        let mut version = 0;
+        // SAFETY: it writes one integer.
+        unsafe { call!(self, cuDriverGetVersion(&mut version)) }.map(|()| version / 1000)
+    }
+
+    /// Whether a stream is being captured in a graph. A driver that cannot say has no graphs.
+    ///
+    /// # Safety
+    ///
+    /// The stream must be alive, and its context current.
+    pub unsafe fn is_capturing(&self, stream: Handle) -> Result<bool> {
+        type Query = unsafe extern "C" fn(Handle, *mut c_int) -> c_int;
+        static QUERY: OnceLock<Option<Query>> = OnceLock::new();
+        // SAFETY: the signature is the header's, and the driver is never unloaded.
+        let find = || unsafe { self._library.get("cuStreamIsCapturing") }.ok().map(|query| *query);
+        let (Some(query), mut status) = (QUERY.get_or_init(find), 0) else { return Ok(false) };
+        // SAFETY: as the caller promises. It writes one integer.
+        self.check("cuStreamIsCapturing", unsafe { query(stream, &mut status) })
+            .map(|()| status != 0)
     }
 
     pub fn check(&self, call: &'static str, status: c_int) -> Result<()> {

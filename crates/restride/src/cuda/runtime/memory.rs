@@ -21,6 +21,7 @@ impl Buffer {
     pub fn new(len: usize, stream: &Stream) -> Result<Self> {
         let (device, mut address) = (stream.device, 0);
         if len > 0 {
+            stream.refuse_capture()?;
             let (_current, allocate) = (device.enter()?, device.driver.cuMemAllocFromPoolAsync);
             // SAFETY: it writes one address.
             match unsafe { allocate(&mut address, len, device.pool, stream.as_raw()) } {

@@ -11,10 +11,11 @@ use crate::{Error, Result};
 
 type Program = usize;
 
-const USUAL_NAMES: &[&str] = if cfg!(windows) {
-    &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"]
+/// The library's names, each with the major version of CUDA that a driver needs for its code.
+const USUAL_NAMES: &[(&str, c_int)] = if cfg!(windows) {
+    &[("nvrtc64_130_0.dll", 13), ("nvrtc64_120_0.dll", 0)]
 } else {
-    &["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"]
+    &[("libnvrtc.so.13", 13), ("libnvrtc.so.12", 0), ("libnvrtc.so", 0)]
 };
 
 /// The status of a program with an error in its text.
@@ -43,20 +44,27 @@ pub(crate) struct Nvrtc {
 }
 
 impl Nvrtc {
-    /// The process's compiler. A failure is not kept, since the caller may load one and try again.
-    pub fn get() -> Result<&'static Self> {
+    /// The process's compiler, for a driver of this major version. A failure is not kept, since the
+    /// caller may load one and try again.
+    pub fn get(driver: c_int) -> Result<&'static Self> {
         static NVRTC: OnceLock<Nvrtc> = OnceLock::new();
         if let Some(nvrtc) = NVRTC.get() {
             return Ok(nvrtc);
         }
-        let nvrtc = Self::open(super::named("RESTRIDE_NVRTC").as_deref())?;
+        let nvrtc = Self::open_for(super::named("RESTRIDE_NVRTC").as_deref(), driver)?;
         Ok(NVRTC.get_or_init(|| nvrtc))
     }
 
-    /// Loads the library at `path`, or else the one that the system's loader finds.
+    #[cfg(test)]
     pub fn open(path: Option<&Path>) -> Result<Self> {
+        Self::open_for(path, c_int::MAX)
+    }
+
+    /// Loads the library at `path`, or else the newest that the loader finds and the driver suits.
+    fn open_for(path: Option<&Path>, driver: c_int) -> Result<Self> {
         let builtins = path.and_then(builtins_beside);
-        let usual = || USUAL_NAMES.iter().map(OsStr::new).collect();
+        let suitable = USUAL_NAMES.iter().filter(|&&(_, needs)| needs <= driver);
+        let usual = || suitable.map(|(name, _)| OsStr::new(name)).collect();
         let paths: Vec<&OsStr> = path.map_or_else(usual, |path| vec![path.as_os_str()]);
         let functions = Functions::load(&paths).map_err(|reason| Error::CudaUnavailable {
             missing: "NVRTC",
@@ -65,6 +73,10 @@ impl Nvrtc {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: it writes two integers.
         unsafe { (functions.nvrtcVersion)(&mut major, &mut minor) };
+        if major > driver {
+            let reason = format!("version {major} was found, and the driver needs {driver}");
+            return Err(Error::CudaUnavailable { missing: "NVRTC", reason });
+        }
         let identity = format!("NVRTC {major}.{minor} {path:?}");
         Ok(Self { functions, identity, _builtins: builtins })
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::device::{Device, STREAM_NON_BLOCKING};
 use super::driver::{Handle, NOT_READY, call};
-use crate::Result;
+use crate::{Error, Result};
 
 const EVENT_DISABLE_TIMING: c_uint = 2;
 
@@ -85,6 +85,19 @@ impl Stream {
         let _current = self.device.enter()?;
         // SAFETY: the stream is alive.
         unsafe { call!(self.device.driver, cuStreamSynchronize(self.handle)) }
+    }
+
+    /// Captured work does not run, so tables that later calls rely on would never be filled.
+    pub(crate) fn refuse_capture(&self) -> Result<()> {
+        let _current = self.device.enter()?;
+        // SAFETY: the stream is alive, and its context current.
+        if unsafe { self.device.driver.is_capturing(self.handle) }? {
+            return Err(Error::invalid(
+                "stream",
+                "restride's calls cannot be captured in a CUDA graph",
+            ));
+        }
+        Ok(())
     }
 
     pub(super) fn wait_until(&self, event: &Event) -> Result<()> {
