@@ -11,9 +11,11 @@
 mod bit_reversal;
 mod data;
 mod descriptors;
+mod heap;
 mod plain_copy;
 mod race;
 mod report;
+mod scaling;
 mod tiny;
 mod transposition;
 mod zip;
@@ -33,7 +35,9 @@ fn main() -> ExitCode {
     }
 
     let mut report = Report::new(std::env::args().nth(1).unwrap_or_default());
-    for group in [transposition::run, bit_reversal::run, zip::run, descriptors::run, tiny::run] {
+    for group in
+        [transposition::run, bit_reversal::run, zip::run, descriptors::run, tiny::run, scaling::run]
+    {
         group(&mut report);
     }
     report.finish()

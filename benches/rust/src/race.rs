@@ -35,6 +35,7 @@ impl<'a, T> Contender<'a, T> {
 }
 
 /// The best time for one call under each name, in seconds.
+#[derive(Default)]
 pub struct Times(Vec<(&'static str, f64)>);
 
 impl Times {
@@ -48,7 +49,7 @@ impl Times {
         time(peer) / time(RESTRIDE)
     }
 
-    fn record(&mut self, name: &'static str, seconds: f64) {
+    pub fn record(&mut self, name: &'static str, seconds: f64) {
         match self.0.iter_mut().find(|entry| entry.0 == name) {
             Some((_, best)) => *best = best.min(seconds),
             None => self.0.push((name, seconds)),
@@ -72,7 +73,7 @@ pub fn race<T: Value>(scale: Scale, source: &[T], mut contenders: Vec<Contender<
         Scale::Nanoseconds => (50, 10_000),
     };
     let mut output = data::buffer(source.len(), |_| T::default());
-    let mut times = Times(Vec::new());
+    let mut times = Times::default();
     // They take turns, so that a change of clock speed or load reaches them all.
     for _ in 0..rounds {
         for Contender { name, expected, start, run } in &mut contenders {
