@@ -30,7 +30,8 @@
 //! With the feature `cuda`, the module `cuda` has the same views on NVIDIA GPUs.
 //!
 //! Large copies use every core, unless [`with_threads`], [`set_threads`] or `RESTRIDE_THREADS` says
-//! otherwise. The kernels are picked at run time; `RESTRIDE_SIMD=off` forces the portable ones.
+//! otherwise. The kernels are picked at run time; `RESTRIDE_SIMD=off` forces the portable ones, and
+//! `RESTRIDE_SIMD=avx2` rules out AVX-512.
 
 mod buffer;
 mod cpu;

@@ -22,10 +22,14 @@ pub(crate) struct Machine {
 }
 
 static DETECTED: LazyLock<Machine> = LazyLock::new(|| {
-    let simd_off = env::var_os("RESTRIDE_SIMD").is_some_and(|value| value == "off" || value == "0");
+    let isa = match env::var("RESTRIDE_SIMD").as_deref() {
+        Ok("off" | "0") => Isa::Portable,
+        Ok("avx2") => Isa::best().narrow(),
+        _ => Isa::best(),
+    };
     let [l1, l2, l3] = Isa::cache_sizes().unwrap_or([32 << 10, 512 << 10, 16 << 20]);
     Machine {
-        isa: if simd_off { Isa::Portable } else { Isa::best() },
+        isa,
         l1: l1.clamp(16 << 10, 64 << 10),
         l2: l2.clamp(256 << 10, 2 << 20),
         // Other cores use the last-level cache too, and a very large one is slow to reach.

@@ -192,3 +192,28 @@ fn threads_fill_windows_that_share_cache_lines() -> Outcome {
     assert!(output.as_slice() == expected);
     Ok(())
 }
+
+/// Each copy follows one that differs in a single thing, and so finds that one's plan at hand.
+#[test]
+fn a_copy_is_not_misled_by_those_before_it() -> Outcome {
+    let data: Vec<u8> = (0..3 * SIZE).map(|at| (at % 251) as u8).collect();
+    for _ in 0..2 {
+        for (image, axis, scales, offset) in [
+            (0, 0, [2.0, 3.0], 0.0),
+            (2, 0, [2.0, 3.0], 0.0),
+            (2, 1, [2.0, 3.0], 0.0),
+            (1, 1, [2.0, -3.0], 0.0),
+            (1, 1, [2.0, -3.0], -0.0),
+        ] {
+            let images = restride::View::from_slice(&data[..3 * 4 * 5000], [3, 2, 2, 5000])?;
+            let floats = images.index(ix![image, Rest])?.cast::<f32>();
+            let found = floats.affine(&scales, &[offset], axis)?.to_vec()?;
+            for (at, found) in found.into_iter().enumerate() {
+                let scale: f32 = scales[[at / 10_000, at / 5000 % 2][axis]];
+                let expected = f32::from(data[image * 20_000 + at]) * scale + offset;
+                assert_eq!(found.to_bits(), expected.to_bits(), "image {image}, element {at}");
+            }
+        }
+    }
+    Ok(())
+}

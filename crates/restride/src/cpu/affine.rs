@@ -14,7 +14,7 @@ where
     F: Copy + Add<Output = F> + Mul<Output = F>,
 {
     // Rust never fuses the two operations, so each rounds, on every instruction set.
-    run.isa.compiled(
+    run.isa.compiled_widest(
         #[inline(always)]
         || {
             let mut done = 0;

@@ -3,7 +3,7 @@
 use super::Isa;
 use super::arch::{Vector, with_vector};
 use super::fill::{Fill, Target};
-use super::gather::copy_bytes;
+use super::moves::{copy_bytes, with_width};
 use super::prefetch::prefetch_span;
 use crate::layout::Mask;
 use crate::plan::LANE;
@@ -40,17 +40,30 @@ pub(super) unsafe fn fill(
     first: usize,
     target: Target<'_>,
 ) {
+    #[cfg(target_arch = "x86_64")]
+    if let Isa::Avx512(present) = isa {
+        return fill.for_each_run(target, |from, mut to| {
+            with_width!(fill.cell_bytes(), WIDTH => present.run(#[inline(always)] || {
+                for (position, bits) in mask.words_of(first + fill.cells.start, fill.cells.len()) {
+                    let cells = from.wrapping_add(position * WIDTH);
+                    prefetch_span(cells.wrapping_add(AHEAD), 64 * WIDTH);
+                    // SAFETY: these bits are picked cells, and each has its place in the run.
+                    unsafe { super::arch::Avx512::compress::<WIDTH>(cells, bits, to) };
+                    to = to.wrapping_add(bits.count_ones() as usize * WIDTH);
+                }
+            }))
+        });
+    }
     let (start, last) =
         (mask.select(first + fill.cells.start), mask.select(first + fill.cells.end - 1));
     let run = Run { words: mask.words(), start, last, count: fill.cells.len() };
     // SAFETY: the caller's contract.
     fill.for_each_run(target, |from, to| unsafe {
-        match fill.cell_bytes() {
-            1 => with_vector!(isa, V => run.compress::<<V as Vector>::Lane, 1, 256>(from, to)),
-            2 => with_vector!(isa, V => run.compress::<<V as Vector>::Lane, 2, 256>(from, to)),
-            4 => with_vector!(isa, V => run.compress::<<V as Vector>::Lane, 4, 16>(from, to)),
-            _ => with_vector!(isa, V => run.compress::<<V as Vector>::Lane, 8, 4>(from, to)),
-        }
+        with_width!(fill.cell_bytes(), WIDTH => {
+            // A lane of bytes is done by halves, to keep the table small.
+            const VALUES: usize = if WIDTH == 1 { 256 } else { 1 << (LANE / WIDTH) };
+            with_vector!(isa, V => run.compress::<<V as Vector>::Lane, WIDTH, VALUES>(from, to))
+        })
     });
 }
 

@@ -159,7 +159,7 @@ impl Run {
     #[inline(always)]
     unsafe fn map<S, D>(self, rule: impl Fn(S) -> D) {
         // SAFETY: the caller's contract.
-        self.isa.compiled(
+        self.isa.compiled_widest(
             #[inline(always)]
             move || unsafe {
                 self.each(

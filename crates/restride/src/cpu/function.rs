@@ -11,7 +11,7 @@ use half::{bf16, f16};
 use num_complex::Complex;
 
 use super::Isa;
-use super::gather::for_each_scattered;
+use super::scatter::for_each_scattered;
 use crate::element::Kind;
 use crate::element::cast::{Cast, Flag};
 use crate::plan::Effect;

@@ -13,10 +13,14 @@ pub(crate) mod fold;
 mod function;
 mod gather;
 mod indices;
+mod moves;
+#[cfg(target_arch = "x86_64")]
+mod padded;
 mod panels;
 mod pool;
 mod prefetch;
 mod reader;
+mod scatter;
 mod scratch;
 mod shuffle;
 mod store;

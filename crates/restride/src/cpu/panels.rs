@@ -9,7 +9,7 @@ use super::scratch::Panel;
 use super::shuffle::{self, Stores};
 use super::store::{Block, Storer};
 use super::tables::{Tables, Tile};
-use crate::plan::{Family, LANE, LINE, Pass, Split, Store};
+use crate::plan::{Family, LINE, Pass, Places, Shortcut, Split, Store};
 
 /// Where each row of a scratch panel starts.
 #[derive(Default)]
@@ -43,6 +43,8 @@ pub(super) struct Work<'a, 'p> {
     pub pass: &'a Pass,
     pub isa: Isa,
     pub tile: &'a Tile,
+    /// Where the next tile's first row starts in the source.
+    pub upcoming: Option<*const u8>,
     pub tables: &'a Tables,
     pub pitches: &'a mut Pitches,
     pub filled: &'a mut Panel,
@@ -56,13 +58,14 @@ impl Work<'_, '_> {
     pub unsafe fn panels(&mut self, prefetcher: &mut Prefetcher<'_>) {
         let [rows, runs] = self.pass.panel;
         let tile = self.tile;
-        let lead = self.rows_before_the_line() % rows;
+        let lead = self.rows_before_the_line();
         let (row_pieces, run_pieces) =
-            (Split::by(tile.rows + lead, rows), Split::by(tile.runs.len(), runs));
+            (Split::by(tile.rows.len() - lead, rows), Split::by(tile.runs.len(), runs));
         for rows in (0..row_pieces.count).map(|piece| row_pieces.piece(piece)) {
             for runs in (0..run_pieces.count).map(|piece| run_pieces.piece(piece)) {
+                let first = if rows.start > 0 { rows.start + lead } else { 0 };
                 let (rows, runs) = (
-                    rows.start.saturating_sub(lead)..rows.end - lead,
+                    tile.rows.start + first..tile.rows.start + rows.end + lead,
                     tile.runs.start + runs.start..tile.runs.start + runs.end,
                 );
                 // SAFETY: the ranges lie inside the tile.
@@ -71,22 +74,23 @@ impl Work<'_, '_> {
         }
     }
 
-    /// How many rows' worth into a cache line a transposition's source starts. Its first panel is
-    /// that much shorter, so that the others read each line once, and not half of two.
+    /// How many rows of a transposition come before its source's next cache line. Its first panel
+    /// is that much longer, so that the others read each line once, and not half of two.
     fn rows_before_the_line(&self) -> usize {
         let (pass, tile, tables) = (self.pass, self.tile, self.tables);
         let unit = pass.run.len * pass.widths.source;
         let one_segment =
-            matches!(pass.family, Family::Transpose { segment } if segment >= tile.rows);
+            matches!(pass.family, Family::Transpose { segment } if segment >= tile.rows.len());
         if !one_segment
             || !unit.is_power_of_two()
             || pass.resorted.is_some()
-            || tile.rows < 2 * pass.panel[0]
+            || tile.rows.len() * unit < 2 * LINE.max(pass.panel[0] * unit)
         {
             return 0;
         }
-        let first = tables.across_src.offsets[0] + tables.along_src.offsets[tile.runs.start];
-        tile.source.wrapping_offset(first).addr() % LINE / LANE * LANE / unit
+        let first =
+            tables.across_src.offsets[tile.rows.start] + tables.along_src.offsets[tile.runs.start];
+        tile.source.wrapping_offset(first).addr().wrapping_neg() % LINE / unit
     }
 
     /// # Safety
@@ -103,15 +107,18 @@ impl Work<'_, '_> {
         let run = tile.cells.len() * pass.cell;
         let scattered = pass.store == Store::Scattered;
         let skipped = runs.start * run;
+        let (skipped_bytes, places) = match &pass.places {
+            _ if !scattered => ((skipped * pass.widths.target) as isize, &[][..]),
+            Places::Table => (0, &tables.along_dst.offsets[runs.clone()]),
+            Places::Stride(stride) => (runs.start as isize * stride, &[][..]),
+            Places::Mask { .. } => (0, &[][..]),
+        };
         let block = Block {
-            target: tile.target.wrapping_add(if scattered {
-                0
-            } else {
-                skipped * pass.widths.target
-            }),
+            target: tile.target.wrapping_offset(skipped_bytes),
             rows: &tables.across_dst.offsets[rows.clone()],
             first_row: rows.start,
-            runs: if scattered { &tables.along_dst.offsets[runs.clone()] } else { &[] },
+            runs: places,
+            first_run: tile.first_run + runs.start,
             row_len: runs.len() * run,
             position: tile.position + skipped as isize,
             positions: if pass.positions.is_some() {
@@ -119,6 +126,13 @@ impl Work<'_, '_> {
             } else {
                 &[]
             },
+        };
+        let upcoming = match rows.end < tile.rows.end {
+            true => Some(
+                tile.source
+                    .wrapping_offset(tables.across_src.offsets[rows.end] + LINE as isize - 1),
+            ),
+            false => self.upcoming,
         };
         let across = &tables.across_src.offsets[rows];
         if let Family::DirectRows = pass.family {
@@ -132,7 +146,8 @@ impl Work<'_, '_> {
             };
         }
         let along = &tables.along_src.offsets[runs];
-        let fill = Fill { pass, source: tile.source, across, along, cells: tile.cells.clone() };
+        let fill =
+            Fill { pass, source: tile.source, across, along, upcoming, cells: tile.cells.clone() };
         if self.storer.takes_fills() {
             // SAFETY: the block's rows are contiguous elements of the destination, of the same type.
             unsafe {
@@ -144,6 +159,9 @@ impl Work<'_, '_> {
             let target = Target { start: block.target, rows: block.rows };
             // SAFETY: as above. The runs start on lanes, and the storer fences as it is dropped.
             unsafe { shuffle::fill(self.isa, &fill, plan, target, Stores::Streaming, prefetcher) };
+        } else if pass.shortcut == Some(Shortcut::Runs) {
+            // SAFETY: the block's rows are the destination's, and take the runs as they are.
+            unsafe { self.storer.stream_runs(&fill, &block, prefetcher) };
         } else if let Family::Direct = pass.family {
             // SAFETY: the panel is one run, which lies packed in the source.
             unsafe {

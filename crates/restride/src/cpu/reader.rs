@@ -8,6 +8,7 @@ use std::{ptr, slice};
 use super::Isa;
 use super::convert::convert;
 use super::gather::gather;
+use super::moves::copy_strided;
 use crate::element::{lower, output_of};
 use crate::layout::Digit;
 use crate::machine::Machine;
@@ -121,12 +122,12 @@ pub(super) unsafe fn read_into(
     // SAFETY: the caller's contract. Only numbers have element work, so a chunk fits the buffer.
     unsafe {
         let Some(last) = source.pipeline.steps.last() else {
-            return read_raw(source, start, positions, room);
+            return read_raw(isa, source, start, positions, room);
         };
         let mut raw = [MaybeUninit::<u8>::uninit(); CHUNK * WIDEST];
         for first in positions.clone().step_by(CHUNK) {
             let chunk = first..positions.end.min(first + CHUNK);
-            let from = read_raw(source, start, chunk.clone(), raw.as_mut_ptr().cast());
+            let from = read_raw(isa, source, start, chunk.clone(), raw.as_mut_ptr().cast());
             let to = room.add((first - positions.start) * last.output().size());
             convert(isa, &source.pipeline, from, to, chunk.len(), first);
         }
@@ -136,35 +137,33 @@ pub(super) unsafe fn read_into(
 
 /// Like [`read_into`], before any element work.
 unsafe fn read_raw(
+    isa: Isa,
     source: &Second,
     start: *const u8,
     positions: Range<usize>,
     room: *mut u8,
 ) -> *const u8 {
     let (map, width) = (&source.map, source.width);
-    let run = match map.digits.last() {
-        Some(&Digit { len, stride })
-            if stride == width as isize && !map.looks_up(map.digits.len() - 1) =>
-        {
-            len
-        }
-        _ => 1,
+    let Digit { len: run, stride } = match map.digits.last() {
+        Some(&digit) if !map.looks_up(map.digits.len() - 1) => digit,
+        _ => Digit { len: 1, stride: width as isize },
     };
-    if positions.start % run + positions.len() <= run {
+    let packed = stride == width as isize;
+    if packed && positions.start % run + positions.len() <= run || positions.len() == 1 {
         return start.wrapping_offset(map.at(positions.start));
     }
     let place = |position: usize| room.wrapping_add((position - positions.start) * width);
-    if run * width >= LINE {
+    if run * if packed { width } else { 2 } >= LINE {
         let mut position = positions.start;
         while position < positions.end {
             let count = (run - position % run).min(positions.end - position);
-            // SAFETY: these elements lie together in the source, and have their place in the room.
+            // SAFETY: these elements are a stride apart in the source, and have their place in the room.
             unsafe {
-                ptr::copy_nonoverlapping(
-                    start.offset(map.at(position)),
-                    place(position),
-                    count * width,
-                )
+                let (from, to) = (start.offset(map.at(position)), place(position));
+                match packed {
+                    true => ptr::copy_nonoverlapping(from, to, count * width),
+                    false => copy_strided(isa, (from, stride), (to, width as isize), width, count),
+                }
             };
             position += count;
         }

@@ -6,7 +6,7 @@ use super::panels::Pitches;
 use super::stream::Seams;
 use super::tables::Tables;
 use super::tiles::Lines;
-use crate::plan::LINE;
+use crate::plan::{Footprint, LINE};
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
@@ -32,7 +32,8 @@ impl Panel {
 pub(super) struct Scratch {
     /// The tables of this tile and the next.
     pub tables: [Tables; 2],
-    pub lines: Lines,
+    /// For each footprint.
+    pub lines: [Lines; Footprint::COUNT],
     pub pitches: Pitches,
     pub filled: Panel,
     pub stored: StoreScratch,

@@ -4,7 +4,7 @@ use super::Isa;
 use super::arch::{Vector, with_vector};
 use super::fill::{Fill, Target};
 use super::prefetch::Prefetcher;
-use crate::plan::{LANE, Network, Shuffle};
+use crate::plan::{LANE, LINE, Network, Shuffle};
 
 /// Blocks between two reports to the prefetcher.
 const STRIP: usize = 8;
@@ -62,55 +62,40 @@ unsafe fn panel<V: Vector, const WINDOWS: usize, const OUTPUTS: usize>(
 ) {
     assert!(V::SHUFFLES, "the planner picks no shuffle without an instruction for it");
     let (cell, run, stride) = (fill.cell_bytes(), fill.run_bytes(), shuffle.stride);
-    let (block, last) = (shuffle.cells, fill.cells.len() - shuffle.cells);
-    // The lanes of a register take neighbouring blocks.
-    let turns = fill.cells.len() / (V::LANES * block);
-    let (done, from_step, to_step) =
-        (turns * V::LANES * block, block as isize * stride, block * cell);
+    let (cells, block) = (fill.cells.len(), shuffle.cells);
+    let steps = Steps { from: block as isize * stride, to: block * cell };
     let windows: [isize; WINDOWS] = std::array::from_fn(|window| network.windows[window]);
     let mut pace = prefetcher.clone();
     // SAFETY: a pick is a lane long. Every block starts at cell `last` or before, so it lies inside
     // the run: its windows are between bytes of the source, and its outputs are bytes of the rows.
     // The caller asks for streaming only where runs start on a lane, as their whole blocks then do.
     unsafe {
-        let mut picks = [[V::load_lanes([0; LANE].as_ptr(), [0; LANE].as_ptr()); WINDOWS]; OUTPUTS];
+        let mut picks = [[V::load([0; LINE].as_ptr()); WINDOWS]; OUTPUTS];
         for (pick, bytes) in picks.as_flattened_mut().iter_mut().zip(&network.picks) {
-            *pick = V::load_lanes(bytes.as_ptr(), bytes.as_ptr());
+            *pick = V::load_lanes(|_| bytes.as_ptr());
         }
         for first in (0..fill.across.len()).step_by(shuffle.planes) {
             let mut outputs = [target.start; OUTPUTS];
             for (output, &(plane, offset)) in outputs.iter_mut().zip(&network.outputs) {
                 *output = output.wrapping_offset(target.rows[first + plane]).wrapping_add(offset);
             }
+            // Each output's lanes follow each other, and all reach the end of a line together.
+            let by_lines = steps.to == LANE
+                && outputs.iter().all(|output| output.addr() % LINE == outputs[0].addr() % LINE);
             for (index, &along) in fill.along.iter().enumerate() {
                 let source = fill.source.wrapping_offset(fill.across[first] + along);
-                let blocks = Blocks { source, windows, picks: &picks, outputs };
-                let (mut from, mut to, mut left) = (0, index * run, turns);
-                while left > 0 {
-                    let strip = left.min(STRIP);
-                    for _ in 0..strip {
-                        let made = blocks.make([from, from + from_step]);
-                        if stores == Stores::Streaming {
-                            blocks.stream(made, [to, to + to_step]);
-                        } else {
-                            blocks.store(made, [to, to + to_step]);
-                        }
-                        (from, to) = (
-                            from.wrapping_add(V::LANES as isize * from_step),
-                            to + V::LANES * to_step,
-                        );
-                    }
-                    left -= strip;
-                    pace.advance(strip * OUTPUTS * V::BYTES);
-                }
-                if done < last + block {
-                    let cells = [done.min(last), last];
-                    let made =
-                        blocks.make([cells[0] as isize * stride, cells[1] as isize * stride]);
-                    blocks.store(
-                        made,
-                        [index * run + cells[0] * cell, index * run + cells[1] * cell],
-                    );
+                let outputs = outputs.map(|output| output.wrapping_add(index * run));
+                let blocks = Blocks { source, windows, picks: &picks, outputs, steps };
+                let done = match stores {
+                    Stores::Streaming if by_lines => blocks.stream_lines(cells / block, &mut pace),
+                    _ => blocks.by_turns(cells / block, stores, &mut pace),
+                };
+                if done * block < cells {
+                    let cell_of = |lane| {
+                        if lane == 0 { (done * block).min(cells - block) } else { cells - block }
+                    };
+                    let made = blocks.make(|lane| cell_of(lane) as isize * stride);
+                    blocks.store(made, |lane| cell_of(lane) * cell);
                 }
             }
         }
@@ -118,25 +103,99 @@ unsafe fn panel<V: Vector, const WINDOWS: usize, const OUTPUTS: usize>(
     *prefetcher = pace;
 }
 
+/// The bytes from one block to the next.
+#[derive(Clone, Copy)]
+struct Steps {
+    from: isize,
+    to: usize,
+}
+
+/// The blocks of one run. The lanes of a register take neighbouring blocks.
 struct Blocks<'a, V, const WINDOWS: usize, const OUTPUTS: usize> {
     source: *const u8,
     windows: [isize; WINDOWS],
     picks: &'a [[V; WINDOWS]; OUTPUTS],
     outputs: [*mut u8; OUTPUTS],
+    steps: Steps,
 }
 
 impl<V: Vector, const WINDOWS: usize, const OUTPUTS: usize> Blocks<'_, V, WINDOWS, OUTPUTS> {
+    /// Moves as many of `count` blocks as fill whole registers, and returns how many that is.
+    #[inline(always)]
+    unsafe fn by_turns(&self, count: usize, stores: Stores, pace: &mut Prefetcher<'_>) -> usize {
+        let (steps, mut block) = (self.steps, 0);
+        while block + V::LANES <= count {
+            let strip = ((count - block) / V::LANES).min(STRIP);
+            for _ in 0..strip {
+                // SAFETY: the caller's blocks lie inside the run, and start on a lane to stream.
+                unsafe {
+                    let made = self.make_from(block);
+                    match stores {
+                        Stores::Streaming => self.stream(made, block, V::LANES),
+                        Stores::Plain if steps.to == LANE => {
+                            for (made, output) in made.iter().zip(self.outputs) {
+                                made.store(output.add(block * LANE));
+                            }
+                        }
+                        Stores::Plain => self.store(made, |lane| (block + lane) * steps.to),
+                    }
+                }
+                block += V::LANES;
+            }
+            pace.advance(strip * OUTPUTS * V::BYTES);
+        }
+        block
+    }
+
+    /// Streams `count` blocks of one lane an output, finishing each line before it starts the next
+    /// output's. Unfinished lines at the same place in their pages would push each other out.
+    #[inline(always)]
+    unsafe fn stream_lines(&self, count: usize, pace: &mut Prefetcher<'_>) -> usize {
+        const IN_A_LINE: usize = LINE / LANE;
+        let mut block = 0;
+        while block < count {
+            let lines = ((count - block) / IN_A_LINE).min(STRIP / 2);
+            // SAFETY: the caller's blocks lie inside the run and start on a lane, at the same place
+            // in every output's line.
+            unsafe {
+                if lines == 0 || !self.outputs[0].add(block * LANE).addr().is_multiple_of(LINE) {
+                    self.stream(self.make(|_| block as isize * self.steps.from), block, 1);
+                    block += 1;
+                    continue;
+                }
+                for _ in 0..lines {
+                    let mut line = [self.make_from(block); IN_A_LINE];
+                    for (part, made) in (1..IN_A_LINE / V::LANES).zip(&mut line[1..]) {
+                        *made = self.make_from(block + part * V::LANES);
+                    }
+                    for (index, output) in self.outputs.iter().enumerate() {
+                        for (part, made) in line[..IN_A_LINE / V::LANES].iter().enumerate() {
+                            made[index].stream(output.add(block * LANE + part * V::BYTES));
+                        }
+                    }
+                    block += IN_A_LINE;
+                }
+            }
+            pace.advance(lines * OUTPUTS * LINE);
+        }
+        count
+    }
+
+    /// Makes a register's worth of blocks, from number `block` on.
+    #[inline(always)]
+    unsafe fn make_from(&self, block: usize) -> [V; OUTPUTS] {
+        // SAFETY: the caller's blocks lie inside the run.
+        unsafe { self.make(|lane| (block + lane) as isize * self.steps.from) }
+    }
+
     /// Makes one block in each lane, from the given offsets.
     #[inline(always)]
-    unsafe fn make(&self, from: [isize; 2]) -> [V; OUTPUTS] {
-        let (first, second) =
-            (self.source.wrapping_offset(from[0]), self.source.wrapping_offset(from[1]));
+    unsafe fn make(&self, from: impl Fn(usize) -> isize) -> [V; OUTPUTS] {
         // SAFETY: the caller's blocks lie inside the run.
         unsafe {
             let mut loaded = self.picks[0];
             for (loaded, &window) in loaded.iter_mut().zip(&self.windows) {
-                *loaded =
-                    V::load_lanes(first.wrapping_offset(window), second.wrapping_offset(window));
+                *loaded = V::load_lanes(|lane| self.source.wrapping_offset(from(lane) + window));
             }
             let mut made = [loaded[0]; OUTPUTS];
             for (made, picks) in made.iter_mut().zip(self.picks) {
@@ -150,20 +209,20 @@ impl<V: Vector, const WINDOWS: usize, const OUTPUTS: usize> Blocks<'_, V, WINDOW
     }
 
     #[inline(always)]
-    unsafe fn store(&self, made: [V; OUTPUTS], to: [usize; 2]) {
+    unsafe fn store(&self, made: [V; OUTPUTS], to: impl Fn(usize) -> usize) {
         for (made, output) in made.iter().zip(self.outputs) {
             // SAFETY: the caller's blocks lie inside the run.
-            unsafe { made.store_lanes(output.wrapping_add(to[0]), output.wrapping_add(to[1])) };
+            unsafe { made.store_lanes(|lane| output.wrapping_add(to(lane))) };
         }
     }
 
     /// Streams block by block, so that each row is written in order and its lanes join into lines.
     #[inline(always)]
-    unsafe fn stream(&self, made: [V; OUTPUTS], to: [usize; 2]) {
-        for (lane, to) in to.into_iter().enumerate().take(V::LANES) {
+    unsafe fn stream(&self, made: [V; OUTPUTS], block: usize, lanes: usize) {
+        for lane in 0..lanes {
             for (made, output) in made.iter().zip(self.outputs) {
                 // SAFETY: the caller's blocks lie inside the run, and start on a lane.
-                unsafe { made.lane(lane).stream(output.wrapping_add(to)) };
+                unsafe { made.lane(lane).stream(output.add((block + lane) * self.steps.to)) };
             }
         }
     }

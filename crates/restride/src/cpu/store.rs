@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use super::arch::with_vector;
 use super::convert::convert;
-use super::gather::{copy_bytes, scatter};
+use super::fill::Fill;
+use super::moves::copy_bytes;
 use super::prefetch::{Prefetcher, prefetch_span};
 use super::reader::read_into;
+use super::scatter::Runs;
 use super::scratch::StoreScratch;
 use super::stream::Stretch;
 use super::{Function, Isa};
-use crate::plan::{Family, LANE, Pass, Store};
+use crate::plan::{Family, LANE, Pass, Places, Shortcut, Store};
 
 /// A panel's place in the destination.
 pub(super) struct Block<'a> {
@@ -19,8 +21,10 @@ pub(super) struct Block<'a> {
     pub rows: &'a [isize],
     /// The number of the first row in its tile.
     pub first_row: usize,
-    /// Where each run lies in its row, if rows are scattered.
+    /// Where each run lies in its row, if rows are scattered by a table.
     pub runs: &'a [isize],
+    /// The number along of a row's first run.
+    pub first_run: usize,
     /// The elements in a row.
     pub row_len: usize,
     /// Row `i` starts at `position + positions[i]`, if anything follows positions.
@@ -62,7 +66,7 @@ impl<'a> Storer<'a> {
         scratch: &'a mut StoreScratch,
     ) -> Self {
         if pass.store == Store::Streaming {
-            scratch.seams.start(pass.across.split.longest());
+            scratch.seams.start(pass.across.split.longest() + pass.across.lead);
         }
         Self { pass, isa, second, function, scratch }
     }
@@ -79,17 +83,54 @@ impl<'a> Storer<'a> {
     pub fn takes_lanes(&self, block: &Block<'_>, run_bytes: usize) -> bool {
         let on_a_lane =
             |&row: &isize| block.target.wrapping_offset(row).addr().is_multiple_of(LANE);
-        self.pass.streams_lanes
+        self.pass.shortcut == Some(Shortcut::Lanes)
             && block.rows.iter().all(on_a_lane)
             && (run_bytes.is_multiple_of(LANE)
                 || run_bytes == block.row_len * self.pass.widths.target)
+    }
+
+    /// Streams a panel's runs from where they lie, for a pass with [`Shortcut::Runs`].
+    ///
+    /// # Safety
+    ///
+    /// As for [`Fill::run`] and [`Self::store`].
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    pub unsafe fn stream_runs(
+        &mut self,
+        fill: &Fill<'_>,
+        block: &Block<'_>,
+        prefetcher: &mut Prefetcher<'_>,
+    ) {
+        match self.isa {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512(present) => present.run(
+                #[inline(always)]
+                || {
+                    let mut pace = prefetcher.clone();
+                    for (row, (&from, &to)) in fill.across.iter().zip(block.rows).enumerate() {
+                        let (from, to) =
+                            (fill.source.wrapping_offset(from), block.target.wrapping_offset(to));
+                        let first = Stretch {
+                            from,
+                            to,
+                            len: fill.run_bytes(),
+                            rows: [block.first_row + row; 2],
+                        };
+                        // SAFETY: the caller's contract, and the planner has seen to the runs' length.
+                        unsafe { self.scratch.seams.stream_runs(first, fill.along, &mut pace) };
+                    }
+                    *prefetcher = pace;
+                },
+            ),
+            _ => unreachable!("only registers of a whole line join runs"),
+        }
     }
 
     /// The bytes of progress that the kernels report for each element.
     #[inline]
     pub fn progress_per_element(&self) -> usize {
         let direct = matches!(self.pass.family, Family::Direct | Family::DirectRows);
-        match (self.takes_fills() || self.pass.streams_lanes, direct) {
+        match (self.takes_fills() || self.pass.shortcut.is_some(), direct) {
             (true, _) => self.pass.widths.source,
             (false, true) => self.pass.widths.target,
             (false, false) => self.pass.widths.source + self.pass.widths.target,
@@ -244,7 +285,7 @@ impl<'a> Storer<'a> {
                 };
                 let (to, count) =
                     (block.target.wrapping_offset(block.rows[row]), rows.len() * block.row_len);
-                if pass.footprint.is_some() && pass.across.split.len > 1 && rows.len() == 1 {
+                if !pass.footprints.is_empty() && pass.across.split.len > 1 && rows.len() == 1 {
                     // The next tile continues this row, and there are too many rows for the
                     // processor to notice.
                     prefetch_span(to.wrapping_add(row_bytes), row_bytes);
@@ -281,9 +322,19 @@ impl<'a> Storer<'a> {
             for (row, &offset) in block.rows.iter().enumerate() {
                 let (from, to) =
                     (self.operands(data, block, row), block.target.wrapping_offset(offset));
-                match self.function {
-                    Some(function) => function.scatter(from, to, block.runs, run),
-                    None => scatter(self.isa, from[0], run * width, to, block.runs),
+                let runs = Runs {
+                    isa: self.isa,
+                    from: from[0],
+                    len: run * width,
+                    count: block.row_len / run,
+                };
+                match (self.function, &self.pass.places) {
+                    (Some(function), _) => function.scatter(from, to, block.runs, run),
+                    (None, Places::Table) => runs.by_table(to, block.runs),
+                    (None, Places::Stride(stride)) => runs.by_stride(to, *stride),
+                    (None, Places::Mask { mask, first }) => {
+                        runs.by_mask(to, mask, first + block.first_run)
+                    }
                 }
                 prefetcher.advance(block.row_len * width);
             }

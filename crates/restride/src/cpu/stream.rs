@@ -6,11 +6,12 @@
 //! row arrives, in the next row or the next tile. Seams that nothing continues are written by
 //! ordinary stores, a little later, when their lines have been fetched.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::{mem, ptr};
 
 use super::arch::{Vector, prefetch};
-use super::gather::copy_bytes;
+use super::moves::{copy, copy_bytes};
 use super::prefetch::Prefetcher;
 use super::scratch::Line;
 use crate::plan::LINE;
@@ -120,14 +121,96 @@ impl Seams {
         stretch: Stretch,
         prefetcher: &mut Prefetcher<'_>,
     ) {
-        let mut ends = [[0u8; LINE]; 4];
-        let (ends, len) = (ends.as_mut_ptr().cast::<u8>(), stretch.len.min(LINE));
+        let Stretch { from, to, len, .. } = stretch;
+        let mut ends = MaybeUninit::<[Line; 4]>::zeroed();
+        let ends = ends.as_mut_ptr().cast::<u8>();
         // SAFETY: the two middle lines take the stretch's ends, and the outer two are their margins.
         unsafe {
-            ptr::copy_nonoverlapping(stretch.from, ends.add(LINE), len);
-            ptr::copy_nonoverlapping(stretch.from.add(stretch.len - len), ends.add(2 * LINE), len);
+            if len < LINE {
+                return copy_bytes(from, to, len);
+            }
+            copy::<LINE>(from, ends.add(LINE));
+            copy::<LINE>(from.add(len - LINE), ends.add(2 * LINE));
             self.stream_with_ends::<V>(stretch, [ends.add(LINE), ends.add(3 * LINE)], prefetcher);
         }
+    }
+
+    /// Streams runs of a line or more each, which follow each other in the destination. The stretch
+    /// has the length of one. The line between two runs is joined in a register.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::stream`], with AVX-512 present, and the runs at these offsets from the
+    /// stretch's source. They need no margins.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    pub unsafe fn stream_runs(
+        &mut self,
+        stretch: Stretch,
+        runs: &[isize],
+        prefetcher: &mut Prefetcher<'_>,
+    ) {
+        use super::arch::Avx512;
+        let (Stretch { mut to, len, rows, .. }, mut spare) = (stretch, Line([0; LINE]));
+        let spare = spare.0.as_mut_ptr();
+        let seam = self.take_seam(rows[0], to);
+        // SAFETY: each load is of a run's own bytes. A line is streamed only where the runs, with a
+        // seam that ends at their start, cover all of it.
+        unsafe {
+            let mut held = Avx512::load(seam.unwrap_or(spare));
+            for &run in runs {
+                let (from, mut done) =
+                    (stretch.from.wrapping_offset(run), to.addr().wrapping_neg() % LINE);
+                if done > 0 {
+                    let line = held.load_last(from, done);
+                    if to == stretch.to && seam.is_none() {
+                        line.store(spare);
+                        self.wait(spare, to..to.add(done));
+                    } else {
+                        line.stream(to.add(done).sub(LINE));
+                    }
+                }
+                while done + 4 * LINE <= len {
+                    prefetcher.advance(4 * LINE);
+                    for at in (done..done + 4 * LINE).step_by(LINE) {
+                        Avx512::load(from.add(at)).stream(to.add(at));
+                    }
+                    done += 4 * LINE;
+                }
+                prefetcher.advance(len - done + to.addr().wrapping_neg() % LINE);
+                while done + LINE <= len {
+                    Avx512::load(from.add(done)).stream(to.add(done));
+                    done += LINE;
+                }
+                (held, to) = (Avx512::load_first(from.add(done), len - done), to.add(len));
+            }
+            if let part @ 1.. = to.addr() % LINE {
+                held.store(spare);
+                self.hold(rows[1], spare, to.sub(part)..to);
+            }
+        }
+    }
+
+    /// The line of the seam that ends at `to`, if there is one. It is then the caller's to write.
+    #[inline(always)]
+    fn take_seam(&mut self, row: usize, to: *mut u8) -> Option<*const u8> {
+        let row = [row, self.latest].into_iter().find(|&row| self.rows.places[row].end == to)?;
+        self.rows.places[row] = NOWHERE;
+        Some(self.rows.lines[row].0.as_ptr())
+    }
+
+    /// Makes a line, whose first bytes belong at `place`, a row's seam.
+    #[inline(always)]
+    unsafe fn hold(&mut self, row: usize, line: *const u8, place: Range<*mut u8>) {
+        let unclaimed = mem::replace(&mut self.rows.places[row], place);
+        // SAFETY: the old seam's bytes are still due, and the caller's line is readable.
+        unsafe {
+            if !unclaimed.start.is_null() {
+                self.wait(self.rows.lines[row].0.as_ptr(), unclaimed);
+            }
+            self.rows.lines[row].0 = line.cast::<[u8; LINE]>().read();
+        }
+        self.latest = row;
     }
 
     /// The stretch's first bytes are also at `head`, and its last ones just before `tail`, and each
@@ -149,12 +232,9 @@ impl Seams {
             let mut done = 0;
             if lead > 0 {
                 done = LINE - lead;
-                let row = if self.rows.places[rows[0]].end == to { rows[0] } else { self.latest };
                 let fresh = head.sub(lead);
-                if self.rows.places[row].end == to {
-                    self.rows.places[row] = NOWHERE;
-                    let (held, masks) =
-                        (self.rows.lines[row].0.as_ptr(), MASKS.as_ptr().cast::<u8>().add(done));
+                if let Some(held) = self.take_seam(rows[0], to) {
+                    let masks = MASKS.as_ptr().cast::<u8>().add(done);
                     for at in (0..LINE).step_by(V::BYTES) {
                         let line = V::load(held.add(at))
                             .blend(V::load(fresh.add(at)), V::load(masks.add(at)));
@@ -179,13 +259,7 @@ impl Seams {
                 done += LINE;
             }
             if done < len {
-                let row = rows[1];
-                let unclaimed = mem::replace(&mut self.rows.places[row], to.add(done)..to.add(len));
-                if !unclaimed.start.is_null() {
-                    self.wait(self.rows.lines[row].0.as_ptr(), unclaimed);
-                }
-                self.rows.lines[row].0 = tail.sub(len - done).cast::<[u8; LINE]>().read();
-                self.latest = row;
+                self.hold(rows[1], tail.sub(len - done), to.add(done)..to.add(len));
             }
         }
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Buffers;
 use crate::layout::Map;
-use crate::plan::{Family, LINE, Pass, Side, Split, Store};
+use crate::plan::{Family, Footprint, Group, LINE, Pass, Places, Side, Split, Store};
 
 /// The offsets of one side of a group, for the piece that was last asked for.
 #[derive(Default)]
@@ -50,7 +50,12 @@ pub(super) struct Tile {
     pub cells: Range<usize>,
     /// Its entries in the tables along.
     pub runs: Range<usize>,
-    pub rows: usize,
+    /// The number along of its entry 0.
+    pub first_run: usize,
+    /// Its entries in the tables across.
+    pub rows: Range<usize>,
+    /// Which of the pass's footprints is its own.
+    pub footprint: usize,
 }
 
 #[inline]
@@ -67,6 +72,15 @@ fn offset_at(map: &Map, values: &[usize]) -> isize {
     map.offset + dot(values, map.digits.iter().map(|digit| digit.stride)) + looked_up.sum::<isize>()
 }
 
+/// A piece's entries in its tables, with the edges between pieces moved on to the next cache line.
+/// Entry 0 lies at `start`, and each takes `unit` bytes.
+#[inline]
+fn entries(group: &Group, piece: usize, start: *const u8, unit: usize) -> Range<usize> {
+    let lead = if group.lead > 0 { start.addr().wrapping_neg() % LINE / unit } else { 0 };
+    let edge = |inner: bool| if inner { lead } else { 0 };
+    edge(piece > 0)..group.split.piece(piece).len() + edge(piece + 1 < group.split.count)
+}
+
 impl Tables {
     pub fn forget(&mut self) {
         let Self { along_src, along_dst, across_src, across_dst, across_position } = self;
@@ -81,33 +95,34 @@ impl Tables {
         let (along, across) = (&pass.along, &pass.across);
         let (column, row) = (outer[along.counter], outer[across.counter]);
         if !matches!(pass.family, Family::DirectRows) {
-            self.along_src.load(&along.src, along.split, column, outer, pass.lead);
+            self.along_src.load(&along.src, along.split, column, outer, along.lead);
         }
-        if pass.store == Store::Scattered {
+        if pass.store == Store::Scattered && matches!(pass.places, Places::Table) {
             self.along_dst.load(&along.dst, along.split, column, outer, 0);
         }
-        self.across_src.load(&across.src, across.split, row, outer, 0);
-        self.across_dst.load(&across.dst, across.split, row, outer, 0);
+        self.across_src.load(&across.src, across.split, row, outer, across.lead);
+        self.across_dst.load(&across.dst, across.split, row, outer, across.lead);
         let position = pass.positions.as_deref().map_or(0, |(tiles, rows)| {
-            self.across_position.load(rows, across.split, row, outer, 0);
+            self.across_position.load(rows, across.split, row, outer, across.lead);
             offset_at(tiles, outer)
         });
         let target = buffers.target.wrapping_offset(offset_at(&pass.outer_dst, outer));
-        let mut runs = 0..along.split.piece(column).len();
-        if pass.lead > 0 {
-            // Move the edges between tiles to the next cache line of the destination.
-            let run = pass.run.len * pass.widths.target;
-            let lead = target.addr().wrapping_neg() % LINE / run;
-            runs.start += if column > 0 { lead } else { 0 };
-            runs.end += if column + 1 < along.split.count { lead } else { 0 };
-        }
+        let source = buffers.source.wrapping_offset(offset_at(&pass.outer_src, outer));
+        let runs = entries(along, column, target, pass.run.len * pass.widths.target);
+        // Every source row starts alike if the edges across move, so any of them will do.
+        let first = source.wrapping_offset(self.along_src.offsets.first().copied().unwrap_or(0));
         Tile {
-            source: buffers.source.wrapping_offset(offset_at(&pass.outer_src, outer)),
+            source,
             target,
             position,
             cells: pass.run.piece(outer[outer.len() - 1]),
             runs,
-            rows: across.split.piece(row).len(),
+            footprint: Footprint::number([
+                column + 1 == along.split.count,
+                row + 1 == across.split.count,
+            ]),
+            first_run: along.split.piece(column).start,
+            rows: entries(across, row, first, pass.run.len * pass.widths.source),
         }
     }
 }

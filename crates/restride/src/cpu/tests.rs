@@ -3,9 +3,15 @@
 use super::Isa;
 use crate::machine::Machine;
 use crate::plan::LINE;
-use crate::{Chain, DType, DynView, DynViewMut, Order, Result, ix, with_threads};
+use crate::{Chain, DType, DynView, DynViewMut, Index, Order, Result, ix, with_threads};
 
 const UNTOUCHED: u8 = 0xa5;
+
+/// Small caches, with each instruction set that has vectors.
+fn machines() -> impl Iterator<Item = Machine> {
+    let sets = Isa::all().into_iter().filter(|&isa| isa.shuffles() || isa == Isa::best());
+    sets.map(|isa| Machine { isa, l1: 16 << 10, l2: 64 << 10, cached: 0, per_thread: 1 })
+}
 
 /// Copies with streaming stores and small tiles, and compares with the layout's own offsets.
 fn check(width: usize, shape: &[usize], steps: impl Fn(Chain) -> Result<Chain>) -> Result<()> {
@@ -16,10 +22,9 @@ fn check(width: usize, shape: &[usize], steps: impl Fn(Chain) -> Result<Chain>) 
     let packed = Chain::new(chain.dtype(), chain.shape(), Order::C)?;
     let offsets: Vec<usize> =
         (0..chain.size()).map(|at| chain.layout.map().at(at) as usize).collect();
-    let machine =
-        Machine { isa: Isa::best(), l1: 16 << 10, l2: 64 << 10, cached: 0, per_thread: 1 };
 
-    for skip in 0..LINE {
+    for (skip, machine) in (0..LINE).flat_map(|skip| machines().map(move |machine| (skip, machine)))
+    {
         let source = &bytes[skip * 5 % LINE..];
         let mut expected = vec![UNTOUCHED; skip];
         offsets.iter().for_each(|&offset| expected.extend_from_slice(&source[offset..][..width]));
@@ -29,7 +34,7 @@ fn check(width: usize, shape: &[usize], steps: impl Fn(Chain) -> Result<Chain>) 
         let from = DynView::new(source, chain.clone())?;
         let mut to = DynViewMut::new(&mut found[skip..], packed.clone())?;
         machine.pretend(|| with_threads(1 + skip / 16 % 2, || from.copy_into(&mut to)))?;
-        assert!(found == expected, "width {width}, shape {shape:?}, {skip} bytes in");
+        assert!(found == expected, "{machine:?}, width {width}, shape {shape:?}, {skip} bytes in");
     }
     Ok(())
 }
@@ -45,6 +50,23 @@ fn transpositions_of_every_width() -> Result<()> {
 }
 
 #[test]
+fn transpositions_whose_tiles_move_onto_source_lines() -> Result<()> {
+    for width in [1, 2, 4, 8, 16] {
+        check(width, &[70, 2048 / width], |matrix| Ok(matrix.flip(0)?.transpose()))?;
+    }
+    check(4, &[300, 320], |matrix| Ok(matrix.take([7, 299, 0].repeat(90), 0)?.transpose()))
+}
+
+#[test]
+fn runs_that_are_joined_in_registers() -> Result<()> {
+    for run in [64, 192, 515] {
+        check(1, &[41, 7, run], |rows| rows.permute([1, 0, 2]))?;
+        check(1, &[50, run], |rows| rows.take([7, 49, 0, 0].repeat(20), 0))?;
+    }
+    Ok(())
+}
+
+#[test]
 fn rows_that_are_resorted() -> Result<()> {
     check(8, &[40, 256], |rows| rows.digit_reverse([4; 4], 1))?;
     check(4, &[30, 360], |rows| rows.digit_reverse([8, 5, 3, 3], 1))
@@ -52,7 +74,7 @@ fn rows_that_are_resorted() -> Result<()> {
 
 #[test]
 fn shuffles_that_stream_their_own_lanes() -> Result<()> {
-    for pixels in [12_000, 12_007] {
+    for pixels in [12_000, 12_007, 12_288] {
         check(1, &[pixels, 3], |image| image.flip(1))?;
         check(1, &[pixels, 3], |image| Ok(image.transpose()))?;
         check(1, &[pixels, 4], |image| image.index(ix![.., ..3]))?;
@@ -61,4 +83,29 @@ fn shuffles_that_stream_their_own_lanes() -> Result<()> {
     }
     check(1, &[9, 1000, 3], |image| image.flip(1))?;
     check(4, &[3, 64, 64], |image| image.reshape([3, 4, 16, 4, 16])?.permute([1, 3, 2, 4, 0]))
+}
+
+#[test]
+fn scattered_stores_leave_the_gaps_alone() -> Result<()> {
+    const LEN: usize = 20_011;
+    let mask = |share: usize| -> Vec<bool> { (0..LEN).map(|at| at * at / 7 % 8 < share).collect() };
+    let strides = [2, 3, 5, 16, 17, -1, -3].map(|step| Index::stepped(.., step));
+    let keys = strides.into_iter().chain([mask(1).into(), mask(7).into()]);
+    for (key, width) in keys.flat_map(|key| [1, 2, 3, 4, 8].map(|width| (key.clone(), width))) {
+        let whole = Chain::new(DType::opaque(width), [2, LEN], Order::C)?;
+        let target = whole.take(key, 1)?.index(ix![.., 5..])?;
+        let source: Vec<u8> = (0..target.size() * width).map(|at| (at % 163) as u8).collect();
+        let mut expected = vec![UNTOUCHED; 2 * LEN * width];
+        for (at, element) in source.chunks(width).enumerate() {
+            expected[target.layout.map().at(at) as usize..][..width].copy_from_slice(element);
+        }
+        let from = DynView::new(&source, Chain::new(target.dtype(), target.shape(), Order::C)?)?;
+        for machine in machines() {
+            let mut found = vec![UNTOUCHED; expected.len()];
+            let mut to = DynViewMut::new(&mut found, target.clone())?;
+            machine.pretend(|| from.copy_into(&mut to))?;
+            assert!(found == expected, "{machine:?}, {target:?}");
+        }
+    }
+    Ok(())
 }

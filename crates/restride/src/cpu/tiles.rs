@@ -33,7 +33,7 @@ pub(super) unsafe fn run(
     with_scratch(|Scratch { tables, lines, pitches, filled, stored }| {
         tables.iter_mut().for_each(Tables::forget);
         pitches.forget();
-        lines.offsets.clear();
+        lines.iter_mut().for_each(|lines| lines.offsets.clear());
         let [mut current, mut following] = tables.each_mut();
         let storer = &mut Storer::new(pass, isa, buffers.second, function, stored);
         let mut next = Some(current.load(pass, buffers, outer));
@@ -44,16 +44,24 @@ pub(super) unsafe fn run(
                 count_on(outer, digits);
                 next = Some(following.load(pass, buffers, outer));
             }
-            let mut prefetcher = match (&pass.footprint, &next) {
-                (Some(footprint), Some(next)) => {
-                    let elements = tile.rows * tile.runs.len() * tile.cells.len() * pass.cell;
-                    let start = next.source.wrapping_offset(footprint.low);
-                    let lines = lines.of(pass, footprint, next, following);
+            let mut prefetcher = match &next {
+                Some(next) if !pass.footprints.is_empty() => {
+                    let footprint = &pass.footprints[next.footprint];
+                    let elements = tile.rows.len() * tile.runs.len() * tile.cells.len() * pass.cell;
+                    // Rows are skipped only where they are adjacent runs.
+                    let skipped = next.rows.start * pass.run.len * pass.widths.source;
+                    let start = next.source.wrapping_offset(footprint.low).wrapping_add(skipped);
+                    let lines = lines[next.footprint].of(pass, footprint, next, following);
                     Prefetcher::new(start, lines, elements * storer.progress_per_element())
                 }
                 _ => Prefetcher::idle(),
             };
-            let mut work = Work { pass, isa, tile, tables: current, pitches, filled, storer };
+            let first_row = |next: &Tile| {
+                next.source.wrapping_offset(following.across_src.offsets[next.rows.start])
+            };
+            let upcoming = next.as_ref().map(first_row);
+            let mut work =
+                Work { pass, isa, tile, upcoming, tables: current, pitches, filled, storer };
             // SAFETY: the tables hold this tile's offsets.
             unsafe { work.panels(&mut prefetcher) };
             prefetcher.finish();
@@ -82,7 +90,7 @@ impl Lines {
     fn of(&mut self, pass: &Pass, footprint: &Footprint, tile: &Tile, tables: &Tables) -> &[isize] {
         let (rows, side, range) = match &footprint.rows {
             Rows::Along => (&tables.along_src.offsets, &pass.along.src, tile.runs.clone()),
-            Rows::Across => (&tables.across_src.offsets, &pass.across.src, 0..tile.rows),
+            Rows::Across => (&tables.across_src.offsets, &pass.across.src, tile.rows.clone()),
             Rows::Fixed(map) => {
                 if self.offsets.is_empty() {
                     self.rows.resize(map.size(), 0);

@@ -1,8 +1,8 @@
 //! Transposition in registers.
 //!
 //! A lane holds `N` units of one source row, and `N` lanes make a square. Zipping the first half of
-//! the lanes with the second, log2(N) times over, transposes it. A register of two lanes does two
-//! squares at once, one above the other, so that each result is stored whole. No shuffle crosses
+//! the lanes with the second, log2(N) times over, transposes it. A register of several lanes does
+//! as many squares, one above the other, so that each result is stored whole. No zip crosses
 //! lanes. A ragged edge is covered by a last square that overlaps its neighbour.
 //!
 //! Units of 3, 5, 6 and 7 bytes, such as RGB pixels, are padded to a power of two as they are loaded.
@@ -17,6 +17,7 @@ use crate::plan::{LANE, LINE};
 
 /// The units at the end of a row that a lane of padded units may spill into.
 const MARGIN: usize = 2;
+const IN_A_LINE: usize = LINE / LANE;
 
 /// # Safety
 ///
@@ -31,9 +32,21 @@ pub(super) unsafe fn fill(
     let width = fill.run_bytes();
     let side = LANE / width.next_power_of_two() + if width.is_power_of_two() { 0 } else { MARGIN };
     let segment = segment.min(fill.across.len());
+    // A register of a whole line needs as many source rows as that has units.
+    let isa = if fill.along.len() * width >= LINE { isa } else { isa.narrow() };
     macro_rules! in_registers {
-        ($width:literal, $padded:literal) => {
-            with_vector!(isa, V => panel::<V, $width, { LANE / $width }, $padded>(fill, segment, target, prefetcher))
+        ($width:literal, true) => {
+            match isa {
+                #[cfg(target_arch = "x86_64")]
+                Isa::Avx512(present) => present.run(
+                    #[inline(always)]
+                    || super::padded::panel::<$width, { LANE / $width }>(fill, segment, target, prefetcher),
+                ),
+                _ => with_vector!(isa, V => panel::<V, $width, { LANE / $width }, true>(fill, segment, target, prefetcher)),
+            }
+        };
+        ($width:literal, false) => {
+            with_vector!(widest isa, V => panel::<V, $width, { LANE / $width }, false>(fill, segment, target, prefetcher))
         };
     }
     // SAFETY: the caller's contract, and a square fits in both directions.
@@ -68,15 +81,19 @@ unsafe fn panel<V: Vector, const WIDTH: usize, const N: usize, const PADDED: boo
     let width = if PADDED { fill.run_bytes() } else { WIDTH };
     let (along, margin) = fill.along.split_at(fill.along.len() - if PADDED { MARGIN } else { 0 });
     let mut pace = prefetcher.clone();
+    let mut next = fill.upcoming.filter(|_| pace.is_busy());
     for (across, rows) in fill.across.chunks(segment).zip(target.rows.chunks(segment)) {
         let (source, target) = (fill.source.wrapping_offset(across[0]), Target { rows, ..target });
+        let upcoming = next.take();
         // SAFETY: the rows of a segment are adjacent units of the source. Padded units spill only
         // into the margin, which is written after them.
         unsafe {
-            if along.len() >= N * V::LANES {
-                squares::<V, WIDTH, N, PADDED>(source, along, target, width, &mut pace);
+            if V::BYTES == LINE || along.len() >= N * V::LANES {
+                squares::<V, WIDTH, N, PADDED>(source, along, target, width, upcoming, &mut pace);
             } else {
-                squares::<V::Lane, WIDTH, N, PADDED>(source, along, target, width, &mut pace);
+                squares::<V::Lane, WIDTH, N, PADDED>(
+                    source, along, target, width, upcoming, &mut pace,
+                );
             }
             for (x, &row) in rows.iter().enumerate().filter(|_| PADDED) {
                 let to = target.start.wrapping_offset(row).wrapping_add(along.len() * width);
@@ -111,9 +128,9 @@ unsafe fn squares<V: Vector, const WIDTH: usize, const N: usize, const PADDED: b
     along: &[isize],
     target: Target<'_>,
     width: usize,
+    upcoming: Option<*const u8>,
     prefetcher: &mut Prefetcher<'_>,
 ) {
-    const IN_A_LINE: usize = LINE / LANE;
     let (height, breadth) = (N * V::LANES, target.rows.len());
     // Where rows are long and start alike, a short first step aligns the stores that follow.
     let first = target.start.wrapping_offset(target.rows[0]).addr();
@@ -135,7 +152,8 @@ unsafe fn squares<V: Vector, const WIDTH: usize, const N: usize, const PADDED: b
                 width,
             };
             let mut x = 0;
-            while x + IN_A_LINE * N <= breadth {
+            while x + N < breadth && IN_A_LINE * N <= breadth {
+                x = x.min(breadth - IN_A_LINE * N);
                 band.squares::<V, WIDTH, N, PADDED, IN_A_LINE>(x);
                 x += IN_A_LINE * N;
             }
@@ -144,9 +162,8 @@ unsafe fn squares<V: Vector, const WIDTH: usize, const N: usize, const PADDED: b
                 x += N;
             }
         }
-        if prefetcher.is_busy() {
+        if let Some(beyond) = upcoming {
             // The next panel's lines were fetched a tile ago, and may have been pushed out since.
-            let beyond = source.wrapping_add(breadth * width + LINE - 1);
             along[y..y + height].iter().for_each(|&row| prefetch(beyond.wrapping_offset(row)));
         }
         prefetcher.advance(height * breadth * width);
@@ -186,17 +203,14 @@ impl Band<'_> {
         unsafe {
             let mut squares = [[MaybeUninit::<V>::uninit(); N]; COUNT];
             for row in 0..N {
-                let first = self.source.wrapping_offset(*self.along.get_unchecked(row));
-                let second = self
-                    .source
-                    .wrapping_offset(*self.along.get_unchecked((V::LANES - 1) * N + row));
-                if N >= 8 && COUNT > 1 {
+                let line = |lane: usize| {
+                    self.source.wrapping_offset(*self.along.get_unchecked(lane * N + row))
+                };
+                if COUNT == IN_A_LINE && (N >= 8 || V::BYTES == LINE) {
                     // So many squares wait in memory, and whole registers get there fastest.
-                    for (index, pair) in squares.as_chunks_mut::<2>().0.iter_mut().enumerate() {
-                        let at = (x + 2 * index * N) * WIDTH;
-                        let [left, right] = V::load_lanes_twice(first.add(at), second.add(at));
-                        (pair[0][row], pair[1][row]) =
-                            (MaybeUninit::new(left), MaybeUninit::new(right));
+                    let lanes = V::load_lines(|lane| line(lane).add(x * WIDTH));
+                    for (square, lanes) in squares.iter_mut().zip(lanes) {
+                        square[row].write(lanes);
                     }
                     continue;
                 }
@@ -208,9 +222,9 @@ impl Band<'_> {
                     } else {
                         (x * width, spread)
                     };
-                    let lanes = V::load_lanes(first.add(at), second.add(at));
+                    let lanes = V::load_lanes(|lane| line(lane).add(at));
                     square[row].write(if PADDED {
-                        lanes.shuffle(V::load_lanes(spread, spread))
+                        lanes.shuffle(V::load_lanes(|_| spread))
                     } else {
                         lanes
                     });
@@ -223,8 +237,8 @@ impl Band<'_> {
                         self.target.start.wrapping_offset(*rows.get_unchecked(x + index * N + row));
                     if PADDED {
                         lanes
-                            .shuffle(V::load_lanes(close, close))
-                            .store_lanes(to, to.wrapping_add(N * width));
+                            .shuffle(V::load_lanes(|_| close))
+                            .store_lanes(|lane| to.wrapping_add(lane * N * width));
                     } else {
                         lanes.store(to);
                     }
@@ -235,7 +249,9 @@ impl Band<'_> {
 }
 
 #[inline(always)]
-unsafe fn transposed<V: Vector, const WIDTH: usize, const N: usize>(mut lanes: [V; N]) -> [V; N] {
+pub(super) unsafe fn transposed<V: Vector, const WIDTH: usize, const N: usize>(
+    mut lanes: [V; N],
+) -> [V; N] {
     // Written out, because the compiler will not unroll four rounds of sixteen by itself.
     macro_rules! rounds {
         ($($side:literal)*) => {$(

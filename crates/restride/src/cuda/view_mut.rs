@@ -70,14 +70,3 @@ impl fmt::Debug for DeviceViewMut<'_> {
         self.0.describe("DeviceViewMut", f)
     }
 }
-
-impl Chain {
-    /// The source of an assignment, as the destination needs it.
-    fn fitted(mut self, dtype: DType, shape: &[usize]) -> Result<Self> {
-        // As in NumPy, leading axes of length one that the destination lacks do not count.
-        while self.rank() > shape.len() && self.shape()[0] == 1 {
-            self = self.squeeze(0)?;
-        }
-        self.cast(dtype)?.broadcast(shape)
-    }
-}

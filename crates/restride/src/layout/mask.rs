@@ -106,6 +106,18 @@ impl Mask {
         word * 64 + bits.trailing_zeros() as usize
     }
 
+    /// The words that hold `count` set bits from number `first` on, with their other bits cleared.
+    /// Each comes with the position of its lowest bit.
+    #[inline(always)]
+    pub fn words_of(&self, first: usize, count: usize) -> impl Iterator<Item = (usize, u64)> {
+        let (start, last) = (self.select(first), self.select(first + count - 1));
+        (start / 64..last / 64 + 1).map(move |word| {
+            let (below, above) =
+                (start.saturating_sub(word * 64), (word * 64 + 63).saturating_sub(last));
+            (word * 64, self.words[word] & u64::MAX << below & u64::MAX >> above)
+        })
+    }
+
     pub(super) fn add_range(&self, start: usize, scale: isize, out: &mut [isize]) {
         let (first, words) = (self.select(start), self.words());
         let mut word = first / 64;

@@ -136,7 +136,7 @@ pub fn search(cases: u32, aim: Aim, check: impl Fn(&Case, &mut Dice, &mut Report
 
 /// Small caches make small tiles, and a `cached` of zero makes every job stream and prefetch.
 fn random_machine(dice: &mut Dice) -> Machine {
-    let isa = dice.pick(&[Isa::Portable, Isa::best(), Isa::best()]);
+    let isa = dice.pick(&[Isa::Portable, Isa::best().narrow(), Isa::best()]);
     let caches = [(32, 512), (48, 2048), (16, 256), (4, 32), (2, 16), (1, 8), (1, 8)];
     let (l1, l2) = dice.pick(&caches);
     let (cached, per_thread) = (dice.pick(&[24 << 20, 0]), dice.pick(&[512 << 10, 1, 1]));

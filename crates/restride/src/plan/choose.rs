@@ -3,7 +3,7 @@
 use super::nest::{Nest, spacing};
 use super::{Context, Family, Gaps, LANE, LINE, shuffle};
 use crate::cpu::Isa;
-use crate::layout::{Dims, Lookup};
+use crate::layout::{Dims, Lookup, Mask};
 
 /// A stretch of memory this long is written about as fast as a longer one.
 const LONG: usize = 16 * LINE;
@@ -50,6 +50,12 @@ fn register_tile(width: usize, isa: Isa) -> Option<usize> {
         3 | 5..8 if isa.shuffles() => Some(LANE / width.next_power_of_two() + 2),
         _ => None,
     }
+}
+
+/// Whether a mask picks about a cell of each line. Below that, finding each set bit is faster than
+/// going through them all.
+pub(super) fn is_dense(mask: &Mask, cell_bytes: usize) -> bool {
+    mask.count() >= mask.len() / LINE * cell_bytes.max(4)
 }
 
 pub(super) fn choose(nest: &Nest, context: &Context<'_>) -> Choice {
@@ -164,8 +170,7 @@ impl Chooser<'_> {
                     && matches!(self.unit_bytes, 1 | 2 | 4 | 8)
                     && self.context.gaps == Gaps::Readable
                     && self.context.machine.isa.shuffles()
-                    // Below one cell a line, finding each set bit is the faster way.
-                    && mask.count() >= mask.len() / LINE * self.unit_bytes.max(4);
+                    && is_dense(mask, self.unit_bytes);
                 fits.then(|| Family::Compress { mask: mask.clone(), first: term.start as usize })?
             }
             _ => return None,

@@ -2,7 +2,7 @@
 
 use super::choose::Choice;
 use super::nest::{Nest, spacing};
-use super::tile::Tile;
+use super::tile::{Extent, Tile};
 use super::{Context, Family, LINE};
 use crate::layout::{Digit, Dims, Lookup, Map};
 
@@ -26,17 +26,43 @@ pub(crate) enum Rows {
 }
 
 impl Footprint {
-    pub(super) fn new(
+    pub const COUNT: usize = 4;
+
+    /// The number of a tile's footprint, from whether it is the last piece along, and across. Those
+    /// have sizes of their own, and a line that is not prefetched stalls the kernel.
+    #[inline]
+    pub fn number(is_last: [bool; 2]) -> usize {
+        usize::from(is_last[0]) + 2 * usize::from(is_last[1])
+    }
+
+    /// One for each number, or none.
+    pub(super) fn of_tiles(
         nest: &Nest,
         choice: &Choice,
         tile: &Tile,
         context: &Context<'_>,
-    ) -> Option<Self> {
+    ) -> Vec<Self> {
+        let of = |number: usize| {
+            let mut tile = tile.clone();
+            for (bit, Extent { split, .. }) in [(1, &mut tile.along), (2, &mut tile.across)] {
+                if number & bit != 0 {
+                    split.step = split.piece(split.count - 1).len();
+                }
+            }
+            Self::new(nest, choice, &tile, context)
+        };
+        let Some(inner) = Self::new(nest, choice, tile, context) else { return Vec::new() };
+        let edges = (1..Self::COUNT).map(|number| of(number).unwrap_or_else(|| inner.clone()));
+        [inner.clone()].into_iter().chain(edges).collect()
+    }
+
+    fn new(nest: &Nest, choice: &Choice, tile: &Tile, context: &Context<'_>) -> Option<Self> {
         // The processor's own prefetcher is the faster on one long stream that is read at an even
         // pace, and stops if the lines are there already.
         let one_stream = matches!(choice.family, Family::Direct)
             && tile.run.split.len * context.widths.source >= context.machine.l2 / 8;
         if one_stream
+            || context.relies_on_the_last_cache(&choice.family)
             || context.traffic <= context.machine.l2.min(context.machine.cached)
             || matches!(choice.family, Family::Compress { .. })
         {

@@ -4,13 +4,14 @@ use std::cmp::Reverse;
 
 use smallvec::SmallVec;
 
-use super::choose::{Choice, PAGE};
+use super::choose::{Choice, PAGE, is_dense};
 use super::nest::{Nest, spacing};
 use super::tile::{Extent, Tile};
 use super::{
-    Context, Effect, Family, Footprint, Group, LINE, Pass, Pipeline, Rows, Second, Side, Store,
+    Context, Effect, Family, Footprint, Group, LANE, LINE, Pass, Pipeline, Places, Rows, Second,
+    Shortcut, Side, Store,
 };
-use crate::layout::{Digit, Dims, Map, Term};
+use crate::layout::{Digit, Dims, Lookup, Map, Term};
 
 /// What an outer digit counts.
 #[derive(Clone, Copy)]
@@ -45,7 +46,7 @@ pub(super) fn pass(
             }
         }
     }
-    let footprint = Footprint::new(&nest, &choice, &tile, context);
+    let footprints = Footprint::of_tiles(&nest, &choice, &tile, context);
     // These parts of the source's offsets are built into the family.
     nest.src.terms.retain(|term| choice.own_digits().all(|digit| term.strides[digit] == 0));
     choice.planes.iter().for_each(|&digit| nest.src.digits[digit].stride = 0);
@@ -54,18 +55,20 @@ pub(super) fn pass(
     let mut stored = tile.across.clone();
     let resorted = (store == Store::Streaming && tile.resorted > 0)
         .then(|| Box::new(resort(&nest, &mut stored.digits[..tile.resorted])));
-    let group = |read: &Extent, written: &Extent, counter: usize| Group {
+    let group = |read: &Extent, written: &Extent, counter: usize, lead: usize| Group {
         src: side(&nest.src, read, &outer),
         dst: side(&nest.dst, written, &outer),
         split: read.split,
         counter,
+        lead,
     };
+    let [lead_along, lead_across] = leads(&nest, &choice, &tile, context, footprints.first());
+    let along = group(&tile.along, &tile.along, outer.len() - 2, lead_along);
     Pass {
-        lead: lead(&nest, &choice, &tile, context, footprint.as_ref()),
-        streams_lanes: store == Store::Streaming
-            && context.is_plain()
-            && resorted.is_none()
-            && writes_in_order(&choice, &tile, &nest, context),
+        places: places(&along.dst, tile.run.split.len * context.widths.target, context),
+        shortcut: (store == Store::Streaming && context.is_plain() && resorted.is_none())
+            .then(|| shortcut(&choice, &tile, &nest, context))
+            .flatten(),
         store,
         resorted,
         widths: context.widths,
@@ -74,14 +77,14 @@ pub(super) fn pass(
         ordered: context.ordered,
         cell: nest.size_of(&choice.cell),
         run: tile.run.split,
-        along: group(&tile.along, &tile.along, outer.len() - 2),
-        across: group(&tile.across, &stored, across_counter),
+        along,
+        across: group(&tile.across, &stored, across_counter, lead_across),
         outer_src: outer_map(&nest.src, &tile, &outer),
         outer_dst: outer_map(&nest.dst, &tile, &outer),
         positions: positions
             .map(|map| Box::new((outer_map(&map, &tile, &outer), side(&map, &stored, &outer)))),
         panel: tile.panel,
-        footprint,
+        footprints,
         family: choice.family,
     }
 }
@@ -97,33 +100,62 @@ fn resort(nest: &Nest, digits: &mut [usize]) -> Map {
     numbers
 }
 
-/// Whether all of a tile's rows start a multiple of `bytes` apart in the destination.
-fn rows_apart_by(nest: &Nest, tile: &Tile, bytes: usize) -> bool {
-    let apart =
-        |&digit: &usize| nest.dst_stride(digit).is_some_and(|stride| stride % bytes as isize == 0);
-    tile.across.digits.iter().all(apart)
+/// Whether a group's positions all lie a multiple of `bytes` apart.
+fn apart_by(map: &Map, extent: &Extent, bytes: usize) -> bool {
+    let apart = |&digit: &usize| {
+        let mut terms = map.terms.iter().filter(|term| term.strides[digit] != 0);
+        map.digits[digit].stride % bytes as isize == 0
+            && terms.all(|term| term.scale % bytes as isize == 0)
+    };
+    extent.digits.iter().all(apart)
 }
 
 /// Where a transposition's rows all sit alike in their cache lines, moving the edges between tiles
-/// onto a line leaves no seams. Returns how many runs that can take, or zero.
-fn lead(
+/// onto a line leaves no seams in the destination, and no line of the source to be read twice.
+/// Returns how many positions that can take along and across, or zero.
+fn leads(
     nest: &Nest,
     choice: &Choice,
     tile: &Tile,
     context: &Context<'_>,
     footprint: Option<&Footprint>,
-) -> usize {
-    let (run, along) = (tile.run.split.len * context.widths.target, tile.along.split);
-    let lead = LINE.checked_div(run).unwrap_or(0);
-    let movable = matches!(choice.family, Family::Transpose { .. })
-        && !choice.scattered
-        && along.count > 1
-        && footprint.is_none_or(|footprint| matches!(footprint.rows, Rows::Along))
-        && tile.along.digits.iter().all(|&digit| !nest.src.looks_up(digit))
-        && along.piece(along.count - 1).len() >= 2 * lead
-        && along.longest() + lead <= along.len;
-    let alike = run.is_power_of_two() && (along.step * run).is_multiple_of(LINE);
-    if movable && alike && rows_apart_by(nest, tile, LINE) { lead } else { 0 }
+) -> [usize; 2] {
+    let Family::Transpose { segment } = choice.family else { return [0; 2] };
+    if choice.scattered || footprint.is_some_and(|footprint| !matches!(footprint.rows, Rows::Along))
+    {
+        return [0; 2];
+    }
+    // `moved` is contiguous in `map`, by units of `width`, and `other` picks the rows there.
+    let lead = |moved: &Extent, other: &Extent, map: &Map, width: usize| {
+        let (unit, split) = (tile.run.split.len * width, moved.split);
+        let lead = LINE.checked_div(unit).unwrap_or(0);
+        let movable = split.count > 1
+            && moved
+                .digits
+                .iter()
+                .all(|&digit| !nest.src.looks_up(digit) && !nest.dst.looks_up(digit))
+            && split.piece(split.count - 1).len() >= 2 * lead
+            && split.longest() + lead <= split.len;
+        let alike = unit.is_power_of_two() && (split.step * unit).is_multiple_of(LINE);
+        if movable && alike && apart_by(map, other, LINE) { lead } else { 0 }
+    };
+    let one_segment = tile.across.split.len <= segment && tile.resorted == 0;
+    let across = || lead(&tile.across, &tile.along, &nest.src, context.widths.source);
+    [
+        lead(&tile.along, &tile.across, &nest.dst, context.widths.target),
+        if one_segment { across() } else { 0 },
+    ]
+}
+
+fn shortcut(choice: &Choice, tile: &Tile, nest: &Nest, context: &Context<'_>) -> Option<Shortcut> {
+    let run = tile.run.split.len * context.widths.source;
+    // Short runs that end anywhere in their lines would make each branch a guess.
+    let regular = run >= 8 * LINE || (run >= LINE && run.is_multiple_of(LINE));
+    let joins = matches!(choice.family, Family::Gather) && tile.run.split.count == 1 && regular;
+    if joins && context.machine.isa.masks_lines() {
+        return Some(Shortcut::Runs);
+    }
+    writes_in_order(choice, tile, nest, context).then_some(Shortcut::Lanes)
 }
 
 /// Whether a shuffle makes long rows in a single sweep, and without a ragged end to every run.
@@ -139,8 +171,10 @@ fn writes_in_order(choice: &Choice, tile: &Tile, nest: &Nest, context: &Context<
         (1..nest.len(digit))
             .all(|plane| (4 * LINE..PAGE - 4 * LINE).contains(&(plane * stride % PAGE)))
     };
+    let by_lines = shuffle.cells * nest.size_of(&choice.cell) * context.widths.target == LANE
+        && choice.planes.iter().all(|&digit| nest.dst.digits[digit].stride % LINE as isize == 0);
     shuffle.networks.len() == 1
-        && choice.planes.iter().all(apart_in_a_page)
+        && (by_lines || choice.planes.iter().all(apart_in_a_page))
         && (long(run)
             || (run.is_multiple_of(2 * shuffle.cells) && long(run * tile.along.split.step)))
 }
@@ -160,12 +194,33 @@ fn store(nest: &Nest, choice: &Choice, tile: &Tile, context: &Context<'_>) -> St
     } else if matches!(choice.family, Family::Transpose { .. })
         && context.traffic > 2 * machine.l2
         && tile.panel[0] > 8
-        && rows_apart_by(nest, tile, PAGE / 2)
+        && apart_by(&nest.dst, &tile.across, PAGE / 2)
     {
         // The first-level cache keeps about eight lines that are a page apart.
         Store::Staged
     } else {
         Store::Cached
+    }
+}
+
+/// A plain stride or a mask needs no table, unless a function is to be called at each place.
+fn places(along: &Side, run_bytes: usize, context: &Context<'_>) -> Places {
+    match (&along.map.digits[..], &along.map.terms[..]) {
+        _ if context.effect != Effect::Copy => Places::Table,
+        // The processor does not find lines that are far apart by itself.
+        ([digit], []) if digit.stride.unsigned_abs() < PAGE => Places::Stride(digit.stride),
+        (
+            [Digit { stride: 0, .. }],
+            [Term { lookup: Lookup::Mask(mask), scale, start, strides }],
+        ) if matches!(run_bytes, 1 | 2 | 4 | 8)
+            && *scale == run_bytes as isize
+            && strides[0] == 1
+            && along.shifts[0].iter().all(|&shift| shift == 0)
+            && is_dense(mask, run_bytes) =>
+        {
+            Places::Mask { mask: mask.clone(), first: *start as usize }
+        }
+        _ => Places::Table,
     }
 }
 

@@ -37,7 +37,9 @@ pub(crate) use self::footprint::{Footprint, Rows};
 use self::nest::Nest;
 #[allow(unused_imports)]
 pub(crate) use self::nest::spacing;
-pub(crate) use self::pass::{Family, Group, Pass, Second, Side, Split, Store, Widths};
+pub(crate) use self::pass::{
+    Family, Group, Pass, Places, Second, Shortcut, Side, Split, Store, Widths,
+};
 pub(crate) use self::pipeline::{Pipeline, Spread, Step};
 pub(crate) use self::recent::with_schedule;
 pub(crate) use self::shuffle::{LANE, Network, Shuffle};
@@ -129,7 +131,7 @@ impl Schedule {
             widths: Widths { source, converted, target: job.target_width },
             gaps: job.source.gaps,
             effect: job.effect,
-            ordered: !job.target.is_distinct(),
+            ordered: must_keep_order(job.target),
             traffic: job.target.size().saturating_mul(source + job.target_width),
             stages: &stages,
             second,
@@ -147,6 +149,14 @@ impl Schedule {
     }
 }
 
+/// Whether a destination may repeat a position. Index arrays are searched for repeats only where
+/// each index stands for several elements: otherwise the search takes as long as the writing.
+fn must_keep_order(target: &Layout) -> bool {
+    const LEAST_AN_INDEX: usize = 4;
+    let indices: usize = target.maps().skip(1).map(Map::size).sum();
+    indices > target.size() / LEAST_AN_INDEX || !target.is_distinct()
+}
+
 impl Context<'_> {
     fn plan(&self, dst: Map, src: Map, mut followers: Vec<Map>) -> Pass {
         let nest = Nest::simplified(dst, src, &mut followers, self.ordered);
@@ -162,6 +172,13 @@ impl Context<'_> {
     /// Whether elements go to the destination as they are.
     fn is_plain(&self) -> bool {
         self.stages.is_empty() && self.effect == Effect::Copy
+    }
+
+    /// Whether a transposition is too large for the second-level cache, but so small that its
+    /// source is likely to be in the last. Prefetching it would then cost more than it saves.
+    fn relies_on_the_last_cache(&self, family: &Family) -> bool {
+        matches!(family, Family::Transpose { .. })
+            && (self.machine.l2 + 1..=self.machine.cached / 2).contains(&self.traffic)
     }
 
     /// The bytes that an element takes where it takes most.

@@ -50,6 +50,28 @@ pub(crate) enum Store {
     Scattered,
 }
 
+/// How a plain copy streams with no panel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shortcut {
+    /// The shuffle writes each row in order, which serves where rows start on a lane.
+    Lanes,
+    /// Runs of a line or more are joined in registers.
+    Runs,
+}
+
+/// Where the runs of a scattered row go.
+#[derive(Clone, Debug)]
+pub(crate) enum Places {
+    /// Where the tile's table says.
+    Table,
+    Stride(isize),
+    /// Where a mask's set bits lie, from number `first` on.
+    Mask {
+        mask: Arc<Mask>,
+        first: usize,
+    },
+}
+
 /// `len` positions, cut into `count` pieces of `step`. The last takes what is left, which is
 /// between half and one and a half times as much.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,6 +123,9 @@ pub(crate) struct Group {
     pub split: Split,
     /// The outer digit that counts the pieces.
     pub counter: usize,
+    /// How far the edges between pieces may be moved on, to meet a cache line: the destination's
+    /// along, and the source's across.
+    pub lead: usize,
 }
 
 /// The function's second operand.
@@ -117,9 +142,8 @@ pub(crate) struct Second {
 pub(crate) struct Pass {
     pub family: Family,
     pub store: Store,
-    /// The shuffle writes each row in order, so it can stream with no panel where rows start on
-    /// a lane.
-    pub streams_lanes: bool,
+    pub places: Places,
+    pub shortcut: Option<Shortcut>,
     pub widths: Widths,
     pub pipeline: Pipeline,
     pub second: Option<Box<Second>>,
@@ -140,12 +164,11 @@ pub(crate) struct Pass {
 
     /// The rows of a panel, and the runs in each of them.
     pub panel: [usize; 2],
-    /// How many runs the edges between the pieces along may be moved on, to meet a cache line.
-    pub lead: usize,
     /// For each group of rows, where in it each row's fill goes. The tables of the destination and
     /// of positions are in that order.
     pub resorted: Option<Box<Map>>,
-    pub footprint: Option<Footprint>,
+    /// By [`Footprint::number`], or none if the pass does not prefetch.
+    pub footprints: Vec<Footprint>,
 }
 
 impl Pass {

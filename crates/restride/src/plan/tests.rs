@@ -200,21 +200,22 @@ fn streamed_rows_avoid_partial_lines() {
     if !Isa::best().streams() {
         return;
     }
-    let lead = |side| pass(packed(DType::F32, &[side, side]).permute([1, 0])).lead;
+    let lead = |side| pass(packed(DType::F32, &[side, side]).permute([1, 0])).along.lead;
     assert_eq!((lead(4000), lead(4001)), (16, 0), "only rows that start alike can start on lines");
 
     let scrambled_rows = pass(packed(DType::C64, &[9000, 256]).digit_reverse([4; 4], 1));
     assert!(scrambled_rows.resorted.is_some(), "{scrambled_rows}");
 
-    let planes = |pixels| pass(packed(DType::U8, &[pixels, 3]).permute([1, 0])).streams_lanes;
+    let planes = |pixels| pass(packed(DType::U8, &[pixels, 3]).permute([1, 0])).shortcut.is_some();
     assert!(planes(10_000_000));
-    assert!(!planes(1 << 24), "planes that start alike in their pages go through a panel");
+    assert!(planes(1 << 24), "planes that start alike in their lines are streamed by lines");
+    assert!(!planes((1 << 24) + 16), "others that are that close in their pages need a panel");
 }
 
 #[test]
 fn scattered_points_prefetch_one_line_each() {
     let key = ix![scrambled(900_000, 4000), &scrambled(900_001, 4000)[1..]];
-    let footprint = pass(packed(DType::F32, &[4000, 4000]).at(key)).footprint.unwrap();
+    let footprint = pass(packed(DType::F32, &[4000, 4000]).at(key)).footprints.remove(0);
     assert!(matches!(footprint, Footprint { rows: Rows::Along, span: 4, .. }), "{footprint:?}");
 }
 
@@ -224,4 +225,59 @@ fn a_scatter_reads_long_source_rows_where_they_lie() {
     let (source, target) = (matrix().index(ix![.., ..2000]), matrix().index(ix![.., ..;2]));
     let pass = &schedule(&source.unwrap(), &target.unwrap(), Gaps::Readable).passes[0];
     assert_eq!((pass.family_name(), pass.store), ("run copy", Store::Scattered));
+}
+
+#[test]
+fn strides_and_dense_masks_are_written_without_a_table() {
+    let places = |target: Result<Chain>| {
+        let target = target.unwrap();
+        let source = packed(target.dtype(), target.shape());
+        schedule(&source, &target, Gaps::Readable).passes[0].places.clone()
+    };
+    let line = || packed(DType::F32, &[90_000]);
+    let one_in = |n: usize| -> Vec<bool> { scrambled(90_000, n).iter().map(|&x| x == 0).collect() };
+    assert!(matches!(places(line().index(ix![..;3])), Places::Stride(12)));
+    assert!(matches!(places(line().flat(one_in(3))), Places::Mask { .. }));
+    assert!(matches!(places(line().flat(one_in(1000))), Places::Table));
+}
+
+#[test]
+fn a_schedule_is_reused_wherever_the_layout_starts() {
+    let batch = |image: usize| packed(DType::U8, &[4, 90, 90]).index(ix![image, Rest]).unwrap();
+    let target = packed(DType::U8, &[90, 90]);
+    let shift = |source: Chain| {
+        let source =
+            Input { layout: &source.layout, dtype: DType::U8, ops: &[], gaps: Gaps::Readable };
+        let (target, effect) = (&target.layout, Effect::Copy);
+        let mut moved = 0;
+        let job = Job { source, second: None, target, target_width: 1, effect };
+        with_schedule(&job, |_, shift| moved = shift.source);
+        moved
+    };
+    assert_eq!(shift(batch(1).transpose()), 0);
+    assert_eq!(shift(batch(3).flip(0).unwrap()), 0, "other strides get a schedule of their own");
+    assert_eq!(shift(batch(3).transpose()), 2 * 8100);
+}
+
+#[test]
+fn a_transposition_reads_each_source_line_in_one_tile() {
+    let lead = |columns| pass(packed(DType::F32, &[4000, columns]).permute([1, 0])).across.lead;
+    assert_eq!((lead(4000), lead(4001)), (16, 0), "only rows that start alike can start on lines");
+}
+
+#[test]
+fn the_last_tiles_prefetch_what_they_read() {
+    let pass = pass(packed(DType::F32, &[4000, 1300]).permute([1, 0]));
+    let split = pass.across.split;
+    let last = split.piece(split.count - 1).len();
+    assert_ne!(last, split.step);
+    let span = |is_last| pass.footprints[Footprint::number([false, is_last])].span;
+    assert_eq!((span(false), span(true)), (4 * split.step, 4 * last));
+}
+
+#[test]
+fn regular_rows_are_gathered_with_no_panel() {
+    let shortcut = |len| pass(packed(DType::F32, &[900, 900, len]).permute([1, 0, 2])).shortcut;
+    assert_eq!(shortcut(32) == Some(Shortcut::Runs), Isa::best().masks_lines());
+    assert_eq!(shortcut(37), None);
 }

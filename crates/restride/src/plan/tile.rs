@@ -67,6 +67,7 @@ impl Extent {
 }
 
 /// The shape of a tile.
+#[derive(Clone)]
 pub(super) struct Tile {
     pub run: Extent,
     pub along: Extent,
@@ -105,11 +106,13 @@ impl Aim {
             // unless that would take more source rows than the second-level cache is sure to keep.
             Family::Transpose { .. } | Family::Tiles => {
                 let apart = spacing(&nest.src, choice.across[0]);
+                // With no software prefetch, the processor's own needs a few lines in a row.
+                let lines = if context.relies_on_the_last_cache(&choice.family) { 4 } else { 1 };
                 let row = (16 * LINE / (run * context.widths.target).max(1)).min(256);
                 Self {
-                    tile: l2 / 8 / apart,
+                    tile: 3 * l2 / 16 / apart,
                     row: row.max(panel / rows).max(32),
-                    rows: (LINE / apart.next_power_of_two()).max(4),
+                    rows: (lines * LINE / apart.next_power_of_two()).max(4),
                 }
             }
             Family::Gather | Family::Shuffle(_) if rows > 1 => {

@@ -59,16 +59,12 @@ pub(super) fn add(from: DynView<'_>, to: Operand<'_>) -> Result<()> {
 }
 
 fn fitted(
-    mut from: DynView<'_>,
+    from: DynView<'_>,
     to: Operand<'_>,
     dtype: DType,
     write: &dyn Fn(Operand<'_>) -> Result<()>,
 ) -> Result<()> {
-    // As in NumPy, leading axes of length one that the destination lacks do not count.
-    while from.rank() > to.chain.rank() && from.shape()[0] == 1 {
-        from = from.squeeze(0)?;
-    }
-    let broadcast = from.clone().cast(dtype)?.broadcast(to.chain.shape())?;
+    let broadcast = DynView { chain: from.chain.clone().fitted(dtype, to.chain.shape())?, ..from };
     if from.operand().may_overlap(&to) {
         // Set aside the source as it is, which may be far smaller than its broadcast.
         return fitted(DynView::of(&Aside::new(from.operand())?), to, dtype, write);
@@ -122,6 +118,15 @@ pub(super) fn input(Operand { chain, memory }: Operand<'_>) -> Input<'_> {
 }
 
 impl Chain {
+    /// The source of an assignment, as the destination needs it.
+    pub(crate) fn fitted(mut self, dtype: DType, shape: &[usize]) -> Result<Self> {
+        // As in NumPy, leading axes of length one that the destination lacks do not count.
+        while self.rank() > shape.len() && self.shape()[0] == 1 {
+            self = self.squeeze(0)?;
+        }
+        self.cast(dtype)?.broadcast(shape)
+    }
+
     #[inline]
     pub(super) fn input(&self, gaps: Gaps) -> Input<'_> {
         Input { layout: &self.layout, dtype: self.source, ops: &self.ops, gaps }

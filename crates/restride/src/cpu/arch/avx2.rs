@@ -2,7 +2,8 @@
 
 use std::arch::x86_64::*;
 
-use super::Vector;
+use super::{Vector, shared_methods};
+use crate::plan::LANE;
 
 /// Proof that the processor has AVX2, and the extensions that came with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,70 +57,25 @@ pub(super) fn cache_sizes() -> Option<[usize; 3]> {
 pub(crate) struct Avx2(__m256i);
 
 #[derive(Clone, Copy)]
-pub(crate) struct Lane(__m128i);
-
-/// The methods that differ between the two widths only in the names of their instructions.
-macro_rules! common {
-    ($load:ident $store:ident $stream:ident $shuffle:ident $or:ident $blend:ident, $($width:pat => $low:ident $high:ident),*) => {
-        #[inline(always)]
-        unsafe fn load(from: *const u8) -> Self {
-            // SAFETY: the trait's contract.
-            unsafe { Self($load(from.cast())) }
-        }
-
-        #[inline(always)]
-        unsafe fn store(self, to: *mut u8) {
-            // SAFETY: the trait's contract.
-            unsafe { $store(to.cast(), self.0) }
-        }
-
-        #[inline(always)]
-        unsafe fn stream(self, to: *mut u8) {
-            // SAFETY: the trait's contract, which asks for alignment and a fence.
-            unsafe { $stream(to.cast(), self.0) }
-        }
-
-        #[inline(always)]
-        unsafe fn zip<const WIDTH: usize>(self, other: Self) -> [Self; 2] {
-            // SAFETY: the trait's contract.
-            unsafe {
-                match WIDTH {
-                    $($width => [Self($low(self.0, other.0)), Self($high(self.0, other.0))],)*
-                }
-            }
-        }
-
-        #[inline(always)]
-        unsafe fn shuffle(self, picks: Self) -> Self {
-            // SAFETY: the trait's contract.
-            unsafe { Self($shuffle(self.0, picks.0)) }
-        }
-
-        #[inline(always)]
-        unsafe fn or(self, other: Self) -> Self {
-            // SAFETY: the trait's contract.
-            unsafe { Self($or(self.0, other.0)) }
-        }
-
-        #[inline(always)]
-        unsafe fn blend(self, other: Self, mask: Self) -> Self {
-            // SAFETY: the trait's contract.
-            unsafe { Self($blend(self.0, other.0, mask.0)) }
-        }
-    };
-}
+pub(crate) struct Lane(pub(super) __m128i);
 
 impl Vector for Lane {
     const LANES: usize = 1;
     type Lane = Self;
 
-    common!(
-        _mm_loadu_si128 _mm_storeu_si128 _mm_stream_si128 _mm_shuffle_epi8 _mm_or_si128 _mm_blendv_epi8,
+    shared_methods!(
+        _mm_loadu_si128 _mm_storeu_si128 _mm_stream_si128 _mm_shuffle_epi8 _mm_or_si128,
         1 => _mm_unpacklo_epi8 _mm_unpackhi_epi8,
         2 => _mm_unpacklo_epi16 _mm_unpackhi_epi16,
         4 => _mm_unpacklo_epi32 _mm_unpackhi_epi32,
         _ => _mm_unpacklo_epi64 _mm_unpackhi_epi64
     );
+
+    #[inline(always)]
+    unsafe fn blend(self, other: Self, mask: Self) -> Self {
+        // SAFETY: the trait's contract.
+        unsafe { Self(_mm_blendv_epi8(self.0, other.0, mask.0)) }
+    }
 
     #[inline(always)]
     unsafe fn lane(self, _: usize) -> Self {
@@ -131,13 +87,19 @@ impl Vector for Avx2 {
     const LANES: usize = 2;
     type Lane = Lane;
 
-    common!(
-        _mm256_loadu_si256 _mm256_storeu_si256 _mm256_stream_si256 _mm256_shuffle_epi8 _mm256_or_si256 _mm256_blendv_epi8,
+    shared_methods!(
+        _mm256_loadu_si256 _mm256_storeu_si256 _mm256_stream_si256 _mm256_shuffle_epi8 _mm256_or_si256,
         1 => _mm256_unpacklo_epi8 _mm256_unpackhi_epi8,
         2 => _mm256_unpacklo_epi16 _mm256_unpackhi_epi16,
         4 => _mm256_unpacklo_epi32 _mm256_unpackhi_epi32,
         _ => _mm256_unpacklo_epi64 _mm256_unpackhi_epi64
     );
+
+    #[inline(always)]
+    unsafe fn blend(self, other: Self, mask: Self) -> Self {
+        // SAFETY: the trait's contract.
+        unsafe { Self(_mm256_blendv_epi8(self.0, other.0, mask.0)) }
+    }
 
     #[inline(always)]
     unsafe fn lane(self, index: usize) -> Lane {
@@ -158,29 +120,23 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
-    unsafe fn load_lanes(first: *const u8, second: *const u8) -> Self {
+    unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self {
         // SAFETY: the trait's contract.
-        unsafe { Self(_mm256_loadu2_m128i(second.cast(), first.cast())) }
+        unsafe { Self(_mm256_loadu2_m128i(from(1).cast(), from(0).cast())) }
     }
 
     #[inline(always)]
-    unsafe fn load_lanes_twice(first: *const u8, second: *const u8) -> [Self; 2] {
+    unsafe fn load_lines(from: impl Fn(usize) -> *const u8) -> [Self; 4] {
         // SAFETY: the trait's contract.
         unsafe {
-            let (a, b) = (Self::load(first).0, Self::load(second).0);
+            let (a, b) = (Self::load(from(0)).0, Self::load(from(1)).0);
+            let (c, d) = (Self::load(from(0).add(2 * LANE)).0, Self::load(from(1).add(2 * LANE)).0);
             [
                 Self(_mm256_permute2x128_si256::<0x20>(a, b)),
                 Self(_mm256_permute2x128_si256::<0x31>(a, b)),
+                Self(_mm256_permute2x128_si256::<0x20>(c, d)),
+                Self(_mm256_permute2x128_si256::<0x31>(c, d)),
             ]
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn store_lanes(self, first: *mut u8, second: *mut u8) {
-        // SAFETY: the trait's contract.
-        unsafe {
-            self.lane(0).store(first);
-            self.lane(1).store(second);
         }
     }
 

@@ -2,6 +2,8 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
@@ -13,7 +15,7 @@ use half::f16;
 use crate::element::cast::Cast;
 use crate::plan::LANE;
 
-/// A register of one or two 16-byte lanes.
+/// A register of one, two or four 16-byte lanes.
 ///
 /// # Safety
 ///
@@ -41,25 +43,29 @@ pub(crate) trait Vector: Copy {
 
     /// One of its lanes.
     unsafe fn lane(self, index: usize) -> Self::Lane;
-    /// Loads the first lane from `first` and any second one from `second`.
+    /// Loads each lane from a place of its own.
     #[inline(always)]
-    unsafe fn load_lanes(first: *const u8, _second: *const u8) -> Self {
+    unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self {
         // SAFETY: with one lane, this is a load.
-        unsafe { Self::load(first) }
+        unsafe { Self::load(from(0)) }
     }
-    /// Like `load_lanes`, and then the same one lane further on.
+    /// Like `load_lanes` four times over, each one lane further on, but by whole registers.
     #[inline(always)]
-    unsafe fn load_lanes_twice(first: *const u8, second: *const u8) -> [Self; 2] {
-        // SAFETY: the pointers are valid for two lanes each.
+    unsafe fn load_lines(from: impl Fn(usize) -> *const u8) -> [Self; 4] {
+        let from = from(0);
+        // SAFETY: with one lane, the pointer is valid for four loads.
         unsafe {
-            [Self::load_lanes(first, second), Self::load_lanes(first.add(LANE), second.add(LANE))]
+            let (b, c, d) = (from.add(LANE), from.add(2 * LANE), from.add(3 * LANE));
+            [Self::load(from), Self::load(b), Self::load(c), Self::load(d)]
         }
     }
-    /// Stores the first lane at `first`, and then any second one at `second`.
+    /// Stores each lane at a place of its own, first to last.
     #[inline(always)]
-    unsafe fn store_lanes(self, first: *mut u8, _second: *mut u8) {
-        // SAFETY: with one lane, this is a store.
-        unsafe { self.store(first) }
+    unsafe fn store_lanes(self, to: impl Fn(usize) -> *mut u8) {
+        for lane in 0..Self::LANES {
+            // SAFETY: the trait's contract.
+            unsafe { self.lane(lane).store(to(lane)) }
+        }
     }
 
     /// In each lane, alternates the `WIDTH`-byte elements of two registers: those from the low
@@ -70,6 +76,22 @@ pub(crate) trait Vector: Copy {
     unsafe fn or(self, other: Self) -> Self;
     /// The bytes of `other` where `mask` is 0xff, and its own where `mask` is 0.
     unsafe fn blend(self, other: Self, mask: Self) -> Self;
+
+    /// Takes a packed cell of `WIDTH` bytes for each set bit, and stores it as that bit's cell of
+    /// the 64 from `to` on. It touches no other byte on either side.
+    #[inline(always)]
+    unsafe fn expand<const WIDTH: usize>(mut from: *const u8, mut bits: u64, to: *mut u8) {
+        while bits != 0 {
+            // SAFETY: the pointers are valid for these cells.
+            unsafe {
+                super::moves::copy::<WIDTH>(
+                    from,
+                    to.wrapping_add(bits.trailing_zeros() as usize * WIDTH),
+                )
+            };
+            (from, bits) = (from.wrapping_add(WIDTH), bits & (bits - 1));
+        }
+    }
 
     /// A bit for each byte that is not zero.
     #[inline(always)]
@@ -103,19 +125,84 @@ pub(crate) trait Vector: Copy {
     }
 }
 
-/// An instruction set that this processor has. Only [`Isa::best`] makes one that is not portable.
+/// The methods that differ between the widths of x86-64 only in the names of their instructions.
+#[cfg(target_arch = "x86_64")]
+macro_rules! shared_methods {
+    ($load:ident $store:ident $stream:ident $shuffle:ident $or:ident, $($width:pat => $low:ident $high:ident),*) => {
+        #[inline(always)]
+        unsafe fn load(from: *const u8) -> Self {
+            // SAFETY: the trait's contract.
+            unsafe { Self($load(from.cast())) }
+        }
+
+        #[inline(always)]
+        unsafe fn store(self, to: *mut u8) {
+            // SAFETY: the trait's contract.
+            unsafe { $store(to.cast(), self.0) }
+        }
+
+        #[inline(always)]
+        unsafe fn stream(self, to: *mut u8) {
+            // SAFETY: the trait's contract, which asks for alignment and a fence.
+            unsafe { $stream(to.cast(), self.0) }
+        }
+
+        #[inline(always)]
+        unsafe fn zip<const WIDTH: usize>(self, other: Self) -> [Self; 2] {
+            // SAFETY: the trait's contract.
+            unsafe {
+                match WIDTH {
+                    $($width => [Self($low(self.0, other.0)), Self($high(self.0, other.0))],)*
+                }
+            }
+        }
+
+        #[inline(always)]
+        unsafe fn shuffle(self, picks: Self) -> Self {
+            // SAFETY: the trait's contract.
+            unsafe { Self($shuffle(self.0, picks.0)) }
+        }
+
+        #[inline(always)]
+        unsafe fn or(self, other: Self) -> Self {
+            // SAFETY: the trait's contract.
+            unsafe { Self($or(self.0, other.0)) }
+        }
+    };
+}
+#[cfg(target_arch = "x86_64")]
+use shared_methods;
+
+/// An instruction set that this processor has. Only [`Isa::all`] makes one that is not portable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Isa {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2(avx2::Present),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(avx512::Present),
     #[cfg(target_arch = "aarch64")]
     Neon,
 }
 
 /// Runs an expression compiled for an instruction set, with `V` as its [`Vector`]. Whatever it
 /// calls must be `#[inline(always)]` to be compiled for that set too.
+///
+/// Only the kernels that gain from registers of a whole line ask for the `widest`.
 macro_rules! with_vector {
+    (widest $isa:expr, $vector:ident => $body:expr) => {
+        match $isa {
+            #[cfg(target_arch = "x86_64")]
+            $crate::cpu::Isa::Avx512(present) => {
+                type $vector = $crate::cpu::arch::Avx512;
+                present.run(
+                    #[inline(always)]
+                    move || $body,
+                )
+            }
+            isa => with_vector!(isa, $vector => $body),
+        }
+    };
     ($isa:expr, $vector:ident => $body:expr) => {
         match $isa {
             $crate::cpu::Isa::Portable => {
@@ -123,7 +210,8 @@ macro_rules! with_vector {
                 $body
             }
             #[cfg(target_arch = "x86_64")]
-            $crate::cpu::Isa::Avx2(present) => {
+            $crate::cpu::Isa::Avx2(present)
+            | $crate::cpu::Isa::Avx512($crate::cpu::arch::Wide { avx2: present, .. }) => {
                 type $vector = $crate::cpu::arch::Avx2;
                 present.run(
                     #[inline(always)]
@@ -139,22 +227,39 @@ macro_rules! with_vector {
     };
 }
 
-#[cfg(target_arch = "x86_64")]
-pub(super) use avx2::Avx2;
 #[cfg(target_arch = "aarch64")]
 pub(super) use neon::Neon;
 pub(super) use portable::Portable;
 pub(super) use with_vector;
+#[cfg(target_arch = "x86_64")]
+pub(super) use {avx2::Avx2, avx512::Avx512, avx512::Present as Wide};
 
 impl Isa {
-    pub fn best() -> Self {
+    /// Every instruction set that this processor has, the best last.
+    pub fn all() -> Vec<Self> {
         #[cfg(target_arch = "x86_64")]
-        let best = avx2::Present::detect().map(Self::Avx2);
+        let vectors = {
+            let avx2 = avx2::Present::detect();
+            [avx2.map(Self::Avx2), avx2.and_then(avx512::Present::detect).map(Self::Avx512)]
+        };
         #[cfg(target_arch = "aarch64")]
-        let best = cfg!(target_feature = "neon").then_some(Self::Neon);
+        let vectors = [cfg!(target_feature = "neon").then_some(Self::Neon)];
         #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-        let best = None;
-        best.unwrap_or(Self::Portable)
+        let vectors = [None];
+        std::iter::once(Self::Portable).chain(vectors.into_iter().flatten()).collect()
+    }
+
+    pub fn best() -> Self {
+        Self::all().pop().unwrap_or(Self::Portable)
+    }
+
+    /// The same, without registers of a whole line.
+    pub fn narrow(self) -> Self {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(present) => Self::Avx2(present.avx2),
+            _ => self,
+        }
     }
 
     /// The bytes of the first three levels of data cache, where the processor tells them.
@@ -169,15 +274,30 @@ impl Isa {
         self != Self::Portable
     }
 
+    /// Whether one instruction loads or stores any chosen bytes of a line.
+    pub fn masks_lines(self) -> bool {
+        self != self.narrow()
+    }
+
     /// Whether it has stores that pass the caches by.
     pub fn streams(self) -> bool {
         cfg!(target_arch = "x86_64") && self != Self::Portable
     }
 
+    /// Like [`Self::compiled`], with the widest registers.
+    #[inline(always)]
+    pub fn compiled_widest<R>(self, body: impl FnOnce() -> R) -> R {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(present) => present.run(body),
+            _ => self.compiled(body),
+        }
+    }
+
     /// Runs an `#[inline(always)]` closure with its loops vectorised for this instruction set.
     #[inline(always)]
     pub fn compiled<R>(self, body: impl FnOnce() -> R) -> R {
-        match self {
+        match self.narrow() {
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(present) => present.run(body),
             _ => body(),
@@ -191,6 +311,8 @@ impl fmt::Display for Isa {
             Self::Portable => "portable",
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(_) => "AVX2",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => "AVX-512",
             #[cfg(target_arch = "aarch64")]
             Self::Neon => "NEON",
         })

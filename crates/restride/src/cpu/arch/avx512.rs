@@ -1,0 +1,233 @@
+//! x86-64 with AVX-512, where a register is a whole cache line.
+
+use std::arch::x86_64::*;
+
+use super::avx2::{self, Lane};
+use super::{Vector, shared_methods};
+use crate::plan::{LANE, LINE};
+
+/// Proof that the processor has AVX-512 with its byte permutes. The processors that came before
+/// those slow down for 512-bit instructions, and are better off with AVX2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Present {
+    pub avx2: avx2::Present,
+    proof: (),
+}
+
+impl Present {
+    pub fn detect(avx2: avx2::Present) -> Option<Self> {
+        let present = is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512vl")
+            && is_x86_feature_detected!("avx512vbmi")
+            && is_x86_feature_detected!("avx512vbmi2");
+        present.then_some(Self { avx2, proof: () })
+    }
+
+    #[inline(always)]
+    pub fn run<R>(self, body: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx2,f16c,bmi1,popcnt")]
+        #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2")]
+        fn enabled<R>(body: impl FnOnce() -> R) -> R {
+            body()
+        }
+        // SAFETY: `self` exists, so both `detect`s found their features.
+        unsafe { enabled(body) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Avx512(__m512i);
+
+/// The even lanes of two registers, and the odd ones.
+const EVEN: i32 = 0b10_00_10_00;
+const ODD: i32 = 0b11_01_11_01;
+
+/// What narrower registers have no instruction for. The contract is that of [`Vector`].
+impl Avx512 {
+    /// Loads fewer bytes than a line.
+    #[inline(always)]
+    pub unsafe fn load_first(from: *const u8, bytes: usize) -> Self {
+        // SAFETY: the other bytes are masked off, and are not touched.
+        unsafe { Self(_mm512_maskz_loadu_epi8((1 << bytes) - 1, from.cast())) }
+    }
+
+    /// Replaces its last bytes, at least one and fewer than a line.
+    #[inline(always)]
+    pub unsafe fn load_last(self, from: *const u8, bytes: usize) -> Self {
+        // SAFETY: the other bytes are masked off, and are not touched.
+        unsafe {
+            Self(_mm512_mask_loadu_epi8(
+                self.0,
+                u64::MAX << (LINE - bytes),
+                from.wrapping_sub(LINE - bytes).cast(),
+            ))
+        }
+    }
+
+    /// The reverse of [`Vector::expand`].
+    #[inline(always)]
+    pub unsafe fn compress<const WIDTH: usize>(from: *const u8, bits: u64, mut to: *mut u8) {
+        for line in 0..WIDTH {
+            let from = from.wrapping_add(line * LINE);
+            let bits = bits >> (line * LINE / WIDTH) & u64::MAX >> (64 - LINE / WIDTH);
+            let kept = !u64::MAX.unbounded_shl(bits.count_ones());
+            // Compressing straight to memory is many times slower on some processors.
+            macro_rules! by {
+                ($load:ident $compress:ident $store:ident) => {{
+                    let cells = $load(bits as _, from.cast());
+                    $store(to.cast(), kept as _, $compress(cells, bits as _, cells))
+                }};
+            }
+            // SAFETY: the contract. These touch only the cells that the bits pick and count.
+            unsafe {
+                match WIDTH {
+                    1 => {
+                        by!(_mm512_maskz_loadu_epi8 _mm512_mask_compress_epi8 _mm512_mask_storeu_epi8)
+                    }
+                    2 => {
+                        by!(_mm512_maskz_loadu_epi16 _mm512_mask_compress_epi16 _mm512_mask_storeu_epi16)
+                    }
+                    4 => {
+                        by!(_mm512_maskz_loadu_epi32 _mm512_mask_compress_epi32 _mm512_mask_storeu_epi32)
+                    }
+                    _ => {
+                        by!(_mm512_maskz_loadu_epi64 _mm512_mask_compress_epi64 _mm512_mask_storeu_epi64)
+                    }
+                }
+            }
+            to = to.wrapping_add(bits.count_ones() as usize * WIDTH);
+        }
+    }
+
+    /// Stores fewer bytes than a line.
+    #[inline(always)]
+    pub unsafe fn store_first(self, to: *mut u8, bytes: usize) {
+        // SAFETY: the other bytes are masked off, and are not touched.
+        unsafe { _mm512_mask_storeu_epi8(to.cast(), (1 << bytes) - 1, self.0) }
+    }
+
+    /// The bytes that `picks` numbers, from any lane.
+    #[inline(always)]
+    pub unsafe fn permute(self, picks: Self) -> Self {
+        // SAFETY: the contract.
+        unsafe { Self(_mm512_permutexvar_epi8(picks.0, self.0)) }
+    }
+
+    /// Lane `i` of register `j` becomes lane `j` of register `i`.
+    #[inline(always)]
+    pub unsafe fn transpose_lanes([a, b, c, d]: [Self; 4]) -> [Self; 4] {
+        // SAFETY: the contract.
+        unsafe {
+            let ([ab, ba], [cd, dc]) = (a.unzip_lanes(b), c.unzip_lanes(d));
+            let ([first, third], [second, fourth]) = (ab.unzip_lanes(cd), ba.unzip_lanes(dc));
+            [first, second, third, fourth]
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn unzip_lanes(self, other: Self) -> [Self; 2] {
+        // SAFETY: the contract.
+        unsafe {
+            [
+                Self(_mm512_shuffle_i32x4::<EVEN>(self.0, other.0)),
+                Self(_mm512_shuffle_i32x4::<ODD>(self.0, other.0)),
+            ]
+        }
+    }
+}
+
+impl Vector for Avx512 {
+    const LANES: usize = 4;
+    type Lane = Lane;
+
+    shared_methods!(
+        _mm512_loadu_si512 _mm512_storeu_si512 _mm512_stream_si512 _mm512_shuffle_epi8 _mm512_or_si512,
+        1 => _mm512_unpacklo_epi8 _mm512_unpackhi_epi8,
+        2 => _mm512_unpacklo_epi16 _mm512_unpackhi_epi16,
+        4 => _mm512_unpacklo_epi32 _mm512_unpackhi_epi32,
+        _ => _mm512_unpacklo_epi64 _mm512_unpackhi_epi64
+    );
+
+    #[inline(always)]
+    unsafe fn blend(self, other: Self, mask: Self) -> Self {
+        /// The truth table of "if the first, then the second, else the third".
+        const SELECT: i32 = 0xca;
+        // SAFETY: the trait's contract.
+        unsafe { Self(_mm512_ternarylogic_epi32::<SELECT>(mask.0, other.0, self.0)) }
+    }
+
+    #[inline(always)]
+    unsafe fn lane(self, index: usize) -> Lane {
+        // SAFETY: the trait's contract.
+        Lane(unsafe {
+            match index {
+                0 => _mm512_castsi512_si128(self.0),
+                1 => _mm512_extracti32x4_epi32::<1>(self.0),
+                2 => _mm512_extracti32x4_epi32::<2>(self.0),
+                _ => _mm512_extracti32x4_epi32::<3>(self.0),
+            }
+        })
+    }
+
+    #[inline(always)]
+    unsafe fn expand<const WIDTH: usize>(mut from: *const u8, bits: u64, to: *mut u8) {
+        for line in 0..WIDTH {
+            let to = to.wrapping_add(line * LINE);
+            let bits = bits >> (line * LINE / WIDTH) & u64::MAX >> (64 - LINE / WIDTH);
+            macro_rules! by {
+                ($load:ident $store:ident) => {
+                    $store(to.cast(), bits as _, $load(bits as _, from.cast()))
+                };
+            }
+            // SAFETY: the trait's contract. These touch only the cells that the bits count and pick.
+            unsafe {
+                match WIDTH {
+                    1 => by!(_mm512_maskz_expandloadu_epi8 _mm512_mask_storeu_epi8),
+                    2 => by!(_mm512_maskz_expandloadu_epi16 _mm512_mask_storeu_epi16),
+                    4 => by!(_mm512_maskz_expandloadu_epi32 _mm512_mask_storeu_epi32),
+                    _ => by!(_mm512_maskz_expandloadu_epi64 _mm512_mask_storeu_epi64),
+                }
+            }
+            from = from.wrapping_add(bits.count_ones() as usize * WIDTH);
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn fence() {
+        // SAFETY: SSE is part of x86-64.
+        unsafe { _mm_sfence() }
+    }
+
+    #[inline(always)]
+    unsafe fn load_lanes(from: impl Fn(usize) -> *const u8) -> Self {
+        // SAFETY: the trait's contract.
+        unsafe {
+            let low = _mm256_loadu2_m128i(from(1).cast(), from(0).cast());
+            let high = _mm256_loadu2_m128i(from(3).cast(), from(2).cast());
+            Self(_mm512_inserti64x4::<1>(_mm512_castsi256_si512(low), high))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_lines(from: impl Fn(usize) -> *const u8) -> [Self; 4] {
+        #[inline(always)]
+        unsafe fn halves(low: *const u8, high: *const u8) -> __m512i {
+            // SAFETY: each pointer is valid for half a line.
+            unsafe {
+                let low = _mm512_castsi256_si512(_mm256_loadu_si256(low.cast()));
+                _mm512_inserti64x4::<1>(low, _mm256_loadu_si256(high.cast()))
+            }
+        }
+        // SAFETY: the trait's contract.
+        unsafe {
+            let (a, b, c, d) = (from(0), from(1), from(2), from(3));
+            let (ab, cd) = (halves(a, b), halves(c, d));
+            let half = 2 * LANE;
+            let (ba, dc) = (halves(a.add(half), b.add(half)), halves(c.add(half), d.add(half)));
+            let ([first, second], [third, fourth]) =
+                (Self(ab).unzip_lanes(Self(cd)), Self(ba).unzip_lanes(Self(dc)));
+            [first, second, third, fourth]
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Short copies, with the choice of instructions made once for many of them.
+
+use std::mem::MaybeUninit;
+
+use super::Isa;
+
+/// Copies `N` bytes, which need not be initialised.
+#[inline(always)]
+pub(super) unsafe fn copy<const N: usize>(from: *const u8, to: *mut u8) {
+    // SAFETY: the caller's pointers are valid for `N` bytes, and the type has no alignment.
+    unsafe { to.cast::<MaybeUninit<[u8; N]>>().write(from.cast::<MaybeUninit<[u8; N]>>().read()) }
+}
+
+/// Copies `N` to `2 * N` bytes as two moves that may overlap.
+#[inline(always)]
+pub(super) unsafe fn copy_ends<const N: usize>(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: both moves lie inside the caller's `len` bytes.
+    unsafe {
+        copy::<N>(from, to);
+        copy::<N>(from.add(len - N), to.add(len - N));
+    }
+}
+
+/// Copies more than 64 bytes, without the cost of a call or of `memcpy`'s choices.
+#[inline(always)]
+pub(super) unsafe fn copy_long(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: every move lies inside the caller's `len` bytes.
+    unsafe {
+        // After the first move, stores are aligned.
+        copy::<32>(from, to);
+        let mut done = 32 - to.addr() % 32;
+        while done + 64 < len {
+            copy::<64>(from.add(done), to.add(done));
+            done += 64;
+        }
+        copy::<64>(from.add(len - 64), to.add(len - 64));
+    }
+}
+
+/// Evaluates an expression with `$mover(from, to)` as the quickest way to copy `$len` bytes, so
+/// that the choice is made once and not for every run. Calling the mover is unsafe.
+macro_rules! with_mover {
+    ($len:expr, $mover:ident => $body:expr) => {{
+        let len: usize = $len;
+        with_mover!(@arms len, $mover, $body,
+            0 => copy::<0>(); 1 => copy::<1>(); 2 => copy::<2>(); 3 => copy_ends::<2>(3);
+            4 => copy::<4>(); 5..8 => copy_ends::<4>(len); 8 => copy::<8>();
+            9..16 => copy_ends::<8>(len); 16 => copy::<16>(); 17..32 => copy_ends::<16>(len);
+            32 => copy::<32>(); 33..=64 => copy_ends::<32>(len); _ => copy_long::<>(len))
+    }};
+    (@arms $len:ident, $mover:ident, $body:expr, $($lens:pat => $copy:ident::<$($n:literal)?>($($arg:expr)?));*) => {
+        match $len {$(
+            $lens => {
+                let $mover = |from: *const u8, to: *mut u8| $crate::cpu::moves::$copy::<$($n)?>(from, to $(, $arg)?);
+                $body
+            }
+        )*}
+    };
+}
+
+/// Evaluates an expression with `$width` as a constant, for the widths that masks have kernels for.
+macro_rules! with_width {
+    ($len:expr, $width:ident => $body:expr) => {
+        match $len {
+            1 => with_width!(@ 1, $width, $body),
+            2 => with_width!(@ 2, $width, $body),
+            4 => with_width!(@ 4, $width, $body),
+            8 => with_width!(@ 8, $width, $body),
+            _ => unreachable!("other widths go by a table"),
+        }
+    };
+    (@ $value:literal, $width:ident, $body:expr) => {{
+        const $width: usize = $value;
+        $body
+    }};
+}
+
+pub(super) use {with_mover, with_width};
+
+/// Copies `len` bytes.
+///
+/// # Safety
+///
+/// As for [`std::ptr::copy_nonoverlapping`].
+#[inline(always)]
+pub(super) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the mover touches only those bytes.
+    unsafe { with_mover!(len, mover => mover(from, to)) }
+}
+
+/// Copies `count` runs of `len` bytes, in order. Each side is its first run and its stride.
+///
+/// # Safety
+///
+/// As for [`copy_bytes`], run by run.
+pub(super) unsafe fn copy_strided(
+    isa: Isa,
+    (mut from, from_stride): (*const u8, isize),
+    (mut to, to_stride): (*mut u8, isize),
+    len: usize,
+    count: usize,
+) {
+    isa.compiled(
+        #[inline(always)]
+        // SAFETY: the mover touches only one run on each side.
+        move || unsafe {
+            with_mover!(len, mover => {
+                for _ in 0..count / 4 {
+                    for run in 0..4 {
+                        mover(from.wrapping_offset(run * from_stride), to.wrapping_offset(run * to_stride));
+                    }
+                    (from, to) = (from.wrapping_offset(4 * from_stride), to.wrapping_offset(4 * to_stride));
+                }
+                for run in 0..(count % 4) as isize {
+                    mover(from.wrapping_offset(run * from_stride), to.wrapping_offset(run * to_stride));
+                }
+            })
+        },
+    );
+}
