@@ -1,24 +1,44 @@
 //! An allocator that tells how much memory a copy takes.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 
-static LIVE: AtomicUsize = AtomicUsize::new(0);
-static PEAK: AtomicUsize = AtomicUsize::new(0);
+static COUNTING: AtomicBool = AtomicBool::new(false);
+static LIVE: AtomicIsize = AtomicIsize::new(0);
+static PEAK: AtomicIsize = AtomicIsize::new(0);
+
+/// Counts only inside [`peak_of`], so that no timed contender pays for it.
+fn count(change: isize) {
+    if COUNTING.load(Relaxed) {
+        PEAK.fetch_max(LIVE.fetch_add(change, Relaxed) + change, Relaxed);
+    }
+}
 
 struct Counting;
 
 // SAFETY: every request goes to the system's allocator unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+        count(layout.size() as isize);
         // SAFETY: the caller keeps the contract, which is the same for both.
         unsafe { System.alloc(layout) }
     }
 
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        count(layout.size() as isize);
+        // SAFETY: as for `alloc`.
+        unsafe { System.alloc_zeroed(layout) }
+    }
+
+    unsafe fn realloc(&self, start: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        count(size as isize - layout.size() as isize);
+        // SAFETY: the block came from the system, with this layout.
+        unsafe { System.realloc(start, layout, size) }
+    }
+
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
-        LIVE.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: `alloc` took this block from the system, with this layout.
+        count(-(layout.size() as isize));
+        // SAFETY: as for `realloc`.
         unsafe { System.dealloc(start, layout) }
     }
 }
@@ -28,8 +48,9 @@ static ALLOCATOR: Counting = Counting;
 
 /// The most bytes, on all threads, that `run` holds at a time beyond those held before.
 pub fn peak_of(run: impl FnOnce()) -> usize {
-    let before = LIVE.load(Relaxed);
-    PEAK.store(before, Relaxed);
+    LIVE.store(0, Relaxed);
+    COUNTING.store(true, Relaxed);
     run();
-    PEAK.load(Relaxed) - before
+    COUNTING.store(false, Relaxed);
+    PEAK.swap(0, Relaxed) as usize
 }

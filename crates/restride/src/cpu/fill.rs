@@ -12,7 +12,7 @@ pub(super) struct Fill<'a> {
     pub source: *const u8,
     pub across: &'a [isize],
     pub along: &'a [isize],
-    /// What stands for `source + across[0]` in the next panel.
+    /// With `along`, an address in each source line that the next panel is the first to read.
     pub upcoming: Option<*const u8>,
     /// The cells of the run that this tile holds. `source` is at the first, unless a mask picks it.
     pub cells: Range<usize>,

@@ -95,26 +95,42 @@ pub(super) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
 /// As for [`copy_bytes`], run by run.
 pub(super) unsafe fn copy_strided(
     isa: Isa,
-    (mut from, from_stride): (*const u8, isize),
-    (mut to, to_stride): (*mut u8, isize),
+    from: (*const u8, isize),
+    to: (*mut u8, isize),
     len: usize,
     count: usize,
 ) {
     isa.compiled(
         #[inline(always)]
         // SAFETY: the mover touches only one run on each side.
-        move || unsafe {
-            with_mover!(len, mover => {
-                for _ in 0..count / 4 {
-                    for run in 0..4 {
-                        mover(from.wrapping_offset(run * from_stride), to.wrapping_offset(run * to_stride));
-                    }
-                    (from, to) = (from.wrapping_offset(4 * from_stride), to.wrapping_offset(4 * to_stride));
-                }
-                for run in 0..(count % 4) as isize {
-                    mover(from.wrapping_offset(run * from_stride), to.wrapping_offset(run * to_stride));
-                }
-            })
-        },
+        move || unsafe { with_mover!(len, mover => for_each_strided(from, to, count, mover)) },
     );
+}
+
+/// Visits `count` pairs of places, four at a time and then singly. That costs less to set up than
+/// the compiler's own unrolling.
+#[inline(always)]
+pub(super) fn for_each_strided(
+    (mut from, from_stride): (*const u8, isize),
+    (mut to, to_stride): (*mut u8, isize),
+    mut count: usize,
+    visit: impl Fn(*const u8, *mut u8),
+) {
+    let nth = |from: *const u8, to: *mut u8, n: isize| {
+        (
+            from.wrapping_offset(n.wrapping_mul(from_stride)),
+            to.wrapping_offset(n.wrapping_mul(to_stride)),
+        )
+    };
+    while count >= 4 {
+        for n in 0..4 {
+            let (from, to) = nth(from, to, n);
+            visit(from, to);
+        }
+        ((from, to), count) = (nth(from, to, 4), count - 4);
+    }
+    for n in (0..3).take_while(|&n| n < count as isize) {
+        let (from, to) = nth(from, to, n);
+        visit(from, to);
+    }
 }

@@ -1,7 +1,7 @@
 //! Running the shuffle networks that the planner designs.
 
 use super::Isa;
-use super::arch::{Vector, with_vector};
+use super::arch::{IN_A_LINE, Vector, with_vector};
 use super::fill::{Fill, Target};
 use super::prefetch::Prefetcher;
 use crate::plan::{LANE, LINE, Network, Shuffle};
@@ -64,9 +64,12 @@ unsafe fn panel<V: Vector, const WINDOWS: usize, const OUTPUTS: usize>(
     let (cell, run, stride) = (fill.cell_bytes(), fill.run_bytes(), shuffle.stride);
     let (cells, block) = (fill.cells.len(), shuffle.cells);
     let steps = Steps { from: block as isize * stride, to: block * cell };
+    // A ragged end overlaps the block before it, which must not have been streamed.
+    let ragged = stores == Stores::Streaming && !cells.is_multiple_of(block);
+    let whole = cells / block - usize::from(ragged);
     let windows: [isize; WINDOWS] = std::array::from_fn(|window| network.windows[window]);
     let mut pace = prefetcher.clone();
-    // SAFETY: a pick is a lane long. Every block starts at cell `last` or before, so it lies inside
+    // SAFETY: a pick is a lane long. The last blocks are pulled back, so every block lies inside
     // the run: its windows are between bytes of the source, and its outputs are bytes of the rows.
     // The caller asks for streaming only where runs start on a lane, as their whole blocks then do.
     unsafe {
@@ -86,16 +89,15 @@ unsafe fn panel<V: Vector, const WINDOWS: usize, const OUTPUTS: usize>(
                 let source = fill.source.wrapping_offset(fill.across[first] + along);
                 let outputs = outputs.map(|output| output.wrapping_add(index * run));
                 let blocks = Blocks { source, windows, picks: &picks, outputs, steps };
-                let done = match stores {
-                    Stores::Streaming if by_lines => blocks.stream_lines(cells / block, &mut pace),
-                    _ => blocks.by_turns(cells / block, stores, &mut pace),
+                let mut done = match stores {
+                    Stores::Streaming if by_lines => blocks.stream_lines(whole, &mut pace),
+                    _ => blocks.by_turns(whole, stores, &mut pace),
                 };
-                if done * block < cells {
-                    let cell_of = |lane| {
-                        if lane == 0 { (done * block).min(cells - block) } else { cells - block }
-                    };
+                while done * block < cells {
+                    let cell_of = |lane: usize| ((done + lane) * block).min(cells - block);
                     let made = blocks.make(|lane| cell_of(lane) as isize * stride);
                     blocks.store(made, |lane| cell_of(lane) * cell);
+                    done += V::LANES;
                 }
             }
         }
@@ -151,7 +153,6 @@ impl<V: Vector, const WINDOWS: usize, const OUTPUTS: usize> Blocks<'_, V, WINDOW
     /// output's. Unfinished lines at the same place in their pages would push each other out.
     #[inline(always)]
     unsafe fn stream_lines(&self, count: usize, pace: &mut Prefetcher<'_>) -> usize {
-        const IN_A_LINE: usize = LINE / LANE;
         let mut block = 0;
         while block < count {
             let lines = ((count - block) / IN_A_LINE).min(STRIP / 2);

@@ -176,7 +176,8 @@ impl<'a> Storer<'a> {
     ///
     /// # Safety
     ///
-    /// `data` must be a scratch panel that holds the block's rows, packed, in the source's type.
+    /// `data` must hold the block's rows, packed, in the source's type. If they are streamed as they
+    /// are, it must have a scratch panel's margins.
     /// The block must be part of a tile of the pass, on buffers that meet the module's contract and
     /// outlive the storer.
     pub unsafe fn store(

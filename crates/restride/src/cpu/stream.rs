@@ -170,18 +170,7 @@ impl Seams {
                         line.stream(to.add(done).sub(LINE));
                     }
                 }
-                while done + 4 * LINE <= len {
-                    prefetcher.advance(4 * LINE);
-                    for at in (done..done + 4 * LINE).step_by(LINE) {
-                        Avx512::load(from.add(at)).stream(to.add(at));
-                    }
-                    done += 4 * LINE;
-                }
-                prefetcher.advance(len - done + to.addr().wrapping_neg() % LINE);
-                while done + LINE <= len {
-                    Avx512::load(from.add(done)).stream(to.add(done));
-                    done += LINE;
-                }
+                done = stream_lines::<Avx512>(from, to, done..len, prefetcher);
                 (held, to) = (Avx512::load_first(from.add(done), len - done), to.add(len));
             }
             if let part @ 1.. = to.addr() % LINE {
@@ -244,20 +233,7 @@ impl Seams {
                     self.wait(fresh, to..to.add(done));
                 }
             }
-            while done + 4 * LINE <= len {
-                prefetcher.advance(4 * LINE);
-                for at in (0..4 * LINE).step_by(V::BYTES) {
-                    V::load(from.add(done + at)).stream(to.add(done + at));
-                }
-                done += 4 * LINE;
-            }
-            prefetcher.advance(len - done + lead.wrapping_neg() % LINE);
-            while done + LINE <= len {
-                for at in (0..LINE).step_by(V::BYTES) {
-                    V::load(from.add(done + at)).stream(to.add(done + at));
-                }
-                done += LINE;
-            }
+            done = stream_lines::<V>(from, to, done..len, prefetcher);
             if done < len {
                 self.hold(rows[1], tail.sub(len - done), to.add(done)..to.add(len));
             }
@@ -278,4 +254,34 @@ impl Seams {
         self.waiting.places[self.oldest] = place;
         self.oldest = (self.oldest + 1) % WAITING;
     }
+}
+
+/// Streams the whole lines of a range of bytes, which starts on a line of the destination, and
+/// returns where they end. It reports all bytes up to the range's end as progress.
+#[inline(always)]
+unsafe fn stream_lines<V: Vector>(
+    from: *const u8,
+    to: *mut u8,
+    Range { start, end }: Range<usize>,
+    prefetcher: &mut Prefetcher<'_>,
+) -> usize {
+    let mut done = start;
+    // SAFETY: the caller's range is valid on both sides, and these lines lie inside it.
+    unsafe {
+        while done + 4 * LINE <= end {
+            prefetcher.advance(4 * LINE);
+            for at in (0..4 * LINE).step_by(V::BYTES) {
+                V::load(from.add(done + at)).stream(to.add(done + at));
+            }
+            done += 4 * LINE;
+        }
+        prefetcher.advance(end - done + start);
+        while done + LINE <= end {
+            for at in (0..LINE).step_by(V::BYTES) {
+                V::load(from.add(done + at)).stream(to.add(done + at));
+            }
+            done += LINE;
+        }
+    }
+    done
 }

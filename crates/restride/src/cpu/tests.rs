@@ -51,6 +51,17 @@ fn transpositions_of_every_width() -> Result<()> {
 
 #[test]
 fn transpositions_whose_tiles_move_onto_source_lines() -> Result<()> {
+    // Factors follow the rows that move to the next tile.
+    let matrix: Vec<f32> = (0..70 * 512 + 5).map(|at| at as f32).collect();
+    let scales: Vec<f32> = (0..512).map(|row| row as f32).collect();
+    let rows = crate::View::from_slice(&matrix[5..], [70, 512])?.transpose();
+    let scaled = rows.affine(&scales, &[0.0], 0)?;
+    let expected = (0..512 * 70).map(|at| matrix[5 + at % 70 * 512 + at / 70] * scales[at / 70]);
+    for machine in machines() {
+        let plan = machine.pretend(|| crate::Plan::new(scaled.chain(), Order::C))?;
+        assert!(plan.schedule.passes[0].across.lead > 0, "{plan}");
+        assert!(expected.clone().eq(machine.pretend(|| scaled.to_vec())?));
+    }
     for width in [1, 2, 4, 8, 16] {
         check(width, &[70, 2048 / width], |matrix| Ok(matrix.flip(0)?.transpose()))?;
     }
@@ -92,8 +103,10 @@ fn scattered_stores_leave_the_gaps_alone() -> Result<()> {
     let strides = [2, 3, 5, 16, 17, -1, -3].map(|step| Index::stepped(.., step));
     let keys = strides.into_iter().chain([mask(1).into(), mask(7).into()]);
     for (key, width) in keys.flat_map(|key| [1, 2, 3, 4, 8].map(|width| (key.clone(), width))) {
+        // A repeated row keeps the order, and with it a negative stride.
+        let rows = if width % 2 == 0 { vec![1, 0, 1] } else { vec![0, 1] };
         let whole = Chain::new(DType::opaque(width), [2, LEN], Order::C)?;
-        let target = whole.take(key, 1)?.index(ix![.., 5..])?;
+        let target = whole.take(key, 1)?.index(ix![rows, 5..])?;
         let source: Vec<u8> = (0..target.size() * width).map(|at| (at % 163) as u8).collect();
         let mut expected = vec![UNTOUCHED; 2 * LEN * width];
         for (at, element) in source.chunks(width).enumerate() {

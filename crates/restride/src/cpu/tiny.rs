@@ -1,7 +1,6 @@
 //! Copies so small that nested loops finish before a plan could be made.
 
-use std::mem::MaybeUninit;
-
+use super::moves::{copy, for_each_strided};
 use crate::DType;
 use crate::layout::{Digit, Layout};
 use crate::plan::Input;
@@ -89,34 +88,13 @@ unsafe fn walk<const WIDTH: usize>(
             return size * outer.len;
         }
     };
-    let copy = |from: *const u8, to: *mut u8| {
-        // SAFETY: these are one element's offsets on the two sides.
-        unsafe {
-            to.cast::<MaybeUninit<[u8; WIDTH]>>()
-                .write(from.cast::<MaybeUninit<[u8; WIDTH]>>().read())
-        }
-    };
-    let (mut from, mut to) = (from, to);
-    for _ in 0..rows.len {
-        let (mut source, mut target, mut left) = (from, to, columns.len);
-        // Four at a time and then singly, which costs less to set up than the compiler's unrolling.
-        while left >= 4 {
-            for column in 0..4 {
-                copy(
-                    source.wrapping_offset(column * columns.stride),
-                    target.wrapping_offset(column * column_stride),
-                );
-            }
-            source = source.wrapping_offset(4 * columns.stride);
-            (target, left) = (target.wrapping_offset(4 * column_stride), left - 4);
-        }
-        for column in (0..3).take_while(|&column| column < left as isize) {
-            copy(
-                source.wrapping_offset(column * columns.stride),
-                target.wrapping_offset(column * column_stride),
-            );
-        }
-        (from, to) = (from.wrapping_offset(rows.stride), to.wrapping_offset(row_stride));
+    for row in 0..rows.len as isize {
+        let (from, to) =
+            (from.wrapping_offset(row * rows.stride), to.wrapping_offset(row * row_stride));
+        for_each_strided((from, columns.stride), (to, column_stride), columns.len, |from, to| {
+            // SAFETY: these are one element's offsets on the two sides.
+            unsafe { copy::<WIDTH>(from, to) }
+        });
     }
     rows.len * columns.len
 }

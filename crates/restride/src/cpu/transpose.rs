@@ -9,7 +9,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::arch::{Vector, prefetch, with_vector};
+use super::arch::{IN_A_LINE, Vector, prefetch, with_vector};
 use super::fill::{Fill, Target};
 use super::prefetch::Prefetcher;
 use super::{Isa, gather};
@@ -17,7 +17,6 @@ use crate::plan::{LANE, LINE};
 
 /// The units at the end of a row that a lane of padded units may spill into.
 const MARGIN: usize = 2;
-const IN_A_LINE: usize = LINE / LANE;
 
 /// # Safety
 ///

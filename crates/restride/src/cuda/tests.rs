@@ -194,9 +194,15 @@ fn a_long_mask_compresses_and_expands() -> Result<()> {
         kept[5..kept.len() - 5]
     );
 
+    // The CPU's kernels take the same mask.
+    assert_eq!(View::from(&values[..]).take(&mask, 0)?.to_vec()?, kept);
+    let mut on_host = values.clone();
+    crate::ViewMut::from_slice(&mut on_host, [values.len()])?.take(&mask, 0)?.fill(-1)?;
+
     array.view_mut().take(mask, 0)?.assign(&upload(&[-1], &[], &stream)?.view())?;
     let marked = values.iter().zip(&bits).map(|(&value, &bit)| if bit { -1 } else { value });
-    assert_eq!(download::<i32>(&array.view())?, Vec::from_iter(marked));
+    assert_eq!(on_host, Vec::from_iter(marked));
+    assert_eq!(download::<i32>(&array.view())?, on_host);
     Ok(())
 }
 

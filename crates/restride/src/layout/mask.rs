@@ -111,10 +111,11 @@ impl Mask {
     #[inline(always)]
     pub fn words_of(&self, first: usize, count: usize) -> impl Iterator<Item = (usize, u64)> {
         let (start, last) = (self.select(first), self.select(first + count - 1));
+        let words = self.words();
         (start / 64..last / 64 + 1).map(move |word| {
             let (below, above) =
                 (start.saturating_sub(word * 64), (word * 64 + 63).saturating_sub(last));
-            (word * 64, self.words[word] & u64::MAX << below & u64::MAX >> above)
+            (word * 64, words[word] & u64::MAX << below & u64::MAX >> above)
         })
     }
 

@@ -55,7 +55,7 @@ pub(crate) enum Store {
 pub(crate) enum Shortcut {
     /// The shuffle writes each row in order, which serves where rows start on a lane.
     Lanes,
-    /// Runs of a line or more are joined in registers.
+    /// Runs of whole lines, or of many, are joined in registers.
     Runs,
 }
 

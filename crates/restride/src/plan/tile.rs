@@ -102,7 +102,7 @@ impl Aim {
         let (panel, rows) = (panel_bytes(context) / run_bytes, nest.size_of(&choice.across));
         let reused = choice.along.first().filter(|&&digit| is_reused(nest, digit));
         match choice.family {
-            // A panel is one cache line of the source wide. A row is sixteen of the destination long,
+            // A panel is whole cache lines of the source wide. A row is sixteen of the destination long,
             // unless that would take more source rows than the second-level cache is sure to keep.
             Family::Transpose { .. } | Family::Tiles => {
                 let apart = spacing(&nest.src, choice.across[0]);

@@ -34,7 +34,7 @@ use crate::{DType, Element, Index, Order, Result};
 pub struct Plan {
     source: Chain,
     destination: Chain,
-    schedule: Schedule,
+    pub(crate) schedule: Schedule,
 }
 
 impl Plan {

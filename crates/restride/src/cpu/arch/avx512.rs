@@ -43,6 +43,12 @@ pub(crate) struct Avx512(__m512i);
 const EVEN: i32 = 0b10_00_10_00;
 const ODD: i32 = 0b11_01_11_01;
 
+/// Of the bits of 64 cells of `WIDTH` bytes, those of one line's worth.
+#[inline(always)]
+fn bits_of_line<const WIDTH: usize>(bits: u64, line: usize) -> u64 {
+    bits >> (line * LINE / WIDTH) & u64::MAX >> (64 - LINE / WIDTH)
+}
+
 /// What narrower registers have no instruction for. The contract is that of [`Vector`].
 impl Avx512 {
     /// Loads fewer bytes than a line.
@@ -70,7 +76,7 @@ impl Avx512 {
     pub unsafe fn compress<const WIDTH: usize>(from: *const u8, bits: u64, mut to: *mut u8) {
         for line in 0..WIDTH {
             let from = from.wrapping_add(line * LINE);
-            let bits = bits >> (line * LINE / WIDTH) & u64::MAX >> (64 - LINE / WIDTH);
+            let bits = bits_of_line::<WIDTH>(bits, line);
             let kept = !u64::MAX.unbounded_shl(bits.count_ones());
             // Compressing straight to memory is many times slower on some processors.
             macro_rules! by {
@@ -174,7 +180,7 @@ impl Vector for Avx512 {
     unsafe fn expand<const WIDTH: usize>(mut from: *const u8, bits: u64, to: *mut u8) {
         for line in 0..WIDTH {
             let to = to.wrapping_add(line * LINE);
-            let bits = bits >> (line * LINE / WIDTH) & u64::MAX >> (64 - LINE / WIDTH);
+            let bits = bits_of_line::<WIDTH>(bits, line);
             macro_rules! by {
                 ($load:ident $store:ident) => {
                     $store(to.cast(), bits as _, $load(bits as _, from.cast()))

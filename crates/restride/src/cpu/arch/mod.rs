@@ -13,7 +13,10 @@ use std::fmt;
 use half::f16;
 
 use crate::element::cast::Cast;
-use crate::plan::LANE;
+use crate::plan::{LANE, LINE};
+
+/// The lanes of a cache line.
+pub(super) const IN_A_LINE: usize = LINE / LANE;
 
 /// A register of one, two or four 16-byte lanes.
 ///
