@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, HashMap};
 use restride::MAX_RANK;
 
 use self::dim::ANY_LENGTH;
-pub(crate) use self::dim::{Dim, bytes, numbers, units};
+pub(crate) use self::dim::{Dim, bytes, numbers};
 pub(crate) use self::operands::{Place, Site};
 use crate::family::{Family, wrapped_op};
 use crate::model::graph::FREE_INITIALIZERS;
@@ -167,6 +167,14 @@ impl<'a> Facts<'a> {
 
     pub fn element(&self, name: &str) -> Element {
         self.facts.get(name).map(|fact| fact.element).unwrap_or_default()
+    }
+
+    /// A bit for each axis that a Reshape can move in place of a Transpose: those of length 1,
+    /// unless runtimes may have no Reshape for the type.
+    pub fn units(&self, name: &str) -> u64 {
+        let element = self.element(name);
+        let common = element == Element::UNKNOWN || element.size().is_some();
+        self.shape(name).filter(|_| common).map_or(0, dim::units)
     }
 
     pub fn shape(&self, name: &str) -> Option<&[Dim]> {

@@ -34,6 +34,10 @@ impl Element {
         }
     }
 
+    pub fn is_integer(self) -> bool {
+        matches!(self.0, 2..=7 | 12 | 13)
+    }
+
     /// The size for counting bytes: most tensors of unknown type are `float`.
     pub fn likely_size(self) -> usize {
         self.size().unwrap_or(if self == Self::UNKNOWN { 4 } else { 1 })

@@ -16,9 +16,13 @@ const LOCAL_FUNCTIONS: i64 = 8;
 /// Raises the model's IR version to one that has functions, and keeps its constants constant.
 pub(crate) fn allow(model: &mut Model) {
     if model.ir_version() < FREE_INITIALIZERS {
-        let graph = model.graph.mut_or_insert_default();
-        let constants: HashSet<_> = graph.initializers.iter().map(|tensor| tensor.name()).collect();
-        graph.inputs.retain(|input| !constants.contains(input.name()));
+        let mut graphs = vec![model.graph.mut_or_insert_default()];
+        while let Some(graph) = graphs.pop() {
+            let constants: HashSet<_> =
+                graph.initializers.iter().map(|tensor| tensor.name()).collect();
+            graph.inputs.retain(|input| !constants.contains(input.name()));
+            graphs.extend(graph.nodes.iter_mut().flat_map(Node::subgraphs_mut));
+        }
     }
     model.set_ir_version(model.ir_version().max(LOCAL_FUNCTIONS));
 }

@@ -8,7 +8,7 @@ use super::Editor;
 use super::builder::{Builder, Edits};
 use super::variants::Variants;
 use crate::error::Outcome;
-use crate::infer::{Facts, units};
+use crate::infer::Facts;
 use crate::model::Node;
 use crate::order::{identity, position};
 use crate::rules::{Channels, Port, Rule, layout_of};
@@ -60,9 +60,9 @@ impl<'s, 'a> Statement<'s, 'a> {
         let tensor = *self.roots.entry(root).or_insert_with(|| {
             self.problem.tensors.push(Tensor {
                 bytes: facts.bytes(root),
-                units: facts.shape(root).map_or(0, units),
+                units: facts.units(root),
                 joined: facts.writer(root).is_some_and(|node| node.is("QuantizeLinear"))
-                    && facts.readers(root).iter().all(|node| node.is("DequantizeLinear")),
+                    && facts.readers(root).iter().any(|node| node.is("DequantizeLinear")),
             });
             self.problem.tensors.len() - 1
         });

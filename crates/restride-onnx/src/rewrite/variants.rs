@@ -10,7 +10,7 @@ use restride::Permutation;
 
 use super::builder::Builder;
 use crate::error::Outcome;
-use crate::infer::{Dim, Facts, units};
+use crate::infer::{Dim, Facts};
 use crate::model::{Attribute, Node, Value};
 use crate::order::{arranged, compose, identity, memory_order};
 use crate::rules::reshape;
@@ -165,7 +165,8 @@ impl<'a> Builder<'a> {
             return name.clone();
         }
         let shape = self.facts.shape(root).unwrap_or_default();
-        let order = |layout| memory_order(layout, units(shape));
+        let units = self.facts.units(root);
+        let order = |layout| memory_order(layout, units);
         let alike = made.iter().find(|variant| order(variant.0) == order(layout));
         let (from, input) = alike.unwrap_or(&made[0]).clone();
         let name = self.name_for(root, layout);

@@ -57,17 +57,19 @@ impl<'a> Contraction<'a> {
         let rank = site.rank(0).filter(|&rank| rank > 1 && node.is_standard())?;
         let (axis, weight_axis) = match (site.op(), weights.dims.len()) {
             ("MatMul", 2) => (rank - 1, 0),
-            ("Gemm", 2) if node.int("transA", 0) == 0 => {
+            ("Gemm", 2) if rank == 2 && node.int("transA", 0) == 0 => {
                 (1, usize::from(node.int("transB", 0) != 0))
             }
             ("Conv", 3..) if node.int("group", 1) == 1 => (1, 1),
             _ => return None,
         };
-        // The old Transposes must all go, so nothing else may need their results.
+        // The old Transposes must all go, so nothing else may need their results. A Shape can read
+        // another layout in place of a Transpose's result, but not in place of the Reshape's.
         let sole_source = |node: &'a Node| {
             let name = node.input(0)?;
-            let readers = facts.readers(name).iter().filter(|reader| !reader.is("Shape")).count();
-            let needed = readers > 1 || facts.graph.results().any(|result| result == name);
+            let merged = node.is("Transpose") || std::ptr::eq(node, site.node);
+            let readers = facts.readers(name).iter().filter(|reader| merged || !reader.is("Shape"));
+            let needed = readers.count() > 1 || facts.graph.results().any(|result| result == name);
             facts.writer(name).filter(|_| !needed)
         };
         let mut reshape = sole_source(node)?;

@@ -182,7 +182,11 @@ pub(super) fn resize(site: Site<'_>, channels: Channels) -> Option<Rule<'_>> {
     let (rank, mode) = (from.len(), node.text("mode").unwrap_or("nearest"));
     // These include any axis that is not known to keep its length.
     let resized: Vec<_> = (0..rank).filter(|&axis| to.get(axis) != Some(&from[axis])).collect();
-    let is_image = mode == "linear" && rank == 4 && node.int("antialias", 0) == 0;
+    // On integers, the kernels for the two layouts round differently.
+    let is_image = mode == "linear"
+        && rank == 4
+        && !site.element(0).is_integer()
+        && node.int("antialias", 0) == 0;
     let rule = Rule::through(site)?.priced(move |label| {
         let within = |axes: &[usize]| resized.iter().all(|&at| axes.contains(&position(label, at)));
         let stay = resized.iter().all(|&axis| position(label, axis) == axis);
