@@ -44,7 +44,7 @@ pub(crate) fn wrap(index: i128, len: usize) -> Option<usize> {
 
 /// The axis that `axis` names in an array of this rank.
 #[inline]
-pub(crate) fn axis_in(axis: impl Integer, rank: usize) -> Result<usize> {
+pub fn axis_in(axis: impl Integer, rank: usize) -> Result<usize> {
     let axis = axis.widen();
     let Some(axis) = wrap(axis, rank) else { return Err(Error::AxisOutOfRange { axis, rank }) };
     Ok(axis)

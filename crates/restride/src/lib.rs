@@ -57,6 +57,8 @@ pub use self::index::Index;
 #[doc(hidden)]
 pub use self::index::keywords as __keywords;
 pub use self::integer::Integer;
+#[doc(hidden)]
+pub use self::integer::axis_in;
 pub use self::layout::{MAX_RANK, Order, Permutation, cursor, descriptor, radix};
 pub use self::machine::{set_threads, threads, with_threads};
 pub use self::view::*;

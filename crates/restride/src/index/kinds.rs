@@ -92,6 +92,20 @@ impl Index {
         Self(Kind::Slice { start, stop, step })
     }
 
+    /// Visits the entries of a list, or the bits of a mask as 0 and 1, in row-major order. The
+    /// Python package pickles an index from them, and so keeps no copy of its own.
+    #[doc(hidden)]
+    pub fn for_each_entry(&self, mut visit: impl FnMut(i64)) {
+        match &self.0 {
+            Kind::List { table, .. } => (0..table.len()).for_each(|at| visit(table.at(at) as i64)),
+            Kind::Mask { mask, .. } => {
+                let words = mask.words();
+                (0..mask.len()).for_each(|bit| visit((words[bit / 64] >> (bit % 64) & 1) as i64));
+            }
+            _ => {}
+        }
+    }
+
     /// The number of axes that this index covers.
     pub(super) fn covers(&self) -> usize {
         match &self.0 {
