@@ -102,6 +102,12 @@ impl Chain {
         self.layout.is_distinct()
     }
 
+    /// This chain without its casts, conjugation and affine steps: the same elements, as the source
+    /// has them.
+    pub fn without_element_work(&self) -> Self {
+        Self::of(self.source, self.layout.clone())
+    }
+
     /// The first element's offset and each axis's stride, in bytes, if the chain is nothing more
     /// than that. An axis of length 0 or 1 has a stride of 0.
     pub fn strides(&self) -> Option<(isize, Vec<isize>)> {
