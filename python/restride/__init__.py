@@ -25,6 +25,7 @@ from ._native import (
     stack,
     view,
 )
+from ._pickling import _restore as _restore
 
 __all__ = [
     "ArrayInfo",

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import threading
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -103,6 +104,10 @@ def is_mapped_by(path: Path, array: NDArray[Any]) -> bool:
             with suppress(OSError):
                 return path.samefile(base.filename)
     return False
+
+
+def is_main_thread() -> bool:
+    return threading.get_ident() == threading.main_thread().ident
 
 
 def combine(ufunc: str, results: NDArray[Any], more: NDArray[Any]) -> None:

@@ -57,6 +57,8 @@ _Order: TypeAlias = Literal["C", "F", "A", "K"] | None
 _Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 _Mode: TypeAlias = Literal["raise", "wrap", "clip"]
 _Path: TypeAlias = str | bytes | PathLike[str] | PathLike[bytes]
+_Side: TypeAlias = SupportsIndex | str | Sequence[SupportsIndex] | None
+_Chunks: TypeAlias = _Side | Sequence[_Side] | dict[int, _Side]
 _Out = TypeVar("_Out", bound=_Source)
 
 __version__: str
@@ -163,6 +165,9 @@ class View:
         compress: bool | None = None,
         scratch: _Path | None = None,
     ) -> None: ...
+    def to_dask(self, chunks: _Chunks = "auto", *, threads: int | None = 1) -> Any: ...
+    def __reduce__(self) -> tuple[Any, ...]: ...
+    def __copy__(self) -> View: ...
     def sum(
         self,
         axis: _Ints | None = None,

@@ -26,7 +26,7 @@ def library(name):
 
 
 torch, jax, einops, ml_dtypes = map(library, ["torch", "jax", "einops", "ml_dtypes"])
-safetensors = library("safetensors")
+safetensors, zarr, dask, distributed = map(library, ["safetensors", "zarr", "dask", "distributed"])
 
 
 @pytest.fixture

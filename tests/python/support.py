@@ -123,6 +123,12 @@ def capsule_address(capsule, name=b"dltensor_versioned"):
     return signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name)
 
 
+def touch(path):
+    """Dates a file a second later, since two quick writes may fall in one tick of the clock."""
+    later = Path(path).stat().st_mtime_ns + 10**9
+    os.utime(path, ns=(later, later))
+
+
 def peak_memory():
     """The most bytes that have been resident. Unlike `getrusage`, this is not inherited."""
     (line,) = (x for x in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in x)

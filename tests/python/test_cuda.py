@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import os
+import pickle
 import subprocess
 import weakref
 
@@ -119,6 +120,13 @@ def test_what_asks_for_the_hosts_values_gets_them(gpu, folder):
     assert_same(np.load("a.npy"), a.T)
     factors = gpu.put(np.array([1.0, 2.0]))
     assert_same(view.astype("f8").affine(factors, 0, 1), a.T * [1.0, 2.0])
+
+
+def test_a_view_does_not_leave_for_another_process(gpu):
+    view = rs.view(gpu.put(counting(2, 3)))
+    for send in pickle.dumps, rs.View.to_dask:
+        with pytest.raises(TypeError, match="cuda:0"):
+            send(view)
 
 
 def test_work_keeps_its_order_on_the_current_stream(gpu):

@@ -6,6 +6,7 @@ import pytest
 
 import restride as rs
 from support import run_python
+from test_open import saved
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
 
@@ -29,8 +30,10 @@ def test_a_call_overrides_the_process_setting():
     assert run_python(STARTS_THREADS.format("threads=2"), RESTRIDE_THREADS="1") == "True"
 
 
-def test_other_threads_run_during_a_large_copy():
-    view, go, ran = rs.view(np.zeros((1024, 1024))).T, threading.Event(), []
+@pytest.mark.parametrize("source", [rs.view, saved])
+@pytest.mark.usefixtures("folder")
+def test_other_threads_run_during_a_large_copy(source):
+    view, go, ran = source(np.zeros((1024, 1024))).T, threading.Event(), []
     out = np.empty(view.shape)
     other = threading.Thread(target=lambda: ran.append(go.wait()))
     interval = sys.getswitchinterval()

@@ -89,9 +89,7 @@ pub fn axes_or_all(axes: Option<&Ints>, rank: usize) -> PyResult<Dims<usize>> {
 }
 
 pub fn axis(axis: isize, rank: usize) -> PyResult<usize> {
-    let wrapped = if axis < 0 { rank.checked_add_signed(axis) } else { Some(axis.unsigned_abs()) };
-    let error = || Error::AxisOutOfRange { axis: axis as i128, rank };
-    wrapped.filter(|&axis| axis < rank).ok_or_else(error).or_raise()
+    restride::axis_in(axis, rank).or_raise()
 }
 
 pub fn length(len: isize, name: &str) -> PyResult<usize> {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use numpy::prelude::*;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 use restride::Order;
 use restride_io::{ArrayFile, OpenOptions, StoredArray};
 
@@ -67,21 +68,28 @@ pub fn open(
     if let Some(asked) = &asked {
         options.dtype(describe(asked)?);
     }
-    if let Some(shape) = shape {
+    if let Some(shape) = &shape {
         options.shape(shape.iter().map(|&len| len as i128));
     }
     if offset != 0 {
         options.offset(args::length(offset, "offset")? as u64);
     }
+    // A file that is replaced between these two lines is later taken to have changed.
+    let stamp = call!(py, "restride._pickling", "stamp_before_opening", path.as_os_str())?;
     let opened = py.detach(|| options.open(&path)?.array(name)?.view()).map_err(file_exception)?;
-    let descr = match asked {
+    let descr = match asked.clone() {
         // The caller's dtype says at least as much of opaque elements as the file can.
         Some(asked) if opened.dtype().is_opaque() && dtype::element(&asked)? == opened.dtype() => {
             asked
         }
         _ => dtype_of(py, opened.stored())?.expect("an array with a view has an element type"),
     };
-    Ok(View::of_file(InFile { whole: opened, path: std::path::absolute(path)? }, descr))
+    let (path, stored) = (std::path::absolute(path)?, opened.stored());
+    let shape = shape.map(|shape| PyTuple::new(py, &*shape)).transpose()?;
+    let arguments = (stored.name(), asked, shape, (offset != 0).then_some(offset));
+    let opening =
+        call!(py, "restride._pickling", "opening", path.as_os_str(), arguments, stamp)?.unbind();
+    Ok(View::of_file(InFile { whole: opened, path, opening }, descr))
 }
 
 /// List the arrays in an .npy, .npz or .safetensors file, from its headers alone.
@@ -96,7 +104,7 @@ pub fn info<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let file = py.detach(|| ArrayFile::open(&path)).map_err(file_exception)?;
     let listed = |array: &StoredArray| {
-        let (shape, order) = (pyo3::types::PyTuple::new(py, array.shape())?, array.order());
+        let (shape, order) = (PyTuple::new(py, array.shape())?, array.order());
         call!(
             py,
             "restride._files",

@@ -1,7 +1,8 @@
 //! Lets Ctrl-C, or any signal whose handler raises, end a job on files.
 //!
 //! Python runs its handlers only on the main thread, and only when asked. So the job's progress
-//! callback, which runs on the calling thread, asks from time to time.
+//! callback, which runs on the calling thread, asks from time to time. On any other thread, such as
+//! a Dask worker's, it leaves the GIL alone.
 
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -11,6 +12,7 @@ use pyo3::marker::Ungil;
 use pyo3::prelude::*;
 use restride_io::Progress;
 
+use crate::call;
 use crate::error::file_exception;
 
 /// Winning the GIL from a busy thread takes five milliseconds, so this costs a tenth at worst.
@@ -19,13 +21,16 @@ const PERIOD: Duration = Duration::from_millis(50);
 pub struct Watch(Arc<Mutex<State>>);
 
 struct State {
+    is_main_thread: bool,
     asked: Instant,
     raised: Option<PyErr>,
 }
 
 impl Watch {
-    pub fn new() -> Self {
-        Self(Arc::new(Mutex::new(State { asked: Instant::now(), raised: None })))
+    pub fn new(py: Python<'_>) -> PyResult<Self> {
+        let is_main_thread = call!(py, "restride._files", "is_main_thread")?.is_truthy()?;
+        let state = State { is_main_thread, asked: Instant::now(), raised: None };
+        Ok(Self(Arc::new(Mutex::new(state))))
     }
 
     pub fn callback(&self) -> impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static {
@@ -34,7 +39,7 @@ impl Watch {
             let mut state = state.lock().unwrap_or_else(PoisonError::into_inner);
             // The end is the last chance to leave an older output in place.
             let due = progress.done == progress.total || state.asked.elapsed() >= PERIOD;
-            if due && state.raised.is_none() {
+            if due && state.is_main_thread && state.raised.is_none() {
                 state.raised = Python::try_attach(|py| py.check_signals().err()).flatten();
                 state.asked = Instant::now();
             }

@@ -70,7 +70,7 @@ impl Join {
                 let aside = out.fresh(out.descr(py), &shape, Order::C, write)?;
                 return out.update(py, &View::of(&aside)?, Update::Assign);
             }
-            let place = out.step(py, "", |chain| self.place(chain, part.chain(), &mut start))?;
+            let place = out.part(py, |chain| self.place(chain, part.chain(), &mut start))?;
             part.check_shape(place.chain().shape())?;
             moves.push((place, part.cast(out.descr(py))?));
         }
@@ -85,7 +85,7 @@ impl Join {
         };
         match self {
             Self::Along(axis) => {
-                let axis = axis.rem_euclid(result.rank() as isize).unsigned_abs();
+                let axis = restride::axis_in(axis, result.rank())?;
                 result.take(next(part.shape().get(axis).copied().unwrap_or(0)), axis)
             }
             Self::Flattened => result.take(next(part.size()), 0)?.reshape(part.shape()),

@@ -5,15 +5,34 @@ use std::fmt::{self, Display};
 use numpy::PyUntypedArray;
 use numpy::prelude::*;
 use pyo3::exceptions::PyIndexError;
-use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyEllipsis, PyInt, PySlice, PyTuple};
+use pyo3::types::{PyByteArray, PyEllipsis, PyInt, PySlice, PyTuple};
+use pyo3::{IntoPyObjectExt, ffi};
 use restride::{DType, Index};
 use smallvec::SmallVec;
 
-use crate::call;
-use crate::history::Commas;
+use crate::step::Commas;
 use crate::view::View;
+use crate::{call, dtype};
+
+/// How the items of a key work together.
+#[derive(Clone, Copy)]
+pub enum Rules {
+    NumPy,
+    Outer,
+    Flat,
+}
+
+impl Rules {
+    /// The attribute of a view that is subscripted, unless the view itself is.
+    pub fn attribute(self) -> Option<&'static str> {
+        match self {
+            Self::NumPy => None,
+            Self::Outer => Some("oindex"),
+            Self::Flat => Some("flat"),
+        }
+    }
+}
 
 /// One item of a subscript.
 pub enum Item {
@@ -96,6 +115,61 @@ impl Item {
             }
         })
     }
+
+    /// As an object that stands for the same `index` for good.
+    pub fn value(&self, py: Python<'_>, index: &Index) -> PyResult<Py<PyAny>> {
+        match *self {
+            Self::At(position) => position.into_py_any(py),
+            Self::Slice { start, stop, step } => {
+                let (start, stop, step) = written(start, stop, step);
+                Ok(py.get_type::<PySlice>().call1((start, stop, step))?.unbind())
+            }
+            Self::NewAxis => Ok(py.None()),
+            Self::Rest => Ok(py.Ellipsis()),
+            Self::Array(ref array) => {
+                let (dtype, shape) = (array.chain().dtype(), array.chain().shape().to_vec());
+                Table { index: index.clone(), dtype, shape }.into_py_any(py)
+            }
+        }
+    }
+}
+
+/// The parts of a slice, but for those that could have been left out.
+fn written(
+    start: isize,
+    stop: isize,
+    step: isize,
+) -> (Option<isize>, Option<isize>, Option<isize>) {
+    let (first, last) = if step > 0 { (0, isize::MAX) } else { (isize::MAX, isize::MIN) };
+    let unless = |part, usual| (part != usual).then_some(part);
+    (unless(start, first), unless(stop, last), unless(step, 1))
+}
+
+/// An index array or a mask as its step read it. It shares the chain's table, and is called to
+/// make a NumPy array of that.
+#[pyclass(frozen, module = "restride._native")]
+struct Table {
+    index: Index,
+    dtype: DType,
+    shape: Vec<usize>,
+}
+
+#[pymethods]
+impl Table {
+    fn __call__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (size, width) = (self.shape.iter().product::<usize>(), self.dtype.size());
+        let bytes = PyByteArray::new_with(py, size * width, |bytes| {
+            let mut places = bytes.chunks_exact_mut(width);
+            self.index.for_each_entry(|entry| {
+                let place = places.next().expect("an index has its array's size");
+                place.copy_from_slice(&entry.to_le_bytes()[..width]);
+            });
+            Ok(())
+        })?;
+        let dtype = dtype::of_number(py, self.dtype.native())?;
+        let dtype = dtype.call_method1("newbyteorder", ("<",))?;
+        call!(py, "numpy", "ndarray", &self.shape, dtype, bytes)
+    }
 }
 
 impl Display for Item {
@@ -103,14 +177,11 @@ impl Display for Item {
         match *self {
             Self::At(position) => position.fmt(f),
             Self::Slice { start, stop, step } => {
-                if start != if step > 0 { 0 } else { isize::MAX } {
-                    start.fmt(f)?;
-                }
+                let (start, stop, step) = written(start, stop, step);
+                start.map_or(Ok(()), |start| start.fmt(f))?;
                 f.write_str(":")?;
-                if stop != if step > 0 { isize::MAX } else { isize::MIN } {
-                    stop.fmt(f)?;
-                }
-                if step == 1 { Ok(()) } else { write!(f, ":{step}") }
+                stop.map_or(Ok(()), |stop| stop.fmt(f))?;
+                step.map_or(Ok(()), |step| write!(f, ":{step}"))
             }
             Self::NewAxis => f.write_str("None"),
             Self::Rest => f.write_str("..."),

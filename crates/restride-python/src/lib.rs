@@ -15,20 +15,22 @@ mod dlpack;
 mod dtype;
 mod error;
 mod files;
+mod grain;
 mod history;
 mod interrupt;
 mod join;
 mod key;
 mod ndarray;
 mod onnx;
+mod step;
 mod threads;
 mod view;
 
 /// Calls a function of a Python module, which is looked up once per call site.
 macro_rules! call {
-    ($py:expr, $module:literal, $name:literal $(, $arg:expr)+) => {{
+    ($py:expr, $module:literal, $name:literal $(, $arg:expr)*) => {{
         static FUNCTION: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
-        FUNCTION.import($py, $module, $name).and_then(|function| function.call1(($($arg,)+)))
+        FUNCTION.import($py, $module, $name).and_then(|function| function.call1(($($arg,)*)))
     }};
 }
 use call;

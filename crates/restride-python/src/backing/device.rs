@@ -14,7 +14,7 @@ use restride::cuda::{DeviceView, DeviceViewMut, Stream};
 
 use crate::dlpack::{Lent, Managed};
 use crate::error::{OrRaise, read_only};
-use crate::history::Commas;
+use crate::step::Commas;
 
 pub struct OnDevice {
     pub ordinal: usize,

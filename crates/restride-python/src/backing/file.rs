@@ -9,15 +9,17 @@ use restride::{Chain, DynViewMut, Index};
 use restride_io::{FileView, ReadOptions};
 
 use crate::error::{OrRaise, file_exception};
-use crate::history::Commas;
+use crate::grain;
 use crate::interrupt::Watch;
+use crate::step::Commas;
 
-/// With a view's chain, this says all that another process would need to make the same view.
 pub struct InFile {
     /// The array as it was opened.
     pub whole: FileView,
     /// Absolute, since the working directory may change. Errors name the file as the caller did.
     pub path: PathBuf,
+    /// The `restride._pickling.Recipe` by which another process opens the whole array.
+    pub opening: Py<PyAny>,
 }
 
 impl InFile {
@@ -41,10 +43,16 @@ impl InFile {
         chain: Chain,
         job: impl Send + FnOnce(&ReadOptions, &FileView) -> restride_io::Result<T>,
     ) -> PyResult<T> {
-        let (view, watch) = (self.view(chain)?, Watch::new());
+        let (view, watch) = (self.view(chain)?, Watch::new(py)?);
         let mut options = ReadOptions::new();
         options.progress(watch.callback());
         watch.run(py, || job(&options, &view))
+    }
+
+    /// The shape of the windows of `chain` that are cheapest to read, and whether a part of one
+    /// takes as long to decode as all of it.
+    pub fn grain(&self, chain: &Chain) -> PyResult<(Vec<usize>, bool)> {
+        Ok((grain::of(chain).or_raise()?, false))
     }
 
     pub fn explain(&self, chain: Chain) -> PyResult<String> {

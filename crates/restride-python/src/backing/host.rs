@@ -12,21 +12,29 @@ use restride::{Chain, DType, DynViewMut};
 
 use crate::call;
 use crate::error::{OrRaise, read_only};
-use crate::history::Commas;
 use crate::ndarray::{self, Array};
+use crate::step::Commas;
 
 pub struct OnHost {
     /// Keeps the memory alive.
     pub array: Py<PyUntypedArray>,
-    /// Where the memory was when the view was made. `resize(refcheck=False)` can move it.
-    place: (usize, usize),
+    /// Where the memory was when the view was made. `resize(refcheck=False)` can move it, and
+    /// `__setstate__` can also move the first element within it.
+    place: Place,
     pub lender: Option<Py<PyAny>>,
+}
+
+type Place = ((usize, usize), usize);
+
+#[inline]
+fn place(array: &Array<'_>) -> Place {
+    (ndarray::place(array), ndarray::origin(array).addr())
 }
 
 impl OnHost {
     #[inline]
     pub fn new(array: &Array<'_>, lender: Option<Py<PyAny>>) -> Self {
-        Self { array: array.clone().unbind(), place: ndarray::place(array), lender }
+        Self { array: array.clone().unbind(), place: place(array), lender }
     }
 
     #[inline]
@@ -47,7 +55,7 @@ impl OnHost {
             lender.call_method0(py, intern!(py, "check"))?;
         }
         let array = self.array.bind(py);
-        if ndarray::place(array) != self.place {
+        if place(array) != self.place {
             return Err(PyBufferError::new_err("the array was resized after the view was made"));
         }
         Ok(ndarray::origin(array))

@@ -4,8 +4,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyBool;
 use restride::DType;
 
-use super::index::Rules;
 use super::{Update, View};
+use crate::key::Rules;
 use crate::{args, call, dtype};
 
 impl View {

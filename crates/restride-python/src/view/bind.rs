@@ -16,6 +16,7 @@ use crate::dlpack::{self, Terms};
 use crate::error::{OrRaise, exception};
 use crate::history::History;
 use crate::ndarray::{self, Array, Descr, Region};
+use crate::step::Step;
 use crate::{call, dtype};
 
 /// Return a lazy view of a NumPy array, a buffer or a DLPack tensor on the CPU or a CUDA GPU.
@@ -87,8 +88,8 @@ impl View {
 
     /// `descr` must be the dtype of the file's elements.
     pub fn of_file(file: InFile, descr: Descr<'_>) -> Self {
-        let chain = file.whole.chain().clone();
-        Self::new(Backing::File(Arc::new(file)), chain, descr)
+        let (chain, history) = (file.whole.chain().clone(), History::recorded(descr.py()));
+        Self { history, ..Self::new(Backing::File(Arc::new(file)), chain, descr) }
     }
 
     fn of_lender(lender: &Bound<'_, PyAny>) -> PyResult<Self> {
@@ -118,7 +119,8 @@ impl View {
         }
         if says(intern!(py, "negated"))? {
             // Adding −0 leaves the sign of a zero as it is.
-            view = view.step(py, ".neg()", |chain| chain.affine(&[-1.0], &[-0.0], 0))?;
+            view =
+                view.step(py, Step::Call("neg", &[]), |chain| chain.affine(&[-1.0], &[-0.0], 0))?;
         }
         Ok(view)
     }

@@ -13,13 +13,14 @@ use crate::ndarray::{self, Array, Descr};
 use crate::{args, call, dtype, threads};
 
 impl View {
-    /// Copies to the caller's `out`, which must have the same shape and dtype.
+    /// Copies to the caller's `out`, which must have the same shape and dtype, and returns it.
     #[inline]
-    pub(super) fn copy_to_out(&self, out: &Bound<'_, PyAny>) -> PyResult<()> {
+    pub(super) fn copy_to_out<'py>(&self, out: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         match (&self.backing, out.cast()) {
-            (Backing::Host(_), Ok(array)) => self.copy_to_array(array),
-            _ => self.copy_to(&Self::of_out(out)?, out.py()),
+            (Backing::Host(_), Ok(array)) => self.copy_to_array(array)?,
+            _ => self.copy_to(&Self::of_out(&out)?, out.py())?,
         }
+        Ok(out)
     }
 
     #[inline(never)]
@@ -119,7 +120,7 @@ impl View {
     ) -> PyResult<Bound<'py, PyAny>> {
         let order = args::order(order, &self.chain)?;
         restride::with_threads(threads::count(threads)?, || match out {
-            Some(out) => self.copy_to_out(&out).map(|()| out),
+            Some(out) => self.copy_to_out(out),
             None if self.backing.lender().is_none() => {
                 self.to_numpy_in(py, order).map(Bound::into_any)
             }
@@ -138,8 +139,8 @@ impl View {
         #[pyo3(from_py_with = args::order_name)] order: &str,
     ) -> PyResult<String> {
         let order = args::order(order, &self.chain)?;
-        let rows = self
-            .step(py, "", |chain| Ok(if order == Order::F { chain.transpose() } else { chain }))?;
+        let rows =
+            self.part(py, |chain| Ok(if order == Order::F { chain.transpose() } else { chain }))?;
         match &self.backing {
             Backing::Host(_) => Ok(Plan::new(&self.chain, order).or_raise()?.to_string()),
             Backing::File(file) => file.explain(*rows.chain),

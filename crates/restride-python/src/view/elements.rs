@@ -6,8 +6,8 @@ use pyo3::prelude::*;
 use restride::Chain;
 
 use super::View;
-use crate::history::Argument;
 use crate::ndarray::Descr;
+use crate::step::{Arg, Step};
 use crate::{args, call, dtype};
 
 impl View {
@@ -20,8 +20,8 @@ impl View {
                 "only bools, integers, and floats and complex numbers of 16 to 64 bits cast";
             return Err(PyTypeError::new_err(format!("cannot cast {from} to {to}: {reason}")));
         }
-        let view =
-            self.step(py, format_args!(".astype({element})"), |chain| chain.cast(element))?;
+        let step = Step::Call("astype", &[Arg::Type(to, element)]);
+        let view = self.step(py, step, |chain| chain.cast(element))?;
         Ok(Self { descr: to.clone().unbind(), ..view })
     }
 
@@ -75,7 +75,7 @@ impl View {
 
     /// Negate the imaginary parts. Real elements stay as they are.
     pub(super) fn conj(&self, py: Python<'_>) -> PyResult<Self> {
-        self.step(py, ".conj()", Chain::conj)
+        self.step(py, Step::Call("conj", &[]), Chain::conj)
     }
 
     /// Compute `x * scale + offset` on floats, in their own precision, as they are copied.
@@ -99,12 +99,10 @@ impl View {
                 "affine needs an axis, unless its factors are scalars",
             ));
         }
-        let axis = axis.unwrap_or(0);
-        let text = std::fmt::from_fn(|f| match scale.len().max(offset.len()) {
-            1 => write!(f, ".affine({}, {})", Argument(&scale), Argument(&offset)),
-            count => write!(f, ".affine({count} factors, axis={axis})"),
-        });
-        self.step(py, text, |chain| chain.affine(&scale, &offset, axis))
+        let on = axis.unwrap_or(0);
+        let args = [Arg::Factors(&scale), Arg::Factors(&offset), Arg::Int(on)];
+        let step = Step::Call("affine", &args[..2 + usize::from(axis.is_some())]);
+        self.step(py, step, |chain| chain.affine(&scale, &offset, on))
     }
 }
 

@@ -2,31 +2,25 @@
 
 use pyo3::exceptions::{PyIndexError, PyNotImplementedError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
 use restride::{Chain, DType, Error, Index};
 use smallvec::SmallVec;
 
 use super::View;
 use crate::error::exception;
-use crate::history::Commas;
-use crate::key::{self, Item};
+use crate::key::{self, Item, Rules};
+use crate::step::{Arg, Step};
 use crate::{args, call, dtype};
-
-#[derive(Clone, Copy)]
-pub(super) enum Rules {
-    NumPy,
-    Outer,
-    Flat,
-}
 
 impl View {
     pub(super) fn select(&self, key: &Bound<'_, PyAny>, rules: Rules) -> PyResult<Self> {
         let (py, items) = (key.py(), key::items(key)?);
         let key: SmallVec<[Index; 4]> =
             items.iter().map(|item| item.to_index(py, self)).collect::<PyResult<_>>()?;
-        let (prefix, select): (_, fn(Chain, &[Index]) -> _) = match rules {
-            Rules::NumPy => ("", |chain, key| chain.numpy_index(key)),
-            Rules::Outer => (".oindex", |chain, key| chain.oindex(key)),
-            Rules::Flat if key.len() == 1 => (".flat", |chain, key| chain.flat(&key[0])),
+        let select: fn(Chain, &[Index]) -> _ = match rules {
+            Rules::NumPy => |chain, key| chain.numpy_index(key),
+            Rules::Outer => |chain, key| chain.oindex(key),
+            Rules::Flat if key.len() == 1 => |chain, key| chain.flat(&key[0]),
             Rules::Flat => {
                 let message = format!("flat takes one index, not {}", key.len());
                 return Err(PyIndexError::new_err(message));
@@ -36,27 +30,24 @@ impl View {
             Error::RankTooHigh { .. } => PyIndexError::new_err(error.to_string()),
             error => exception(error),
         })?;
-        Ok(self.with(py, self.history.then(format_args!("{prefix}[{}]", Commas(&items))), chain))
+        Ok(self.with(py, self.history.then(py, Step::Subscript(rules, &items, &key))?, chain))
     }
 
     /// Selects on one axis, or among all elements in row-major order.
     fn select_on(
         &self,
         py: Python<'_>,
-        name: &str,
+        name: &'static str,
         item: &Item,
         axis: Option<isize>,
         select: impl FnOnce(Chain, Index, isize) -> restride::Result<Chain>,
     ) -> PyResult<Self> {
         let index = item.to_index(py, self)?;
-        match axis {
-            Some(axis) => self.step(py, format_args!(".{name}({item}, {axis})"), |chain| {
-                select(chain, index, axis)
-            }),
-            None => self.step(py, format_args!(".{name}({item})"), |chain| {
-                select(chain.reshape([-1])?, index, 0)
-            }),
-        }
+        let args = [Arg::Index(item, &index), axis.map_or(Arg::None, Arg::Int)];
+        self.step(py, Step::Call(name, &args), |chain| match axis {
+            Some(axis) => select(chain, index.clone(), axis),
+            None => select(chain.reshape([-1])?, index.clone(), 0),
+        })
     }
 }
 
@@ -143,7 +134,7 @@ impl View {
         }
         let view = self.select_on(py, "take", &item, axis, Chain::take)?;
         match out {
-            Some(out) => view.copy_to_out(&out).map(|()| out),
+            Some(out) => view.copy_to_out(out),
             None => Ok(Bound::new(py, view)?.into_any()),
         }
     }
@@ -193,14 +184,13 @@ impl Indexer {
     }
 
     /// Return the elements of `flat` as a NumPy array with one axis.
-    #[pyo3(signature = (dtype = None, copy = None))]
+    #[pyo3(signature = (*args, **keywords), text_signature = "($self, dtype=None, copy=None)")]
     fn __array__<'py>(
         &self,
-        py: Python<'py>,
-        dtype: Option<&Bound<'py, PyAny>>,
-        copy: Option<bool>,
+        args: &Bound<'py, PyTuple>,
+        keywords: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        self.flattened(py)?.call_method1("__array__", (dtype, copy))
+        self.flattened(args.py())?.call_method("__array__", args, keywords)
     }
 
     fn __getitem__(&self, key: &Bound<'_, PyAny>) -> PyResult<View> {

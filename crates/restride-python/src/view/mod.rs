@@ -7,12 +7,11 @@ mod elements;
 mod index;
 mod reduce;
 mod save;
+mod send;
 mod slabs;
 mod steps;
 mod transfer;
 mod values;
-
-use std::fmt::Display;
 
 use numpy::PyArrayDescr;
 use pyo3::exceptions::PyTypeError;
@@ -29,6 +28,7 @@ use crate::backing::Backing;
 use crate::error::exception;
 use crate::history::History;
 use crate::ndarray::Descr;
+use crate::step::Step;
 
 /// A lazy, live view of an array. Make one with `view` or `open`.
 ///
@@ -65,18 +65,27 @@ impl View {
         self.descr.bind(py)
     }
 
-    /// This view after one more step, which its `repr` spells as `text`.
+    /// This view after one more step. `take` must do to a chain just what the call `step` does.
     #[inline]
-    pub fn step(
+    fn step(
         &self,
         py: Python<'_>,
-        text: impl Display,
-        step: impl FnOnce(Chain) -> restride::Result<Chain>,
+        step: Step<'_>,
+        take: impl FnOnce(Chain) -> restride::Result<Chain>,
     ) -> PyResult<Self> {
-        match step(self.chain().clone()) {
-            Ok(chain) => Ok(self.with(py, self.history.then(text), chain)),
+        match take(self.chain().clone()) {
+            Ok(chain) => Ok(self.with(py, self.history.then(py, step)?, chain)),
             Err(error) => Err(exception(error)),
         }
+    }
+
+    /// This view after steps of our own. It has no history, and must not reach the caller.
+    pub fn part(
+        &self,
+        py: Python<'_>,
+        take: impl FnOnce(Chain) -> restride::Result<Chain>,
+    ) -> PyResult<Self> {
+        Ok(self.with(py, History::EMPTY, take(self.chain().clone()).map_err(exception)?))
     }
 
     /// Like [`Self::step`], given this view's history and chain with the step already taken.

@@ -51,7 +51,7 @@ impl View {
             _ if self.fits_a_slab() => return self.on_host(py)?.reduce_to(py, reduction, axes, to),
             _ => {
                 let wide = Self::of_array(&self.reduce_in_slabs(py, reduction, axes)?)?;
-                let wide = wide.step(py, "", |chain| chain.reshape(to.chain.shape()))?;
+                let wide = wide.part(py, |chain| chain.reshape(to.chain.shape()))?;
                 return to.update(py, &wide, Update::Assign);
             }
         }

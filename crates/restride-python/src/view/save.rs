@@ -9,8 +9,8 @@ use restride_io::{Format, SaveOptions};
 use super::View;
 use crate::backing::Backing;
 use crate::error::{OrRaise, file_exception};
-use crate::history::Commas;
 use crate::interrupt::Watch;
+use crate::step::Commas;
 use crate::{args, files};
 
 #[pymethods]
@@ -53,7 +53,7 @@ impl View {
             let message = format!("chunks must be None: none of {} has chunks", formats());
             return Err(PyValueError::new_err(message));
         }
-        let (mut options, watch) = (SaveOptions::new(), Watch::new());
+        let (mut options, watch) = (SaveOptions::new(), Watch::new(py)?);
         options.order(args::order(order, &self.chain)?).force(force).progress(watch.callback());
         let format = match format {
             Some(format) => Format::from_name(format).ok_or_else(|| {

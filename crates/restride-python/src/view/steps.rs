@@ -8,14 +8,14 @@ use restride::{Chain, Order};
 use super::View;
 use crate::args::{self, Dims, Ints};
 use crate::error::exception;
-use crate::history::{Argument, Commas};
+use crate::step::{Arg, Step};
 
 #[pymethods]
 impl View {
     /// The view with its axes in reverse order.
     #[getter(T)]
-    fn reversed(&self, py: Python<'_>) -> Self {
-        self.with(py, self.history.then_reversed(), self.chain().clone().transpose())
+    fn reversed(&self, py: Python<'_>) -> PyResult<Self> {
+        Ok(self.with(py, self.history.then_reversed(py)?, self.chain().clone().transpose()))
     }
 
     /// Reorder the axes: axis `k` of the result is axis `axes[k]`. By default, reverse them.
@@ -25,11 +25,11 @@ impl View {
     #[pyo3(signature = (*axes))]
     fn transpose(&self, py: Python<'_>, axes: &Bound<'_, PyTuple>) -> PyResult<Self> {
         if axes.is_empty() || (axes.len() == 1 && axes.get_borrowed_item(0)?.is_none()) {
-            return Ok(self.reversed(py));
+            return self.reversed(py);
         }
         let axes = Ints::spread(axes)?;
         match self.chain().clone().permute(&*axes) {
-            Ok(chain) => Ok(self.with(py, self.history.then_permuted(&axes), chain)),
+            Ok(chain) => Ok(self.with(py, self.history.then_permuted(py, &axes)?, chain)),
             // Where an axis is out of range, that is the error that NumPy reports.
             Err(error) => {
                 Err(axes.axes(self.chain.rank()).err().unwrap_or_else(|| exception(error)))
@@ -40,8 +40,8 @@ impl View {
     /// Exchange two axes.
     #[pyo3(signature = (axis1, axis2))]
     fn swapaxes(&self, py: Python<'_>, axis1: isize, axis2: isize) -> PyResult<Self> {
-        let text = format_args!(".swapaxes({axis1}, {axis2})");
-        self.step(py, text, |chain| chain.swap_axes(axis1, axis2))
+        let step = Step::Call("swapaxes", &[Arg::Int(axis1), Arg::Int(axis2)]);
+        self.step(py, step, |chain| chain.swap_axes(axis1, axis2))
     }
 
     /// Move an axis, or several, to new positions. The others keep their order.
@@ -57,8 +57,8 @@ impl View {
         let mut others = (0..rank).filter(|axis| !from.contains(axis));
         let moved = |place| to.iter().position(|&to| to == place).map(|which| from[which]);
         let axes = (0..rank).filter_map(|place| moved(place).or_else(|| others.next()));
-        let text = format_args!(".moveaxis({}, {})", Argument(&source), Argument(&destination));
-        self.step(py, text, |chain| chain.permute(axes))
+        let step = Step::Call("moveaxis", &[Arg::Ints(&source), Arg::Ints(&destination)]);
+        self.step(py, step, |chain| chain.permute(axes))
     }
 
     /// Give the elements another shape, in which one length may be -1.
@@ -81,9 +81,9 @@ impl View {
             return Err(PyValueError::new_err("order K is not allowed for a reshape"));
         }
         let (shape, order) = (Ints::spread(shape)?, args::order(order, &self.chain)?);
-        let keyword = if order == Order::F { ", order='F'" } else { "" };
-        let text = format_args!(".reshape({}{keyword})", Commas(&shape));
-        self.step(py, text, |chain| chain.reshape_in(&*shape, order))
+        let args = [Arg::Spread(&shape), Arg::Keyword("order", &Arg::Text("F"))];
+        let step = Step::Call("reshape", &args[..1 + usize::from(order == Order::F)]);
+        self.step(py, step, |chain| chain.reshape_in(&*shape, order))
     }
 
     /// Remove axes of length one: those named, or all of them.
@@ -93,8 +93,8 @@ impl View {
         let mut axes = args::axes_or_all(axis.as_ref(), shape.len())?;
         axes.retain(|&mut each| axis.is_some() || shape[each] == 1);
         axes.sort_unstable();
-        let text = format_args!(".squeeze({})", Argument(&axes));
-        self.step(py, text, |chain| axes.iter().rev().try_fold(chain, Chain::squeeze))
+        let step = Step::Call("squeeze", &[Arg::Lengths(&axes)]);
+        self.step(py, step, |chain| axes.iter().rev().try_fold(chain, Chain::squeeze))
     }
 
     /// Reverse the positions along an axis, several, or all of them.
@@ -105,8 +105,8 @@ impl View {
     #[pyo3(signature = (axis = None))]
     fn flip(&self, py: Python<'_>, axis: Option<Ints>) -> PyResult<Self> {
         let axes = args::axes_or_all(axis.as_ref(), self.chain.rank())?;
-        let text = format_args!(".flip({})", Argument(&axes));
-        self.step(py, text, |chain| axes.iter().try_fold(chain, Chain::flip))
+        let step = Step::Call("flip", &[Arg::Lengths(&axes)]);
+        self.step(py, step, |chain| axes.iter().try_fold(chain, Chain::flip))
     }
 
     /// Move the elements `shift` positions along an axis. Those that fall off come round.
@@ -119,7 +119,7 @@ impl View {
     fn roll(&self, py: Python<'_>, shift: Ints, axis: Option<Ints>) -> PyResult<Self> {
         let Some(axes) = axis else {
             let total: i128 = shift.iter().map(|&shift| shift as i128).sum();
-            return self.step(py, format_args!(".roll({total})"), |chain| {
+            return self.step(py, Step::Call("roll", &[Arg::Ints(&shift)]), |chain| {
                 chain.reshape([-1])?.roll(total, 0)?.reshape(self.chain.shape())
             });
         };
@@ -128,8 +128,8 @@ impl View {
             return Err(PyValueError::new_err("shift and axis do not broadcast together"));
         }
         let mut rolls = shift.iter().cycle().zip(axes.iter().cycle()).take(count);
-        let text = format_args!(".roll({}, {})", Argument(&shift), Argument(&axes));
-        self.step(py, text, |chain| {
+        let step = Step::Call("roll", &[Arg::Ints(&shift), Arg::Ints(&axes)]);
+        self.step(py, step, |chain| {
             rolls.try_fold(chain, |chain, (shift, axis)| chain.roll(shift, axis))
         })
     }
@@ -137,8 +137,8 @@ impl View {
     /// Repeat axes of length one, and add axes in front, to reach `shape`.
     fn broadcast_to(&self, py: Python<'_>, shape: Ints) -> PyResult<Self> {
         let shape = shape.lengths("a length")?;
-        let text = format_args!(".broadcast_to({})", Argument(&shape));
-        self.step(py, text, |chain| chain.broadcast(&shape))
+        let step = Step::Call("broadcast_to", &[Arg::Lengths(&shape)]);
+        self.step(py, step, |chain| chain.broadcast(&shape))
     }
 
     /// Replace two axes by their diagonal, as a last axis. Unlike NumPy's, it can be written to.
@@ -153,8 +153,8 @@ impl View {
         axis1: isize,
         axis2: isize,
     ) -> PyResult<Self> {
-        let text = format_args!(".diagonal({offset}, {axis1}, {axis2})");
-        self.step(py, text, |chain| chain.diagonal(offset, axis1, axis2))
+        let step = Step::Call("diagonal", &[Arg::Int(offset), Arg::Int(axis1), Arg::Int(axis2)]);
+        self.step(py, step, |chain| chain.diagonal(offset, axis1, axis2))
     }
 
     /// Slide a window along an axis. That axis counts the windows, and a new last one runs
@@ -165,8 +165,9 @@ impl View {
     ///        [1, 2, 3]])
     #[pyo3(signature = (size, axis = -1), text_signature = "($self, size, axis=-1)")]
     fn windows(&self, py: Python<'_>, size: isize, axis: isize) -> PyResult<Self> {
+        let step = Step::Call("windows", &[Arg::Int(size), Arg::Int(axis)]);
         let size = args::length(size, "the window's size")?;
-        self.step(py, format_args!(".windows({size}, {axis})"), |chain| chain.windows(size, axis))
+        self.step(py, step, |chain| chain.windows(size, axis))
     }
 
     /// Split, reorder and merge axes by an einops pattern. Keywords give the lengths that it
@@ -187,11 +188,11 @@ impl View {
             let name: &str = name.extract()?;
             sizes.push((name, args::length(len.extract()?, name)?));
         }
-        let keywords = std::fmt::from_fn(|f| {
-            sizes.iter().try_for_each(|(name, len)| write!(f, ", {name}={len}"))
-        });
-        let text = format_args!(".rearrange('{pattern}'{keywords})");
-        self.step(py, text, |chain| chain.rearrange(pattern, &sizes))
+        let lengths: Dims<_> = sizes.iter().map(|&(_, len)| Arg::Int(len as isize)).collect();
+        let keywords = sizes.iter().zip(&lengths).map(|(&(name, _), len)| Arg::Keyword(name, len));
+        let args: Dims<_> = std::iter::once(Arg::Text(pattern)).chain(keywords).collect();
+        let step = Step::Call("rearrange", &args);
+        self.step(py, step, |chain| chain.rearrange(pattern, &sizes))
     }
 
     /// Reorder an axis for a mixed-radix FFT, with no table.
@@ -203,7 +204,7 @@ impl View {
     #[pyo3(signature = (radices, axis = -1), text_signature = "($self, radices, axis=-1)")]
     fn digit_reverse(&self, py: Python<'_>, radices: Ints, axis: isize) -> PyResult<Self> {
         let radices = radices.lengths("a radix")?;
-        let text = format_args!(".digit_reverse({}, {axis})", Argument(&radices));
-        self.step(py, text, |chain| chain.digit_reverse(&radices, axis))
+        let step = Step::Call("digit_reverse", &[Arg::Lengths(&radices), Arg::Int(axis)]);
+        self.step(py, step, |chain| chain.digit_reverse(&radices, axis))
     }
 }

@@ -155,7 +155,7 @@ impl View {
     /// the destination lacks do not count.
     pub(super) fn spread(&self, py: Python<'_>, shape: &[usize]) -> PyResult<Self> {
         let extra = vec![1; self.chain.rank().saturating_sub(shape.len())];
-        self.step(py, "", |chain| chain.broadcast([&extra, shape].concat())?.reshape(shape))
+        self.part(py, |chain| chain.broadcast([&extra, shape].concat())?.reshape(shape))
     }
 
     /// Whether writing to `destination` could change what is read from this view.

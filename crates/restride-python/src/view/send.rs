@@ -1,0 +1,73 @@
+//! A view on its way to other processes: as a pickle, or as a Dask array.
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+
+use super::View;
+use crate::backing::Backing;
+use crate::{call, threads};
+
+type Object<'py> = PyResult<Bound<'py, PyAny>>;
+
+impl View {
+    /// The `restride._pickling.Recipe` of a view of a file. One of the host's memory has none.
+    fn recipe<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        match (&self.backing, self.history.calls()) {
+            (Backing::File(file), Some(calls)) => {
+                call!(py, "restride._pickling", "recipe", &file.opening, calls).map(Some)
+            }
+            (Backing::Host(_), _) => Ok(None),
+            (elsewhere, _) => Err(PyTypeError::new_err(format!(
+                "a view {} cannot be pickled or given to Dask: use its copy()",
+                elsewhere.place()
+            ))),
+        }
+    }
+}
+
+#[pymethods]
+impl View {
+    /// Return a Dask array in which each task reads one window of this view, in one pass.
+    ///
+    /// `chunks` takes all that Dask's does. Sizes that are left to "auto", or given in bytes, are
+    /// whole chunks of a Zarr store, and long runs of any other file. Each task uses at most
+    /// `threads` threads, since Dask already runs a task on every core. The chunks are NumPy arrays.
+    ///
+    /// Workers open a file by its absolute path, and raise `OSError` if it has changed since
+    /// `open`. It needs Dask: `pip install 'restride[dask]'`.
+    ///
+    /// >>> np.save("counts.npy", np.arange(24).reshape(6, 4))
+    /// >>> turned = rs.open("counts.npy").T.astype("float32").to_dask((2, 3))
+    /// >>> turned.chunks
+    /// ((2, 2), (3, 3))
+    /// >>> turned.mean(axis=1).compute()
+    /// array([10., 11., 12., 13.], dtype=float32)
+    #[pyo3(
+        signature = (chunks = None, *, threads = Some(1)),
+        text_signature = "($self, chunks='auto', *, threads=1)"
+    )]
+    fn to_dask<'py>(
+        slf: &Bound<'py, Self>,
+        chunks: Option<&Bound<'py, PyAny>>,
+        threads: Option<isize>,
+    ) -> Object<'py> {
+        let (py, view) = (slf.py(), slf.get());
+        threads::count(threads)?;
+        let recipe = view.recipe(py)?;
+        let Backing::File(file) = &view.backing else {
+            return call!(py, "restride._dask", "of_memory", slf, chunks, threads);
+        };
+        let (grain, is_decoded) = file.grain(view.chain())?;
+        call!(py, "restride._dask", "of_file", slf, chunks, threads, recipe, grain, is_decoded)
+    }
+
+    /// A view of a file pickles as its path and steps, and one of memory as its elements.
+    fn __reduce__<'py>(slf: &Bound<'py, Self>) -> Object<'py> {
+        call!(slf.py(), "restride._pickling", "reduce", slf, slf.get().recipe(slf.py())?)
+    }
+
+    /// A view never changes, so `copy.copy` need not read it.
+    fn __copy__(slf: Py<Self>) -> Py<Self> {
+        slf
+    }
+}

@@ -1,0 +1,129 @@
+"""Views as Dask arrays, in which each task is one window read.
+
+The graph of a file has one `_Source`, and a blockwise layer of Dask's own getters. So it stays
+small until it runs, and Dask can cull it and fold later slices into the reads.
+"""
+
+import itertools
+import math
+import threading
+import uuid
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._native import View
+from ._pickling import Recipe
+
+try:
+    import dask.array as da
+    from dask.array.core import normalize_chunks, slices_from_chunks
+    from dask.base import tokenize
+except ImportError as error:
+    raise ImportError("to_dask needs Dask: `pip install 'restride[dask]'` brings it") from error
+
+Chunks = tuple[tuple[int, ...], ...]
+
+#: Decoding a store this many times over takes longer than writing it out in other chunks first.
+_WASTEFUL = 8
+
+
+class _Source:
+    """A view of a file, as the array that Dask's getters index.
+
+    It travels as its recipe, and opens the file at its first read. So a worker opens it once, and
+    the scheduler, which may not see the storage, never does.
+    """
+
+    def __init__(
+        self, recipe: Recipe, shape: tuple[int, ...], dtype: np.dtype[Any], threads: int | None
+    ) -> None:
+        self.recipe, self.shape, self.dtype, self.threads = recipe, shape, dtype, threads
+        self.ndim = len(shape)
+        self.view: View | None = None
+        self.opening = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Source, (self.recipe, self.shape, self.dtype, self.threads)
+
+    def __getitem__(self, key: Any) -> NDArray[Any]:
+        with self.opening:
+            if self.view is None:
+                self.view = self.recipe.view()
+        window = _read(self.view[key], self.threads)
+        # Otherwise tasks that ran before and after a change would mix two versions.
+        self.recipe.check()
+        return window
+
+
+def _read(window: View, threads: int | None) -> NDArray[Any]:
+    return window.copy(np.empty(window.shape, window.dtype), threads=threads)
+
+
+def of_file(
+    view: View, chunks: Any, threads: int | None, recipe: Recipe, grain: list[int], is_decoded: bool
+) -> Any:
+    """`grain` is the shape of a window that is cheap to read, or that is decoded as a whole."""
+    recipe.check()
+    chunks = _normalize(chunks, view, grain)
+    if is_decoded and view.size:
+        _warn_if_wasteful(chunks, grain)
+    source = _Source(recipe, view.shape, view.dtype, threads)
+    source.view = view
+    name = f"restride-{tokenize(tuple(recipe), chunks, threads)}"
+    return da.from_array(source, chunks, name=name, meta=_meta(view))
+
+
+def of_memory(view: View, chunks: Any, threads: int | None) -> Any:
+    """Each task holds its own window, so that a worker is sent only the elements that it needs."""
+    chunks = _normalize(chunks, view, [1] * view.ndim)
+    # The memory may change at any time, so nothing tells whether two arrays are the same.
+    name = f"restride-{uuid.uuid4().hex}"
+    keys = itertools.product([name], *(range(len(axis)) for axis in chunks))
+    tasks = ((partial(_read, view[window], threads),) for window in slices_from_chunks(chunks))
+    return da.Array(dict(zip(keys, tasks, strict=True)), name, chunks, meta=_meta(view))
+
+
+def _meta(view: View) -> NDArray[Any]:
+    return np.zeros((0,) * view.ndim, view.dtype)
+
+
+def _normalize(chunks: Any, view: View, grain: list[int]) -> Chunks:
+    """The lengths of the chunks on each axis. Those that are left to Dask are whole grains.
+
+    Dask's `previous_chunks` would cut a large grain up, and list every small one.
+    """
+    if chunks is None or isinstance(chunks, str):
+        chunks = (chunks or "auto",) * view.ndim
+    elif isinstance(chunks, dict):
+        chunks = tuple(chunks.get(axis, chunks.get(axis - view.ndim)) for axis in range(view.ndim))
+    if isinstance(chunks, tuple | list) and len(chunks) == view.ndim:
+        is_open = [isinstance(given, str) for given in chunks]
+        if not view.size:
+            chunks = [-1 if left else given for given, left in zip(chunks, is_open, strict=True)]
+        elif any(is_open):
+            units = [side if left else 1 for side, left in zip(grain, is_open, strict=True)]
+            counts = tuple(-(-n // unit) for n, unit in zip(view.shape, units, strict=True))
+            # The upper limit is NumPy's, and far above that of any chunk.
+            size = min(max(view.itemsize * math.prod(units), 1), 2**31 - 1)
+            coarse = normalize_chunks(chunks, counts, dtype=np.dtype(f"V{size}"))
+            axes = zip(coarse, units, is_open, strict=True)
+            chunks = [lengths[0] * unit if left else lengths for lengths, unit, left in axes]
+    normal: Chunks = normalize_chunks(chunks, view.shape, dtype=view.dtype)
+    return normal
+
+
+def _warn_if_wasteful(chunks: Chunks, stored: list[int]) -> None:
+    axes = zip(chunks, stored, strict=True)
+    times = math.prod(max(1, len(lengths) / -(-sum(lengths) // side)) for lengths, side in axes)
+    if times >= _WASTEFUL:
+        warnings.warn(
+            f"these chunks cut across the store's {tuple(stored)}, so each of those is decoded "
+            f"about {times:.0f} times: leave chunks to 'auto', or first write the array with "
+            "save(chunks=...)",
+            da.PerformanceWarning,
+            stacklevel=3,
+        )
