@@ -61,7 +61,10 @@ pub use self::integer::Integer;
 pub use self::integer::axis_in;
 pub use self::layout::{MAX_RANK, Order, Permutation, cursor, descriptor, radix};
 pub use self::machine::{set_threads, threads, with_threads};
-pub use self::view::*;
+pub use self::view::{
+    Array, Chain, Destination, DynView, DynViewMut, Iter, Number, Plan, Reduction, Region,
+    RegionOptions, Source, View, ViewMut, concatenate, concatenate_into, stack, stack_into,
+};
 
 /// Runs the manual's examples as tests.
 #[cfg(doctest)]

@@ -2,13 +2,13 @@
 //!
 //! The compiler and the disassembler come from NVIDIA's wheels, which `scripts/python-env` installs.
 
-use std::io::{Write, stderr};
 use std::path::PathBuf;
 use std::process::{self, Command};
 use std::{env, fs, thread};
 
 use super::runtime::nvrtc::Nvrtc;
 use super::samples;
+use super::tests::skip;
 
 /// An H100.
 const HOPPER: u32 = 90;
@@ -27,9 +27,7 @@ impl Tools {
             .map(|python| python.path().join("site-packages/nvidia/cu13"))
             .find(|wheels| wheels.join("bin/nvdisasm").exists());
         let Some(wheels) = wheels else {
-            let absent = "NVIDIA's wheels are not in .venv; scripts/python-env puts them there";
-            assert!(env::var_os("CI").is_none(), "{absent}");
-            let _ = writeln!(stderr(), "SKIPPED the disassembly: {absent}");
+            skip("NVIDIA's wheels are not in .venv; scripts/python-env puts them there");
             return None;
         };
         let nvrtc = Nvrtc::open(Some(&wheels.join("lib/libnvrtc.so.13"))).unwrap();

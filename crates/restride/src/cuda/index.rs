@@ -20,7 +20,7 @@ enum Phase {
 
 /// This waits for the view's stream, since a step has to know an index's bounds or a mask's count.
 /// Only those numbers come to the host, unless the index is then used on the CPU, or a step picks a
-/// single entry of it. Fetching it then panics if the device has been lost, or the host has no room.
+/// single entry of it. If fetching it fails, so does whatever needs its entries on the CPU.
 impl From<&DeviceView<'_>> for Index {
     fn from(view: &DeviceView<'_>) -> Self {
         let kind = match view.dtype() {

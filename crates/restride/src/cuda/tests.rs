@@ -1,6 +1,8 @@
 //! What the oracle does not reach: extreme values, errors, overlap, expressions and huge arrays.
 
-use std::env;
+use std::fmt::Display;
+use std::io::{Write, stderr};
+use std::{env, thread};
 
 use super::runtime::Buffer;
 use super::samples::{packed, shuffled};
@@ -10,16 +12,17 @@ use crate::{
 };
 use crate::{View, f16, ix};
 
+/// Says that a test lacks something, or fails if `CI` is set.
+pub(super) fn skip(absent: impl Display) {
+    assert!(env::var_os("CI").is_none(), "{absent}");
+    // The harness swallows what a passing test gives to `eprintln!`.
+    let _ =
+        writeln!(stderr(), "SKIPPED {}: {absent}", thread::current().name().unwrap_or("a test"));
+}
+
 /// A new stream, or `None` where there is no GPU and no stand-in for one.
 pub(crate) fn stream() -> Option<Stream> {
-    match Stream::new(0) {
-        Ok(stream) => Some(stream),
-        Err(error) if env::var_os("CI").is_some() => panic!("{error}"),
-        Err(error) => {
-            eprintln!("skipped, since there is {error}");
-            None
-        }
-    }
+    Stream::new(0).map_err(skip).ok()
 }
 
 fn upload<T: Element>(values: &[T], shape: &[usize], stream: &Stream) -> Result<DeviceArray> {
@@ -145,6 +148,29 @@ fn awkward_tiles_give_the_bytes_of_the_cpu() -> Result<()> {
         );
         assert!(found == expected, "{plan}");
     }
+    Ok(())
+}
+
+#[test]
+fn a_big_endian_one_is_one() -> Result<()> {
+    let Some(stream) = stream() else { return Ok(()) };
+    let bytes = 1f64.to_be_bytes();
+    let one = DynView::new(&bytes, Chain::new(DType::F64.big_endian(), [1], Order::C)?)?;
+    let on_device = DeviceArray::from_host(&one, &stream)?;
+    assert_eq!(download::<f64>(&on_device.view().cast(DType::F64)?)?, [1.0]);
+    Ok(())
+}
+
+#[test]
+fn reversing_28_axes_is_bit_reversal() -> Result<()> {
+    let Some(stream) = stream() else { return Ok(()) };
+    // Each element is its row plus its column in a square of 2^14, so that little memory does.
+    let sums = upload(&Vec::from_iter(0..(1u32 << 15) - 1), &[(1 << 15) - 1], &stream)?;
+    let reversed = sums.view().windows(1 << 14, 0)?.reshape([2; 28])?.transpose();
+    let positions = 0x0abc_def0..0x0abc_def0u32 + 1000;
+    let sources = positions.clone().map(|position| position.reverse_bits() >> 4);
+    let expected: Vec<u32> = sources.map(|at| (at >> 14) + at % (1 << 14)).collect();
+    assert_eq!(download::<u32>(&reversed.flat(positions)?)?, expected);
     Ok(())
 }
 
@@ -284,8 +310,8 @@ fn reach_corners(side: usize) -> Result<()> {
     let Some(stream) = stream() else { return Ok(()) };
     let count = side / 64;
     let buffer = match Buffer::new(side * side, &stream) {
-        Err(error @ Error::DeviceOutOfMemory { .. }) if env::var_os("CI").is_none() => {
-            eprintln!("skipped: {error}");
+        Err(error @ Error::DeviceOutOfMemory { .. }) => {
+            skip(error);
             return Ok(());
         }
         buffer => buffer?,
@@ -352,7 +378,7 @@ fn threads_share_an_array_and_an_index_on_streams_of_their_own() -> Result<()> {
         let mut own = DeviceArray::zeros(DType::I32, [999], &Stream::new(0)?)?;
         view.copy_into(&mut own.view_mut()).map(|()| own)
     };
-    let results = std::thread::scope(|scope| {
+    let results = thread::scope(|scope| {
         [(); 3].map(|()| scope.spawn(gather)).map(|thread| thread.join().unwrap())
     });
     drop(view);

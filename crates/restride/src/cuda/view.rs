@@ -5,10 +5,11 @@ use std::marker::PhantomData;
 
 use super::plan::{Bound, Effect, Job};
 use super::{DeviceArray, DeviceViewMut, Stream, transfer};
+use crate::view::element_steps::element_steps;
 use crate::view::forward::accessors;
 use crate::view::steps::prelude::*;
 use crate::view::transfer::{check_dtype, check_shape};
-use crate::{Chain, DType, Destination, DynView};
+use crate::{Chain, Destination, DynView};
 
 /// A [`Chain`] bound to a GPU's memory, and to the stream in whose order that memory is valid.
 ///
@@ -122,26 +123,7 @@ impl DeviceView<'_> {
 
     selecting_steps!();
     repeating_steps!();
-
-    /// Converts the elements, by the rules of [`Chain::cast`].
-    pub fn cast(self, dtype: DType) -> Result<Self> {
-        self.with_chain(|chain| chain.cast(dtype))
-    }
-
-    /// Negates the imaginary parts. Real elements stay as they are.
-    pub fn conj(self) -> Result<Self> {
-        self.with_chain(Chain::conj)
-    }
-
-    /// Computes `x * scale + offset` on floats, by the rules of [`Chain::affine`].
-    pub fn affine<F: Copy + Into<f64>>(
-        self,
-        scale: &[F],
-        offset: &[F],
-        axis: impl Integer,
-    ) -> Result<Self> {
-        self.with_chain(|chain| chain.affine(scale, offset, axis))
-    }
+    element_steps!();
 
     fn with_chain(mut self, change: impl FnOnce(Chain) -> Result<Chain>) -> Result<Self> {
         self.bound.chain = change(self.bound.chain)?;

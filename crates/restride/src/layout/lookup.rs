@@ -74,8 +74,11 @@ impl Lookup {
     /// stack, or to make each offset slower without end.
     pub(super) fn limit_depth(&mut self) -> Result<()> {
         const DEEPEST: usize = 24;
+        if self.depth() <= DEEPEST {
+            return Ok(());
+        }
+        self.fetch()?;
         let table = match &*self {
-            _ if self.depth() <= DEEPEST => return Ok(()),
             Self::Stacked(maps) => Table::of_offsets(&maps[0], |at| maps[1].at(at as usize))?,
             Self::Nested(map) => Table::of_offsets(map, |offset| offset)?,
             Self::Table(_) | Self::Mask(_) => return Ok(()),

@@ -140,7 +140,10 @@ impl Map {
                 self.remove(digit);
             }
         }
-        let constant = |term: &mut Term| term.strides.iter().all(|&stride| stride == 0);
+        // One that cannot be fetched stays, and whatever uses the map reports why.
+        let constant = |term: &mut Term| {
+            term.strides.iter().all(|&stride| stride == 0) && term.lookup.fetch().is_ok()
+        };
         for term in self.terms.extract_if(.., constant) {
             self.offset += term.scale * term.lookup.at(term.start as usize);
         }

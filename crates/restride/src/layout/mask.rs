@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use super::resident::{Copies, Resident, fetched};
+use super::resident::{Copies, FETCHED, Resident, fetched};
 use crate::{Result, buffer};
 
 /// Words between two stored counts: one cache line of them.
@@ -40,17 +40,19 @@ impl Mask {
         self.remote.is_some()
     }
 
-    /// The mask with its words in the host's memory.
     #[inline]
     fn host(&self) -> &Self {
-        let Some(remote) = &self.remote else { return self };
-        remote.host.get_or_init(|| {
-            fetched(&*remote.original, |bytes| {
-                let mut mask = Self::with_capacity(self.len)?;
-                let words = &bytes.as_chunks().0[..self.len.div_ceil(64)];
-                words.iter().for_each(|&word| mask.push(u64::from_ne_bytes(word)));
-                Ok(Self { len: self.len, ..mask })
-            })
+        if self.is_resident() { self.fetch().expect(FETCHED) } else { self }
+    }
+
+    /// The mask with its words in the host's memory.
+    pub(super) fn fetch(&self) -> Result<&Self> {
+        let Some(remote) = &self.remote else { return Ok(self) };
+        fetched(&remote.host, &*remote.original, |bytes| {
+            let mut mask = Self::with_capacity(self.len)?;
+            let words = &bytes.as_chunks().0[..self.len.div_ceil(64)];
+            words.iter().for_each(|&word| mask.push(u64::from_ne_bytes(word)));
+            Ok(Self { len: self.len, ..mask })
         })
     }
 
@@ -153,6 +155,7 @@ impl Mask {
 
     pub fn for_device(&self) -> Result<Vec<u64>> {
         let (blocks, counts) = Self::blocks_of(self.len);
+        self.fetch()?;
         let mut words = buffer::reserve(counts + blocks + 1)?;
         words.extend_from_slice(self.words());
         words.resize(counts, 0);

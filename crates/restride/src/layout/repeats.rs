@@ -111,11 +111,12 @@ impl Layout {
     }
 }
 
-/// Whether a map's offsets all differ. `None` if there is no memory to find out.
+/// Whether a map's offsets all differ. `None` if there is no memory, or no device, to find out.
 fn all_differ(map: &Map) -> Option<bool> {
     if map.terms.is_empty() {
         return Some(matches!(Repeats::of_strides(&map.digits, 1), Repeats::Never));
     }
+    map.fetch().ok()?;
     let (size, (low, high)) = (map.size(), map.bounds()?);
     let words = high.abs_diff(low) / 64 + 1;
     if size > words * 64 {

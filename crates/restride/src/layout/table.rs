@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use super::resident::{Copies, Resident, fetched};
+use super::resident::{Copies, FETCHED, Resident, fetched};
 use super::{Lookup, Map};
 use crate::{Result, buffer};
 
@@ -29,6 +29,10 @@ pub(crate) struct Remote {
 impl Remote {
     #[cold]
     fn host(&self) -> &Table {
+        self.fetch().expect(FETCHED)
+    }
+
+    fn fetch(&self) -> Result<&Table> {
         let entry = |bytes: &[u8]| {
             let entry = match *bytes {
                 [a, b, c, d] => i32::from_ne_bytes([a, b, c, d]).into(),
@@ -36,11 +40,9 @@ impl Remote {
             };
             if entry < 0 { entry + self.wrap as i64 } else { entry }
         };
-        self.host.get_or_init(|| {
-            fetched(&*self.original, |bytes| {
-                let mut table = Table::with_capacity(self.len)?;
-                table.extend(bytes.chunks(self.width).map(entry)).map(|()| table)
-            })
+        fetched(&self.host, &*self.original, |bytes| {
+            let mut table = Table::with_capacity(self.len)?;
+            table.extend(bytes.chunks(self.width).map(entry)).map(|()| table)
         })
     }
 }
@@ -90,12 +92,17 @@ impl Table {
         Self::of_offsets(&self.clone().into_map(), wrap)
     }
 
+    pub(super) fn fetch(&self) -> Result<()> {
+        if let Entries::Remote(remote) = &self.entries { remote.fetch().map(drop) } else { Ok(()) }
+    }
+
     pub fn is_resident(&self) -> bool {
         matches!(self.entries, Entries::Remote(_))
     }
 
     /// The offsets of a map, each changed by `change`.
     pub fn of_offsets(map: &Map, change: impl Fn(isize) -> isize) -> Result<Self> {
+        map.fetch()?;
         let mut table = Self::with_capacity(map.size())?;
         let mut outcome = Ok(());
         map.for_each_chunk(0..map.size(), |_, chunk| {

@@ -57,7 +57,8 @@ impl<T: Element> Array<T> {
         Ok(Self { data, chain })
     }
 
-    fn chain(&self) -> &Chain {
+    /// Its layout, which has no steps.
+    pub fn chain(&self) -> &Chain {
         &self.chain
     }
 

@@ -40,6 +40,16 @@ impl Chain {
     /// A source with a stride in bytes for each axis, and its first element at byte `offset`.
     ///
     /// Strides may be negative or zero, and need not be multiples of the element's size.
+    ///
+    /// ```
+    /// use restride::{Chain, DType, DynView};
+    ///
+    /// // The second field of records that hold a byte and then a big-endian 16-bit number.
+    /// let field = Chain::strided(DType::U16.big_endian(), [2], [3], 1)?;
+    /// let records = [9, 0, 1, 9, 1, 0];
+    /// assert_eq!(DynView::new(&records, field)?.typed::<u16>()?.to_vec()?, [1, 256]);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     #[inline]
     pub fn strided(
         dtype: DType,
@@ -113,6 +123,19 @@ impl Chain {
     pub fn strides(&self) -> Option<(isize, Vec<isize>)> {
         let strides = self.layout.strides().filter(|_| self.ops.is_empty())?;
         Some((self.layout.map().offset, strides.into_vec()))
+    }
+
+    /// Brings to the host the indices that were made on a device.
+    #[inline]
+    pub(crate) fn fetch(&self) -> Result<()> {
+        if !cfg!(feature = "cuda") {
+            return Ok(());
+        }
+        self.layout.map().fetch()?;
+        self.ops.iter().try_for_each(|op| match op {
+            Op::Affine(_, layout) => layout.map().fetch(),
+            Op::Cast(_) | Op::Conj => Ok(()),
+        })
     }
 
     /// Applies a step to the layout, and to the factors that follow it.

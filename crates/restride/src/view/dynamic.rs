@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use super::element_steps::element_steps;
 use super::forward::accessors;
 use super::memory::sealed::Read;
 use super::memory::{Memory, Operand};
@@ -76,6 +77,7 @@ impl<'a> DynView<'a> {
         if self.dtype().native() != T::DTYPE {
             return Err(Error::TypeMismatch { expected: T::DTYPE, found: self.dtype() });
         }
+        self.chain.fetch()?;
         self.cast(T::DTYPE).map(View::wrap)
     }
 
@@ -87,6 +89,11 @@ impl<'a> DynView<'a> {
 
     selecting_steps!();
     repeating_steps!();
+    element_steps!();
+
+    fn with_chain(self, change: impl FnOnce(Chain) -> Result<Chain>) -> Result<Self> {
+        Ok(Self { chain: change(self.chain)?, ..self })
+    }
 
     #[inline(always)]
     fn edit(mut self, change: impl FnOnce(&mut Chain) -> Result<()>) -> Result<Self> {

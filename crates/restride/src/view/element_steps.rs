@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Chain, DynView, View};
+use super::{Chain, View};
 use crate::element::{Factors, Op, can_cast};
 use crate::integer::axis_in;
 use crate::layout::{Dims, Layout};
@@ -69,27 +69,33 @@ impl Chain {
     }
 }
 
-impl DynView<'_> {
-    /// Converts the elements, by the rules of [`Chain::cast`].
-    pub fn cast(self, dtype: DType) -> Result<Self> {
-        Ok(Self { chain: self.chain.cast(dtype)?, ..self })
-    }
+/// These steps on a view whose type is known at run time. It needs a `with_chain` that replaces
+/// its chain.
+macro_rules! element_steps {
+    () => {
+        /// Converts the elements, by the rules of [`Chain::cast`].
+        pub fn cast(self, dtype: $crate::DType) -> Result<Self> {
+            self.with_chain(|chain| chain.cast(dtype))
+        }
 
-    /// Negates the imaginary parts. Real elements stay as they are.
-    pub fn conj(self) -> Result<Self> {
-        Ok(Self { chain: self.chain.conj()?, ..self })
-    }
+        /// Negates the imaginary parts. Real elements stay as they are.
+        pub fn conj(self) -> Result<Self> {
+            self.with_chain(Chain::conj)
+        }
 
-    /// Computes `x * scale + offset` on floats, by the rules of [`Chain::affine`].
-    pub fn affine<F: Copy + Into<f64>>(
-        self,
-        scale: &[F],
-        offset: &[F],
-        axis: impl Integer,
-    ) -> Result<Self> {
-        Ok(Self { chain: self.chain.affine(scale, offset, axis)?, ..self })
-    }
+        /// Computes `x * scale + offset` on floats, by the rules of [`Chain::affine`].
+        pub fn affine<F: Copy + Into<f64>>(
+            self,
+            scale: &[F],
+            offset: &[F],
+            axis: impl Integer,
+        ) -> Result<Self> {
+            self.with_chain(|chain| chain.affine(scale, offset, axis))
+        }
+    };
 }
+
+pub(crate) use element_steps;
 
 impl<'a, T: Element> View<'a, T> {
     /// Converts the elements, by the rules of [`Chain::cast`]. A cast that is not defined does not

@@ -104,6 +104,7 @@ impl Intake {
 }
 
 fn for_each_chunk(view: &DynView<'_>, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    view.chain.fetch()?;
     let reader = view.reader();
     let width = view.dtype().size();
     let mut buffer =

@@ -21,6 +21,12 @@ pub fn concatenate<T: Element>(parts: &[View<'_, T>], axis: impl Integer) -> Res
 }
 
 /// Joins views of one shape along a new axis, into a new array.
+///
+/// ```
+/// let (left, right) = (restride::View::from(&[1, 2][..]), restride::View::from(&[3, 4][..]));
+/// assert_eq!(restride::stack(&[left, right], -1)?.as_slice(), [1, 3, 2, 4]);
+/// # Ok::<(), restride::Error>(())
+/// ```
 pub fn stack<T: Element>(parts: &[View<'_, T>], axis: impl Integer) -> Result<Array<T>> {
     Joined::stacked(parts, axis)?.to_array()
 }
@@ -86,6 +92,8 @@ impl<'a> Joined<'a> {
             let found = to.chain.shape().to_vec();
             return Err(Error::ShapeMismatch { expected: self.shape.clone(), found });
         }
+        to.check()?;
+        self.parts.iter().try_for_each(|part| part.operand().check())?;
         if !to.chain.layout.is_distinct() {
             return Err(Error::ReadOnly { reason: "its indices repeat a position" });
         }

@@ -15,7 +15,7 @@ pub(crate) enum Access {
 }
 
 /// A buffer. The view that holds this says how long it lives and whether it may be written.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Memory {
     pub start: *mut u8,
     pub len: usize,
@@ -55,8 +55,10 @@ impl Memory {
         Self { aliased: true, ..Self::borrowed(reach.len(), origin.wrapping_offset(reach.start)) }
     }
 
+    /// Readies a chain for the kernels, which take its bounds and its indices on trust.
     #[inline]
     pub fn check(&self, chain: &Chain) -> Result<()> {
+        chain.fetch()?;
         chain.layout.validate(chain.source.size(), self.len)
     }
 }

@@ -47,6 +47,7 @@ impl Plan {
     pub fn between(source: &Chain, destination: &Chain) -> Result<Self> {
         check_writable(destination)?;
         for chain in [source, destination] {
+            chain.fetch()?;
             chain.layout.validate(chain.source.size(), isize::MAX as usize)?;
         }
         check_shape(source, destination)?;

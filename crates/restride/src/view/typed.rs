@@ -73,6 +73,13 @@ impl<'a, T: Element> View<'a, T> {
 
     /// Views a slice by a stride for each axis, with the first element at `offset`. Both count
     /// elements. Strides may be negative or zero.
+    ///
+    /// ```
+    /// // Rows of two elements, padded to three and stored from the bottom up.
+    /// let image = restride::View::from_strides(&[3, 4, 0, 1, 2, 0], [2, 2], [-3, 1], 3)?;
+    /// assert_eq!(image.to_vec()?, [1, 2, 3, 4]);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn from_strides(
         data: &'a [T],
         shape: impl AsRef<[usize]>,
@@ -146,6 +153,8 @@ impl<'a, T: Element> View<'a, T> {
     #[inline(always)]
     fn edit(mut self, change: impl FnOnce(&mut Chain) -> Result<()>) -> Result<Self> {
         change(&mut self.inner.chain)?;
+        // Iterating has no way to fail.
+        self.inner.chain.fetch()?;
         Ok(self)
     }
 }

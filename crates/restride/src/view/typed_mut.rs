@@ -144,21 +144,31 @@ impl<'a, T: Element> ViewMut<'a, T> {
         from: impl for<'v> FnOnce(View<'v, T>) -> Result<View<'v, T>>,
         to: impl for<'v> FnOnce(View<'v, T>) -> Result<View<'v, T>>,
     ) -> Result<()> {
-        // Each closure works for any lifetime, so it can keep no view past its return. What it hands
-        // back has this view's memory only if it came from this view, and so selects among its elements.
-        let own = |view: View<'_, T>| {
-            let DynView { chain, memory, .. } = view.inner;
-            match (memory.start, memory.len) == (self.inner.memory.start, self.inner.memory.len) {
-                true => Ok(chain),
-                false => Err(Error::invalid("selection", "it is not a view of the same array")),
-            }
-        };
+        // Each closure works for any lifetime, so what it hands back comes from its argument or
+        // lives for ever. Another part of a split may do so, and has this memory too. But only the
+        // argument has it as aliased, and steps on that select among this view's own elements.
         let memory = Memory { aliased: true, ..self.inner.memory };
-        let source = DynView::bind(memory, own(from(self.view())?)?)?;
-        DynViewMut::bind(memory, own(to(self.view())?)?)?.assign(&source)
+        let whole = View::wrap(DynView { memory, ..DynView::of(self) });
+        let own = |view: View<'_, T>| match view.inner.memory == memory {
+            true => Ok(view.inner.chain),
+            false => Err(Error::invalid("selection", "it is not a view of the same array")),
+        };
+        let source = DynView::bind(memory, own(from(whole.clone())?)?)?;
+        DynViewMut::bind(memory, own(to(whole)?)?)?.assign(&source)
     }
 
     /// Splits into the part before `position` on an axis, and the rest. Each can go to a thread.
+    ///
+    /// ```
+    /// let mut data = [0; 6];
+    /// let (mut left, mut right) = restride::ViewMut::from_slice(&mut data, [2, 3])?.split_at(1, 1)?;
+    /// std::thread::scope(|scope| {
+    ///     scope.spawn(|| left.fill(1).unwrap());
+    ///     scope.spawn(|| right.fill(2).unwrap());
+    /// });
+    /// assert_eq!(data, [1, 2, 2, 1, 2, 2]);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn split_at(self, axis: impl Integer, position: usize) -> Result<(Self, Self)> {
         let axis = axis_in(axis, self.rank())?;
         let memory = Memory { access: Access::Elements, ..self.inner.memory };
@@ -174,6 +184,7 @@ impl<'a, T: Element> ViewMut<'a, T> {
     #[inline(always)]
     fn edit(mut self, change: impl FnOnce(&mut Chain) -> Result<()>) -> Result<Self> {
         change(&mut self.inner.chain)?;
+        self.inner.chain.fetch()?;
         if !self.inner.chain.layout.settle_repeats() {
             let reason = "its indices repeat a position; use `assign_at`, `add_at` or `into_dyn`";
             return Err(Error::ReadOnly { reason });

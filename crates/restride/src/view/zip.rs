@@ -11,7 +11,13 @@ impl<T: Element> View<'_, T> {
     /// A new array of `f` of each element.
     ///
     /// Like the other functions here, `f` runs on several threads and in no set order, inside loops
-    /// over contiguous runs that the compiler can vectorise.
+    /// over contiguous runs that the compiler can vectorise. If it panics, so does the call.
+    ///
+    /// ```
+    /// let m = restride::View::from_slice(&[1, 2, 3, 4], [2, 2])?;
+    /// assert_eq!(m.transpose().map(|x| x > 2)?.as_slice(), [false, true, false, true]);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub fn map<U: Element>(&self, f: impl Fn(T) -> U + Sync) -> Result<Array<U>> {
         let function = producing(f);
         // SAFETY: a producing function writes every element, and reads none of the destination.

@@ -136,6 +136,7 @@ impl<'a> Request<'a> {
             return Err(Error::ShapeMismatch { expected, found });
         }
         transfer::check_dtype(to.chain.source, dtype)?;
+        self.source.chain.fetch()?;
         rules::dispatch(self, to)
     }
 }

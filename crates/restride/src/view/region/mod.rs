@@ -112,6 +112,7 @@ impl Chain {
 impl Region {
     fn of(window: Chain, options: RegionOptions) -> Result<Self> {
         let width = window.source.size();
+        window.fetch()?;
         window.layout.validate(width, isize::MAX as usize)?;
         let mut map = window.layout.map().clone();
         map.drop_units();
