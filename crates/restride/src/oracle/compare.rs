@@ -2,7 +2,7 @@
 
 use super::memory::Buffer;
 use super::model::Model;
-use super::runner::Verdict;
+use super::report::Verdict;
 use super::scalar::{self, Number};
 
 pub fn shapes(model: &Model, found: &[usize]) -> Verdict {

@@ -5,11 +5,13 @@
 
 use std::cell::RefCell;
 
+use super::aim::Aim;
 use super::case::{Case, Use};
 use super::dice::Dice;
 use super::memory::Buffer;
 use super::model::Model;
-use super::runner::{Aim, Report, Verdict, search};
+use super::report::{Report, Verdict};
+use super::runner::search;
 use super::step::Stepping;
 use super::storage::{Contents, Freedom, Storage};
 use super::writing::{self, Write};

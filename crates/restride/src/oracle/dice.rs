@@ -7,9 +7,6 @@
 
 use std::ops::RangeInclusive;
 
-use proptest::collection::vec;
-use proptest::prelude::{Strategy, any};
-
 /// A few rolls that shrink, followed by an endless supply that does not.
 #[derive(Clone, Debug)]
 pub struct Dice {
@@ -18,9 +15,9 @@ pub struct Dice {
 }
 
 impl Dice {
-    pub fn strategy(rolls: usize) -> impl Strategy<Value = Self> {
-        (vec(any::<u16>(), rolls), any::<u64>().no_shrink())
-            .prop_map(|(rolls, state)| Self { rolls, state })
+    /// The last roll is used first, and `seed` picks what follows them.
+    pub fn new(rolls: Vec<u16>, seed: u64) -> Self {
+        Self { rolls, state: seed }
     }
 
     /// Dice for bulk data, which would use up the rolls.

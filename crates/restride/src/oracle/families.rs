@@ -11,6 +11,14 @@ use crate::Order;
 
 pub type Family = fn(usize, &mut Dice) -> (Vec<usize>, Vec<Step>);
 
+/// One of the families below.
+#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64", not(miri))), allow(dead_code))]
+pub fn any(budget: usize, dice: &mut Dice) -> (Vec<usize>, Vec<Step>) {
+    let all: [Family; _] =
+        [matrices, tensors, tiny_axes, channels, pixels, runs, tables, masks, broadcasts, ranges];
+    dice.pick(&all)(budget, dice)
+}
+
 /// Transpositions of two long axes, or of a long and a short one.
 pub fn matrices(budget: usize, dice: &mut Dice) -> (Vec<usize>, Vec<Step>) {
     let batch = dice.pick(&[1, 1, 1, 2, 3]);

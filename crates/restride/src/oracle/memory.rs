@@ -42,6 +42,12 @@ impl Buffer {
         before.chain(bytes[self.range.end..].iter().take(MARGIN)).all(|&byte| byte == CANARY)
     }
 
+    /// The pages that hold the buffer, and its place in them.
+    #[cfg(all(target_os = "linux", target_arch = "x86_64", not(miri)))]
+    pub fn in_pages(&mut self) -> (&mut [u8], Range<usize>) {
+        (self.pages.bytes_mut(), self.range.clone())
+    }
+
     /// The buffer as elements. It must be aligned for them.
     pub fn typed<T: Element>(&mut self) -> &mut [T] {
         assert!(T::DTYPE != bool::DTYPE, "not every byte is a bool");
@@ -69,6 +75,31 @@ impl DerefMut for Buffer {
 pub fn bytes_of<T: Element>(elements: &[T]) -> &[u8] {
     // SAFETY: an element has no padding, so all of its bytes are initialised.
     unsafe { std::slice::from_raw_parts(elements.as_ptr().cast(), size_of_val(elements)) }
+}
+
+#[test]
+#[cfg(all(target_os = "linux", not(miri)))]
+fn a_guard_starts_at_the_very_next_byte() -> std::io::Result<()> {
+    use std::os::fd::AsRawFd;
+    let (_reader, writer) = std::io::pipe()?;
+    // SAFETY: the system only reads the byte, and answers with an error where a load would fault.
+    let readable = |at: *const u8| unsafe { libc::write(writer.as_raw_fd(), at.cast(), 1) } == 1;
+    let [after, before] = [Place::AfterGuard, Place::BeforeGuard].map(|it| Buffer::new(100, it));
+    let (first, last) = (after.as_ptr(), before.as_ptr().wrapping_add(99));
+    assert!(readable(first) && !readable(first.wrapping_sub(1)));
+    assert!(readable(last) && !readable(last.wrapping_add(1)));
+    Ok(())
+}
+
+#[test]
+fn a_write_beside_a_buffer_breaks_its_fence() {
+    for beside in [MARGIN + 4, MARGIN + 15] {
+        let mut buffer = Buffer::new(10, Place::PastLine(5));
+        buffer.fill(0);
+        assert!(buffer.is_fenced());
+        buffer.pages.bytes_mut()[beside] = 0;
+        assert!(!buffer.is_fenced());
+    }
 }
 
 #[cfg(all(target_os = "linux", not(miri)))]

@@ -4,6 +4,8 @@
 //! every step, and `families` draws large ones that aim at one kernel family each. `reading` and
 //! `writing` then use a case in every way that the API offers, on a pretended machine, and hold the
 //! result against `model`, which shares no code with the library. `cuda` does so on a GPU.
+//! `extremes` has a lazy model for arrays too large to store, and `gaps` watches for stores that
+//! leave no trace. The fuzz target `chains` takes its dice to the same checks.
 //!
 //! Runs are seeded, so a failure repeats. To search further:
 //!
@@ -13,26 +15,32 @@
 //! | `ORACLE_SEED` | other cases |
 //! | `ORACLE_TRACE` | prints each case before it runs, which names the one that hits a guard page |
 
+mod aim;
 mod case;
 mod chains;
 mod compare;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod dice;
+mod extremes;
 mod families;
+#[cfg(all(target_os = "linux", target_arch = "x86_64", not(miri)))]
+mod gaps;
 mod key;
 mod memory;
 mod model;
 mod picks;
 mod reading;
+mod report;
 mod runner;
 mod scalar;
 mod step;
 mod storage;
 mod writing;
 
+use self::aim::Aim;
 use self::case::Use;
-use self::runner::{Aim, search};
+use self::runner::search;
 #[cfg(feature = "cuda")]
 pub(crate) use self::scalar::{NUMERIC, agree};
 use self::step::Step;
@@ -54,6 +62,12 @@ fn writing_through_any_chain() {
 #[test]
 fn copying_within_reads_the_source_first() {
     search(SMALL / 4, Aim::small(Use::Borrow), writing::check_within);
+}
+
+#[test]
+fn chains_with_extreme_lengths_strides_and_steps() {
+    // These draw their own array, and leave the case aside.
+    search(SMALL, Aim::small(Use::Read), |_, dice, report| extremes::check(dice, report));
 }
 
 #[test]

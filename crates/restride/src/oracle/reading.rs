@@ -5,7 +5,7 @@ use super::compare;
 use super::dice::Dice;
 use super::memory::{Buffer, bytes_of};
 use super::model::Model;
-use super::runner::{Report, Verdict};
+use super::report::{Report, Verdict};
 use super::scalar::Number;
 use super::step::{Step, Stepping};
 use super::storage::{Contents, Freedom, Storage, with_type};

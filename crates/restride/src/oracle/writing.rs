@@ -6,7 +6,7 @@ use super::dice::Dice;
 use super::key::Ix;
 use super::memory::Buffer;
 use super::model::Model;
-use super::runner::{Report, Verdict};
+use super::report::{Report, Verdict};
 use super::scalar::Number;
 use super::step::{Step, Stepping};
 use super::storage::{Contents, Freedom, Storage, with_type};

@@ -1,5 +1,9 @@
 //! Very long chains and very large shapes, which must neither panic nor grow without end.
 
+#[cfg(target_pointer_width = "64")]
+mod huge;
+mod soundness;
+
 use restride::{
     Array, Chain, DType, Error, Order, Plan, Result, View, ViewMut, concatenate_into, ix,
 };
