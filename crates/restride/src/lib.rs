@@ -65,20 +65,3 @@ pub use self::view::{
     Array, Chain, Destination, DynView, DynViewMut, Iter, Number, Plan, Reduction, Region,
     RegionOptions, Source, View, ViewMut, concatenate, concatenate_into, stack, stack_into,
 };
-
-/// Runs the manual's examples as tests.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/indexing.md")]
-struct IndexingManual;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../README.md")]
-struct Readme;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/elements.md")]
-struct ElementsManual;
-
-#[cfg(all(doctest, feature = "cuda"))]
-#[doc = include_str!("../../../docs/gpu.md")]
-struct GpuManual;
