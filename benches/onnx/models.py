@@ -73,6 +73,10 @@ def page(other: bool) -> Feed:
     return {"x": (np.asarray(image, np.float32) / 127.5 - 1).transpose(2, 0, 1)[None].copy()}
 
 
+def line(other: bool) -> Feed:
+    return {"x": page(other)["x"][:, :, 12:60].copy()}
+
+
 def music(other: bool) -> Feed:
     return {"serving_default_input_2:0": tones(1 + other, 43844, 22050)[..., None]}
 
@@ -90,4 +94,6 @@ MODELS = [
     Model("Piper", "rhasspy/piper-voices", VOICE, phonemes),
     Model("MiniLM", "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", tokens),
     Model("PP-OCRv4", "rapidocr-onnxruntime==1.4.4", OCR, page, channels_last=True),
+    Model("PP-OCRv4 rec", "rapidocr-onnxruntime==1.4.4", OCR.replace("det", "rec"), line),
+    Model("MiniLM int8", "Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx", tokens),
 ]

@@ -12,6 +12,12 @@ load = importlib.import_module if os.environ.get("CI") else pytest.importorskip
 onnx, ort = load("onnx"), load("onnxruntime")
 helper = onnx.helper
 
+# The dynamic axes' lengths on two runs. Bytes are counted on the last.
+SIZES = [{"n": 1, "a": 5, "b": 4}, {"n": 3, "a": 6, "b": 7}]
+
+# What onnxruntime cannot run yet runs in the reference evaluator of `onnx`.
+LAST_RUNTIME_OPSET = 28
+
 
 class Tensor(str):
     """A name with a shape, in which a string stands for a dynamic length."""
@@ -30,6 +36,9 @@ class Graph:
     def __init__(self, opset=18, seed=0, prefix=""):
         self.opset, self.random, self.prefix = opset, np.random.default_rng(seed), prefix
         self.nodes, self.inputs, self.constants, self.names = [], [], [], 0
+        self.channels_last = False
+        # Whether all shapes follow from those of the inputs, the same way in every runtime.
+        self.predictable = True
 
     def name(self, stem):
         self.names += 1
@@ -78,12 +87,16 @@ class Graph:
         perm = [int(axis) for axis in perm]
         return self.op("Transpose", [x], [x.shape[axis] for axis in perm], perm=perm)
 
+    def typical_shapes(self):
+        return {str(x): [SIZES[-1].get(n, n) for n in x.shape] for x in self.inputs if x.rank}
+
     def model(self, *outputs, ir_version=None):
         inputs = [described(x) for x in self.inputs]
         outputs = [described(Tensor(y, [None] * y.rank)) for y in outputs]
         graph = helper.make_graph(self.nodes, "test", inputs, outputs, self.constants)
         opsets = [helper.make_opsetid("", self.opset)]
         version = ir_version or helper.find_min_ir_version_for(opsets)
+        opsets += [helper.make_opsetid(name, 1) for name in {n.domain for n in self.nodes} - {""}]
         return helper.make_model(graph, opset_imports=opsets, ir_version=version)
 
 
@@ -94,32 +107,67 @@ def session(path):
     return ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
+def reference(model):
+    return load("onnx.reference").ReferenceEvaluator(model)
+
+
+def runner(path, start):
+    """A function that gives a model's outputs, and the bytes that its Transposes wrote."""
+    model = onnx.load(path)
+    outputs = [output.name for output in model.graph.output]
+    copies = [node.output[0] for node in model.graph.node if node.op_type == "Transpose"]
+    model.graph.output.extend(onnx.ValueInfoProto(name=n) for n in copies if n not in outputs)
+    engine = start(model.SerializeToString())
+
+    def run(feed):
+        names = [output.name for output in model.graph.output]
+        arrays = dict(zip(names, engine.run(None, feed), strict=True))
+        return {name: arrays[name] for name in outputs}, sum(arrays[n].nbytes for n in copies)
+
+    return run
+
+
 def compare(source, result, input_layout=None, output_layout=None, **_):
-    """Runs both models at two sizes of the dynamic axes."""
+    """Runs both models at two sizes of the dynamic axes, and gives the bytes that each moved."""
     onnx.checker.check_model(result, full_check=True)
-    old, new, random = session(source), session(result), np.random.default_rng(1)
+    model, random = onnx.load(source), np.random.default_rng(1)
+    graph, start = model.graph, session
+    if model.opset_import[0].version > LAST_RUNTIME_OPSET:
+        start = reference
+    try:
+        old = runner(source, start)
+    except ort.capi.onnxruntime_pybind11_state.NotImplemented:
+        old = runner(source, start := reference)
+    new = runner(result, start)
+    inputs = [x for x in graph.input if x.name not in {one.name for one in graph.initializer}]
 
     def turned(arrays, layouts):
         layouts = layouts or {}
         return {k: v.transpose(layouts[k]) if k in layouts else v for k, v in arrays.items()}
 
-    for sizes in [{"n": 1, "a": 5, "b": 4}, {"n": 3, "a": 6, "b": 7}]:
-        shapes = {x.name: [sizes.get(n, n) for n in x.shape] for x in old.get_inputs()}
-        feed = {k: random.uniform(-1, 1, shape).astype(np.float32) for k, shape in shapes.items()}
-        names = [output.name for output in old.get_outputs()]
-        expected = turned(dict(zip(names, old.run(names, feed), strict=True)), output_layout)
-        for name, found in zip(names, new.run(names, turned(feed, input_layout)), strict=True):
-            assert np.isfinite(expected[name]).all()
-            scale = np.abs(expected[name]).max(initial=1)
-            np.testing.assert_allclose(found, expected[name], 0, 1e-4 * scale, strict=True)
+    def noise(x, sizes):
+        shape = [n.dim_value or sizes[n.dim_param] for n in x.type.tensor_type.shape.dim]
+        return random.uniform(-1, 1, shape).astype(np.float32)
+
+    for sizes in SIZES:
+        feed = {x.name: noise(x, sizes) for x in inputs}
+        (wanted, before), (found, after) = old(feed), new(turned(feed, input_layout))
+        assert list(found) == list(wanted)
+        for name, expected in turned(wanted, output_layout).items():
+            assert np.isfinite(expected).all()
+            scale = np.abs(expected).max(initial=1)
+            np.testing.assert_allclose(found[name], expected, 0, 1e-4 * scale, strict=True)
+    return before, after
 
 
-def optimized(model, folder, **options):
-    """The report and the new model, which has been checked against the old one."""
+def optimized(model, folder, *, counted=False, **options):
+    """The report and the new model, which has been checked against the old one. If `counted`, the
+    report's bytes must be those of a real run."""
     source, result = folder / "in.onnx", folder / "out.onnx"
     onnx.save(model, source)
     report = rs.onnx.optimize(source, result, force=True, **options)
-    compare(source, result, **options)
+    moved = compare(source, result, **options)
+    assert not counted or moved == (report.before.bytes, report.after.bytes)
     new = onnx.load(result)
     assert report.after.transposes == ops(new).count("Transpose") == len(report.remaining)
     return report, new
@@ -127,3 +175,10 @@ def optimized(model, folder, **options):
 
 def ops(model):
     return [node.op_type for node in model.graph.node if node.op_type != "Constant"]
+
+
+def parsed(text, *, opset=18, version=10, **constants):
+    model = onnx.parser.parse_model(f'<ir_version: {version}, opset_import: ["": {opset}]> {text}')
+    for name, array in constants.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(array), name))
+    return model

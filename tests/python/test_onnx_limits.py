@@ -4,15 +4,13 @@ import numpy as np
 import pytest
 
 import restride as rs
-from onnx_support import onnx, ops, session
+from onnx_support import onnx, ops, parsed, session
 
 RANDOM = np.random.default_rng(0)
 
 
 def rewritten(folder, text, *, opset=18, version=10, constants=(), **options):
-    model = onnx.parser.parse_model(f'<ir_version: {version}, opset_import: ["": {opset}]> {text}')
-    for name, array in dict(constants).items():
-        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(array), name))
+    model = parsed(text, opset=opset, version=version, **dict(constants))
     onnx.save(model, folder / "in.onnx")
     report = rs.onnx.optimize(folder / "in.onnx", folder / "out.onnx", **options)
     return report, onnx.load(folder / "out.onnx")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import restride as rs
-from onnx_support import Graph, Tensor, compare, described, helper, onnx, ops, optimized
+from onnx_support import Graph, Tensor, compare, described, helper, onnx, ops, optimized, parsed
 
 TO_FIRST, TO_LAST = (0, 3, 1, 2), (0, 2, 3, 1)
 
@@ -79,29 +79,42 @@ def test_moving_unit_axes_is_no_copy(shape, opset, tmp_path):
     assert ops(new) == (["Squeeze", "Unsqueeze"] if "a" in shape else ["Reshape"])
 
 
-@pytest.mark.parametrize("op", ["MatMul", "Gemm", "Gemm turned"])
-def test_a_flattened_feature_map_goes_into_dense_weights(op, tmp_path):
+@pytest.mark.parametrize("batch", [1, "n"])
+def test_cutting_an_image_into_patches_takes_one_transpose(batch, tmp_path):
     g = Graph()
-    x = g.op("Relu", [g.transpose(conv(g, g.input("n", 2, 3, 5)), *TO_LAST)])
-    x = g.op("Flatten", [x], ["n", 60])
-    shape, given = ((7, 60), {"transB": 1}) if "turned" in op else ((60, 7), {})
-    report, _ = optimized(g.model(g.op(op.split()[0], [x, g.weights(*shape)], **given)), tmp_path)
-    assert report.after.transposes == 0
+    x = g.op("Reshape", [g.input(batch, 5, 6, 8), g.ints([-1, 2, 4, 2])], ["rows", 2, 4, 2])
+    x = g.op("Reshape", [g.transpose(x, 0, 2, 1, 3), g.ints([-1, 5, 12, 4])], [batch, 5, 12, 4])
+    report, _ = optimized(g.model(g.transpose(x, 0, 3, 2, 1)), tmp_path)
+    assert report.after.transposes == 1
 
 
-@pytest.mark.parametrize(
-    ("shape", "perm"),
-    [
-        (("n", 3, "a", 5), TO_LAST),
-        (("n", 3, "a", 5), (0, 2, 1, 3)),
-        (("n", 3, 5, "a"), (0, 3, 2, 1)),
-    ],
-)
-def test_merged_channels_go_into_a_convolutions_weights(shape, perm, tmp_path):
+@pytest.mark.parametrize("seed", range(30))
+def test_transposes_of_the_same_digits_become_one(seed, tmp_path):
+    g = Graph(18, seed)
+    x = g.input(*[2] * 6)
+    for _ in range(4):
+        edges = np.sort(g.random.integers(0, 7, g.choice([1, 2, 3])))
+        shape = (2 ** np.diff([0, *edges, 6])).tolist()
+        x = g.transpose(
+            g.op("Reshape", [x, g.ints(shape)], shape), *g.random.permutation(len(shape))
+        )
+    assert optimized(g.model(x), tmp_path, counted=True)[0].after.transposes <= 1
+
+
+def test_transposes_across_digits_stay_apart(tmp_path):
     g = Graph()
-    x = g.op("Reshape", [g.transpose(g.input(*shape), *perm), g.ints([0, 0, -1])], ["n", "a", 15])
-    y = g.op("Conv", [g.transpose(x, 0, 2, 1), g.weights(4, 15, 3)], pads=[1, 2], strides=[2])
-    assert optimized(g.model(y), tmp_path)[0].after.transposes == 0
+    x = g.op("Reshape", [g.transpose(g.input(2, 3), 1, 0), g.ints([2, 3])], [2, 3])
+    assert optimized(g.model(g.transpose(x, 1, 0)), tmp_path)[0].after.transposes == 2
+
+
+def test_packed_queries_keys_and_values_are_each_moved_once(tmp_path):
+    """As exported, all three are transposed together, and the keys once more."""
+    g = Graph(13)
+    packed = g.transpose(g.input(2, 64, 3, 4, 16), 2, 0, 3, 1, 4)
+    q, k, v = (g.op("Gather", [packed, g.ints(part)], [2, 4, 64, 16]) for part in range(3))
+    scores = g.op("Softmax", [g.op("MatMul", [q, g.transpose(k, 0, 1, 3, 2)], [2, 4, 64, 64])])
+    report, _ = optimized(g.model(g.op("MatMul", [scores, v])), tmp_path, counted=True)
+    assert (report.before.bytes, report.after.bytes) == (4 * 32768, 3 * 32768)
 
 
 def test_attention_is_left_alone(tmp_path):
@@ -118,15 +131,6 @@ def test_attention_is_left_alone(tmp_path):
     model = g.model(y)
     new = optimized(model, tmp_path)[1]
     assert sorted(new.graph.node, key=str) == sorted(model.graph.node, key=str)
-
-
-def test_nothing_comes_between_a_quantize_and_its_dequantize(tmp_path):
-    """The bytes are a quarter there, so it would be the cheapest place."""
-    g = Graph()
-    scale, zero = g.constant(0.01, np.float32), g.constant(128, np.uint8)
-    small = g.op("QuantizeLinear", [g.transpose(g.input(4, 5), 1, 0), scale, zero])
-    _, new = optimized(g.model(g.op("DequantizeLinear", [small, scale, zero])), tmp_path)
-    assert ops(new) == ["Transpose", "QuantizeLinear", "DequantizeLinear"]
 
 
 @pytest.mark.parametrize("options", [{}, {"input_layout": {"x": (1, 0)}}])
@@ -147,11 +151,38 @@ def test_what_a_subgraph_captures_keeps_its_name_and_layout(options, tmp_path):
     assert any("has a subgraph" in one.reason for one in report.remaining)
 
 
+@pytest.mark.parametrize("result", ["y", "o"])
+def test_a_name_is_not_defined_before_a_subgraph_that_has_its_own(result, tmp_path):
+    """`y` is `w` in another layout, and the node that writes `w` could have taken its name."""
+    text = f"""g(float[2,3] x) => (float[2,3] {result}, float[2,3] z) {{
+        v = Transpose(x)  w = Sin(v)
+        z = If(c) <then_branch = t() => (float[2,3] y) {{ y = Neg(x) }},
+                   else_branch = e() => (float[2,3] q) {{ q = Abs(x) }}>
+        y = Transpose(w)  o = Neg(y) }}"""
+    assert optimized(parsed(text, c=True), tmp_path)[0].after.transposes == 0
+
+
+def test_a_max_pool_with_indices_takes_channels_last(tmp_path):
+    text = """g(float[2,5,6,3] x) => (float[2,4,5,3] y, int64[2,4,5,3] i, float[2,3,4,3] z) {
+        a = Transpose<perm=[0,3,1,2]>(x)  b, j = MaxPool<kernel_shape=[2,2]>(a)
+        y = Transpose<perm=[0,2,3,1]>(b)  i = Transpose<perm=[0,2,3,1]>(j)
+        c = MaxPool<kernel_shape=[2,2]>(b)  z = Transpose<perm=[0,2,3,1]>(c) }"""
+    _, new = optimized(parsed(text), tmp_path, channels_last=True)
+    assert ops(new) == ["MaxPool_2d_1_indices", "MaxPool_2d_1"]
+
+
+def test_a_layout_is_checked_against_a_rank_that_is_only_inferred(tmp_path):
+    model = parsed("g(float[2,3] x) => (float[2,3] y) { y = Relu(x) }")
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    onnx.save(model, tmp_path / "in.onnx")
+    with pytest.raises(ValueError, match='"y" has 2 axes'):
+        rs.onnx.optimize(tmp_path / "in.onnx", tmp_path / "o", output_layout={"y": (0, 2, 1)})
+
+
 def test_an_unknown_operator_is_a_barrier(tmp_path):
     g = Graph()
     x = g.op("Gelu", [g.transpose(g.input(3, 4), 1, 0)], domain="com.microsoft")
     model = g.model(g.transpose(x, 1, 0))
-    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
     report, new = optimized(model, tmp_path)
     assert new == model
     assert "has no layout rule" in report.remaining[0].reason
@@ -161,7 +192,6 @@ def test_a_stale_value_info_is_not_believed(tmp_path):
     g = Graph()
     x = g.op("Gelu", [g.input("a", "b")], domain="com.microsoft")
     model = g.model(g.transpose(x, 1, 0))
-    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
     model.graph.value_info.append(described(Tensor(x, [1, 4])))
     assert ops(optimized(model, tmp_path)[1]) == ["Gelu", "Transpose"]
 

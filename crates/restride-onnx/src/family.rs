@@ -52,15 +52,25 @@ pub(crate) enum Family {
     Size,
     Range,
     NonZero,
+    /// Has no layout rule, but outputs whose ranks are known.
+    Barrier,
     Unknown,
 }
 
 impl Family {
     pub fn of(node: &Node) -> Self {
-        if node.is_standard() { Self::named(node.op()) } else { Self::Unknown }
+        match (node.domain(), node.op()) {
+            _ if node.is_standard() => Self::named(node.op()),
+            // onnxruntime's quantiser puts these between the standard integer convolutions.
+            ("com.microsoft", "QLinearLeakyRelu" | "QLinearSigmoid") => Self::Unary,
+            ("com.microsoft", "QLinearAdd" | "QLinearMul") => Self::Broadcast,
+            ("com.microsoft", "QLinearConcat") => Self::Concat,
+            ("com.microsoft", "QLinearSoftmax") => Self::SameShape,
+            _ => Self::Unknown,
+        }
     }
 
-    pub fn named(op: &str) -> Self {
+    fn named(op: &str) -> Self {
         match op {
             "Abs"
             | "Acos"
@@ -164,6 +174,8 @@ impl Family {
             "Size" => Self::Size,
             "Range" => Self::Range,
             "NonZero" => Self::NonZero,
+            "Einsum" | "GridSample" | "If" | "Loop" | "NonMaxSuppression" | "OneHot"
+            | "RoiAlign" | "Scan" => Self::Barrier,
             _ => Self::Unknown,
         }
     }
@@ -178,4 +190,10 @@ pub(crate) fn wrapped_op(node: &Node) -> Option<&str> {
 /// The input that holds the weights of a convolution, or the second factor of a product.
 pub(crate) fn second_operand(node: &Node) -> usize {
     if node.op().starts_with("QLinear") { 3 } else { 1 }
+}
+
+/// The inputs that a concatenation joins. In a quantised one, each has a scale and a zero point.
+pub(crate) fn parts(node: &Node) -> impl Iterator<Item = usize> + use<> {
+    let (first, step) = if node.is_standard() { (0, 1) } else { (2, 3) };
+    (first..node.inputs.len()).step_by(step)
 }

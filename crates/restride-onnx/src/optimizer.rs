@@ -9,7 +9,7 @@ use crate::error::{Outcome, Result};
 use crate::infer::{Facts, Setting};
 use crate::model::{Folder, Model, Output, graph};
 use crate::report::{Report, Totals};
-use crate::rewrite::{functions, interface, layouts, weights};
+use crate::rewrite::{functions, fuse, interface, layouts};
 use crate::rules::Channels;
 
 /// How to optimise a model. By default its inputs and outputs stay as they are.
@@ -94,7 +94,12 @@ impl Optimizer {
         let graph = model.graph.mut_or_insert_default();
         graph::sort(graph)?;
         interface::check_shapes(graph, &setting.shapes)?;
-        let before = Totals::of(&Facts::infer(graph, &setting));
+        let before = {
+            let facts = Facts::infer(graph, &setting);
+            let mut layouts = self.input_layouts.iter().chain(&self.output_layouts);
+            layouts.try_for_each(|(name, &layout)| interface::check_rank(&facts, name, layout))?;
+            Totals::of(&facts)
+        };
         let spare = graph::unread_initializers(graph);
 
         for (name, &layout) in &self.input_layouts {
@@ -106,12 +111,15 @@ impl Optimizer {
         for (name, &layout) in &self.output_layouts {
             interface::transpose_output(graph, name, layout)?;
         }
-        let edits = weights::absorb(&Facts::infer(graph, &setting))?;
-        edits.apply(graph, version, &spare);
         let edits = layouts::choose(&Facts::infer(graph, &setting), self.channels)?;
         edits.apply(graph, version, &spare);
 
-        let report = Report::new(before, &Facts::infer(graph, &setting));
+        let report = loop {
+            let facts = Facts::infer(graph, &setting);
+            let Some(edits) = fuse::pairs(&facts) else { break Report::new(before, &facts) };
+            drop(facts);
+            edits.apply(graph, version, &spare);
+        };
         functions::define(model, opset);
         Ok(report)
     }

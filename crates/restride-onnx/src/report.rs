@@ -1,6 +1,6 @@
 //! What an optimisation did, counted on the graphs themselves.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashMap;
 use std::fmt;
 
 use serde_json::json;
@@ -66,14 +66,15 @@ impl Totals {
 
 impl Report {
     pub(crate) fn new(before: Totals, facts: &Facts<'_>) -> Self {
+        let causes = Causes::of(facts);
         let remaining = transposes(facts).map(|(node, output)| Remaining {
             output: output.into(),
             perm: node.ints("perm").unwrap_or_default().into(),
             bytes: facts.bytes(output)[0],
             reason: format!(
                 "after {}; before {}",
-                upstream(facts, node),
-                downstream(facts, output)
+                causes.before(node.input(0).unwrap_or_default()).1,
+                causes.after(output).1
             ),
         });
         Self { before, after: Totals::of(facts), remaining: remaining.collect() }
@@ -92,48 +93,78 @@ impl Report {
     }
 }
 
-fn limit(facts: &Facts<'_>, node: &Node) -> Option<String> {
-    rules::limit(facts.site(node)).map(|limit| format!("{}, which {limit}", node.label()))
+/// Something that holds its layout.
+#[derive(Clone, Copy)]
+enum Cause<'a> {
+    Input(&'a str),
+    Output(&'a str),
+    Node(&'a Node, &'static str),
+    Nothing,
 }
 
-/// The first thing that `visit` finds, breadth first. It also lists where to look next.
-fn nearest<'a>(
-    start: &'a str,
-    visit: impl Fn(&'a str, &mut Vec<&'a str>) -> Option<String>,
-) -> String {
-    let (mut seen, mut queue) = (HashSet::from([start]), VecDeque::from([start]));
-    while let Some(name) = queue.pop_front() {
-        let mut next = Vec::new();
-        if let Some(found) = visit(name, &mut next) {
-            return found;
-        }
-        queue.extend(next.into_iter().filter(|name| seen.insert(name)));
-    }
-    "small tensors, where a copy costs least".into()
+/// A cause, and how many nodes away it is.
+type Found<'a> = (usize, Cause<'a>);
+
+const NOT_FOUND: Found<'_> = (usize::MAX, Cause::Nothing);
+
+/// The nearest cause before and after each tensor, found in one pass each way.
+struct Causes<'a> {
+    before: HashMap<&'a str, Found<'a>>,
+    after: HashMap<&'a str, Found<'a>>,
 }
 
-fn upstream<'a>(facts: &'a Facts<'a>, transpose: &'a Node) -> String {
-    nearest(transpose.input(0).unwrap_or_default(), |name, next| {
-        let Some(node) = facts.writer(name) else { return Some(format!("the input {name:?}")) };
-        let has_layout = |name: &&str| {
-            facts.constant(name).is_none() && facts.shape(name).is_none_or(|shape| shape.len() > 1)
+impl<'a> Causes<'a> {
+    fn of(facts: &Facts<'a>) -> Self {
+        let results = facts.graph.results().map(|name| (name, (0, Cause::Output(name))));
+        let mut causes = Self { before: HashMap::new(), after: results.collect() };
+        let nodes = &facts.graph.nodes;
+        let limits: Vec<_> = nodes.iter().map(|node| rules::limit(facts.site(node))).collect();
+        let through = |index: usize, beyond: &mut dyn Iterator<Item = Found<'a>>| {
+            if let Some(limit) = limits[index] {
+                return (1, Cause::Node(&nodes[index], limit));
+            }
+            let (distance, cause) = beyond.min_by_key(|found| found.0).unwrap_or(NOT_FOUND);
+            (distance.saturating_add(1), cause)
         };
-        next.extend(node.reads().filter(has_layout));
-        limit(facts, node)
-    })
+        let has_layout = |name: &&str| {
+            !facts.is_weight(name) && facts.shape(name).is_none_or(|shape| shape.len() > 1)
+        };
+        for (index, node) in nodes.iter().enumerate() {
+            let found =
+                through(index, &mut node.reads().filter(has_layout).map(|n| causes.before(n)));
+            causes.before.extend(node.writes().map(|name| (name, found)));
+        }
+        for (index, node) in nodes.iter().enumerate().rev() {
+            if !matches!(Family::of(node), Family::Shape | Family::Size) {
+                let found = through(index, &mut node.writes().map(|name| causes.after(name)));
+                for name in node.reads() {
+                    if found.0 <= causes.after(name).0 {
+                        causes.after.insert(name, found);
+                    }
+                }
+            }
+        }
+        causes
+    }
+
+    fn before(&self, name: &'a str) -> Found<'a> {
+        self.before.get(name).copied().unwrap_or((0, Cause::Input(name)))
+    }
+
+    fn after(&self, name: &str) -> Found<'a> {
+        self.after.get(name).copied().unwrap_or(NOT_FOUND)
+    }
 }
 
-fn downstream<'a>(facts: &'a Facts<'a>, output: &'a str) -> String {
-    nearest(output, |name, next| {
-        if facts.graph.results().any(|result| result == name) {
-            return Some(format!("the output {name:?}"));
+impl fmt::Display for Cause<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Input(name) => write!(f, "the input {name:?}"),
+            Self::Output(name) => write!(f, "the output {name:?}"),
+            Self::Node(node, limit) => write!(f, "{}, which {limit}", node.label()),
+            Self::Nothing => f.write_str("small tensors, where a copy costs least"),
         }
-        let reads_data = |node: &&&Node| !matches!(Family::of(node), Family::Shape | Family::Size);
-        facts.readers(name).iter().filter(reads_data).find_map(|node| {
-            next.extend(node.writes());
-            limit(facts, node)
-        })
-    })
+    }
 }
 
 impl fmt::Display for Report {

@@ -119,18 +119,20 @@ impl Dim {
         self.plus(&other.times(&Self::from(-1)))
     }
 
+    /// The quotient, if it is whole on every run.
+    pub fn divided(&self, other: &Self) -> Option<Self> {
+        let mut symbols = self.symbols.clone();
+        for symbol in &other.symbols {
+            symbols.remove(symbols.iter().position(|own| own == symbol)?);
+        }
+        let divides = self.factor.checked_rem(other.factor)? == 0;
+        divides.then(|| Self { factor: self.factor / other.factor, symbols })
+    }
+
     /// The quotient, rounded towards zero.
     pub fn over(&self, other: &Self) -> Self {
-        let exact = || {
-            let mut symbols = self.symbols.clone();
-            for symbol in &other.symbols {
-                symbols.remove(symbols.iter().position(|own| own == symbol)?);
-            }
-            let divides = self.factor.checked_rem(other.factor)? == 0;
-            divides.then(|| Self { factor: self.factor / other.factor, symbols })
-        };
         let quotient = |[a, b]: [i64; 2]| a.checked_div(b);
-        exact().unwrap_or_else(|| match self.is_length() && other.is_length() {
+        self.divided(other).unwrap_or_else(|| match self.is_length() && other.is_length() {
             true => Self::derive("/", [self, other], quotient),
             false => Self::derive_signed("/", [self, other], quotient),
         })

@@ -5,6 +5,7 @@
 //! `?` for unrelated axes, and leave stale `value_info` behind. So every dynamic axis of an input is
 //! a symbol of its own, and `value_info` is believed only for the type and the rank.
 
+mod barriers;
 mod dim;
 mod operands;
 mod shapes;
@@ -12,7 +13,7 @@ mod values;
 mod windows;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use restride::MAX_RANK;
 
@@ -21,7 +22,7 @@ pub(crate) use self::dim::{Dim, bytes, numbers};
 pub(crate) use self::operands::{Place, Site};
 use crate::family::{Family, wrapped_op};
 use crate::model::graph::FREE_INITIALIZERS;
-use crate::model::{Element, Folder, Graph, Node, Tensor, Value};
+use crate::model::{Element, Folder, Graph, Length, Node, Tensor, Value};
 use crate::solver::Sizes;
 
 /// The most elements of a tensor whose values are followed: two pads for each axis.
@@ -55,13 +56,24 @@ pub(crate) struct Facts<'a> {
     facts: HashMap<&'a str, Fact<'a>>,
     writers: HashMap<&'a str, &'a Node>,
     readers: HashMap<&'a str, Vec<&'a Node>>,
+    results: HashSet<&'a str>,
+    /// Initializers, and what is only converted from them or from constants.
+    weights: HashSet<&'a str>,
 }
 
 impl<'a> Facts<'a> {
     /// The graph must be sorted.
     pub fn infer(graph: &'a Graph, setting: &'a Setting<'a>) -> Self {
-        let (facts, writers, readers) = Default::default();
-        let mut all = Self { graph, setting, facts, writers, readers };
+        let count = graph.nodes.len();
+        let mut all = Self {
+            graph,
+            setting,
+            facts: HashMap::with_capacity(count + graph.initializers.len()),
+            writers: HashMap::with_capacity(count),
+            readers: HashMap::with_capacity(count),
+            results: graph.results().collect(),
+            weights: graph.initializers.iter().map(Tensor::name).collect(),
+        };
         for tensor in &graph.initializers {
             all.facts.insert(tensor.name(), all.of_constant(Cow::Borrowed(tensor)));
         }
@@ -75,6 +87,13 @@ impl<'a> Facts<'a> {
         for node in &graph.nodes {
             node.reads().for_each(|name| all.readers.entry(name).or_default().push(node));
             all.learn_rank(node);
+            let converts = matches!(
+                node.op(),
+                "Cast" | "DequantizeLinear" | "Identity" | "QuantizeLinear" | "Transpose"
+            );
+            if converts && node.input(0).is_some_and(|name| all.is_weight(name)) {
+                all.weights.extend(node.output(0));
+            }
             for index in 0..node.outputs.len() {
                 let Some(name) = node.output(index) else { continue };
                 let mut fact = all.of_output(node, index);
@@ -144,7 +163,7 @@ impl<'a> Facts<'a> {
                 .unwrap_or_default();
         }
         if let Some(op) = wrapped_op(node) {
-            let (element, shape) = windows::of_wrapped(self, node, op);
+            let (element, shape) = windows::of_wrapped(self, node, op, index);
             return Fact { element, shape, ..Fact::default() };
         }
         let site = self.site(node);
@@ -190,6 +209,15 @@ impl<'a> Facts<'a> {
         self.facts.get(name)?.constant.as_deref()
     }
 
+    /// Whether a runtime can prepare the tensor once, for all runs.
+    pub fn is_weight(&self, name: &str) -> bool {
+        self.weights.contains(name) || self.constant(name).is_some()
+    }
+
+    pub fn is_result(&self, name: &str) -> bool {
+        self.results.contains(name)
+    }
+
     pub fn bytes(&self, name: &str) -> Sizes {
         self.shape(name).map_or([0; 3], |shape| bytes(shape, self.element(name).likely_size()))
     }
@@ -211,17 +239,21 @@ impl Fact<'_> {
         // Some tools write an empty shape where they mean an unknown one.
         let lengths = declared.lengths().filter(|lengths| (1..=MAX_RANK).contains(&lengths.len()));
         if let (None, Some(lengths)) = (&self.shape, lengths) {
-            let dims = lengths.iter().enumerate().map(|(axis, length)| {
-                let guesses = length.known().map_or(any_length(axis), |length| [length; 3]);
-                Dim::symbol((declared.name(), axis), guesses)
-            });
-            self.shape = Some(dims.collect());
+            self.shape = Some(guessed_shape(declared.name(), lengths));
         }
     }
 }
 
 fn any_length(axis: usize) -> [i64; 3] {
     if axis == 0 { ANY_BATCH } else { ANY_LENGTH }
+}
+
+/// Lengths that are unknown, and likely to be as declared.
+fn guessed_shape(name: &str, lengths: &[Length]) -> Vec<Dim> {
+    let dims = lengths.iter().enumerate().map(|(axis, length)| {
+        Dim::symbol((name, axis), length.known().map_or(any_length(axis), |length| [length; 3]))
+    });
+    dims.collect()
 }
 
 fn unknown_shape(name: &str, rank: usize) -> Vec<Dim> {

@@ -1,8 +1,8 @@
 //! The type and the shape of an operator's outputs. `None` means unknown, and is always safe.
 
 use super::dim::ANY_LENGTH;
-use super::{Dim, Place, Site, unknown_shape, windows};
-use crate::family::{Family, second_operand};
+use super::{Dim, Place, Site, barriers, unknown_shape, windows};
+use crate::family::{Family, parts, second_operand};
 use crate::model::Element;
 use crate::order::{arranged, axis_in};
 
@@ -13,8 +13,9 @@ pub(super) fn element(site: Site<'_>, output: usize) -> Element {
     };
     match (site.op(), output) {
         _ if Family::of(site.node) == Family::Unknown => Element::UNKNOWN,
+        _ if Family::of(site.node) == Family::Barrier => barriers::element(site, output),
         ("Cast", _) => attribute("to", Element::UNKNOWN),
-        ("CastLike" | "Where", _) => site.element(1),
+        ("CastLike" | "QLinearConcat" | "Where", _) => site.element(1),
         ("Equal" | "Greater" | "GreaterOrEqual" | "Less" | "LessOrEqual", _)
         | ("IsInf" | "IsNaN", _)
         | ("Dropout", 1) => Element::BOOL,
@@ -40,8 +41,10 @@ pub(super) fn shape(site: Site<'_>, output: usize) -> Option<Vec<Dim>> {
     let unknown = |axis: usize| Dim::symbol((node.output(output), axis), ANY_LENGTH);
     // These do not need the shape of input 0.
     match family {
+        Family::Barrier => return barriers::shape(site, output),
         Family::Size => return Some(Vec::new()),
         Family::Reshape if site.op() == "Reshape" => return reshape(site),
+        Family::Concat => return concat(site),
         Family::Fill => return lengths(site, 0),
         Family::Range => return Some(vec![range(site).unwrap_or_else(|| unknown(0))]),
         _ => {}
@@ -64,20 +67,8 @@ pub(super) fn shape(site: Site<'_>, output: usize) -> Option<Vec<Dim>> {
         Family::TopK => {
             let axis = site.axis(-1)?;
             let k = site.values(1).and_then(<[_]>::first).filter(|k| k.is_length());
-            shape[axis] = k.cloned().unwrap_or_else(|| unknown(axis));
-        }
-        Family::Concat => {
-            let axis = site.axis(0)?;
-            for index in 1..node.inputs.len() {
-                let part = site.shape(index).filter(|part| part.len() == input.len())?;
-                for (at, (dim, other)) in shape.iter_mut().zip(part).enumerate() {
-                    if at == axis {
-                        *dim = dim.plus(other);
-                    } else if dim.known().is_none() && other.known().is_some() {
-                        *dim = other.clone();
-                    }
-                }
-            }
+            let k = node.attribute("k").map(|k| k.int().into()).or(k.cloned());
+            shape[axis] = k.unwrap_or_else(|| unknown(axis));
         }
         Family::Split => {
             let axis = site.axis(0)?;
@@ -166,6 +157,23 @@ fn without(shape: &[Dim], axes: &[usize]) -> Vec<Dim> {
 fn lengths(site: Site<'_>, input: usize) -> Option<Vec<Dim>> {
     let unknown = || Some(unknown_shape(site.node.input(input)?, site.count(Place::Input(input))?));
     site.dims(Place::Input(input)).or_else(unknown)
+}
+
+fn concat(site: Site<'_>) -> Option<Vec<Dim>> {
+    let mut parts = parts(site.node).map(|input| site.shape(input));
+    let mut shape = parts.next()??.to_vec();
+    let axis = axis_in(site.node.int("axis", 0), shape.len())?;
+    for part in parts {
+        let part = part.filter(|part| part.len() == shape.len())?;
+        for (at, (dim, other)) in shape.iter_mut().zip(part).enumerate() {
+            if at == axis {
+                *dim = dim.plus(other);
+            } else if dim.known().is_none() && other.known().is_some() {
+                *dim = other.clone();
+            }
+        }
+    }
+    Some(shape)
 }
 
 fn reduce(site: Site<'_>, axes: &[usize]) -> Option<Vec<Dim>> {

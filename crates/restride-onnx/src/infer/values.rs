@@ -38,7 +38,7 @@ pub(super) fn of(site: Site<'_>, element: Element, shape: &[usize]) -> Option<Ve
             moved(site, 0, |view| view.take(picks, axis).ok())?
         }
         Family::Slice => moved(site, 0, |view| slice(site, view))?,
-        Family::Concat => {
+        Family::Concat if site.node.is_standard() => {
             let rows: usize = shape[..site.axis(0)?].iter().product();
             // A part that is unknown says nothing against the others.
             let unknown = |input| {

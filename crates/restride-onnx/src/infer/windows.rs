@@ -61,15 +61,20 @@ pub(super) fn shape(site: Site<'_>, input: &[Dim]) -> Option<Vec<Dim>> {
     Some([batch.clone(), channels].into_iter().chain(lengths).collect())
 }
 
-/// The result of a call of the channels-last function for `op`.
-pub(super) fn of_wrapped(facts: &Facts<'_>, call: &Node, op: &str) -> (Element, Option<Vec<Dim>>) {
+/// An output of a call of the channels-last function for `op`.
+pub(super) fn of_wrapped(
+    facts: &Facts<'_>,
+    call: &Node,
+    op: &str,
+    output: usize,
+) -> (Element, Option<Vec<Dim>>) {
     let node = Node { op: Some(op.into()), domain: None, ..call.clone() };
     let site = facts.site(&node);
     let shape = site.shape(0).filter(|input| input.len() > 2).and_then(|input| {
         let layout = channels_last(input.len());
         Some(arranged(layout, &shape(site, &arranged(layout.inverse(), input))?))
     });
-    (shapes::element(site, 0), shape)
+    (shapes::element(site, output), shape)
 }
 
 /// A kernel along one axis.

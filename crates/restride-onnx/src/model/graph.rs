@@ -39,6 +39,16 @@ impl Graph {
         self.sources().chain(self.nodes.iter().flat_map(Node::writes))
     }
 
+    /// This graph, and then all those inside it.
+    pub fn nested(&self) -> impl Iterator<Item = &Self> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || {
+            let graph = pending.pop()?;
+            pending.extend(graph.nodes.iter().flat_map(Node::subgraphs));
+            Some(graph)
+        })
+    }
+
     /// The names that must keep their meaning, whatever the nodes read.
     pub fn results(&self) -> impl Iterator<Item = &str> {
         let annotated = self.annotations.iter().flat_map(|annotation| {
@@ -175,12 +185,10 @@ pub(crate) struct Names {
 impl Names {
     pub fn of(graph: &Graph) -> Self {
         let mut taken = HashSet::new();
-        let mut graphs = vec![graph];
-        while let Some(graph) = graphs.pop() {
+        for graph in graph.nested() {
             let described = graph.values.iter().map(|value| value.name());
             let nodes = graph.nodes.iter().map(|node| node.name());
             taken.extend(graph.definitions().chain(described).chain(nodes).map(String::from));
-            graphs.extend(graph.nodes.iter().flat_map(Node::subgraphs));
         }
         Self { taken, tried: HashMap::new() }
     }

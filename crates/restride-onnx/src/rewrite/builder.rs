@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::variants::Variants;
+use super::weights::Weights;
 use crate::infer::Facts;
 use crate::model::graph::{self, FREE_INITIALIZERS, Names};
 use crate::model::{Attribute, Element, Graph, Node, Tensor, Value};
@@ -41,16 +42,17 @@ pub(crate) struct Builder<'a> {
     pub(super) names: Names,
     pub(super) edits: Edits,
     pub(super) variants: Variants<'a>,
-    /// Small integer constants, so that each is stored once.
-    lists: HashMap<(i32, Vec<usize>, Vec<i64>), String>,
+    pub(super) weights: Weights<'a>,
+    /// Small constants by their type, shape and data.
+    shared: HashMap<(i32, Vec<i64>, Vec<u8>), String>,
     /// Vectors that are picks from another, so that picks of picks are one Gather.
     picked: HashMap<String, (String, Vec<usize>)>,
 }
 
 impl<'a> Builder<'a> {
     pub(super) fn new(facts: &'a Facts<'a>, variants: Variants<'a>) -> Self {
-        let (edits, lists, picked) = Default::default();
-        Self { facts, names: Names::of(facts.graph), edits, variants, lists, picked }
+        let (edits, weights, shared, picked) = Default::default();
+        Self { facts, names: Names::of(facts.graph), edits, variants, weights, shared, picked }
     }
 
     pub(super) fn keep(&mut self, index: usize) {
@@ -62,7 +64,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds a constant, named after `stem`.
-    pub fn constant(&mut self, stem: &str, mut tensor: Tensor) -> String {
+    pub(super) fn constant(&mut self, stem: &str, mut tensor: Tensor) -> String {
         let name = self.names.fresh(stem);
         tensor.set_name(name.clone());
         if self.facts.setting.version < FREE_INITIALIZERS {
@@ -75,14 +77,19 @@ impl<'a> Builder<'a> {
         name
     }
 
-    pub(super) fn ints(&mut self, element: Element, shape: &[usize], values: &[i64]) -> String {
-        let key = (element.0, shape.to_vec(), values.to_vec());
-        if let Some(name) = self.lists.get(&key) {
+    /// The same for a small one with raw data, unless an equal one has been added.
+    pub fn shared(&mut self, stem: &str, tensor: Tensor) -> String {
+        let key = (tensor.element(), tensor.dims.clone(), tensor.raw().to_vec());
+        if let Some(name) = self.shared.get(&key) {
             return name.clone();
         }
-        let name = self.constant("layout_ints", Tensor::of_ints(element, shape, values));
-        self.lists.insert(key, name.clone());
+        let name = self.constant(stem, tensor);
+        self.shared.insert(key, name.clone());
         name
+    }
+
+    pub(super) fn ints(&mut self, element: Element, shape: &[usize], values: &[i64]) -> String {
+        self.shared("layout_ints", Tensor::of_ints(element, shape, values))
     }
 
     pub(super) fn list(&mut self, values: &[i64]) -> String {

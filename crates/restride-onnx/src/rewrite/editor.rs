@@ -94,7 +94,7 @@ impl<'a> Editor<'_, 'a> {
         let old = &self.node.inputs[input];
         self.node.inputs[input] = if let Some(list) = self.old.floats(input) {
             let values: Vec<_> = picks.map(|pick| list[pick]).collect();
-            self.builder.constant(old, Tensor::of_floats(&[values.len()], values))
+            self.builder.shared(old, Tensor::of_floats(&[values.len()], values))
         } else {
             let name = self.builder.names.fresh(old);
             self.builder.gather(old, picks.collect(), &name);

@@ -27,11 +27,12 @@ pub(crate) fn allow(model: &mut Model) {
     model.set_ir_version(model.ir_version().max(LOCAL_FUNCTIONS));
 }
 
-/// Turns a standard node with one output into a call.
+/// Turns a standard node into a call. Only a MaxPool has a second output.
 pub(crate) fn call(node: &mut Node, rank: usize) {
     while node.inputs.pop_if(|name| name.is_empty()).is_some() {}
-    node.outputs.truncate(1);
-    node.set_op(format!("{}_{}d_{}", node.op(), rank - 2, node.inputs.len()));
+    while node.outputs.pop_if(|name| name.is_empty()).is_some() {}
+    let indices = if node.outputs.len() > 1 { "_indices" } else { "" };
+    node.set_op(format!("{}_{}d_{}{indices}", node.op(), rank - 2, node.inputs.len()));
     node.set_domain(CHANNELS_LAST.into());
 }
 
@@ -69,16 +70,23 @@ fn function_for(call: &Node, opset: i64) -> Option<Function> {
     let operands: Vec<_> = (1..call.inputs.len()).map(|index| format!("operand_{index}")).collect();
     let mut standard = Node::standard(op, &["x_first"], "y_first");
     standard.inputs.extend_from_slice(&operands);
+    let mut outputs = vec!["y".into()];
+    let mut nodes = vec![
+        Node::transpose("x", layout.inverse(), "x_first"),
+        standard,
+        Node::transpose("y_first", layout, "y"),
+    ];
+    if call.outputs.len() > 1 {
+        outputs.push("indices".into());
+        nodes[1].outputs.push("indices_first".into());
+        nodes.push(Node::transpose("indices_first", layout, "indices"));
+    }
     Some(Function {
         name: call.op.clone(),
         domain: call.domain.clone(),
         inputs: [vec!["x".into()], operands].concat(),
-        outputs: vec!["y".into()],
-        nodes: vec![
-            Node::transpose("x", layout.inverse(), "x_first"),
-            standard,
-            Node::transpose("y_first", layout, "y"),
-        ],
+        outputs,
+        nodes,
         opsets: vec![import("", opset)],
         ..Function::default()
     })

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use restride::Permutation;
 
 use crate::error::{ErrorKind, Outcome};
+use crate::infer::Facts;
 use crate::model::graph::Names;
 use crate::model::{Graph, Node, Value};
 
@@ -23,6 +24,18 @@ pub(crate) fn check_shapes(graph: &Graph, shapes: &BTreeMap<String, Vec<usize>>)
         }
     }
     Ok(())
+}
+
+/// Checks a new layout of an input or an output against its rank, which need not be declared.
+pub(crate) fn check_rank(facts: &Facts<'_>, name: &str, layout: Permutation) -> Outcome {
+    match facts.shape(name).map(<[_]>::len) {
+        Some(rank) if rank != layout.rank() => Err(other_rank(name, rank, layout)),
+        _ => Ok(()),
+    }
+}
+
+fn other_rank(name: &str, rank: usize, layout: Permutation) -> ErrorKind {
+    ErrorKind::BadOption(format!("{name:?} has {rank} axes, so {layout} is no layout of it"))
 }
 
 pub(crate) fn transpose_input(graph: &mut Graph, name: &str, layout: Permutation) -> Outcome {
@@ -71,12 +84,9 @@ fn permute(value: &mut Value, layout: Permutation) -> Outcome {
         return Err(ErrorKind::BadOption(format!("{name:?} is not a tensor")));
     }
     if let Some(shape) = value.shape_mut() {
-        shape.lengths = layout.apply(&shape.lengths).map_err(|_| {
-            let rank = shape.lengths.len();
-            ErrorKind::BadOption(format!(
-                "{name:?} has {rank} axes, so {layout} is no layout of it"
-            ))
-        })?;
+        let rank = shape.lengths.len();
+        shape.lengths =
+            layout.apply(&shape.lengths).map_err(|_| other_rank(&name, rank, layout))?;
     }
     Ok(())
 }

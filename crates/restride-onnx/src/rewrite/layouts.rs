@@ -8,17 +8,17 @@ use super::Editor;
 use super::builder::{Builder, Edits};
 use super::variants::Variants;
 use crate::error::Outcome;
+use crate::family::second_operand;
 use crate::infer::Facts;
 use crate::model::Node;
 use crate::order::{identity, position};
-use crate::rules::{Channels, Port, Rule, layout_of};
+use crate::rules::{Channels, Form, Port, Rule, layout_of, quantized};
 use crate::solver::{Operator, Pin, Problem, Tensor};
 
 pub(crate) fn choose<'a>(facts: &'a Facts<'a>, channels: Channels) -> Outcome<Edits> {
     let (graph, variants) = (facts.graph, Variants::of(facts));
-    let nodes = graph.nodes.iter().enumerate().filter(|(_, node)| !variants.absorbs(node));
-    let rules: Vec<_> =
-        nodes.map(|(index, node)| (index, Rule::of(facts.site(node), channels))).collect();
+    let mut rules: Vec<_> = Rule::of_all(facts, channels).into_iter().enumerate().collect();
+    rules.retain(|(index, _)| !variants.absorbs(&graph.nodes[*index]));
 
     let mut statement = Statement::new(facts, &variants);
     rules.iter().for_each(|(index, rule)| statement.add_node(&graph.nodes[*index], rule));
@@ -61,8 +61,7 @@ impl<'s, 'a> Statement<'s, 'a> {
             self.problem.tensors.push(Tensor {
                 bytes: facts.bytes(root),
                 units: facts.units(root),
-                joined: facts.writer(root).is_some_and(|node| node.is("QuantizeLinear"))
-                    && facts.readers(root).iter().any(|node| node.is("DequantizeLinear")),
+                joined: quantized::is_inner(facts, root),
             });
             self.problem.tensors.len() - 1
         });
@@ -78,15 +77,15 @@ impl<'s, 'a> Statement<'s, 'a> {
         let captures = node.captures().into_iter().map(|name| (name, &Port::Fixed));
         let ports = inputs.chain(outputs).chain(captures);
         let pins = ports.filter_map(|(name, port)| self.pin(name, port)).collect();
-        let (start, hints) = (rule.start, rule.hints.clone());
-        self.problem.operators.push(Operator { start, pins, price: Box::new(&rule.price), hints });
+        let (price, hint) = (Box::new(&rule.price), Box::new(&rule.hint));
+        self.problem.operators.push(Operator { start: rule.start, pins, price, hint });
     }
 
     fn add_interface(&mut self) {
         let names = self.facts.graph.sources().chain(self.facts.graph.results());
         let pins = names.filter_map(|name| self.pin(name, &Port::Fixed)).collect();
-        let (start, price) = (identity(1), Box::new(|_| Some(0)));
-        self.problem.operators.push(Operator { start, pins, price, hints: Vec::new() });
+        let (price, hint) = (Box::new(|_| Some(0)), Box::new(|_| Vec::new()));
+        self.problem.operators.push(Operator { start: identity(1), pins, price, hint });
     }
 
     /// The variants that the new graph will have.
@@ -125,12 +124,24 @@ fn build<'a>(
         }
     };
 
+    let digits = builder.digits_for(old);
     let (mut inputs, mut input_layouts) = (old.inputs.clone(), Vec::new());
     for (at, name) in old.inputs.iter().enumerate() {
         let port = if name.is_empty() { &Port::Fixed } else { rule.input(at) };
         input_layouts.push(layout(builder, name, port));
-        if !name.is_empty() {
-            inputs[at] = builder.fetch(name, input_layouts[at], &gaps(port, label))?;
+        inputs[at] = match &digits {
+            _ if name.is_empty() => continue,
+            Some((digits, Form::Merged(_))) if at == second_operand(old) => {
+                builder.reordered(name, input_layouts[at], digits.clone())?
+            }
+            _ => builder.fetch(name, input_layouts[at], &gaps(port, label))?,
+        };
+    }
+    if let Some((sum, form)) = rule.sum.as_ref().and_then(|sum| Some((sum, sum.form(label)?))) {
+        builder.reorder(sum, form);
+        if let (Form::Widened(_), Some(conv)) = (form, sum.widened_user()) {
+            builder.bypass(&conv.inputs[0], inputs.swap_remove(0));
+            return Ok(());
         }
     }
     let inputs = builder.shortcut(old).unwrap_or(inputs);
@@ -148,7 +159,9 @@ fn build<'a>(
     let (node, old) = (Node { inputs, outputs, ..old.clone() }, facts.site(old));
     let mut editor =
         Editor { builder, node, label, old, input_layouts, output_layout, finished: false };
-    if !as_it_was {
+    if let Some((digits, Form::Widened(_))) = &digits {
+        editor.widen(digits)?;
+    } else if !as_it_was {
         (rule.edit)(&mut editor)?;
     }
     editor.finish();

@@ -3,9 +3,10 @@
 mod builder;
 mod editor;
 pub(crate) mod functions;
+pub(crate) mod fuse;
 pub(crate) mod interface;
 pub(crate) mod layouts;
 mod variants;
-pub(crate) mod weights;
+mod weights;
 
 pub(crate) use self::editor::Editor;

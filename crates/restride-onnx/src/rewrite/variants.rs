@@ -11,7 +11,7 @@ use restride::Permutation;
 use super::builder::Builder;
 use crate::error::Outcome;
 use crate::infer::{Dim, Facts};
-use crate::model::{Attribute, Node, Value};
+use crate::model::{Attribute, Graph, Node, Value};
 use crate::order::{arranged, compose, identity, memory_order};
 use crate::rules::reshape;
 
@@ -24,8 +24,6 @@ pub(super) struct Variants<'a> {
     declared: HashMap<&'a str, &'a Value>,
     /// The variants so far. The first of each root is the one that its writer gives.
     made: HashMap<&'a str, Vec<(Permutation, String)>>,
-    /// Copies of constants, by root, layout and added axes.
-    folded: HashMap<(&'a str, Permutation, Vec<usize>), String>,
     /// The old names that an Identity defines.
     restored: HashSet<&'a str>,
 }
@@ -43,9 +41,14 @@ impl<'a> Variants<'a> {
                 variants.views.insert(output, (root, compose(view, perm)));
             }
         }
+        // A subgraph may define a name that its parent defines only later, so that must not come sooner.
+        let inner: HashSet<_> = graph.nested().skip(1).flat_map(Graph::definitions).collect();
         // A result comes first, which spares it an Identity.
         for name in graph.results().chain(graph.definitions()) {
-            variants.old_names.entry(variants.view(facts, name)).or_insert(name);
+            let (root, view) = variants.view(facts, name);
+            if root == name || !inner.contains(name) {
+                variants.old_names.entry((root, view)).or_insert(name);
+            }
         }
         variants.declared = graph.values.iter().map(|value| (value.name(), value)).collect();
         variants
@@ -65,7 +68,9 @@ impl<'a> Variants<'a> {
 
 impl<'a> Builder<'a> {
     fn name_for(&mut self, root: &'a str, layout: Permutation) -> String {
-        if let Some(&name) = self.variants.old_names.get(&(root, layout)) {
+        if let Some(&name) = self.variants.old_names.get(&(root, layout))
+            && !self.weights.carriers.contains(root)
+        {
             return name.into();
         }
         let name = self.names.fresh(&stem(root, layout));
@@ -88,6 +93,12 @@ impl<'a> Builder<'a> {
         let name = self.name_for(root, layout);
         self.variants.made.insert(root, vec![(layout, name.clone())]);
         name
+    }
+
+    /// Has the readers of a tensor of the old graph read another, and leaves its root undefined.
+    pub(super) fn bypass(&mut self, name: &'a str, other: String) {
+        let (root, view) = self.variants.view(self.facts, name);
+        self.variants.made.insert(root, vec![(view, other)]);
     }
 
     /// The layout in which a tensor of the old graph exists anyway.
@@ -138,25 +149,6 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn fold(&mut self, root: &'a str, layout: Permutation, added: &[usize]) -> Outcome<String> {
-        let tensor =
-            self.facts.constant(root).filter(|_| !layout.is_identity() || !added.is_empty());
-        let Some((tensor, shape)) = tensor.and_then(|tensor| Some((tensor, tensor.shape()?)))
-        else {
-            return Ok(root.into());
-        };
-        let key = (root, layout, added.to_vec());
-        if let Some(name) = self.variants.folded.get(&key) {
-            return Ok(name.clone());
-        }
-        let mut lengths = arranged(layout, &shape);
-        added.iter().for_each(|&axis| lengths.insert(axis, 1));
-        let folded = tensor.permuted(&shape, layout, self.facts.setting.folder)?.reshaped(&lengths);
-        let name = self.constant(&stem(root, layout), folded);
-        self.variants.folded.insert(key, name.clone());
-        Ok(name)
-    }
-
     fn variant(&mut self, root: &'a str, layout: Permutation) -> String {
         // A root that no node has defined is an input of the graph.
         let source = || vec![(identity(layout.rank()), root.to_owned())];
@@ -184,10 +176,7 @@ impl<'a> Builder<'a> {
             let mut node = old.cloned().unwrap_or_else(|| Node::standard("Transpose", &[], &name));
             node.inputs = vec![input];
             self.push(node.with(Attribute::of_ints("perm", perm)));
-        } else if let Some(target) = reshape::target(&before, &after)
-            // If the kept axis were empty, nothing could be inferred.
-            && !(target.contains(&0) && target.contains(&-1))
-        {
+        } else if let Some(target) = reshape::unambiguous_target(&before, &after) {
             let target = self.list(&target);
             self.push(inherit(Node::standard("Reshape", &[&input, &target], &name)));
         } else {
@@ -203,6 +192,6 @@ impl<'a> Builder<'a> {
 }
 
 /// Such as `x_0231`.
-fn stem(root: &str, layout: Permutation) -> String {
+pub(super) fn stem(root: &str, layout: Permutation) -> String {
     format!("{root}_{}", layout.to_string().replace(',', ""))
 }

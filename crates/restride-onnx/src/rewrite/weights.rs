@@ -1,190 +1,179 @@
-//! Moves into weights a Transpose that only orders the digits of a contracted axis.
-//!
-//! A sum over an axis does not depend on the order of its terms. So where a feature map is
-//! transposed, flattened and multiplied by constant weights, the weights can take its digits in the
-//! order that they already have. No choice of layouts can say that, since the Reshape merges them.
+//! Constants in other layouts, and weights that follow the digits of a [`Sum`]. Each is stored once,
+//! however many nodes read it.
+
+use std::collections::{HashMap, HashSet};
 
 use restride::Permutation;
 
-use super::builder::{Builder, Edits};
-use super::variants::Variants;
+use super::Editor;
+use super::builder::Builder;
+use super::variants::stem;
 use crate::error::Outcome;
-use crate::family::Family;
-use crate::infer::{Dim, Facts, Site};
-use crate::model::{Attribute, Node, Tensor};
-use crate::order::{arranged, identity, listing};
-use crate::rules::reshape::{Groups, target};
+use crate::infer::numbers;
+use crate::model::{Attribute, Node};
+use crate::order::{arranged, compose, listing, position};
+use crate::rules::{Form, Sum};
 
-pub(crate) fn absorb<'a>(facts: &'a Facts<'a>) -> Outcome<Edits> {
-    let mut builder = Builder::new(facts, Variants::default());
-    for (index, node) in facts.graph.nodes.iter().enumerate() {
-        let site = facts.site(node);
-        match Contraction::of(site).and_then(|found| Some((found.form()?, found))) {
-            Some((form, found)) => found.rewrite(&mut builder, form)?,
-            None => builder.keep(index),
-        }
-    }
-    Ok(builder.edits)
+#[derive(Default)]
+pub(super) struct Weights<'a> {
+    /// The roots whose digits have a new order, so that no old name describes them.
+    pub carriers: HashSet<&'a str>,
+    /// By the output of each node that sums over such digits, what its weights need.
+    users: HashMap<&'a str, (Digits, Form)>,
+    folded: HashMap<(&'a str, Fold), String>,
 }
 
-/// A product or a convolution, whose input 0 is a **source** transposed, reshaped, and perhaps
-/// transposed again.
-struct Contraction<'a> {
-    site: Site<'a>,
-    weights: &'a Tensor,
-    /// The contracted axis of the weights.
-    weight_axis: usize,
-    /// The Reshape's input, and the permutation that takes it back to the source's layout.
-    transposed: (&'a str, Permutation),
-    source: Vec<Dim>,
-    /// For each axis of input 0, the source's axes that it merges, leaving out those of length 1.
-    digits: Vec<Vec<usize>>,
-    /// The contracted axis of input 0.
+/// A new order of the digits of one axis.
+#[derive(Clone)]
+pub(super) struct Digits {
     axis: usize,
+    radices: Vec<usize>,
+    order: Permutation,
 }
 
-/// What replaces the Reshape.
-enum Form {
-    /// A Reshape of the source, to this target.
-    Flattened(Vec<i64>),
-    /// Nothing: the source is `N, C, T, F`, and a kernel over `T` grows to span all of `F`.
-    Widened,
+/// A reshape, a transposition and a reshape.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Fold {
+    split: Vec<usize>,
+    perm: Permutation,
+    shape: Vec<usize>,
 }
 
-impl<'a> Contraction<'a> {
-    fn of(site: Site<'a>) -> Option<Self> {
-        let (facts, node, weights) = (site.facts, site.node, site.constant(1)?);
-        let rank = site.rank(0).filter(|&rank| rank > 1 && node.is_standard())?;
-        let (axis, weight_axis) = match (site.op(), weights.dims.len()) {
-            ("MatMul", 2) => (rank - 1, 0),
-            ("Gemm", 2) if rank == 2 && node.int("transA", 0) == 0 => {
-                (1, usize::from(node.int("transB", 0) != 0))
-            }
-            ("Conv", 3..) if node.int("group", 1) == 1 => (1, 1),
-            _ => return None,
-        };
-        // The old Transposes must all go, so nothing else may need their results. A Shape can read
-        // another layout in place of a Transpose's result, but not in place of the Reshape's.
-        let sole_source = |node: &'a Node| {
-            let name = node.input(0)?;
-            let merged = node.is("Transpose") || std::ptr::eq(node, site.node);
-            let readers = facts.readers(name).iter().filter(|reader| merged || !reader.is("Shape"));
-            let needed = readers.count() > 1 || facts.graph.results().any(|result| result == name);
-            facts.writer(name).filter(|_| !needed)
-        };
-        let mut reshape = sole_source(node)?;
-        let mut outer = identity(rank);
-        if reshape.is("Transpose") {
-            outer = facts.site(reshape).perm()?;
-            reshape = sole_source(reshape)?;
+impl Fold {
+    fn new(shape: &[usize], layout: Permutation, digits: Option<&Digits>) -> Self {
+        let mut fold = Self { split: shape.into(), perm: layout, shape: arranged(layout, shape) };
+        if let Some(&Digits { axis, ref radices, order }) = digits {
+            fold.split.splice(axis..=axis, radices.iter().copied());
+            fold.perm = listing(layout.into_iter().flat_map(|own| match own {
+                _ if own == axis => order.into_iter().map(|digit| axis + digit).collect(),
+                _ => vec![if own < axis { own } else { own + radices.len() - 1 }],
+            }));
         }
-        if Family::of(reshape) != Family::Reshape {
-            return None;
-        }
-        let mut first = sole_source(reshape)?;
-        while Family::of(first) == Family::Unary
-            && first.inputs.len() == 1
-            && first.outputs.len() == 1
-        {
-            first = sole_source(first)?;
-        }
-        let perm = facts.site(first).perm().filter(|_| first.is("Transpose"))?;
-        let (groups, source) = (Groups::of(facts.site(reshape))?, facts.site(first).shape(0)?);
-        if groups.output.windows(2).any(|pair| pair[0] == pair[1])
-            || perm.rank() != groups.input.len()
-        {
-            return None;
-        }
-        let merged = |&group: &usize| {
-            let members = perm.into_iter().zip(&groups.input).filter(|pair| *pair.1 == group);
-            members.map(|pair| pair.0).filter(|&axis| !source[axis].is(1)).collect()
-        };
-        let digits: Vec<Vec<usize>> =
-            outer.apply(&groups.output).ok()?.iter().map(merged).collect();
-        let length = Dim::product(digits.get(axis)?.iter().map(|&digit| &source[digit]));
-        let transposed = (reshape.input(0)?, perm.inverse());
-        let fits = length.is(weights.dims[weight_axis])
-            && weights.dims.len() + digits[axis].len() <= restride::MAX_RANK;
-        fits.then(|| Self {
-            site,
-            weights,
-            weight_axis,
-            transposed,
-            source: source.into(),
-            digits,
-            axis,
-        })
+        fold
     }
+}
 
-    fn form(&self) -> Option<Form> {
-        let mut digits = self.digits.clone();
-        digits[self.axis].sort_unstable();
-        if digits.concat().is_sorted() {
-            let reordered = digits != self.digits;
-            return target(&self.source, self.site.shape(0)?)
-                .filter(|_| reordered)
-                .map(Form::Flattened);
-        }
-        let node = self.site.node;
-        let count_is = |name, count| node.ints(name).is_none_or(|list| list.len() == count);
-        let widens = node.is("Conv")
-            && (self.source.len(), self.weights.dims.len()) == (4, 3)
-            && matches!(node.text("auto_pad"), None | Some("NOTSET" | "VALID"))
-            && (count_is("strides", 1) && count_is("dilations", 1) && count_is("pads", 2))
-            && node.output(0).is_some();
-        match &digits[..] {
-            [batch, channels, time] if widens && *channels == [1, 3] && *time == [2] => {
-                batch.iter().all(|&axis| axis == 0).then_some(Form::Widened)
-            }
-            _ => None,
-        }
-    }
-
-    fn rewrite(&self, builder: &mut Builder<'_>, form: Form) -> Outcome {
-        let mut node = self.site.node.clone();
-        // The layout pass cancels this Transpose against the first.
-        let source = builder.names.fresh(self.transposed.0);
-        builder.push(Node::transpose(self.transposed.0, self.transposed.1, &source));
-
-        let (at, digits) = (self.weight_axis, &self.digits[self.axis]);
-        let lengths = self.weights.shape().unwrap_or_default();
-        let radices = digits.iter().filter_map(|&digit| Some(self.source[digit].known()? as usize));
-        let split: Vec<_> = [&lengths[..at], &Vec::from_iter(radices), &lengths[at + 1..]].concat();
-        let mut order = Vec::from_iter(0..split.len());
-        order[at..at + digits.len()].sort_by_key(|&axis| digits[axis - at]);
-        let folder = self.site.facts.setting.folder;
-        match form {
-            Form::Flattened(target) => {
-                let weights = self.weights.permuted(&split, listing(order), folder)?;
-                node.inputs[1] = builder.constant(&node.inputs[1], weights.reshaped(&lengths));
-                node.inputs[0] = builder.names.fresh(&node.inputs[0]);
-                let target = builder.list(&target);
-                builder.push(Node::standard("Reshape", &[&source, &target], &node.inputs[0]));
-                builder.push(node);
-            }
-            Form::Widened => {
-                order.swap(2, 3);
-                let (order, conv) = (listing(order), self.site.node);
-                let weights = self.weights.permuted(&split, order, folder)?;
-                let kernel =
-                    arranged(order, &split).into_iter().skip(2).map(|length| length as i64);
-                node.set(Attribute::of_ints("kernel_shape", kernel));
-                for (name, neutral) in [("strides", 1), ("dilations", 1), ("pads", 0)] {
-                    if let Some(list) = conv.ints(name) {
-                        node.set(Attribute::of_ints(
-                            name,
-                            list.iter().flat_map(|&own| [own, neutral]),
-                        ));
-                    }
+impl<'a> Builder<'a> {
+    /// Notes what a Reshape does to the digits of its sum.
+    pub(super) fn reorder(&mut self, sum: &Sum<'a>, form: Form) {
+        let order = match form {
+            Form::Merged(order) => {
+                if order.into_iter().filter(|&digit| sum.radices[digit] > 1).is_sorted() {
+                    return;
                 }
-                node.inputs[1] = builder.constant(&node.inputs[1], weights);
-                node.inputs[0] = source;
-                let wide = builder.names.fresh(&conv.outputs[0]);
-                node.outputs[0].clone_from(&wide);
-                builder.push(node);
-                builder.unit_axes("Squeeze", &wide, &[3], &conv.outputs[0]);
+                order
+            }
+            Form::Widened(order) => order,
+        };
+        self.weights.carriers.extend(&sum.carriers);
+        for &(user, axis) in &sum.users {
+            let digits = Digits { axis, radices: sum.radices.clone(), order };
+            self.weights.users.insert(&user.outputs[0], (digits, form));
+        }
+    }
+
+    /// How a node's weights must follow the digits of its input 0, if those have moved.
+    pub(super) fn digits_for(&self, node: &Node) -> Option<(Digits, Form)> {
+        self.weights.users.get(node.output(0)?).cloned()
+    }
+
+    fn lengths(&self, root: &str) -> Vec<usize> {
+        self.facts.shape(root).and_then(numbers).unwrap_or_default()
+    }
+
+    /// A constant in a layout, with new axes of length 1 at these positions.
+    pub(super) fn fold(
+        &mut self,
+        root: &'a str,
+        layout: Permutation,
+        added: &[usize],
+    ) -> Outcome<String> {
+        if layout.is_identity() && added.is_empty() {
+            return Ok(root.into());
+        }
+        let mut fold = Fold::new(&self.lengths(root), layout, None);
+        added.iter().for_each(|&axis| fold.shape.insert(axis, 1));
+        self.folded(root, fold)
+    }
+
+    fn folded(&mut self, root: &'a str, fold: Fold) -> Outcome<String> {
+        let key = (root, fold);
+        if let Some(name) = self.weights.folded.get(&key) {
+            return Ok(name.clone());
+        }
+        let (Fold { split, perm, shape }, facts) = (&key.1, self.facts);
+        let tensor = facts.constant(root).expect("rules fold only constants");
+        let tensor = tensor.permuted(split, *perm, facts.setting.folder)?.reshaped(shape);
+        let name = self.constant(&stem(root, *perm), tensor);
+        self.weights.folded.insert(key, name.clone());
+        Ok(name)
+    }
+
+    /// Weights in a layout, with the digits of one axis in a new order. The nodes that convert them
+    /// from a constant are repeated for the new one.
+    pub(super) fn reordered(
+        &mut self,
+        name: &'a str,
+        layout: Permutation,
+        mut digits: Digits,
+    ) -> Outcome<String> {
+        let facts = self.facts;
+        let (root, view) = self.variants.view(facts, name);
+        digits.axis = position(view.inverse(), digits.axis);
+        let layout = compose(view, layout);
+        let fold = Fold::new(&self.lengths(root), layout, Some(&digits));
+        let key = (root, fold);
+        let converts = facts.constant(root).is_none() && !self.weights.folded.contains_key(&key);
+        let Some(old) = facts.writer(root).filter(|_| converts) else {
+            return self.folded(root, key.1);
+        };
+        let mut node = old.clone();
+        node.inputs[0] = self.reordered(&old.inputs[0], layout, digits)?;
+        for input in &mut node.inputs[1..] {
+            *input = self.original(input)?;
+        }
+        if let (Some(1), Some(axis), 13..) =
+            (facts.site(old).rank(1), facts.site(old).axis(1), facts.setting.opset)
+        {
+            node.set(Attribute::of_int("axis", position(layout, axis) as i64));
+        }
+        node.name = node.name.filter(|name| !name.is_empty()).map(|name| self.names.fresh(&name));
+        let name = self.names.fresh(&stem(root, key.1.perm));
+        node.outputs[0].clone_from(&name);
+        self.push(node);
+        self.weights.folded.insert(key, name.clone());
+        Ok(name)
+    }
+}
+
+impl Editor<'_, '_> {
+    /// Turns the constant weights of a pointwise Conv into the second factor of a MatMul.
+    pub fn weights_as_matrix(&mut self) -> Outcome {
+        let (old, builder) = (self.old.node, &mut *self.builder);
+        let (shape, digits) = (builder.lengths(&old.inputs[1]), builder.digits_for(old));
+        let fold = Fold::new(&shape[..2], listing([1, 0]), digits.as_ref().map(|found| &found.0));
+        self.node.inputs[1] = builder.folded(&old.inputs[1], fold)?;
+        Ok(())
+    }
+
+    /// Turns a Conv over `T` into one over `T, F`.
+    pub(super) fn widen(&mut self, digits: &Digits) -> Outcome {
+        let old = self.old.node;
+        let mut fold =
+            Fold::new(&self.builder.lengths(&old.inputs[1]), listing(0..3), Some(digits));
+        fold.perm = compose(fold.perm, listing([0, 1, 3, 2]));
+        fold.shape = arranged(fold.perm, &fold.split);
+        self.node
+            .set(Attribute::of_ints("kernel_shape", fold.shape[2..].iter().map(|&n| n as i64)));
+        for (name, neutral) in [("strides", 1), ("dilations", 1), ("pads", 0)] {
+            if let Some(list) = old.ints(name) {
+                self.node
+                    .set(Attribute::of_ints(name, list.iter().flat_map(|&own| [own, neutral])));
             }
         }
+        self.node.inputs[1] = self.builder.folded(&old.inputs[1], fold)?;
+        let (wide, result) = self.divert("wide");
+        self.finish().unit_axes("Squeeze", &wide, &[3], &result);
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Operators that name axes, or take a list with an item for each.
 
 use super::{Port, Rule};
+use crate::family::parts;
 use crate::infer::{Place, Site};
 use crate::order::{axis_in, position};
 
@@ -10,6 +11,17 @@ pub(super) fn on_axis(site: Site<'_>, default: i64, inputs: usize) -> Option<Rul
     let mut rule = Rule::through(site)?;
     rule.inputs = vec![Port::whole(site.rank(0)?); inputs];
     Some(rule.edited(move |editor| editor.move_axis(axis)))
+}
+
+pub(super) fn concat(site: Site<'_>) -> Option<Rule<'_>> {
+    let rank = site.output_shape()?.len();
+    let axis = axis_in(site.node.int("axis", 0), rank)?;
+    let mut inputs = vec![Port::Fixed; site.node.inputs.len()];
+    parts(site.node).for_each(|input| inputs[input] = Port::whole(rank));
+    Some(
+        Rule::new(rank, inputs, vec![Port::whole(rank)])
+            .edited(move |editor| editor.move_axis(axis)),
+    )
 }
 
 pub(super) fn along(site: Site<'_>) -> Option<Rule<'_>> {

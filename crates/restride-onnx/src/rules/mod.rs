@@ -6,18 +6,23 @@
 mod axes;
 mod elementwise;
 mod products;
+pub(crate) mod quantized;
 pub(crate) mod reshape;
+mod sums;
 mod windows;
+
+use std::collections::HashSet;
 
 use restride::{MAX_RANK, Permutation};
 
+pub(crate) use self::sums::{Form, Sum};
 use crate::error::Outcome;
 use crate::family::{Family, wrapped_op};
-use crate::infer::Site;
+use crate::infer::{Facts, Site};
 use crate::model::Element;
-use crate::order::{identity, listing};
+use crate::order::{channels_last, identity, listing};
 use crate::rewrite::Editor;
-use crate::solver::Price;
+use crate::solver::{Hint, Price};
 
 /// Where convolutions and pools take their channels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -73,7 +78,9 @@ pub(crate) struct Rule<'a> {
     inputs: Vec<Port>,
     outputs: Vec<Port>,
     pub price: Price<'a>,
-    pub hints: Vec<Permutation>,
+    pub hint: Hint<'a>,
+    /// What a Reshape merges, if that may come in any order.
+    pub sum: Option<Sum<'a>>,
     /// Runs unless every tensor keeps its layout.
     pub edit: Edit<'a>,
 }
@@ -86,7 +93,8 @@ impl<'a> Rule<'a> {
             inputs,
             outputs,
             price: Box::new(|_| Some(0)),
-            hints: Vec::new(),
+            hint: Box::new(|_| Vec::new()),
+            sum: None,
             edit: Box::new(|_| Ok(())),
         }
     }
@@ -106,9 +114,18 @@ impl<'a> Rule<'a> {
         self.priced(move |label| allowed(label).then_some(0))
     }
 
-    fn hinted(mut self, label: Permutation) -> Self {
-        self.hints.push(label);
-        self
+    fn hinted(self, label: Permutation) -> Self {
+        self.hinted_near(move |_| vec![label])
+    }
+
+    fn hinted_near(self, hint: impl Fn(Permutation) -> Vec<Permutation> + 'a) -> Self {
+        Self { hint: Box::new(hint), ..self }
+    }
+
+    /// Allows channels last alone, where the frame is `N, C, spatial…`.
+    fn with_channels_last(self) -> Self {
+        let start = channels_last(self.start.rank());
+        Self { start, ..self }.only(move |label| label == start)
     }
 
     fn edited(self, edit: impl Fn(&mut Editor<'_, '_>) -> Outcome + 'a) -> Self {
@@ -123,8 +140,24 @@ impl<'a> Rule<'a> {
         self.outputs.get(index).unwrap_or(&Port::Fixed)
     }
 
-    pub fn of(site: Site<'a>, channels: Channels) -> Self {
-        carrying(site, channels).unwrap_or_else(|| Self::new(1, Vec::new(), Vec::new()))
+    /// The rule of each node of the graph.
+    pub fn of_all(facts: &'a Facts<'a>, channels: Channels) -> Vec<Self> {
+        let last = match channels {
+            Channels::First => HashSet::new(),
+            Channels::Last => quantized::around_windows(facts),
+        };
+        let mut widened = HashSet::new();
+        let rules = facts.graph.nodes.iter().map(|node| {
+            let (site, name) = (facts.site(node), node.output(0)?);
+            let rule = carrying(site, channels).filter(|_| !widened.contains(name))?;
+            if last.contains(name) && rule.start.rank() > 2 {
+                return Some(rule.with_channels_last());
+            }
+            let Some(sum) = Sum::of(site, channels) else { return Some(rule) };
+            widened.extend(sum.widened_user().and_then(|conv| conv.output(0)));
+            sum.rule(site)
+        });
+        rules.map(|rule| rule.unwrap_or_else(|| Self::new(1, Vec::new(), Vec::new()))).collect()
     }
 
     /// Whether each tensor that may move has the rank of its port, and a type that can move.
@@ -162,7 +195,8 @@ fn carrying(site: Site<'_>, channels: Channels) -> Option<Rule<'_>> {
         Family::ArgReduce => axes::arg_reduce(site),
         Family::TopK => axes::on_axis(site, -1, 1),
         Family::Split => axes::on_axis(site, 0, 1),
-        Family::Concat | Family::GatherElements | Family::ScatterElements => {
+        Family::Concat => axes::concat(site),
+        Family::GatherElements | Family::ScatterElements => {
             axes::on_axis(site, 0, site.node.inputs.len())
         }
         Family::LayerNorm => axes::layer_norm(site),
@@ -182,7 +216,7 @@ fn carrying(site: Site<'_>, channels: Channels) -> Option<Rule<'_>> {
         Family::ChannelNorm | Family::Blocks => windows::per_channel(site, channels),
         Family::MatMul | Family::Gemm => products::product(site),
         Family::SameShape | Family::GatherNd | Family::Recurrent | Family::Range => None,
-        Family::NonZero | Family::Transpose | Family::Unknown => None,
+        Family::NonZero | Family::Barrier | Family::Transpose | Family::Unknown => None,
     };
     rule.filter(|rule| rule.fits(site))
 }
@@ -193,9 +227,11 @@ pub(crate) fn limit(site: Site<'_>) -> Option<&'static str> {
         _ if wrapped_op(site.node).is_some() => "keeps channels last",
         _ if site.node.subgraphs().next().is_some() => "has a subgraph",
         Family::Transpose => "remains too",
-        Family::Unknown | Family::SameShape | Family::GatherNd | Family::NonZero => {
-            "has no layout rule"
-        }
+        Family::Unknown
+        | Family::Barrier
+        | Family::SameShape
+        | Family::GatherNd
+        | Family::NonZero => "has no layout rule",
         Family::Recurrent => "is recurrent",
         Family::Conv | Family::Pool | Family::GlobalPool | Family::ChannelNorm | Family::Blocks => {
             "keeps channels first"

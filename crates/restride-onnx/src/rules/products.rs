@@ -4,6 +4,7 @@
 //! can be written with fewer Transposes by swapping them, and it then runs slower.
 
 use super::{Port, Rule};
+use crate::family::second_operand;
 use crate::infer::Site;
 use crate::model::{Attribute, Element};
 use crate::order::{listing, position};
@@ -11,10 +12,14 @@ use crate::order::{listing, position};
 pub(super) fn product(site: Site<'_>) -> Option<Rule<'_>> {
     let has_gemm =
         site.opset() >= 11 && [Element::FLOAT, Element::DOUBLE].contains(&site.element(0));
-    match (site.op(), site.rank(0)?, site.rank(1)?) {
+    // Input 0 of an integer product may have a scale or a zero point for each row.
+    let per_row = (if site.op() == "QLinearMatMul" { 1..3 } else { 2..3 })
+        .filter(|&input| site.node.input(input).is_some())
+        .any(|input| site.shape(input).is_none_or(|shape| shape.iter().any(|dim| !dim.is(1))));
+    match (site.op(), site.rank(0)?, site.rank(second_operand(site.node))?) {
         ("Gemm", 2, 2) => Some(matrices(site)),
         ("MatMul", 2, 2) if has_gemm => Some(matrices(site)),
-        ("MatMul", rank @ 3.., 2) => {
+        ("MatMul" | "MatMulInteger" | "QLinearMatMul", rank @ 3.., 2) if !per_row => {
             Some(Rule::through(site)?.only(move |label| position(label, rank - 1) == rank - 1))
         }
         ("MatMul", rank @ 2..restride::MAX_RANK, other) if rank == other => {
@@ -26,17 +31,7 @@ pub(super) fn product(site: Site<'_>) -> Option<Rule<'_>> {
 
 /// Whether `AB` may become `BᵀAᵀ`.
 fn may_swap(site: Site<'_>) -> bool {
-    let facts = site.facts;
-    let is_weight = |name: &String| {
-        let mut name = name.as_str();
-        let converts = |op| matches!(op, "Cast" | "DequantizeLinear" | "Identity" | "Transpose");
-        while let Some(node) = facts.writer(name).filter(|node| converts(node.op())) {
-            name = node.input(0).unwrap_or_default();
-        }
-        facts.constant(name).is_some()
-            || facts.graph.initializers.iter().any(|tensor| tensor.name() == name)
-    };
-    site.node.inputs.len() == 2 && !site.node.inputs.iter().any(is_weight)
+    site.node.inputs.len() == 2 && !site.node.inputs.iter().any(|name| site.facts.is_weight(name))
 }
 
 /// Gemm takes either layout of each factor.

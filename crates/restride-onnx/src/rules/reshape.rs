@@ -2,7 +2,8 @@
 //!
 //! A reshape keeps each element's position, and only groups that position's digits into other axes.
 //! Where the input and the output both have an edge between two digits, the parts on either side of
-//! it can change places. Those parts are the frame.
+//! it can change places. Those parts are the frame. The engine's layouts cut digits the same way,
+//! but only between numbers, and the lengths here may be symbols.
 
 use restride::MAX_RANK;
 
@@ -11,10 +12,11 @@ use crate::infer::{Dim, Place, Site};
 use crate::order::arranged;
 
 /// The axis of the frame for each axis of a reshape's input and of its output.
-pub(crate) struct Groups {
+#[derive(Clone)]
+pub(super) struct Groups {
     pub input: Vec<usize>,
     pub output: Vec<usize>,
-    count: usize,
+    pub count: usize,
 }
 
 impl Groups {
@@ -57,7 +59,7 @@ pub(super) fn regroups(site: Site<'_>) -> bool {
 }
 
 /// A constant target for a Reshape between two shapes, where 0 keeps an axis and -1 takes the rest.
-pub(crate) fn target(from: &[Dim], to: &[Dim]) -> Option<Vec<i64>> {
+fn target(from: &[Dim], to: &[Dim]) -> Option<Vec<i64>> {
     let lengths = to.iter().enumerate().map(|(axis, dim)| match dim.known() {
         Some(0) => None,
         None if from.get(axis) == Some(dim) => Some(0),
@@ -67,8 +69,17 @@ pub(crate) fn target(from: &[Dim], to: &[Dim]) -> Option<Vec<i64>> {
     (lengths.iter().filter(|&&length| length == -1).count() <= 1).then_some(lengths)
 }
 
+/// The same, unless it both keeps an axis and takes the rest, which fails if the kept axis is empty.
+pub(crate) fn unambiguous_target(from: &[Dim], to: &[Dim]) -> Option<Vec<i64>> {
+    target(from, to).filter(|target| !(target.contains(&0) && target.contains(&-1)))
+}
+
 pub(super) fn reshape(site: Site<'_>) -> Option<Rule<'_>> {
-    let Groups { input, output, count } = Groups::of(site)?;
+    on_frame(site, Groups::of(site)?)
+}
+
+pub(super) fn on_frame(site: Site<'_>, groups: Groups) -> Option<Rule<'_>> {
+    let Groups { input, output, count } = groups;
     let (from, to) = (site.shape(0)?, site.output_shape()?);
     let rule = Rule::new(count, vec![Port::Axes(input.clone())], vec![Port::Axes(output.clone())]);
     let constant = move |label| {

@@ -7,7 +7,7 @@ use crate::error::Outcome;
 use crate::family::{Family, second_operand};
 use crate::infer::{Place, Site, numbers};
 use crate::model::{Attribute, Node, Tensor};
-use crate::order::{self, listing, position};
+use crate::order::{self, position};
 use crate::rewrite::{Editor, functions};
 
 /// The attributes with one number for each spatial axis. `pads` has two.
@@ -28,9 +28,9 @@ fn moves_only_spatial_axes(label: Permutation) -> bool {
 }
 
 pub(super) fn channels_last(site: Site<'_>) -> Option<Rule<'_>> {
-    let (rule, rank) = spatial(site)?;
-    let start = order::channels_last(rank);
-    Some(Rule { start, ..rule }.only(move |label| label == start).edited(move |editor| {
+    let outputs = if site.op() == "MaxPool" { 2 } else { 1 };
+    let rank = site.rank(0).filter(|&rank| rank > 2 && site.node.outputs.len() <= outputs)?;
+    Some(Rule::through(site)?.with_channels_last().edited(move |editor| {
         functions::call(&mut editor.node, rank);
         Ok(())
     }))
@@ -56,12 +56,12 @@ pub(super) fn sliding(site: Site<'_>) -> Option<Rule<'_>> {
         } else {
             // A product leaves the bias, and any activation, to passes of their own.
             let eighths = if site.node.input(2).is_some() { 3 } else { 1 };
-            (pointwise.is_some() && last == 1).then(|| site.traffic() / 8 * eighths)
+            (pointwise && last == 1).then(|| site.traffic() / 8 * eighths)
         }
     });
     Some(rule.edited(move |editor| {
-        if let Some(weights) = pointwise.filter(|_| !moves_only_spatial_axes(editor.label)) {
-            return as_product(editor, site, weights);
+        if !moves_only_spatial_axes(editor.label) {
+            return as_product(editor, site);
         }
         let axes: Vec<_> = editor.label.into_iter().skip(2).map(|axis| axis - 2).collect();
         for name in PER_AXIS {
@@ -72,20 +72,21 @@ pub(super) fn sliding(site: Site<'_>) -> Option<Rule<'_>> {
     }))
 }
 
-/// The weights of a convolution that only mixes the channels of each position.
-fn pointwise(site: Site<'_>) -> Option<&Tensor> {
+/// Whether a convolution only mixes the channels of each position, by constant weights.
+fn pointwise(site: Site<'_>) -> bool {
     let all =
         |name, value| site.node.ints(name).is_none_or(|list| list.iter().all(|&v| v == value));
     let plain = site.op() == "Conv" && site.node.int("group", 1) == 1;
-    let weights = site.constant(1).filter(|_| plain && all("strides", 1) && all("pads", 0))?;
-    weights.dims.get(2..)?.iter().all(|&length| length == 1).then_some(weights)
+    let kernel = site.constant(1).and_then(|weights| weights.dims.get(2..));
+    plain
+        && all("strides", 1)
+        && all("pads", 0)
+        && kernel.is_some_and(|k| k.iter().all(|&n| n == 1))
 }
 
 /// With channels last, a pointwise convolution is a MatMul.
-fn as_product(editor: &mut Editor<'_, '_>, site: Site<'_>, weights: &Tensor) -> Outcome {
-    let shape = [0, 1].map(|axis| weights.dims[axis] as usize);
-    let matrix = weights.permuted(&shape, listing([1, 0]), site.facts.setting.folder)?;
-    editor.node.inputs[1] = editor.builder.constant(&site.node.inputs[1], matrix);
+fn as_product(editor: &mut Editor<'_, '_>, site: Site<'_>) -> Outcome {
+    editor.weights_as_matrix()?;
     editor.node.inputs.truncate(2);
     editor.node.set_op("MatMul".into());
     editor.node.attributes.clear();
@@ -134,7 +135,7 @@ pub(super) fn per_channel(site: Site<'_>, channels: Channels) -> Option<Rule<'_>
     let mut rule = Rule::through(site)?.priced(move |label| {
         if as_it_is(label) || wrapped == Some(label) { Some(0) } else { second_pass }
     });
-    rule.hints.extend(wrapped);
+    rule.hint = Box::new(move |_| Vec::from_iter(wrapped));
     Some(rule.edited(move |editor| {
         if wrapped == Some(editor.label) {
             functions::call(&mut editor.node, rank);
@@ -143,7 +144,7 @@ pub(super) fn per_channel(site: Site<'_>, channels: Channels) -> Option<Rule<'_>
             shape[0] = factors.len();
             let [scale, shift] = [0, 1].map(|which| {
                 let values = Tensor::of_floats(&shape, factors.iter().map(|pair| pair[which]));
-                editor.builder.constant(&site.node.inputs[1 + which], values)
+                editor.builder.shared(&site.node.inputs[1 + which], values)
             });
             editor.node.set_op("Mul".into());
             editor.node.attributes.clear();

@@ -1,36 +1,58 @@
-//! The cheapest set of yes-or-no choices, as a minimum cut found by Dinic's algorithm.
+//! The cheapest set of yes-or-no choices, as a minimum cut found by pushing and relabelling.
+//!
+//! Networks are long chains with a small cost at every link. Augmenting paths would walk such a
+//! chain once for each link, whereas excess that is pushed from the highest vertex walks it once.
 
-use std::collections::VecDeque;
+use std::collections::BinaryHeap;
 
 const UNLIMITED: u128 = u128::MAX / 2;
 
-/// Variables that each stay or switch. Those on the source's side of the cut switch.
+/// The height of a vertex that cannot reach the sink.
+const CUT_OFF: usize = usize::MAX;
+
+/// How often a vertex rises before it waits for exact heights. Excess that is cut off would
+/// otherwise circle until it had climbed past every other vertex.
+const RISES: u8 = 4;
+
+/// Variables that each stay or switch. Those on the sink's side of the cut switch.
 pub(super) struct Choices {
     variables: usize,
-    /// The edges that leave each vertex: the variables, the source, the sink, then helpers.
-    leaving: Vec<Vec<usize>>,
+    /// The variables, the sink, then helpers. The source is only the excess that it has given.
+    vertices: Vec<Vertex>,
     /// Edge `e ^ 1` is the reverse of edge `e`.
     edges: Vec<Edge>,
 }
 
+#[derive(Clone, Default)]
+struct Vertex {
+    /// The first edge that leaves it.
+    first: Option<usize>,
+    excess: u128,
+    height: usize,
+    rises: u8,
+}
+
+#[derive(Clone, Copy)]
 struct Edge {
     to: usize,
     room: u128,
+    /// The next edge that leaves the same vertex.
+    next: Option<usize>,
 }
 
 impl Choices {
     pub fn new(variables: usize) -> Self {
-        Self { variables, leaving: vec![Vec::new(); variables + 2], edges: Vec::new() }
+        Self { variables, vertices: vec![Vertex::default(); variables + 1], edges: Vec::new() }
     }
 
-    fn ends(&self) -> (usize, usize) {
-        (self.variables, self.variables + 1)
+    fn sink(&self) -> usize {
+        self.variables
     }
 
     fn link(&mut self, from: usize, to: usize, room: u128) {
         for (from, to, room) in [(from, to, room), (to, from, 0)] {
-            self.leaving[from].push(self.edges.len());
-            self.edges.push(Edge { to, room });
+            let next = self.vertices[from].first.replace(self.edges.len());
+            self.edges.push(Edge { to, room, next });
         }
     }
 
@@ -39,77 +61,93 @@ impl Choices {
         if let [only] = group {
             return *only;
         }
-        let helper = self.leaving.len();
-        self.leaving.push(Vec::new());
+        let helper = self.vertices.len();
+        self.vertices.push(Vertex::default());
         group.iter().for_each(|&member| tie(self, helper, member));
         helper
     }
 
     /// Charges `cost` if any of `staying` stays, and `cost` if any of `switching` switches.
     pub fn charge_any(&mut self, staying: &[usize], switching: &[usize], cost: u128) {
-        let (source, sink) = self.ends();
         if cost > 0 && !staying.is_empty() {
-            let all = self.vertex_for(staying, |s, helper, one| s.link(helper, one, UNLIMITED));
-            self.link(source, all, cost);
+            let all = self.vertex_for(staying, |s, helper, one| s.link(one, helper, UNLIMITED));
+            self.link(all, self.sink(), cost);
         }
         if cost > 0 && !switching.is_empty() {
-            let any = self.vertex_for(switching, |s, helper, one| s.link(one, helper, UNLIMITED));
-            self.link(any, sink, cost);
+            let any = self.vertex_for(switching, |s, helper, one| s.link(helper, one, UNLIMITED));
+            self.vertices[any].excess += cost;
         }
+    }
+
+    /// Charges `cost` if `staying` stays while `switching` switches.
+    pub fn charge_both(&mut self, staying: usize, switching: usize, cost: u128) {
+        self.link(staying, switching, cost);
     }
 
     /// Whether each variable switches. Among equally cheap answers, the fewest do.
     pub fn cheapest(mut self) -> Vec<bool> {
         loop {
-            let levels = self.levels();
-            if levels[self.ends().1].is_none() {
-                return levels[..self.variables].iter().map(Option::is_some).collect();
+            let mut active = self.measure_heights();
+            if active.is_empty() {
+                return self.vertices[..self.variables]
+                    .iter()
+                    .map(|v| v.height != CUT_OFF)
+                    .collect();
             }
-            self.saturate(&levels);
+            while let Some((_, vertex)) = active.pop() {
+                self.discharge(vertex, &mut active);
+            }
         }
     }
 
-    /// Each vertex's distance from the source, along edges with room.
-    fn levels(&self) -> Vec<Option<usize>> {
-        let source = self.ends().0;
-        let mut levels = vec![None; self.leaving.len()];
-        levels[source] = Some(0);
-        let mut queue = VecDeque::from([(source, 0)]);
-        while let Some((vertex, level)) = queue.pop_front() {
-            for edge in self.leaving[vertex].iter().map(|&edge| &self.edges[edge]) {
-                if edge.room > 0 && levels[edge.to].is_none() {
-                    levels[edge.to] = Some(level + 1);
-                    queue.push_back((edge.to, level + 1));
+    /// Sets each height to the distance from the sink, along edges with room. Gives the vertices
+    /// whose excess can still get there.
+    fn measure_heights(&mut self) -> BinaryHeap<(usize, usize)> {
+        self.vertices.iter_mut().for_each(|vertex| (vertex.height, vertex.rises) = (CUT_OFF, 0));
+        let (mut found, mut done) = (vec![(0, self.sink())], 0);
+        self.vertices[found[0].1].height = 0;
+        while let Some(&(height, vertex)) = found.get(done) {
+            done += 1;
+            let mut leaving = self.vertices[vertex].first;
+            while let Some(edge) = leaving {
+                let Edge { to, next, .. } = self.edges[edge];
+                if self.edges[edge ^ 1].room > 0 && self.vertices[to].height == CUT_OFF {
+                    self.vertices[to].height = height + 1;
+                    found.push((height + 1, to));
                 }
+                leaving = next;
             }
         }
-        levels
+        found.retain(|&(height, vertex)| height > 0 && self.vertices[vertex].excess > 0);
+        found.into()
     }
 
-    /// Fills every shortest path. It does not recurse, since a path can be as long as the graph.
-    fn saturate(&mut self, levels: &[Option<usize>]) {
-        let (source, sink) = self.ends();
-        let mut next = vec![0; self.leaving.len()];
-        let mut path: Vec<usize> = Vec::new();
-        loop {
-            let vertex = path.last().map_or(source, |&edge| self.edges[edge].to);
-            if vertex == sink {
-                let flow = path.iter().map(|&edge| self.edges[edge].room).min().unwrap_or(0);
-                for edge in path.drain(..) {
+    /// Pushes a vertex's excess downhill, and lifts the vertex while some is left.
+    fn discharge(&mut self, vertex: usize, active: &mut BinaryHeap<(usize, usize)>) {
+        while self.vertices[vertex].rises < RISES && self.vertices[vertex].height != CUT_OFF {
+            let (mut leaving, mut lowest) = (self.vertices[vertex].first, CUT_OFF);
+            while let Some(edge) = leaving {
+                let Edge { to, room, next } = self.edges[edge];
+                let below = self.vertices[to].height;
+                if room > 0 && below < self.vertices[vertex].height {
+                    let flow = room.min(self.vertices[vertex].excess);
                     self.edges[edge].room -= flow;
                     self.edges[edge ^ 1].room += flow;
+                    if self.vertices[to].excess == 0 && to != self.sink() {
+                        active.push((below, to));
+                    }
+                    self.vertices[to].excess += flow;
+                    self.vertices[vertex].excess -= flow;
+                    if self.vertices[vertex].excess == 0 {
+                        return;
+                    }
+                } else if room > 0 {
+                    lowest = lowest.min(below);
                 }
-            } else if let Some(&edge) = self.leaving[vertex].get(next[vertex]) {
-                let Edge { to, room } = self.edges[edge];
-                if room > 0 && levels[to] == levels[vertex].map(|level| level + 1) {
-                    path.push(edge);
-                } else {
-                    next[vertex] += 1;
-                }
-            } else {
-                let Some(edge) = path.pop() else { return };
-                next[self.edges[edge ^ 1].to] += 1;
+                leaving = next;
             }
+            self.vertices[vertex].height = lowest.saturating_add(1);
+            self.vertices[vertex].rises += 1;
         }
     }
 }

@@ -1,5 +1,9 @@
 //! The solver against brute force, on small random graphs.
 
+use std::cell::Cell;
+use std::collections::BTreeSet;
+
+use super::cut::Choices;
 use super::*;
 use crate::order::identity;
 
@@ -41,7 +45,7 @@ fn random_problem(seed: u64, rank: usize, most_carrying: usize) -> Problem<'stat
             start,
             pins,
             price: Box::new(|_| Some(0)),
-            hints: vec![],
+            hint: Box::new(|_| Vec::new()),
         });
     }
     problem
@@ -132,7 +136,7 @@ fn a_move_that_loses_at_another_size_is_refused() {
                 .map(|(tensor, axes)| Pin { tensor, axes: axes.into() })
                 .collect(),
             price: Box::new(|_| Some(0)),
-            hints: vec![],
+            hint: Box::new(|_| Vec::new()),
         };
         let operators = vec![
             operator(1, vec![(0, [(0, 0), (1, 0)])]),
@@ -144,4 +148,78 @@ fn a_move_that_loses_at_another_size_is_refused() {
     };
     assert!(carrier_moves([100, 10, 900]));
     assert!(!carrier_moves([100, 10, 901]));
+}
+
+#[test]
+fn the_cut_is_the_cheapest_choice_with_the_fewest_switches() {
+    const COUNT: usize = 7;
+    for seed in 0..300 {
+        let (mut dice, mut choices) = (Dice(seed), Choices::new(COUNT));
+        let mut costs = [0; 1 << COUNT];
+        for _ in 0..dice.below(16) {
+            let (cost, paired) = (dice.below(9) as u128, dice.below(2) == 0);
+            let [staying, switching] = [(); 2].map(|()| {
+                let count = if paired { 1 } else { dice.below(4) };
+                Vec::from_iter((0..count).map(|_| dice.below(COUNT)))
+            });
+            match paired {
+                true => choices.charge_both(staying[0], switching[0], cost),
+                false => choices.charge_any(&staying, &switching, cost),
+            }
+            for (set, total) in costs.iter_mut().enumerate() {
+                let stays = u128::from(staying.iter().any(|one| set >> one & 1 == 0));
+                let switches = u128::from(switching.iter().any(|one| set >> one & 1 == 1));
+                *total += cost * if paired { stays * switches } else { stays + switches };
+            }
+        }
+        let best = (0..costs.len()).min_by_key(|&set| (costs[set], set.count_ones())).unwrap();
+        let expected = Vec::from_iter((0..COUNT).map(|one| best >> one & 1 == 1));
+        assert_eq!(choices.cheapest(), expected, "seed {seed}");
+    }
+}
+
+/// A chain of operators between two fixed ones. Each reads the last tensor in the given views.
+fn chain(
+    length: usize,
+    mut views: impl FnMut(usize) -> Vec<Permutation>,
+    priced: &Cell<usize>,
+) -> Problem<'_> {
+    let mut problem = Problem::default();
+    for index in 0..length {
+        problem.tensors.push(Tensor { bytes: [1 << 24; 3], units: 0, joined: false });
+        let carries = usize::from(index > 0 && index + 1 < length);
+        let pin = |tensor, view: Permutation| Pin {
+            tensor,
+            axes: view.into_iter().zip((0..4).map(|axis| axis * carries)).collect(),
+        };
+        let mut pins = vec![pin(index, identity(4))];
+        pins.extend(views(index).into_iter().filter(|_| index > 0).map(|v| pin(index - 1, v)));
+        let price = Box::new(|_| {
+            priced.set(priced.get() + 1);
+            Some(0)
+        });
+        let (start, hint) = (identity(1 + 3 * carries), Box::new(|_| Vec::new()));
+        problem.operators.push(Operator { start, pins, price, hint });
+    }
+    problem
+}
+
+#[test]
+fn transposes_cancel_across_a_very_long_chain() {
+    const LENGTH: usize = 50_000;
+    let (swap, priced) = (listing([0, 1, 3, 2]), Cell::new(0));
+    let views = |index| vec![if index == 1 || index == LENGTH - 1 { swap } else { identity(4) }];
+    let problem = chain(LENGTH, views, &priced);
+    assert_eq!(bytes_moved(&problem, &problem.solve()), 0);
+}
+
+#[test]
+fn work_grows_with_the_graph_when_every_link_wants_another_layout() {
+    let work = |length| {
+        let (mut dice, layouts, priced) = (Dice(0), all_layouts(4), Cell::new(0));
+        chain(length, |_| vec![layouts[dice.below(24)], identity(4)], &priced).solve();
+        priced.get()
+    };
+    let (short, long) = (work(1500), work(6000));
+    assert!(long <= 4 * short, "{short} labels were priced, and then {long}");
 }
