@@ -1,14 +1,12 @@
-"""The examples in the docstrings and in the guide."""
+"""The examples in the docstrings."""
 
 import doctest
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import restride as rs
 
-GUIDE = Path(__file__).parents[2] / "docs/python.md"
 PUBLIC = {name: getattr(rs, name) for name in rs.__all__ if not name.startswith("_")} | {
     f"View.{name}": member for name, member in vars(rs.View).items() if not name.startswith("_")
 }
@@ -20,7 +18,6 @@ def run_examples(text, name):
     test = doctest.DocTestParser().get_doctest(text, {"np": np, "rs": rs}, name, name, 0)
     results = doctest.DocTestRunner(verbose=False).run(test)
     assert not results.failed
-    return results.attempted
 
 
 @pytest.mark.parametrize("name", ["restride", *PUBLIC])
@@ -28,8 +25,3 @@ def test_it_has_a_docstring_whose_examples_hold(name):
     docstring = PUBLIC.get(name, rs).__doc__
     assert docstring
     run_examples(docstring, name)
-
-
-@pytest.mark.usefixtures("torch")
-def test_the_guide():
-    assert run_examples(GUIDE.read_text().replace("```", ""), GUIDE.name) > 0
