@@ -1,0 +1,31 @@
+//! Keys as text, and the short texts that name a type, a permutation or a number of bytes.
+
+#![no_main]
+
+use restride::{DType, Error, Index, Permutation, View};
+
+/// Lists that cross can ask for far more than this.
+const MOST_COPIED: usize = 1 << 14;
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    if let Ok(dtype) = text.parse::<DType>() {
+        assert_eq!(dtype.to_string().parse(), Ok(dtype));
+    }
+    if let Ok(permutation) = text.parse::<Permutation>() {
+        assert_eq!(permutation.to_string().parse(), Ok(permutation));
+    }
+    let _ = restride_io::parse_bytes(text);
+
+    let load = |name: &str| Ok::<_, Error>(Index::from(name.as_bytes()));
+    let Ok(key) = Index::parse_key(text, load) else { return };
+    let data: Vec<u16> = (0..120).collect();
+    let array = View::from_slice(&data, [2, 3, 4, 5]).unwrap();
+    for view in [array.clone(), array.transpose().reshape([3, 2, 20]).unwrap()] {
+        let selections =
+            [view.clone().numpy_index(&key), view.clone().oindex(&key), view.clone().at(&key)];
+        for selection in selections.into_iter().flatten().filter(|it| it.size() <= MOST_COPIED) {
+            // The kernels and the iterator find their elements in separate ways.
+            assert!(selection.iter().eq(selection.to_vec().unwrap()));
+        }
+    }
+});
