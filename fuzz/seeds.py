@@ -13,6 +13,12 @@ import safetensors.numpy
 HERE = Path(__file__).parent
 
 
+def chains() -> Iterator[bytes]:
+    """Any bytes are valid, but left to itself the fuzzer keeps to too few for a step."""
+    random = np.random.default_rng(0)
+    return (random.bytes(length) for length in range(34, 258))
+
+
 def files() -> Iterator[bytes]:
     matrix = np.arange(6).reshape(2, 3)
     record = np.dtype([("a", ">i2", (2,)), (("title", "é"), [("b", "<U2"), ("t", "M8[ns]")])])
@@ -63,7 +69,7 @@ def onnx() -> Iterator[bytes]:
         yield bytes([seed % 2]) + graph.model(*ends).SerializeToString()
 
 
-for target in [files, keys, patterns, onnx]:
+for target in [chains, files, keys, patterns, onnx]:
     folder = HERE / "corpus" / target.__name__
     folder.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(target()):
