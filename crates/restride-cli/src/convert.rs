@@ -1,26 +1,28 @@
 //! `restride convert`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-use restride::{Chain, DType, Order};
+use restride::{Chain, DType, Index, Order};
 use restride_io::{
-    ArrayFile, Contents, ErrorKind, FileView, Format, ReadOptions, SaveOptions, StoredArray,
+    ArrayFile, Codec, Contents, ErrorKind, FileView, Format, ReadOptions, SaveOptions, StoredArray,
 };
 
 use crate::failure::{Failure, Result};
 use crate::input::Input;
 use crate::steps::{Step, Steps};
+use crate::values::Sides;
 use crate::{progress, terminal, values};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   restride convert hwc.npy chw.npy --transpose 2,0,1 --cast float32 --affine 1/255:0
   restride convert probe.bin probe.npy --dtype int16 --shape -1,384 --transpose 1,0 --memory 512M
-  restride convert in.safetensors out.safetensors --only '*.c_*.weight' --transpose 1,0")]
+  restride convert in.safetensors out.safetensors --only '*.c_*.weight' --transpose 1,0
+  restride convert in.zarr out.zarr --transpose 2,0,1 --chunks 1,512,512 --memory 512M")]
 pub(crate) struct Convert {
-    /// The file to read: .npy, .npz, .safetensors or raw data
+    /// The file to read: .npy, .npz, .safetensors, raw data or a Zarr store
     #[arg(value_name = "IN")]
     input: PathBuf,
     /// The file to write; its extension picks the format
@@ -35,7 +37,7 @@ pub(crate) struct Convert {
     /// The output's order: row-major or column-major
     #[arg(long, value_name = "C|F", default_value = "C", value_parser = values::order)]
     order: Order,
-    /// The output's format, whatever its extension: npy, npz, safetensors or raw
+    /// The output's format, whatever its extension: npy, npz, safetensors, raw or zarr
     #[arg(long, value_parser = values::format)]
     format: Option<Format>,
     /// Deflate the arrays of a .npz output [default: those that were deflated]
@@ -44,13 +46,23 @@ pub(crate) struct Convert {
     /// Deflate none of them
     #[arg(long)]
     no_compress: bool,
+    /// The chunks of a Zarr output; -1 is a whole axis [default: the input's, or up to 4 MiB]
+    #[arg(long, value_name = "SIDES", allow_hyphen_values = true, value_parser = values::sides)]
+    chunks: Option<Sides>,
+    /// Keep a Zarr output's chunks together in files of these sides
+    #[arg(long, value_name = "SIDES", allow_hyphen_values = true, value_parser = values::sides)]
+    shards: Option<Sides>,
+    /// A Zarr output's compression: none, zstd[:LEVEL], gzip[:LEVEL] or blosc[:NAME][:LEVEL]
+    /// [default: the input's, or zstd]
+    #[arg(long, conflicts_with_all = ["compress", "no_compress"])]
+    codec: Option<Codec>,
     /// The most memory to use, such as 512M [default: from the machine's and the cgroup's limits]
     #[arg(long, value_name = "BYTES", allow_hyphen_values = true, value_parser = values::memory)]
     memory: Option<usize>,
     /// Where to keep scratch files [default: beside the output]
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     scratch: Option<PathBuf>,
-    /// The most threads to copy on [default: all cores, up to 4]
+    /// The most threads to copy on [default: all cores; up to 4 without a Zarr codec]
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = values::threads)]
     threads: Option<NonZero<usize>>,
     /// Print the plan and write nothing
@@ -76,15 +88,20 @@ impl Convert {
             (None, Some(output)) => Some(Format::from_extension(output)?),
             (format, _) => format,
         };
+        let for_store = self.chunks.is_some() || self.shards.is_some() || self.codec.is_some();
+        if for_store && asked.is_some_and(|format| format != Format::Zarr) {
+            return Err(Failure::usage("--chunks, --shards and --codec need a Zarr output"));
+        }
         let file = self.described.open(&self.input, self.memory)?;
-        let one_array = self.name.is_some() || !file.format().has_names();
-        let format = asked.unwrap_or(if one_array { Format::Npy } else { file.format() });
-        if self.name.is_some()
-            && asked.is_some()
-            && !format.has_names()
-            && !file.format().has_names()
-        {
-            return Err(Failure::usage("--name needs a .npz or .safetensors file on one side"));
+        let format = asked.unwrap_or(match file.format() {
+            own if for_store || own == Format::Zarr => Format::Zarr,
+            own if self.name.is_none() && file.has_names() => own,
+            _ => Format::Npy,
+        });
+        if self.name.is_some() && asked.is_some() && !format.has_names() && !file.has_names() {
+            return Err(Failure::usage(
+                "--name needs a .npz or .safetensors file or a Zarr group on one side",
+            ));
         }
         if !format.has_names() {
             // This comes before any fault that the steps would find in the arrays.
@@ -96,7 +113,7 @@ impl Convert {
         let contents = self.contents(&file, &steps)?;
         // The views have what they need of the index files, and the rest is not in the budget.
         drop(steps);
-        let options = self.options(format);
+        let options = self.options(&file, format);
         match &self.output {
             Some(output) if !self.explain => progress::save(options, contents, output)?,
             output => {
@@ -104,7 +121,7 @@ impl Convert {
                 terminal::print(options.explain(contents, output)?)?;
             }
         }
-        if let Some(what) = left_out(&file, format).filter(|_| self.name.is_none()) {
+        if let Some(what) = left_out(&file, format, self.name.as_deref()) {
             terminal::complain(&format!("warning: .{} has no place for {what}", format.name()));
         }
         Ok(())
@@ -121,11 +138,24 @@ impl Convert {
         options
     }
 
-    fn options(&self, format: Format) -> SaveOptions {
+    fn options(&self, file: &ArrayFile, format: Format) -> SaveOptions {
         let mut options = SaveOptions::new();
         options.format(format).order(self.order).force(self.force);
-        if let Some(name) = &self.name {
-            options.name(name);
+        // An array that is taken out becomes a store of its own, unless there is a group to join.
+        let is_group = |path: &PathBuf| ArrayFile::open(path).is_ok_and(|store| store.has_names());
+        let keeps_name =
+            || format != Format::Zarr || !file.has_names() || self.output.iter().any(is_group);
+        if let Some(name) = self.name.as_deref().filter(|_| keeps_name()) {
+            options.name(if format == Format::Zarr { name.trim_matches('/') } else { name });
+        }
+        if let Some(Sides(sides)) = &self.chunks {
+            options.chunks(sides.iter().copied());
+        }
+        if let Some(Sides(sides)) = &self.shards {
+            options.shards(sides.iter().copied());
+        }
+        if let Some(codec) = self.codec {
+            options.codec(codec);
         }
         if self.compress || self.no_compress {
             options.compress(self.compress);
@@ -140,7 +170,7 @@ impl Convert {
     }
 
     fn one_array(&self, file: &ArrayFile) -> Result<StoredArray> {
-        let name = self.name.as_deref().filter(|_| file.format().has_names());
+        let name = self.name.as_deref().filter(|_| file.has_names());
         file.array(name).map_err(|error| match error.kind() {
             ErrorKind::NameNeeded(_) => Failure::from(error).hint("--name picks one"),
             _ => error.into(),
@@ -148,14 +178,14 @@ impl Convert {
     }
 
     fn contents(&self, file: &ArrayFile, steps: &[Step<'_>]) -> Result<Contents<'static>> {
-        // Elements of less than a byte have no view, and need none if there are no steps.
-        let stays = |array: &StoredArray| {
-            let sub_byte = file.format() == Format::Safetensors && array.descr().dtype().is_none();
-            sub_byte && steps.is_empty()
-        };
+        // Elements of less than a byte, and Zarr's strings, have no view. They need none if there
+        // are no steps.
+        let copies_any = matches!(file.format(), Format::Safetensors | Format::Zarr);
+        let stays =
+            |array: &StoredArray| copies_any && array.descr().dtype().is_none() && steps.is_empty();
         let mut viewer = Viewer { steps, with_tables: HashMap::new() };
         let selected = match &self.only[..] {
-            [] if self.name.is_some() || !file.format().has_names() => {
+            [] if self.name.is_some() || !file.has_names() => {
                 let array = self.one_array(file)?;
                 return Ok(if stays(&array) {
                     (&array).into()
@@ -190,27 +220,72 @@ impl Viewer<'_> {
         let view = array.view()?;
         let kind = (view.dtype(), array.shape().to_vec(), array.order());
         if let Some(chain) = self.with_tables.get(&kind) {
-            return Ok(view.with_chain(chain.clone())?);
+            return self.named(view.with_chain(chain.clone())?);
         }
-        let all = |chain| self.steps.iter().try_fold(chain, |chain, step| step.apply(chain));
-        let view = view.steps(all).map_err(|failure| match array.name() {
+        let view = view.steps(|chain| self.apply(chain)).map_err(|failure| match array.name() {
             Some(name) => failure.within(format_args!("array {name:?}")),
             None => failure,
         })?;
         if view.chain().table_bytes() > 0 {
             self.with_tables.insert(kind, view.chain().clone());
         }
-        Ok(view)
+        self.named(view)
+    }
+
+    fn apply(&self, chain: Chain) -> Result<Chain> {
+        self.steps.iter().try_fold(chain, |chain, step| step.apply(chain))
+    }
+
+    /// A view cannot tell where its axes of one element or none came from, but a mark on each of
+    /// the array's axes follows it through the steps.
+    fn named(&self, view: FileView) -> Result<FileView> {
+        let (stored, shape) = (view.stored(), view.shape());
+        let unclear = |axis: usize| shape[axis] == 1 || shape.contains(&0);
+        let old = stored.dimension_names().filter(|_| (0..shape.len()).any(unclear));
+        let Some(old) = old else { return Ok(view) };
+        let mut names = view.dimension_names().unwrap_or_else(|| vec![None; shape.len()]);
+        (0..shape.len()).filter(|&axis| unclear(axis)).for_each(|axis| names[axis] = None);
+        for (own, name) in old.iter().enumerate() {
+            let marked = self
+                .apply(
+                    stored
+                        .view()?
+                        .chain()
+                        .clone()
+                        .index([vec![Index::from(..); own], vec![Index::MARK]].concat())?,
+                )?
+                .marked();
+            if let [axis] = marked[..]
+                && unclear(axis)
+            {
+                names[axis].clone_from(name);
+            }
+        }
+        Ok(view.with_dimension_names(names)?)
     }
 }
 
 /// What a file has beside its arrays, if another format cannot keep it.
-fn left_out(file: &ArrayFile, format: Format) -> Option<String> {
+fn left_out(file: &ArrayFile, format: Format, name: Option<&str>) -> Option<String> {
     const SHOWN: usize = 3;
-    let (what, names): (_, Vec<&str>) = match file.format() {
-        same if same == format => return None,
-        Format::Npz => ("members that are not arrays", file.other_members().collect()),
-        _ => ("metadata", file.metadata().keys().map(String::as_str).collect()),
+    let (what, names): (_, Vec<String>) = match file.format() {
+        same if same == format || name.is_some() && file.has_names() => return None,
+        Format::Npz => {
+            ("members that are not arrays", file.other_members().map(str::to_owned).collect())
+        }
+        Format::Zarr => {
+            let all = file
+                .attributes()
+                .into_iter()
+                .chain(file.arrays().iter().filter_map(StoredArray::attributes));
+            let objects =
+                all.filter_map(|text| serde_json::from_str::<serde_json::Map<_, _>>(text).ok());
+            let mut keys: BTreeSet<String> = objects.flatten().map(|(key, _)| key).collect();
+            keys.retain(|key| format != Format::Safetensors || !file.metadata().contains_key(key));
+            ("attributes", keys.into_iter().collect())
+        }
+        _ if format == Format::Zarr => return None,
+        _ => ("metadata", file.metadata().keys().cloned().collect()),
     };
     let quoted = names.iter().take(SHOWN).map(|name| format!("{:?}", format!("{name:.80}")));
     let more = match names.len() {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use restride::Order;
-use restride_io::{ArrayFile, StoredArray};
+use restride_io::{ArrayFile, Format, StoredArray};
 use serde_json::{Value, json};
 
 use crate::failure::Result;
@@ -31,7 +31,7 @@ impl Info {
         let format = file.format();
         terminal::print(match file.arrays() {
             _ if self.json => terminal::escaped_json(&as_json(&file)),
-            [only] if !format.has_names() => {
+            [only] if !file.has_names() => {
                 format!("format  {}\n{}", format.name(), as_list(only))
             }
             _ => format!("format  {}\n{}", format.name(), as_table(&file)),
@@ -47,7 +47,8 @@ fn fields(array: &StoredArray) -> [String; 5] {
         Some(dtype) if dtype.is_opaque() => format!("{dtype} (opaque: {descr})"),
         _ => descr.to_string(),
     };
-    let deflated = if array.is_compressed() { " (deflated)" } else { "" };
+    let deflated =
+        if array.is_compressed() && array.codecs().is_empty() { " (deflated)" } else { "" };
     [
         escaped(array.name().unwrap_or_default()),
         format!("{:?}", array.shape()),
@@ -57,16 +58,42 @@ fn fields(array: &StoredArray) -> [String; 5] {
     ]
 }
 
+const STORE_FIELDS: [&str; 5] = ["chunks", "shards", "codecs", "dims", "attrs"];
+
+/// What only a Zarr array has. A field that it lacks is empty.
+fn store_fields(array: &StoredArray) -> [String; 5] {
+    let sides = |sides: Option<&[usize]>| sides.map_or(String::new(), |sides| format!("{sides:?}"));
+    let names = array.dimension_names().unwrap_or_default().iter();
+    let names: Vec<_> = names.map(|name| name.as_deref().unwrap_or("-")).collect();
+    let (codecs, attributes) =
+        (array.codecs().join(", "), shown(array.attributes()).unwrap_or_default());
+    [
+        sides(array.chunks()),
+        sides(array.shards()),
+        escaped(&codecs),
+        escaped(&names.join(", ")),
+        attributes,
+    ]
+}
+
+fn shown(attributes: Option<&str>) -> Option<String> {
+    attributes.filter(|&text| text != "{}").map(escaped)
+}
+
 fn as_list(array: &StoredArray) -> String {
-    let lines =
-        FIELDS.iter().zip(fields(array)).map(|(label, value)| format!("{label:8}{value}\n"));
-    lines.skip(1).collect()
+    let all = FIELDS.iter().zip(fields(array)).chain(STORE_FIELDS.iter().zip(store_fields(array)));
+    let given = all.filter(|(_, value)| !value.is_empty());
+    given.map(|(label, value)| format!("{label:8}{value}\n")).collect()
 }
 
 fn as_table(file: &ArrayFile) -> String {
     let bytes: u64 = file.arrays().iter().map(StoredArray::byte_len).sum();
     let mut text = format!("arrays  {}\nbytes   {bytes}\n", file.arrays().len());
-    for (key, value) in file.metadata() {
+    let is_store = file.format() == Format::Zarr;
+    if let Some(attributes) = shown(file.attributes()) {
+        _ = writeln!(text, "attrs   {attributes}");
+    }
+    for (key, value) in file.metadata().iter().filter(|_| !is_store) {
         _ = writeln!(text, "meta    {} = {}", escaped(key), escaped(value));
     }
     for name in file.other_members() {
@@ -74,16 +101,21 @@ fn as_table(file: &ArrayFile) -> String {
     }
     text.push('\n');
 
-    let rows = || [FIELDS.map(str::to_owned)].into_iter().chain(file.arrays().iter().map(fields));
-    let mut widths = [0; FIELDS.len()];
+    // An array's attributes would not fit a row.
+    let columns = FIELDS.len() + if is_store { STORE_FIELDS.len() - 1 } else { 0 };
+    let heads = [FIELDS, STORE_FIELDS].map(|labels| labels.map(str::to_owned));
+    let cells = |array| [fields(array), store_fields(array)];
+    let rows = || [heads.clone()].into_iter().chain(file.arrays().iter().map(cells));
+    let mut widths = vec![0; columns];
     for row in rows() {
-        for (width, cell) in widths.iter_mut().zip(row) {
+        for (width, cell) in widths.iter_mut().zip(row.as_flattened()) {
             *width = cell.chars().count().clamp(*width, WIDEST_COLUMN);
         }
     }
-    for [name, shape, dtype, order, bytes] in rows() {
-        let [a, b, c, d, _] = widths;
-        _ = writeln!(text, "{name:a$}  {shape:b$}  {dtype:c$}  {order:d$}  {bytes}");
+    for row in rows() {
+        let padded =
+            row.as_flattened().iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}  "));
+        _ = writeln!(text, "{}", padded.collect::<String>().trim_end());
     }
     text
 }
@@ -91,7 +123,7 @@ fn as_table(file: &ArrayFile) -> String {
 fn as_json(file: &ArrayFile) -> String {
     let array = |array: &StoredArray| {
         let (descr, dtype) = (array.descr(), array.descr().dtype());
-        let value: Value = json!({
+        let mut value = json!({
             "name": array.name(),
             "shape": array.shape(),
             "dtype": dtype.map_or_else(|| descr.to_string(), |dtype| dtype.to_string()),
@@ -100,14 +132,23 @@ fn as_json(file: &ArrayFile) -> String {
             "bytes": array.byte_len(),
             "compressed": array.is_compressed(),
         });
+        if let Some(attributes) = array.attributes() {
+            value["chunks"] = json!(array.chunks());
+            value["shards"] = json!(array.shards());
+            value["codecs"] = json!(array.codecs());
+            value["dimension_names"] = json!(array.dimension_names());
+            value["attributes"] = serde_json::from_str(attributes).unwrap_or_default();
+        }
         value.to_string()
     };
     // There may be a million arrays, and as text they take far less memory than as values.
     let arrays = file.arrays().iter().map(array).collect::<Vec<_>>().join(",");
     let (format, metadata) = (file.format().name(), json!(file.metadata()));
     let others: Value = file.other_members().collect();
+    let attributes =
+        file.attributes().map_or(String::new(), |text| format!(r#""attributes":{text},"#));
     format!(
-        r#"{{"arrays":[{arrays}],"format":"{format}","metadata":{metadata},"other_members":{others}}}"#
+        r#"{{"arrays":[{arrays}],{attributes}"format":"{format}","metadata":{metadata},"other_members":{others}}}"#
     )
 }
 

@@ -84,6 +84,19 @@ pub(crate) fn shape(text: &str) -> Result<Shape, String> {
     Ok(Shape(lengths))
 }
 
+/// The sides of a chunk or a shard.
+#[derive(Clone)]
+pub(crate) struct Sides(pub Vec<usize>);
+
+pub(crate) fn sides(text: &str) -> Result<Sides, String> {
+    let side = |len: i128| {
+        if len == -1 { Some(usize::MAX) } else { len.try_into().ok().filter(|&side| side > 0) }
+    };
+    let lengths = list(text, length::<i128>).map_err(|failure| failure.to_string())?;
+    let sides = lengths.into_iter().map(side).collect::<Option<_>>().map(Sides);
+    sides.ok_or_else(|| "expected lengths of 1 or more, or -1 for a whole axis".to_owned())
+}
+
 pub(crate) fn memory(text: &str) -> Result<usize, &'static str> {
     match restride_io::parse_bytes(text) {
         Ok(bytes @ 1..) => Ok(bytes.try_into().unwrap_or(usize::MAX)),

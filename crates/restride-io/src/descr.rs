@@ -7,6 +7,7 @@ use std::sync::Arc;
 use restride::DType;
 use safetensors::Dtype as Tensor;
 
+use crate::error::Quoted;
 use crate::{ErrorKind, npy};
 
 /// The safetensors types that the engine computes with.
@@ -59,11 +60,13 @@ pub struct Descr {
     /// Python source, ready for a .npy header.
     numpy: Option<Arc<str>>,
     tensor: Option<Tensor>,
+    /// The name of a Zarr type that has no [`DType`].
+    foreign: Option<Arc<str>>,
 }
 
 impl Descr {
     /// The type that a view has. There is none for elements that have no bytes of their own: those
-    /// of less than a byte, and pickled objects.
+    /// of less than a byte, pickled objects, and Zarr's strings of any length.
     pub fn dtype(&self) -> Option<DType> {
         self.dtype
     }
@@ -75,11 +78,15 @@ impl Descr {
     }
 
     pub(crate) fn from_numpy(dtype: DType, literal: String) -> Self {
-        Self { dtype: Some(dtype), numpy: Some(literal.into()), tensor: None }
+        Self { dtype: Some(dtype), numpy: Some(literal.into()), tensor: None, foreign: None }
     }
 
     pub(crate) fn pickled() -> Self {
-        Self { dtype: None, numpy: None, tensor: None }
+        Self { dtype: None, numpy: None, tensor: None, foreign: None }
+    }
+
+    pub(crate) fn foreign(name: &str) -> Self {
+        Self { foreign: Some(name.into()), ..Self::pickled() }
     }
 
     pub(crate) fn from_tensor(tensor: Tensor) -> Self {
@@ -91,6 +98,7 @@ impl Descr {
             dtype: bytes.map(DType::opaque),
             numpy: bytes.map(|bytes| format!("'<V{bytes}'").into()),
             tensor: Some(tensor),
+            foreign: None,
         }
     }
 
@@ -108,6 +116,12 @@ impl Descr {
                      another .safetensors file",
                     tensor.bitsize()
                 ),
+                None if self.foreign.is_some() => {
+                    format!(
+                        "its elements, of the Zarr type {}, cannot be rearranged",
+                        Quoted(self.code())
+                    )
+                }
                 None => "it holds pickled Python objects, which are never loaded".to_owned(),
             })
         })
@@ -148,7 +162,7 @@ impl Descr {
     }
 
     fn code(&self) -> &str {
-        self.numpy().unwrap_or("object").trim_matches(['\'', '"'])
+        self.numpy().or(self.foreign.as_deref()).unwrap_or("object").trim_matches(['\'', '"'])
     }
 }
 

@@ -16,11 +16,13 @@ pub enum Format {
     Safetensors,
     /// The elements of one array, and nothing else.
     Raw,
+    /// A folder that holds an array in chunks, or a group of named ones. It needs the feature `zarr`.
+    Zarr,
 }
 
 impl Format {
     /// Every format.
-    pub const ALL: &[Self] = &[Self::Npy, Self::Npz, Self::Safetensors, Self::Raw];
+    pub const ALL: &[Self] = &[Self::Npy, Self::Npz, Self::Safetensors, Self::Raw, Self::Zarr];
 
     /// The format's name, which is also its extension: `npy`.
     pub const fn name(self) -> &'static str {
@@ -33,12 +35,14 @@ impl Format {
             Self::Npz => &["npz"],
             Self::Safetensors => &["safetensors"],
             Self::Raw => &["raw", "bin", "dat"],
+            Self::Zarr => &["zarr"],
         }
     }
 
-    /// Whether a file holds any number of arrays, each with a name.
+    /// Whether a file can hold any number of arrays, each with a name. A Zarr store may also be one
+    /// array without a name, which [`ArrayFile::has_names`](crate::ArrayFile::has_names) tells.
     pub const fn has_names(self) -> bool {
-        matches!(self, Self::Npz | Self::Safetensors)
+        matches!(self, Self::Npz | Self::Safetensors | Self::Zarr)
     }
 
     /// The format of this name or extension, in upper or lower case.
@@ -47,10 +51,13 @@ impl Format {
         Self::ALL.iter().copied().find(|format| format.extensions().iter().any(matches))
     }
 
-    /// The format that a path's extension names. The file is not looked at.
+    /// The format that a path's extension names. A path without one is a Zarr store if it leads
+    /// through a `.zarr` folder. The file is not looked at.
     pub fn from_extension(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let format = path.extension().and_then(|name| Self::from_name(name.to_str()?));
+        let named = |path: &Path| Self::from_name(path.extension()?.to_str()?);
+        let in_store = || path.ancestors().filter_map(named).find(|&format| format == Self::Zarr);
+        let format = if path.extension().is_some() { named(path) } else { in_store() };
         format.ok_or_else(|| ErrorKind::UnknownExtension.at(path))
     }
 }

@@ -1,4 +1,5 @@
-//! Array files of any size for [`restride`]: .npy, .npz, .safetensors and raw data.
+//! Array files of any size for [`restride`]: .npy, .npz, .safetensors, raw data and, with
+//! the feature `zarr`, Zarr stores.
 //!
 //! [`ArrayFile`] reads a file's headers. A [`FileView`] puts steps on one of its arrays, and is read
 //! into memory or saved within a memory budget. [`SaveOptions`] saves any view, and never leaves a
@@ -28,6 +29,9 @@
 //! | save many arrays, or change some of a file's | [`Contents`] |
 //! | map an array as an ordinary view | [`StoredArray::map`], [`StoredArray::map_mut`] |
 
+// The scheduler's work on chunks has no caller without stores.
+#![cfg_attr(not(feature = "zarr"), allow(dead_code, unused_imports))]
+
 mod budget;
 mod descr;
 mod error;
@@ -48,6 +52,7 @@ mod schedule;
 mod size;
 mod transfer;
 mod view;
+mod zarr;
 
 pub use self::descr::Descr;
 pub use self::error::{Error, ErrorKind, Result};
@@ -62,8 +67,4 @@ pub use self::save::{Contents, Item, SaveOptions};
 pub use self::schedule::share_one_heap;
 pub use self::size::parse_bytes;
 pub use self::view::{FileView, ReadOptions};
-
-/// Compiles the manual's example.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/files.md")]
-struct FilesManual;
+pub use self::zarr::Codec;

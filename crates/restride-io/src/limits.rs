@@ -10,6 +10,14 @@ pub(crate) const NPY_DEPTH: usize = 128;
 pub(crate) const SAFETENSORS_HEADER_BYTES: u64 = 100_000_000;
 /// A zip archive's list of members: 256 bytes for each of the most members.
 pub(crate) const ZIP_DIRECTORY_BYTES: u64 = 256_000_000;
+/// A Zarr metadata file, which may repeat that of every array in a group.
+pub(crate) const ZARR_METADATA_BYTES: u64 = 256_000_000;
+/// One element, of which the fill value is held.
+pub(crate) const ZARR_ELEMENT_BYTES: u64 = 1 << 20;
+/// The chunks in a shard, whose index then takes 256 MiB.
+pub(crate) const ZARR_SHARD_CHUNKS: u64 = 1 << 24;
+/// A new chunk that is mostly padding.
+pub(crate) const ZARR_PADDED_BYTES: u64 = 1 << 31;
 /// The arrays in one file.
 pub(crate) const ARRAYS: u64 = 1_000_000;
 

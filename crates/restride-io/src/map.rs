@@ -9,7 +9,7 @@ const FITS: &str = "the mapping has the chain's length";
 
 impl StoredArray {
     /// Maps the elements into memory. Pages are read as a view touches them. It is an error if they
-    /// are compressed, and a zip member's CRC is not checked.
+    /// are compressed or in chunks, and a zip member's CRC is not checked.
     ///
     /// # Safety
     ///
@@ -52,7 +52,7 @@ impl StoredArray {
         if self.entry.member.is_some() {
             return refuse("a zip member cannot be changed in place");
         }
-        if !self.file.writable {
+        if !self.file.writable && self.store().is_none() {
             return refuse("the file was not opened as writable");
         }
         let (options, chain) = self.mapping()?;
@@ -63,9 +63,10 @@ impl StoredArray {
     }
 
     fn mapping(&self) -> Result<(MmapOptions, Chain)> {
-        if self.is_compressed() {
-            let reason = "it is compressed, so it can be read but not mapped";
-            return Err(self.fault(ErrorKind::Unsupported(reason.to_owned())));
+        if self.is_compressed() || self.store().is_some() {
+            let how = if self.is_compressed() { "compressed" } else { "in chunks" };
+            let reason = format!("it is {how}, so it can be read but not mapped");
+            return Err(self.fault(ErrorKind::Unsupported(reason)));
         }
         let chain = self.chain()?;
         self.file.check()?;

@@ -11,6 +11,9 @@ use tempfile::TempPath;
 
 use crate::ErrorKind;
 
+/// What is not complete yet has a name that starts so.
+pub(crate) const HIDDEN_PREFIX: &str = ".restride-";
+
 /// What to do if the target exists.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum IfExists {
@@ -97,16 +100,19 @@ impl PendingFile {
             io::ErrorKind::AlreadyExists => ErrorKind::Exists,
             _ => ErrorKind::Io(error),
         })?;
-        // This makes the name durable too. Not every system can sync a folder, and the file is
-        // complete either way.
-        let _ = File::open(folder_of(&self.target)).and_then(|folder| folder.sync_all());
+        sync_folder(folder_of(&self.target));
         Ok(())
     }
 }
 
+/// Makes the names in a folder durable. Not every system can, and the files are complete either way.
+pub(crate) fn sync_folder(folder: &Path) {
+    _ = File::open(folder).and_then(|folder| folder.sync_all());
+}
+
 /// Lets those use the file who could use the old one, and no one else.
 #[cfg(unix)]
-fn take_access(file: &File, old: &fs::Metadata) -> io::Result<()> {
+pub(crate) fn take_access(file: &File, old: &fs::Metadata) -> io::Result<()> {
     use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
     // Only root may give a file away, and others only to a group of their own.
@@ -135,8 +141,13 @@ fn hidden_beside<T>(
     target: &Path,
     make: impl FnMut(&Path) -> io::Result<T>,
 ) -> io::Result<(T, TempPath)> {
+    Ok(hidden().make_in(folder_of(target), make)?.into_parts())
+}
+
+pub(crate) fn hidden() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
-    Ok(builder.prefix(".restride-").suffix(".tmp").make_in(folder_of(target), make)?.into_parts())
+    builder.prefix(HIDDEN_PREFIX).suffix(".tmp");
+    builder
 }
 
 #[cfg(target_os = "linux")]
@@ -180,7 +191,7 @@ mod unnamed {
 }
 
 /// Where a path leads, even if no file is there yet.
-fn end_of_links(mut absolute: PathBuf) -> PathBuf {
+pub(crate) fn end_of_links(mut absolute: PathBuf) -> PathBuf {
     // The system has just followed these links. The limit is for a loop made since.
     for _ in 0..64 {
         let Ok(next) = fs::read_link(&absolute) else { break };
@@ -189,7 +200,7 @@ fn end_of_links(mut absolute: PathBuf) -> PathBuf {
     absolute
 }
 
-fn folder_of(absolute: &Path) -> &Path {
+pub(crate) fn folder_of(absolute: &Path) -> &Path {
     absolute.parent().unwrap_or(absolute)
 }
 

@@ -41,5 +41,14 @@ pub(crate) fn entry(
         None => return misfit(format!("{byte_len} bytes")),
     }
     let (descr, order) = (descr.clone(), Order::C);
-    Ok(Entry { name: None, descr, shape: lengths, order, offset: start, byte_len, member: None })
+    Ok(Entry {
+        name: None,
+        descr,
+        shape: lengths,
+        order,
+        offset: start,
+        byte_len,
+        member: None,
+        store: None,
+    })
 }

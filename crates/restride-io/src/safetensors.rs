@@ -73,6 +73,7 @@ pub(crate) fn list(file: &File, len: u64, memory: usize) -> Result<Listing, Erro
             offset: start.saturating_add(end),
             byte_len,
             member: None,
+            store: None,
         });
         end += byte_len;
     }
@@ -81,7 +82,13 @@ pub(crate) fn list(file: &File, len: u64, memory: usize) -> Result<Listing, Erro
         let reason = format!("{fault}: the tensors take {end} bytes, and the file has {held}");
         return Err(ErrorKind::Malformed(reason));
     }
-    Ok(Listing { entries, metadata, archive: None, footprint: budget::listing(count, header_len) })
+    Ok(Listing {
+        entries,
+        metadata,
+        archive: None,
+        groups: None,
+        footprint: budget::listing(count, header_len),
+    })
 }
 
 /// The bytes of a tensor that must begin where the one before it ends.

@@ -15,7 +15,7 @@ use restride::{Chain, DynView, Order};
 use crate::job::Job;
 use crate::npz::{self, Member};
 use crate::positioned::ReaderAt;
-use crate::schedule::{Failure, Input, InputKind, Output, OutputKind, Schedule};
+use crate::schedule::{ChunkSource, Failure, Input, InputKind, Output, OutputKind, Schedule};
 use crate::{Error, ErrorKind, Result, StoredArray};
 
 /// Copies in order go by this much: enough to hide the system calls, and still in cache.
@@ -52,6 +52,7 @@ impl<'a> Origin<'a> {
         let packed = Chain::new(chain.dtype(), chain.shape(), Order::C);
         packed.is_ok_and(|packed| packed.strides() == chain.strides())
             && byte_len(chain) == stored.byte_len()
+            && stored.store().is_none()
     }
 
     /// Whether half of the stored array or more is wanted.
@@ -64,7 +65,7 @@ impl<'a> Origin<'a> {
 /// A planned copy. It is plain data, and prints for `--explain`.
 pub(crate) struct Transfer<'a> {
     origin: Origin<'a>,
-    to: OutputKind,
+    streamed: bool,
     /// What is done with a zip member first.
     pass: Option<Pass>,
     /// There is none if the pass does it all, or there is nothing to copy.
@@ -89,33 +90,38 @@ enum Place {
 
 impl<'a> Transfer<'a> {
     pub fn new(origin: Origin<'a>, to: OutputKind, memory: usize) -> Result<Self, ErrorKind> {
-        let chain = origin.chain();
+        let (chain, streamed) = (origin.chain(), to == OutputKind::Stream);
         if byte_len(chain) == 0 {
-            return Ok(Self { origin, to, pass: None, schedule: None });
+            return Ok(Self { origin, streamed, pass: None, schedule: None });
         }
         let plan = |from, memory| Schedule::new(chain, from, to, memory).map(Some).map_err(kind_of);
         let Some((stored, member)) = origin.stored().and_then(|s| Some((s, s.entry.member?)))
         else {
-            let from = origin.stored().map_or(InputKind::Memory, |_| InputKind::File);
-            return Ok(Self { schedule: plan(from, memory)?, origin, to, pass: None });
+            let from = match origin.stored().map(StoredArray::store) {
+                Some(Some(array)) => InputKind::Chunks(array.chunks.chunking()?),
+                Some(None) => InputKind::File,
+                None => InputKind::Memory,
+            };
+            return Ok(Self { schedule: plan(from, memory)?, origin, streamed, pass: None });
         };
 
         let reach = chain.byte_range();
         let (start, end) = (reach.start as u64, reach.end as usize);
-        let (into, schedule) = if origin.is_verbatim() && to != OutputKind::Memory {
-            (Some(Place::Output), None)
-        } else if !member.deflated {
-            (origin.takes_most().then_some(Place::Nowhere), plan(InputKind::File, memory)?)
-        } else if end <= memory / 2
-            && let Ok(schedule) = plan(InputKind::Memory, memory - end)
-        {
-            (Some(Place::Memory(end)), schedule)
-        } else {
-            (Some(Place::Scratch(start..end as u64)), plan(InputKind::File, memory)?)
-        };
+        let (into, schedule) =
+            if origin.is_verbatim() && matches!(to, OutputKind::File | OutputKind::Stream) {
+                (Some(Place::Output), None)
+            } else if !member.deflated {
+                (origin.takes_most().then_some(Place::Nowhere), plan(InputKind::File, memory)?)
+            } else if end <= memory / 2
+                && let Ok(schedule) = plan(InputKind::Memory, memory - end)
+            {
+                (Some(Place::Memory(end)), schedule)
+            } else {
+                (Some(Place::Scratch(start..end as u64)), plan(InputKind::File, memory)?)
+            };
         let end = if origin.takes_most() { stored.byte_len() } else { end as u64 };
         let pass = into.map(|into| Pass { member, end, into });
-        Ok(Self { origin, to, pass, schedule })
+        Ok(Self { origin, streamed, pass, schedule })
     }
 
     /// The bytes that come out.
@@ -124,7 +130,7 @@ impl<'a> Transfer<'a> {
     }
 
     pub fn is_streamed(&self) -> bool {
-        matches!(self.to, OutputKind::Stream)
+        self.streamed
     }
 
     /// What [`run`](Self::run) will report, all told.
@@ -140,6 +146,12 @@ impl<'a> Transfer<'a> {
             Origin::Memory(view) => return self.schedule(Input::Memory(view), output, job),
             Origin::File(stored, _) | Origin::Bytes(stored, _) => stored,
         };
+        if let Some(array) = stored.store() {
+            let copy = |store: &dyn ChunkSource| {
+                self.schedule(Input::Chunks { store, chain }, output, job)
+            };
+            return array.chunks.read(stored, copy);
+        }
         let in_place = Input::File { file: &stored.file.file, offset: stored.entry.offset, chain };
         let Some(pass) = &self.pass else { return self.schedule(in_place, output, job) };
         match &pass.into {
@@ -158,7 +170,7 @@ impl<'a> Transfer<'a> {
                     pass.run(stored, 0..pass.end, &mut writer, job.output, job)
                 }
                 Output::Stream(writer) => pass.run(stored, 0..pass.end, writer, job.output, job),
-                Output::Memory(_) => unreachable!("planned for another output"),
+                Output::Memory(_) | Output::Chunks(_) => unreachable!("planned for another output"),
             },
             &Place::Memory(bytes) => {
                 let mut held = Vec::new();
@@ -189,6 +201,9 @@ impl<'a> Transfer<'a> {
         };
         let outcome = schedule.run(input, output, scratch, &mut report);
         outcome.map_err(|failure| match (&failure, self.origin.stored()) {
+            (Failure::Read(_) | Failure::Damaged(_), Some(stored)) if stored.store().is_some() => {
+                stored.fault(kind_of(failure))
+            }
             (Failure::Read(_), Some(stored)) => kind_of(failure).at(stored.path()),
             (Failure::Scratch(_), _) => kind_of(failure).at(scratch),
             _ => job.fault(kind_of(failure)),
@@ -266,6 +281,7 @@ fn kind_of(failure: Failure) -> ErrorKind {
     match failure {
         Failure::Read(error) if error.kind() == io::ErrorKind::UnexpectedEof => ErrorKind::Changed,
         Failure::Read(error) | Failure::Write(error) | Failure::Scratch(error) => error.into(),
+        Failure::Damaged(reason) => ErrorKind::Malformed(reason),
         Failure::Budget { needed, given } => ErrorKind::Budget { needed, given },
         Failure::Engine(error) => error.into(),
         Failure::Cancelled => ErrorKind::Cancelled,

@@ -1,6 +1,6 @@
 //! A lazy view of an array in a file, and reading it into memory.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use restride::{Array, Chain, DType, Destination, DynViewMut, Element};
 
@@ -19,6 +19,8 @@ use crate::{Result, StoredArray};
 pub struct FileView {
     pub(crate) stored: StoredArray,
     pub(crate) chain: Chain,
+    /// What the caller says that the axes are named.
+    pub(crate) names: Option<Arc<[Option<String>]>>,
 }
 
 impl FileView {
@@ -60,7 +62,7 @@ impl FileView {
         if !reach.is_empty() && (reach.start < 0 || reach.end as usize > len) {
             return Err(restride::Error::OutOfBounds { start: reach.start, end: reach.end, len });
         }
-        Ok(Self { stored, chain })
+        Ok(Self { stored, chain, names: None })
     }
 
     /// Reads the elements into a destination of the same shape and type, with the default

@@ -145,3 +145,28 @@ fn the_tables_of_all_arrays_count_together() {
     let line = "convert unlike.safetensors o.safetensors --index @picks.npy --memory 16M";
     folder.refuses(line, 1, TOO_SMALL);
 }
+
+#[cfg(feature = "zarr")]
+#[test]
+fn a_store_larger_than_the_address_space_is_rechunked() {
+    let folder = Folder::new();
+    let (rows, columns) = (3000u64, 4000u64);
+    let file = File::create(folder.path("a.raw")).unwrap();
+    // Every chunk has something beside the fill value, so that none is left out.
+    for row in 0..rows {
+        file.write_all_at(&(row + 1).to_ne_bytes(), (row * columns + row * 4 / 3) * 8).unwrap();
+    }
+    file.set_len(rows * columns * 8).unwrap();
+    for arguments in [
+        "a.raw b.zarr --dtype uint64 --shape -1,4000 --chunks 100,-1 --codec zstd:1",
+        "b.zarr c.zarr --chunks -1,100 --codec blosc:lz4 --threads 8",
+        "c.zarr d.zarr --transpose 1,0 --chunks -1,100 --codec none",
+    ] {
+        within(16, &folder, arguments);
+    }
+    folder.run("convert d.zarr marks.npy --index [0,2000,3998,3999],[0,1500,2999,2999]");
+    folder.holds("marks.npy", &[4], &[1u64, 1501, 3000, 0]);
+    let too_large =
+        limited(&folder, "d.zarr e.zarr --chunks -1,-1 --codec zstd", 16).output().unwrap();
+    assert!(String::from_utf8_lossy(&too_large.stderr).contains("--memory sets the budget"));
+}

@@ -9,9 +9,12 @@ mod many;
 mod nothing_lost;
 mod python;
 mod steps;
+#[cfg(feature = "zarr")]
+mod stores;
 #[cfg(target_os = "linux")]
 mod terminal;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
@@ -126,8 +129,20 @@ impl Folder {
         assert!(self.contents() == before, "{command:?} changed the folder");
     }
 
-    fn contents(&self) -> std::collections::BTreeMap<PathBuf, Option<Vec<u8>>> {
-        let paths = fs::read_dir(&self.0).unwrap().map(|entry| entry.unwrap().path());
-        paths.map(|path| (path.clone(), fs::read(path).ok())).collect()
+    fn contents(&self) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
+        self.contents_but("")
+    }
+
+    /// All that the folder holds at any depth, without what has this name.
+    fn contents_but(&self, name: &str) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
+        let (mut found, mut folders) = (BTreeMap::new(), vec![self.0.path().to_owned()]);
+        while let Some(folder) = folders.pop() {
+            let entries = fs::read_dir(folder).into_iter().flatten().map(Result::unwrap);
+            for entry in entries.filter(|entry| entry.file_name() != name) {
+                folders.extend(entry.file_type().unwrap().is_dir().then(|| entry.path()));
+                found.insert(entry.path(), fs::read(entry.path()).ok());
+            }
+        }
+        found
     }
 }

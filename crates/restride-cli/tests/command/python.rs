@@ -1,4 +1,4 @@
-//! Runs the scripts that exchange files with the real NumPy and safetensors packages.
+//! Runs the scripts that exchange files with the real NumPy, safetensors and zarr packages.
 
 use std::process::Command;
 
@@ -33,4 +33,10 @@ fn archives_go_both_ways_with_numpy() {
 #[test]
 fn checkpoints_go_both_ways_with_safetensors() {
     run("against_safetensors.py", "numpy, safetensors");
+}
+
+#[cfg(feature = "zarr")]
+#[test]
+fn stores_go_both_ways_with_zarr() {
+    run("against_zarr.py", "numpy, zarr");
 }

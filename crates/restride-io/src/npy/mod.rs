@@ -33,5 +33,5 @@ pub(crate) fn entry(reader: &mut impl Read, len: u64) -> Result<Entry, ErrorKind
             descr,
         )));
     }
-    Ok(Entry { name: None, descr, shape, order, offset, byte_len, member: None })
+    Ok(Entry { name: None, descr, shape, order, offset, byte_len, member: None, store: None })
 }

@@ -10,6 +10,7 @@ use std::time::SystemTime;
 use super::{Entry, names};
 use crate::npz::{self, Archive, Other};
 use crate::positioned::{ReaderAt, read_up_to};
+use crate::zarr::Groups;
 use crate::{ErrorKind, Format, Result, npy, safetensors};
 
 /// All that a file's headers say.
@@ -18,6 +19,7 @@ pub(crate) struct Listing {
     pub entries: Vec<Entry>,
     pub metadata: BTreeMap<String, String>,
     pub archive: Option<Archive>,
+    pub groups: Option<Groups>,
     /// What it counts for in a [`budget`](crate::budget).
     pub footprint: u64,
 }
@@ -42,7 +44,7 @@ impl Listing {
             }
             Format::Npz => npz::list(file, len, memory)?,
             Format::Safetensors => safetensors::list(file, len, memory)?,
-            Format::Raw => return Err(ErrorKind::UnknownFormat),
+            Format::Raw | Format::Zarr => return Err(ErrorKind::UnknownFormat),
         };
         names::check_distinct(&listing.entries)?;
         Ok(listing)
@@ -73,6 +75,7 @@ pub(super) fn sniff(file: &File) -> Result<Option<Format>, ErrorKind> {
 pub(super) fn impostor(file: &File, named: Format) -> Result<ErrorKind, ErrorKind> {
     let start = read_up_to(file, 0, 64)?;
     let reason = match &start[..] {
+        _ if named == Format::Zarr => "a Zarr store is a directory",
         [] => "it is empty",
         _ if start.starts_with(b"version https://git-lfs") => {
             "it is a Git LFS pointer; `git lfs pull` fetches the file"
@@ -100,12 +103,14 @@ impl Stamp {
 #[derive(Debug)]
 pub(crate) struct Opened {
     pub path: PathBuf,
+    /// Of a Zarr store, the metadata of its root.
     pub file: File,
     pub format: Format,
     pub writable: bool,
     pub metadata: BTreeMap<String, String>,
     pub array_count: usize,
     pub footprint: u64,
+    pub groups: Option<Groups>,
     archive: Option<Archive>,
     stamp: Stamp,
     digest: u64,
@@ -121,7 +126,7 @@ impl Opened {
         listing: Listing,
     ) -> (Self, Vec<Entry>) {
         let (path, digest) = (path.to_owned(), listing.digest());
-        let Listing { entries, metadata, archive, footprint } = listing;
+        let Listing { entries, metadata, archive, groups, footprint } = listing;
         let array_count = entries.len();
         let opened = Self {
             path,
@@ -131,6 +136,7 @@ impl Opened {
             metadata,
             array_count,
             footprint,
+            groups,
             archive,
             stamp,
             digest,
@@ -151,6 +157,10 @@ impl Opened {
     /// Checks that the headers still hold. Elements may have been written since, and more may have
     /// been added at the end.
     pub fn check(&self) -> Result<Stamp> {
+        // Each array of a store has metadata of its own, which is checked when its chunks are read.
+        if self.format == Format::Zarr {
+            return Ok(self.stamp);
+        }
         let now = Stamp::of(&self.file).map_err(|kind| kind.at(&self.path))?;
         let same_headers = || match Listing::read(&self.file, self.format, now.len, usize::MAX) {
             Ok(listing) => listing.digest() == self.digest,

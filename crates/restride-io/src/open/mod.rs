@@ -28,7 +28,8 @@ pub struct ArrayFile {
 
 impl ArrayFile {
     /// Opens a .npy, .npz or .safetensors file, whatever its extension, and checks that it holds
-    /// all the data that its headers promise. [`OpenOptions`] opens raw data.
+    /// all the data that its headers promise. A directory is a Zarr array or group, of version 2 or
+    /// 3. [`OpenOptions`] opens raw data.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         OpenOptions::new().open(path)
     }
@@ -38,12 +39,28 @@ impl ArrayFile {
         self.file.format
     }
 
+    /// Whether the file is one of named arrays, however many it has. Those in a Zarr group are named
+    /// by their paths, as in `levels/0`.
+    pub fn has_names(&self) -> bool {
+        if self.format() == Format::Zarr {
+            self.file.groups.is_some()
+        } else {
+            self.format().has_names()
+        }
+    }
+
+    /// The attributes of a Zarr group, as [`StoredArray::attributes`] has an array's.
+    pub fn attributes(&self) -> Option<&str> {
+        Some(&self.file.groups.as_ref()?.attributes[0].1.text)
+    }
+
     /// The arrays, in the file's order.
     pub fn arrays(&self) -> &[StoredArray] {
         &self.arrays
     }
 
-    /// The `__metadata__` of a .safetensors file. Other formats have none.
+    /// The `__metadata__` of a .safetensors file, or those attributes of a Zarr group that are
+    /// text. Other formats have none.
     pub fn metadata(&self) -> &BTreeMap<String, String> {
         &self.file.metadata
     }
@@ -56,6 +73,9 @@ impl ArrayFile {
 
     /// The array of this name or, without a name, the file's only array.
     pub fn array(&self, name: Option<&str>) -> Result<StoredArray> {
+        // Zarr writes a path from the root with a slash in front.
+        let name = name
+            .map(|name| if self.format() == Format::Zarr { name.trim_matches('/') } else { name });
         let array = names::find(&self.arrays, name).map_err(|kind| kind.at(&self.file.path))?;
         match &self.dtype {
             Some(dtype) if dtype != array.descr() => array.named(dtype),

@@ -1,12 +1,13 @@
 //! What a caller can say of a file that the file does not say itself.
 
 use std::fs::{self, File};
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::file::{self, Stamp};
 use super::{ArrayFile, Listing, Opened, StoredArray};
-use crate::{Descr, ErrorKind, Format, Result, raw};
+use crate::{Descr, ErrorKind, Format, Result, raw, zarr};
 
 /// How to open a file: as raw data, with a type for its opaque elements, or for writing.
 ///
@@ -74,7 +75,7 @@ impl OpenOptions {
     }
 
     /// Opens a file and reads its headers. A file with a signature is what that says, whatever its
-    /// extension. Any other is raw data.
+    /// extension. Any other is raw data. A directory is a Zarr store, whatever its name.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<ArrayFile> {
         let path = path.as_ref();
         let (opened, entries) = self.read(path).map_err(|kind| kind.at(path))?;
@@ -91,8 +92,12 @@ impl OpenOptions {
     }
 
     fn read(&self, path: &Path) -> Result<(Opened, Vec<super::Entry>), ErrorKind> {
+        let metadata = fs::metadata(path)?;
+        if metadata.is_dir() {
+            return self.read_store(path);
+        }
         // Opening a pipe would wait for a writer.
-        ErrorKind::unless_regular(&fs::metadata(path)?)?;
+        ErrorKind::unless_regular(&metadata)?;
         let file = File::options().read(true).write(self.writable).open(path)?;
         let stamp = Stamp::of(&file)?;
         let (format, listing) = match self.headers(path, &file, stamp.len)? {
@@ -104,6 +109,22 @@ impl OpenOptions {
             }
         };
         Ok(Opened::new(path, (file, self.writable), format, stamp, listing))
+    }
+
+    fn read_store(&self, path: &Path) -> Result<(Opened, Vec<super::Entry>), ErrorKind> {
+        if !zarr::is_store(path) {
+            let reason = "it is a directory, not a regular file, and has no zarr.json, .zarray or \
+                          .zgroup to make it a Zarr store";
+            return Err(io::Error::new(io::ErrorKind::IsADirectory, reason).into());
+        }
+        if self.shape.is_some() || self.offset.is_some() {
+            let reason =
+                "a Zarr store has its own shape; only raw data is given a shape or an offset";
+            return Err(ErrorKind::Unsupported(reason.to_owned()));
+        }
+        let (file, listing) = zarr::list(path, self.memory.unwrap_or(usize::MAX))?;
+        let stamp = Stamp::of(&file)?;
+        Ok(Opened::new(path, (file, false), Format::Zarr, stamp, listing))
     }
 
     /// The format and its headers, unless the file is to be read as raw data.

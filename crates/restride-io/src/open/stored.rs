@@ -7,7 +7,7 @@ use restride::{Chain, Order};
 
 use super::Opened;
 use crate::npz::Member;
-use crate::{Descr, Error, ErrorKind, FileView, Result};
+use crate::{Descr, Error, ErrorKind, FileView, Result, zarr};
 
 /// What the headers say of an array. The file was long enough for it when it was opened.
 #[derive(Clone, Debug)]
@@ -20,6 +20,7 @@ pub(crate) struct Entry {
     pub offset: u64,
     pub byte_len: u64,
     pub member: Option<Member>,
+    pub store: Option<Arc<zarr::Array>>,
 }
 
 /// An array that lies in an open file. Clones share the file.
@@ -62,17 +63,55 @@ impl StoredArray {
 
     /// Whether the elements are compressed in the file, and so cannot be mapped.
     pub fn is_compressed(&self) -> bool {
+        self.is_deflated() || self.store().is_some_and(|array| array.chunks.is_compressed())
+    }
+
+    /// The sides of a Zarr array's chunks, each of which is decoded as a whole.
+    pub fn chunks(&self) -> Option<&[usize]> {
+        self.store()?.sides.as_deref()
+    }
+
+    /// The sides of a Zarr array's shards, if it keeps many chunks in each file.
+    pub fn shards(&self) -> Option<&[usize]> {
+        self.store()?.shards.as_deref()
+    }
+
+    /// The names of a Zarr array's codecs, as version 3 has them, in the order of encoding.
+    pub fn codecs(&self) -> &[String] {
+        self.store().map_or(&[], |array| &array.codecs)
+    }
+
+    /// A name or none for each axis of a Zarr array. In version 2, these are xarray's.
+    pub fn dimension_names(&self) -> Option<&[Option<String>]> {
+        self.store()?.names.as_deref()
+    }
+
+    /// The attributes of a Zarr array, as the text of a JSON object. JSON has no number for what
+    /// Python writes as `NaN` or `Infinity`, so here those words are strings.
+    pub fn attributes(&self) -> Option<&str> {
+        Some(&self.store()?.attributes.text)
+    }
+
+    pub(crate) fn is_deflated(&self) -> bool {
         self.entry.member.is_some_and(|member| member.deflated)
     }
 
+    pub(crate) fn store(&self) -> Option<&zarr::Array> {
+        self.entry.store.as_deref()
+    }
+
     /// A view of the whole array. It reads nothing yet. It is an error if the elements have no
-    /// [`Descr::dtype`].
+    /// [`Descr::dtype`], or a codec that is not supported.
     pub fn view(&self) -> Result<FileView> {
-        Ok(FileView { stored: self.clone(), chain: self.chain()? })
+        Ok(FileView { stored: self.clone(), chain: self.chain()?, names: None })
     }
 
     pub(crate) fn chain(&self) -> Result<Chain> {
         let dtype = self.descr().addressable().map_err(|kind| self.fault(kind))?;
+        self.store()
+            .map(|array| array.chunks.chunking())
+            .transpose()
+            .map_err(|kind| self.fault(kind))?;
         Chain::new(dtype, self.shape(), self.order()).map_err(|error| self.fault(error))
     }
 

@@ -116,7 +116,8 @@ impl<'a> Contents<'a> {
         self
     }
 
-    /// The `__metadata__` of a .safetensors file. Other formats leave it out.
+    /// The `__metadata__` of a .safetensors file, or the attributes of a Zarr store's root that
+    /// are text. Other formats leave it out.
     pub fn metadata_mut(&mut self) -> &mut BTreeMap<String, String> {
         &mut self.metadata
     }

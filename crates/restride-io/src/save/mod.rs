@@ -15,7 +15,8 @@ use self::output::OutputFile;
 pub(crate) use self::part::Part;
 use crate::job::{Resources, resource_options};
 use crate::pending::IfExists;
-use crate::{Descr, Format, Result};
+use crate::zarr::Wishes;
+use crate::{Codec, Descr, Format, Result};
 
 /// How to save arrays. By default: in the format of the path's extension, in C order, and never
 /// over an existing file.
@@ -26,6 +27,7 @@ pub struct SaveOptions {
     name: Option<String>,
     descr: Option<Descr>,
     compress: Option<bool>,
+    wishes: Wishes,
     if_exists: IfExists,
     resources: Resources,
 }
@@ -49,7 +51,8 @@ impl SaveOptions {
     }
 
     /// The name for a lone array, in a format that has names. By default it is the stem of the
-    /// output's path.
+    /// output's path, but a Zarr store is then that array itself. With a name, the store is a group,
+    /// and if that exists the array is added to it.
     pub fn name(&mut self, name: impl Into<String>) -> &mut Self {
         self.name = Some(name.into());
         self
@@ -63,15 +66,40 @@ impl SaveOptions {
     }
 
     /// Whether to deflate the arrays of a .npz file. By default, just those are that were deflated
-    /// in the file that they come from.
+    /// in the file that they come from. For a Zarr store, it says whether the default
+    /// [`codec`](Self::codec) compresses.
     pub fn compress(&mut self, compress: bool) -> &mut Self {
         self.compress = Some(compress);
         self
     }
 
+    /// The sides of a Zarr array's chunks. `usize::MAX` stands for the whole axis. By default they
+    /// are the source's, moved with its axes, or else such that a chunk has up to 4 MiB.
+    ///
+    /// Among many arrays, this and [`shards`](Self::shards) leave out those that are saved as they are.
+    pub fn chunks(&mut self, sides: impl IntoIterator<Item = usize>) -> &mut Self {
+        self.wishes.chunks = Some(sides.into_iter().collect());
+        self
+    }
+
+    /// The sides of a Zarr array's shards: files that each hold a whole number of chunks.
+    /// `usize::MAX` stands for the whole axis. By default there are shards only if the source has
+    /// them and its chunks are kept.
+    pub fn shards(&mut self, sides: impl IntoIterator<Item = usize>) -> &mut Self {
+        self.wishes.shards = Some(sides.into_iter().collect());
+        self
+    }
+
+    /// The compression of a Zarr array. By default it is that of the store that the array comes
+    /// from, or else zstd.
+    pub fn codec(&mut self, codec: Codec) -> &mut Self {
+        self.wishes.codec = Some(codec);
+        self
+    }
+
     /// Whether to replace an existing file, which may be the one that is being read. The new file
     /// takes the old one's permissions and, as far as is allowed, its owner and group. A symbolic
-    /// link is followed.
+    /// link is followed. A Zarr store replaces only a Zarr array: no group, and no other directory.
     pub fn force(&mut self, force: bool) -> &mut Self {
         self.if_exists = if force { IfExists::Replace } else { IfExists::Fail };
         self

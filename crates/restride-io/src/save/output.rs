@@ -16,12 +16,14 @@ use crate::job::{Job, Size};
 use crate::open::{Opened, while_unchanged};
 use crate::pending::PendingFile;
 use crate::schedule::{self, Output};
+use crate::zarr::{NewStore, Root, Wishes};
 use crate::{Error, ErrorKind, Format, Result, budget, limits, npz, safetensors};
 
 pub(super) struct OutputFile<'a> {
     path: &'a Path,
     format: Format,
     options: &'a SaveOptions,
+    contents: &'a Contents<'a>,
     /// The bytes before the first part's elements, unless each part has a header of its own.
     header: Vec<u8>,
     parts: Vec<Part<'a>>,
@@ -46,7 +48,11 @@ impl<'a> OutputFile<'a> {
         let mut parts = Vec::with_capacity(contents.items.len());
         for (own, item) in &contents.items {
             let name = own.as_deref().unwrap_or(name);
-            let part = Part::new(name, item, format, options);
+            let wishes = match contents.items.len() == 1 || item.chain().is_some() {
+                true => options.wishes.clone(),
+                false => Wishes { codec: options.wishes.codec, ..Wishes::default() },
+            };
+            let part = Part::new(name, item, format, options, wishes);
             parts.push(part.map_err(|kind| kind.at(path).in_array(own.as_deref()))?);
         }
         let add = |sum: i64, part: &Part<'_>| sum.checked_add_unsigned(part.byte_len);
@@ -58,6 +64,11 @@ impl<'a> OutputFile<'a> {
             Format::Npy => parts[0].npy_header(),
             Format::Safetensors => safetensors::lay_out(&mut parts, &contents.metadata),
             Format::Npz | Format::Raw => Ok(Vec::new()),
+            Format::Zarr => {
+                let in_group = |_: &&Part<'_>| !matches!(root(contents, options), Root::Array);
+                NewStore::check(parts.iter().filter(in_group).map(|part| part.name))
+                    .map(|()| Vec::new())
+            }
         };
         let header = header.map_err(|kind| kind.at(path))?;
 
@@ -78,7 +89,7 @@ impl<'a> OutputFile<'a> {
         let default = || schedule::default_memory() + budget::counted(lists) + tables;
         let memory = options.resources.memory.unwrap_or_else(default);
         let held = lists + tables as u64;
-        Ok(Self { path, format, options, header, parts, others, inputs, memory, held })
+        Ok(Self { path, format, options, contents, header, parts, others, inputs, memory, held })
     }
 
     pub fn explain(&self) -> Result<String> {
@@ -90,7 +101,9 @@ impl<'a> OutputFile<'a> {
                         _ = writeln!(text, "array {}", Quoted(part.name));
                     }
                     let (descr, shape) = (&part.descr, part.shape);
-                    _ = write!(text, "{descr:.80}, shape {shape:?}\n{transfer}");
+                    let stored =
+                        part.array.as_ref().map_or(String::new(), |array| format!(", {array}"));
+                    _ = write!(text, "{descr:.80}, shape {shape:?}{stored}\n{transfer}");
                     if self.format == Format::Npz && !transfer.is_streamed() {
                         _ = writeln!(text, "read the member back for its CRC");
                     }
@@ -112,12 +125,11 @@ impl<'a> OutputFile<'a> {
             size.bytes = size.bytes.saturating_add(part.byte_len);
         }
         let failed = |kind: ErrorKind| kind.at(self.path);
-        let pending = PendingFile::create(self.path, self.options.if_exists).map_err(failed)?;
-        let mut job = Job::new(&self.options.resources, self.path, pending.folder(), size);
-        if !job.scratch.is_dir() {
-            let reason = "there is no such folder for scratch files".to_owned();
-            return Err(ErrorKind::Unsupported(reason).at(job.scratch));
+        if self.format == Format::Zarr {
+            return self.save_store(size);
         }
+        let pending = PendingFile::create(self.path, self.options.if_exists).map_err(failed)?;
+        let mut job = self.job(pending.folder(), size)?;
         while_unchanged(&self.inputs, || match self.format {
             Format::Npz => self.write_archive(pending.file(), &mut job),
             _ => self.write_flat(pending.file(), &mut job),
@@ -125,6 +137,40 @@ impl<'a> OutputFile<'a> {
         pending.file().sync_all().map_err(|error| failed(error.into()))?;
         job.finish()?;
         pending.commit().map_err(failed)
+    }
+
+    fn job<'j>(&'j self, folder: &'j Path, size: Size) -> Result<Job<'j>> {
+        let job = Job::new(&self.options.resources, self.path, folder, size);
+        if !job.scratch.is_dir() {
+            let reason = "there is no such folder for scratch files".to_owned();
+            return Err(ErrorKind::Unsupported(reason).at(job.scratch));
+        }
+        Ok(job)
+    }
+
+    fn save_store(&self, size: Size) -> Result<()> {
+        let (root, none) = (root(self.contents, self.options), Default::default());
+        // An array that is taken out of a group has attributes of its own.
+        let from_group = self.inputs.iter().any(|input| input.groups.is_some());
+        let strings = if from_group && !matches!(root, Root::Group(_)) {
+            &none
+        } else {
+            &self.contents.metadata
+        };
+        let store = NewStore::create(self.path, self.options.if_exists, root, strings);
+        let mut store = store.map_err(|kind| kind.at(self.path))?;
+        let folder = store.folder().to_owned();
+        let mut job = self.job(&folder, size)?;
+        while_unchanged(&self.inputs, || {
+            self.parts.iter().try_for_each(|part| {
+                let array = part.array.as_ref().expect("each part of a store has one");
+                store.add(part.name, array, &mut job, |sink, job| match self.plan(part)? {
+                    Way::Transfer(transfer) => transfer.run(Output::Chunks(sink), job),
+                    Way::Member(..) | Way::Files => unreachable!("its chunks are made"),
+                })
+            })
+        })?;
+        store.commit(&mut job)
     }
 
     /// The header, and then the parts end to end.
@@ -148,6 +194,7 @@ impl<'a> OutputFile<'a> {
                 Way::Member(stored, index) => {
                     writer.copy(&stored.file, index, Some(part.name), job)?;
                 }
+                Way::Files => unreachable!("only a store takes files"),
                 Way::Transfer(transfer) => {
                     let header = part.npy_header().map_err(|kind| self.fault(part, kind))?;
                     let method = match part.deflate {
@@ -182,6 +229,14 @@ impl<'a> OutputFile<'a> {
     }
 }
 
+fn root<'a>(contents: &'a Contents<'_>, options: &'a SaveOptions) -> Root<'a> {
+    match (&contents.items[..], &options.name) {
+        ([(None, _)], None) => Root::Array,
+        ([(None, _)], Some(name)) => Root::Holding(name),
+        _ => Root::Group(contents.whole.as_ref().and_then(|whole| whole.groups.as_ref())),
+    }
+}
+
 fn check_options(
     contents: &Contents<'_>,
     name: &str,
@@ -200,8 +255,11 @@ fn check_options(
         _ if format == Format::Safetensors && options.order == Order::F => {
             "a .safetensors file is always in C order".to_owned()
         }
-        _ if format != Format::Npz && options.compress == Some(true) => {
-            "only a .npz file can be compressed".to_owned()
+        _ if !matches!(format, Format::Npz | Format::Zarr) && options.compress == Some(true) => {
+            "only a .npz file or a Zarr store can be compressed".to_owned()
+        }
+        _ if format != Format::Zarr && options.wishes != Wishes::default() => {
+            "only a Zarr store has chunks, shards or a codec".to_owned()
         }
         _ => return Ok(()),
     };

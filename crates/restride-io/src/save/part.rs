@@ -6,6 +6,7 @@ use super::SaveOptions;
 use super::contents::{Item, Kind};
 use crate::schedule::OutputKind;
 use crate::transfer::{self, Origin, Transfer};
+use crate::zarr::{NewArray, Outline, Wishes};
 use crate::{Descr, ErrorKind, Format, StoredArray, npy, npz, safetensors};
 
 /// An array as the output will have it.
@@ -17,6 +18,8 @@ pub(crate) struct Part<'a> {
     order: Order,
     pub(super) deflate: bool,
     pub(super) item: &'a Item<'a>,
+    /// What it is in a Zarr store.
+    pub(super) array: Option<Box<NewArray>>,
 }
 
 /// How a part gets into the output.
@@ -24,6 +27,8 @@ pub(super) enum Way<'a> {
     Transfer(Box<Transfer<'a>>),
     /// A zip member is copied without being inflated or parsed.
     Member(&'a StoredArray, usize),
+    /// A Zarr array's files are copied without being decoded.
+    Files,
 }
 
 impl<'a> Part<'a> {
@@ -32,6 +37,7 @@ impl<'a> Part<'a> {
         item: &'a Item<'a>,
         format: Format,
         options: &SaveOptions,
+        wishes: Wishes,
     ) -> Result<Self, ErrorKind> {
         let chain = match &item.0 {
             Kind::Memory(view) => Ok(view.chain()),
@@ -51,9 +57,9 @@ impl<'a> Part<'a> {
                 (stored.descr().clone(), stored.shape(), stored.byte_len(), order)
             }
         };
-        let was_deflated = item.stored().is_some_and(StoredArray::is_compressed);
+        let was_deflated = item.stored().is_some_and(StoredArray::is_deflated);
         let deflate = format == Format::Npz && options.compress.unwrap_or(was_deflated);
-        let part = Self { name, descr, shape, byte_len, order, deflate, item };
+        let mut part = Self { name, descr, shape, byte_len, order, deflate, item, array: None };
         match format {
             Format::Npy | Format::Raw => _ = part.descr.addressable()?,
             Format::Npz => {
@@ -63,6 +69,12 @@ impl<'a> Part<'a> {
                 }
             }
             Format::Safetensors => safetensors::check(name, &part.descr)?,
+            Format::Zarr => {
+                let view = if let Kind::File(view) = &item.0 { Some(&**view) } else { None };
+                let (descr, stored, compress) = (&part.descr, item.stored(), options.compress);
+                let outline = Outline { descr, shape, order, stored, view, wishes, compress };
+                part.array = Some(NewArray::new(&outline)?.into());
+            }
         }
         Ok(part)
     }
@@ -75,6 +87,12 @@ impl<'a> Part<'a> {
     pub(super) fn plan(&self, format: Format, memory: usize) -> Result<Way<'a>, ErrorKind> {
         if let Some(member) = self.member().filter(|_| format == Format::Npz) {
             return Ok(member);
+        }
+        if let Some(array) = &self.array {
+            let Some(chunking) = array.chunking() else { return Ok(Way::Files) };
+            let transfer =
+                Transfer::new(self.origin(format)?, OutputKind::Chunks(chunking), memory)?;
+            return Ok(Way::Transfer(transfer.into()));
         }
         let origin = self.origin(format)?;
         // Writing a member in order gives its CRC for nothing. But a large one that is rearranged
@@ -102,6 +120,7 @@ impl<'a> Part<'a> {
             let chain = if self.order == Order::F { chain.transpose() } else { chain };
             wanted.map_or(Ok(chain.clone()), |dtype| chain.cast(dtype))
         };
+        let is_flat = |stored: &StoredArray| format != Format::Zarr && stored.store().is_none();
         Ok(match &self.item.0 {
             Kind::Memory(view) => {
                 let view = (**view).clone();
@@ -109,7 +128,9 @@ impl<'a> Part<'a> {
                 Origin::Memory(view.clone().cast(wanted.unwrap_or(view.dtype()))?)
             }
             Kind::File(view) => Origin::File(&view.stored, fit(view.chain.clone())?),
-            Kind::Stored(stored) if stored.order() == self.order && wanted == dtype => {
+            Kind::Stored(stored)
+                if is_flat(stored) && stored.order() == self.order && wanted == dtype =>
+            {
                 Origin::Bytes(stored, Chain::new(DType::U8, [self.byte_len as usize], Order::C)?)
             }
             Kind::Stored(stored) => {
@@ -129,6 +150,7 @@ impl Way<'_> {
             }
             Self::Transfer(transfer) => transfer.work(),
             Self::Member(stored, index) => stored.file.archive().stored_len(*index),
+            Self::Files => 0,
         }
     }
 }

@@ -4,22 +4,33 @@ use std::{fmt, io};
 
 use super::plan::Size;
 
-pub(super) type Result<T, E = Failure> = std::result::Result<T, E>;
+pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
 /// A failure, by the file that it concerns.
 #[derive(Debug)]
 pub(crate) enum Failure {
     /// Of the input. One that has shrunk gives [`io::ErrorKind::UnexpectedEof`].
     Read(io::Error),
+    /// A chunk of the input cannot be decoded, for this reason.
+    Damaged(String),
     Write(io::Error),
     Scratch(io::Error),
-    /// The chain's tables, or single elements, do not fit the budget.
+    /// The chain's tables, or single elements or chunks, do not fit the budget.
     Budget {
         needed: usize,
         given: usize,
     },
     Engine(restride::Error),
     Cancelled,
+}
+
+impl Failure {
+    /// The outcome of threads that stop each other. One that was stopped says only that it was
+    /// cancelled.
+    pub(super) fn first_cause(outcomes: impl IntoIterator<Item = Result<()>>) -> Result<()> {
+        let failures = outcomes.into_iter().filter_map(Result::err);
+        failures.min_by_key(|failure| matches!(failure, Self::Cancelled)).map_or(Ok(()), Err)
+    }
 }
 
 impl From<restride::Error> for Failure {
@@ -32,6 +43,7 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Read(error) | Self::Write(error) => error.fmt(f),
+            Self::Damaged(reason) => f.write_str(reason),
             Self::Scratch(error) => write!(f, "scratch file: {error}"),
             &Self::Budget { needed, given } => write!(
                 f,

@@ -28,6 +28,15 @@ impl Grid {
         Self { shape: shape.to_vec(), sides: shape.to_vec() }
     }
 
+    /// Boxes that are each one run, of up to `most` elements.
+    pub fn of_runs(shape: &[usize], mut most: usize) -> Self {
+        let mut grid = Self::whole(shape);
+        for side in grid.sides.iter_mut().rev() {
+            (*side, most) = (most.clamp(1, *side), most / *side);
+        }
+        grid
+    }
+
     /// The number of boxes along each axis.
     pub fn counts(&self) -> impl DoubleEndedIterator<Item = usize> + ExactSizeIterator {
         self.shape.iter().zip(&self.sides).map(|(len, &side)| len.div_ceil(side))
@@ -52,15 +61,15 @@ impl Grid {
         self.sides[self.cut_axes().next().unwrap_or(0)..].iter().product()
     }
 
-    /// This grid with one side of `eighths` eighths its length, or as long as the axis.
-    pub fn stretched(&self, axis: usize, eighths: usize) -> Self {
+    /// This grid with another side on one axis, but no longer than the axis.
+    pub fn with_side(&self, axis: usize, side: usize) -> Self {
         let mut grid = self.clone();
-        grid.sides[axis] = (self.sides[axis].saturating_mul(eighths) / 8).min(self.shape[axis]);
+        grid.sides[axis] = side.min(self.shape[axis]);
         grid
     }
 
     pub fn doubled(&self, axis: usize) -> Self {
-        self.stretched(axis, 16)
+        self.with_side(axis, self.sides[axis].saturating_mul(2))
     }
 
     /// The box that has the given number along each axis.
@@ -74,7 +83,12 @@ impl Grid {
 
     /// The boxes in row-major order.
     pub fn windows(&self) -> Windows {
-        Windows { grid: self.clone(), numbers: 0..self.count(), halves: Vec::new() }
+        Windows {
+            grid: self.clone(),
+            numbers: 0..self.count(),
+            halves: Vec::new(),
+            units: Vec::new(),
+        }
     }
 
     /// A box of each size, with the number of boxes that it stands for.
@@ -106,15 +120,24 @@ pub(super) struct Windows {
     grid: Grid,
     numbers: Range<usize>,
     halves: Vec<Window>,
+    units: Vec<usize>,
 }
 
 impl Windows {
-    /// Makes the halves of a window, of two elements or more, come next. They keep its elements
-    /// in row-major order.
+    /// Halves keep to multiples of these sides, until they are down to one such box.
+    pub fn in_units(self, units: &[usize]) -> Self {
+        Self { units: units.to_vec(), ..self }
+    }
+
+    /// Makes the halves of a window, of two elements or more, come next. Without units, they keep
+    /// its elements in row-major order.
     pub fn halve(&mut self, mut window: Window) {
-        let axis = window.iter().position(|range| range.len() > 1).expect("it has two elements");
+        let wider = |(axis, unit): &(usize, usize)| window[*axis].len() > *unit;
+        let elements = (0..window.len()).map(|axis| (axis, 1));
+        let mut cuts = self.units.iter().copied().enumerate().chain(elements);
+        let (axis, unit) = cuts.find(wider).expect("it has two elements");
         let mut second = window.clone();
-        window[axis].end -= window[axis].len() / 2;
+        window[axis].end = window[axis].start + window[axis].len().div_ceil(2 * unit) * unit;
         second[axis].start = window[axis].end;
         self.halves.extend([second, window]);
     }

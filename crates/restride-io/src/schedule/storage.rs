@@ -31,7 +31,7 @@ pub(crate) trait Storage: Sync {
 }
 
 impl dyn Storage + '_ {
-    pub(super) fn read_all(&self, mut buffer: &mut [u8], mut offset: u64) -> io::Result<()> {
+    pub(crate) fn read_all(&self, mut buffer: &mut [u8], mut offset: u64) -> io::Result<()> {
         while !buffer.is_empty() {
             let count = uninterrupted(|| self.read_at(buffer, offset))?;
             if count == 0 {
@@ -43,7 +43,7 @@ impl dyn Storage + '_ {
         Ok(())
     }
 
-    pub(super) fn write_all(&self, mut bytes: &[u8], mut offset: u64) -> io::Result<()> {
+    pub(crate) fn write_all(&self, mut bytes: &[u8], mut offset: u64) -> io::Result<()> {
         while !bytes.is_empty() {
             let count = uninterrupted(|| self.write_at(bytes, offset))?;
             if count == 0 {

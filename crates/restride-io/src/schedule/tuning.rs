@@ -1,5 +1,7 @@
 //! Every number that the scheduler is tuned by.
 
+use super::Chunking;
+
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
@@ -17,6 +19,11 @@ pub(super) struct Tuning {
     pub run: usize,
     /// The cost of planning a box and of handing it between threads.
     pub per_box: usize,
+    /// The cost of opening a chunk, and of planning the copy of its part of a box.
+    pub per_chunk: usize,
+    /// The cost of a byte that a codec decodes or encodes, as for zstd at its default level.
+    pub decode_byte: usize,
+    pub encode_byte: usize,
     /// The cost of a byte of buffer, which must be faulted in and delays the first write.
     pub buffer_byte: usize,
     /// A gap up to this long is read through. Devices read whole pages anyway.
@@ -37,6 +44,11 @@ pub(super) struct Tuning {
     pub overdraft: usize,
     /// Four threads of kernels outrun one that writes, and each has a stack under `ulimit -v`.
     pub threads: usize,
+    /// The work on chunks that is worth starting a thread for.
+    pub per_thread: usize,
+    /// Chunks that are not encoded go by this much, so that a piece is still in cache when it is
+    /// copied again, and threads can share a large chunk.
+    pub piece: usize,
 
     /// Longer requests are cut, so that a slow device does not delay a cancellation.
     pub longest_request: usize,
@@ -60,6 +72,9 @@ impl Tuning {
         scratch_byte: 3,
         run: 64,
         per_box: 256 * KIB,
+        per_chunk: 32 * KIB,
+        decode_byte: 6,
+        encode_byte: 12,
         buffer_byte: 2,
         gap: 4 * KIB,
 
@@ -70,6 +85,8 @@ impl Tuning {
         least_memory: 64 * KIB,
         overdraft: 16 * MIB,
         threads: 4,
+        per_thread: 512 * KIB,
+        piece: 2 * MIB,
 
         longest_request: 8 * MIB,
         page: 4 * KIB,
@@ -78,4 +95,9 @@ impl Tuning {
         widest_read: MIB,
         write_back: 512 * KIB,
     };
+
+    /// The gap to read through in chunks: one too short to hold a row of a chunk that is not needed.
+    pub fn gap_in(&self, source: &Chunking) -> usize {
+        self.gap.min(source.sides.last().map_or(0, |side| (side - 1) * source.width()))
+    }
 }

@@ -4,6 +4,8 @@ mod changes;
 mod maps;
 mod reading;
 mod saving;
+#[cfg(feature = "zarr")]
+mod stores;
 
 use std::path::{Path, PathBuf};
 
@@ -12,6 +14,18 @@ use restride_io::{ArrayFile, FileView, SaveOptions};
 use tempfile::TempDir;
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+#[cfg(not(feature = "zarr"))]
+#[test]
+fn without_the_feature_a_store_says_what_it_needs() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    std::fs::write(folder.path().join("zarr.json"), "{}")?;
+    let saved = SaveOptions::new().save(&counting(2, 2), folder.path().join("a.zarr"));
+    for error in [ArrayFile::open(&folder).unwrap_err(), saved.unwrap_err()] {
+        assert!(error.to_string().contains("feature `zarr`"), "{error}");
+    }
+    Ok(())
+}
 
 /// `arange(rows * columns)` as a matrix.
 fn counting(rows: usize, columns: usize) -> Array<u32> {

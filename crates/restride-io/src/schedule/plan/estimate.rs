@@ -2,7 +2,7 @@
 
 use restride::{Chain, RegionOptions};
 
-use super::{Buffers, Part, Runs, Traffic};
+use super::{Buffers, Crew, Part, Runs, Traffic};
 use crate::schedule::failure::Result;
 use crate::schedule::grid::{Grid, lens, volume};
 use crate::schedule::tuning::Tuning;
@@ -10,12 +10,15 @@ use crate::schedule::{InputKind, OutputKind};
 
 /// The job, apart from its chain.
 #[derive(Clone, Copy)]
-pub(super) struct Estimator {
-    pub from: InputKind,
-    pub to: OutputKind,
+pub(super) struct Estimator<'a> {
+    pub from: InputKind<'a>,
+    pub to: OutputKind<'a>,
     /// The bytes for buffers and lists.
     pub budget: usize,
     pub tuning: Tuning,
+    pub crew: Crew,
+    /// See [`Buffers::copies`].
+    pub copies: usize,
 }
 
 /// The regions of all of a grid's boxes.
@@ -23,8 +26,8 @@ pub(super) struct Estimator {
 pub(super) struct Needs {
     pub runs: Runs,
     /// The bytes to allow for one region, and for its lists.
-    bytes: usize,
-    lists: usize,
+    pub bytes: usize,
+    pub lists: usize,
 }
 
 impl Needs {
@@ -50,10 +53,18 @@ impl Needs {
     }
 }
 
-impl Estimator {
+impl Estimator<'_> {
     /// Whether a part keeps to the limits.
     pub fn allows(&self, part: &Part) -> bool {
         let Tuning { largest_box, largest_group, .. } = self.tuning;
+        // The kernels take a box of chunks a piece at a time, and each worker needs a chunk to decode.
+        let largest_box = match (self.from, self.to) {
+            (_, OutputKind::Chunks(_)) => usize::MAX,
+            (InputKind::Chunks(source), _) if source.is_whole() => {
+                largest_box.max(source.bytes().saturating_mul(self.crew.workers))
+            }
+            _ => largest_box,
+        };
         let in_group =
             part.groups.as_ref().map_or(1, |groups| groups.volume() / part.boxes.volume());
         part.buffers.total() <= self.budget
@@ -75,6 +86,8 @@ impl Estimator {
             (part.buffers.input, part.buffers.lists) = (needs.bytes, needs.lists);
             part.traffic.source = needs.runs;
             part.cost += needs.runs.cost(tuning.read);
+        } else if let InputKind::Chunks(source) = self.from {
+            self.loads_chunks(chain, source, &mut part)?;
         } else {
             part.cost += Needs::of(chain, &part.boxes, tuning.run, 0)?.runs.cost(tuning.run);
         }
@@ -91,7 +104,7 @@ impl Estimator {
         let mut part = self.stores(chain, boxes);
         let needs = Needs::of(chain, &part.boxes, 0, self.most_lists())?;
         part.buffers =
-            Buffers { input: needs.bytes, lists: needs.lists, copies: 2, ..part.buffers };
+            Buffers { input: needs.bytes, lists: needs.lists, copies: self.copies, ..part.buffers };
         part.traffic.scratch = needs.runs;
         part.cost += needs.runs.count as f64 * tuning.run as f64
             + needs.runs.bytes as f64 * tuning.scratch_byte as f64;
@@ -121,7 +134,8 @@ impl Estimator {
     }
 
     fn with_buffers_paid(&self, mut part: Part) -> Part {
-        part.cost += part.buffers.total() as f64 * self.tuning.buffer_byte as f64;
+        part.cost +=
+            (part.buffers.total() - part.buffers.crew) as f64 * self.tuning.buffer_byte as f64;
         part
     }
 
@@ -134,23 +148,34 @@ impl Estimator {
             runs.count += (volume(&window) / run * count) as u64;
         }
         let (output, request, written) = match self.to {
-            OutputKind::Memory => (0, self.tuning.run, Runs::default()),
+            // The kernels write short runs there too.
+            OutputKind::Memory | OutputKind::Chunks(_) => (0, self.tuning.run, Runs::default()),
             _ => (boxes.volume() * width, self.tuning.write, runs),
         };
-        Part {
+        let sink = self.to.chunking();
+        let (copies, crew) = (boxes.count().min(self.copies), self.crew_memory());
+        let mut part = Part {
             groups: None,
+            units: sink
+                .filter(|sink| sink.is_whole())
+                .map_or(Vec::new(), |sink| sink.sides.clone()),
+            crew: self.crew,
             width,
-            buffers: Buffers { output, copies: boxes.count().min(2), ..Buffers::default() },
+            buffers: Buffers { output, copies, crew, ..Buffers::default() },
             traffic: Traffic { output: written, ..Traffic::default() },
             revisit: None,
             cost: runs.cost(request) + boxes.count() as f64 * self.tuning.per_box as f64,
             boxes,
+        };
+        if let Some(sink) = sink {
+            self.stores_chunks(sink, &mut part);
         }
+        part
     }
 }
 
 impl Runs {
-    fn cost(self, request: usize) -> f64 {
+    pub(super) fn cost(self, request: usize) -> f64 {
         self.count as f64 * request as f64 + self.bytes as f64
     }
 }

@@ -1,37 +1,72 @@
 //! Schedules: plain data that says how a chain is cut into boxes.
 
+mod chunked;
 mod estimate;
 mod print;
+mod route;
 mod search;
 
 use std::ops::AddAssign;
 
-use restride::{Chain, DType, Order, RegionOptions};
+use restride::{Chain, Order, RegionOptions};
 
 use self::estimate::Estimator;
 pub(super) use self::print::Size;
 use super::failure::{Failure, Result};
-use super::grid::Grid;
+use super::grid::{Grid, Windows};
 use super::tuning::Tuning;
 use super::{InputKind, OutputKind};
 
 /// How one chain gets from its source to its destination within a memory budget.
 #[derive(Clone, Debug)]
 pub(crate) struct Schedule {
+    /// If set, the source goes to a scratch file first, and the parts read that.
+    pub(super) stage: Option<Box<Stage>>,
     /// One for the whole chain, or one for each of [`Chain::parts`]. An empty output has none.
     pub(super) parts: Vec<Part>,
-    /// If set, the parts go to a scratch file, and this then copies that to the stream.
+    /// If set, the parts go to a scratch file, and this then copies that to the output.
     pub(super) replay: Option<Part>,
     /// The bytes of the chain's own tables.
     pub(super) tables: usize,
     pub(super) tuning: Tuning,
 }
 
+/// The passes of a [`Schedule`], while they are being chosen.
+#[derive(Default)]
+struct Route {
+    stage: Option<Box<Stage>>,
+    parts: Vec<Part>,
+    replay: Option<Part>,
+    cost: f64,
+}
+
+/// A pass that decodes the rows of the source that a chain reaches.
+#[derive(Clone, Debug)]
+pub(super) struct Stage {
+    pub part: Part,
+    /// Selects those rows.
+    pub copy: Chain,
+    /// Makes the output from the scratch file, with its byte 0 at `offset`.
+    pub rest: Chain,
+    pub offset: u64,
+}
+
+/// The threads that work on chunks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Crew {
+    pub workers: usize,
+    /// The most bytes that one takes at a time of a chunk that is not encoded.
+    pub piece: usize,
+}
+
 /// A stretch of the output, and its boxes.
 #[derive(Clone, Debug)]
 pub(super) struct Part {
-    /// Over the part's [`Chain::natural_shape`].
+    /// Over the part's [`Chain::natural_shape`], or over a shape that shows the chunks' axes.
     pub boxes: Grid,
+    /// The sides of the output's chunks, if they are written whole.
+    pub units: Vec<usize>,
+    pub crew: Crew,
     /// If set, a first pass sorts the source of each group into the scratch file, box by box.
     pub groups: Option<Grid>,
     /// The bytes of an element of the output.
@@ -57,6 +92,10 @@ pub(super) struct Buffers {
     pub seams: usize,
     /// For the lists of one region.
     pub lists: usize,
+    /// For a region's runs, to sort them into chunks.
+    pub runs: usize,
+    /// For the chunks and the codecs of all workers.
+    pub crew: usize,
 }
 
 /// What a part moves. It is exact for strides, and otherwise estimated from a few boxes.
@@ -66,6 +105,9 @@ pub(super) struct Traffic {
     /// Written once and read once.
     pub scratch: Runs,
     pub output: Runs,
+    /// The chunks that go through a codec.
+    pub decoded: u64,
+    pub encoded: u64,
 }
 
 /// Contiguous stretches of a file, each of which takes a request.
@@ -90,30 +132,16 @@ impl Schedule {
     ) -> Result<Self> {
         let bytes = Chain::new(chain.dtype(), chain.shape(), Order::C)?.byte_range().len();
         let tables = chain.table_bytes();
-        let mut schedule = Self { parts: Vec::new(), replay: None, tables, tuning };
-        if bytes == 0 {
-            return Ok(schedule);
-        }
         // Tables that fill the budget would leave boxes too small to make headway.
         let floor = (memory / 8).min(tuning.overdraft / 4).max(tuning.least_memory);
         let budget = memory.saturating_sub(tables).max(floor);
-        let estimator = Estimator { from, to, budget, tuning };
-        schedule.parts = estimator.parts(chain)?;
-
-        let replayed = (bytes as f64) * tuning.scratch_byte as f64;
-        if to == OutputKind::Stream && cost(&schedule.parts) > replayed {
-            let parts = Estimator { to: OutputKind::File, ..estimator }.parts(chain)?;
-            let replay = Estimator { from: InputKind::File, ..estimator }.part(&Chain::new(
-                DType::U8,
-                [bytes],
-                Order::C,
-            )?)?;
-            if cost(&parts) + replay.cost + replayed < cost(&schedule.parts) {
-                (schedule.parts, schedule.replay) = (parts, Some(replay));
-            }
-        }
+        let crew = Crew { workers: 1, piece: tuning.piece };
+        let estimator = Estimator { from, to, budget, tuning, crew, copies: 2 };
+        let Route { stage, parts, replay, .. } =
+            if bytes == 0 { Route::default() } else { estimator.route(chain)? };
+        let schedule = Self { stage, parts, replay, tables, tuning };
         match schedule.memory() {
-            needed if needed > memory.saturating_add(tuning.overdraft) => {
+            needed if bytes > 0 && needed > memory.saturating_add(tuning.overdraft) => {
                 Err(Failure::Budget { needed, given: memory })
             }
             _ => Ok(schedule),
@@ -122,18 +150,34 @@ impl Schedule {
 
     /// What a run's progress adds up to: the output's bytes, once for each pass.
     pub fn work(&self) -> u64 {
-        self.parts.iter().chain(&self.replay).map(|part| part.bytes() * part.passes()).sum()
+        self.all().map(|part| part.bytes() * part.passes()).sum()
     }
 
     pub(super) fn passes(&self) -> u64 {
-        self.parts.iter().map(Part::passes).max().unwrap_or(0) + u64::from(self.replay.is_some())
+        let detours = u64::from(self.stage.is_some()) + u64::from(self.replay.is_some());
+        self.parts.iter().map(Part::passes).max().unwrap_or(0) + detours
     }
 
     /// The most bytes in tables and buffers at any time.
     pub(super) fn memory(&self) -> usize {
-        let buffers = self.parts.iter().chain(&self.replay).map(|part| part.buffers.total());
-        self.tables.saturating_add(buffers.max().unwrap_or(0))
+        self.tables.saturating_add(most_buffers(self.all()))
     }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &Part> {
+        self.stage.iter().map(|stage| &stage.part).chain(&self.parts).chain(&self.replay)
+    }
+}
+
+impl Route {
+    fn buffers(&self) -> usize {
+        most_buffers(
+            self.stage.iter().map(|stage| &stage.part).chain(&self.parts).chain(&self.replay),
+        )
+    }
+}
+
+fn most_buffers<'a>(parts: impl Iterator<Item = &'a Part>) -> usize {
+    parts.map(|part| part.buffers.total()).max().unwrap_or(0)
 }
 
 fn cost(parts: &[Part]) -> f64 {
@@ -154,6 +198,10 @@ impl Part {
         1 + u64::from(self.groups.is_some())
     }
 
+    pub fn windows(&self) -> Windows {
+        self.boxes.windows().in_units(&self.units)
+    }
+
     /// For regions that must keep to this part's buffers.
     pub fn options(&self) -> RegionOptions {
         RegionOptions::new().memory(self.buffers.lists)
@@ -166,7 +214,8 @@ impl Buffers {
 
     pub fn total(&self) -> usize {
         let boxes = self.input.saturating_add(self.output).saturating_mul(self.copies);
-        boxes.saturating_add(self.seams + Self::LISTS * self.lists)
+        let others = [self.seams, Self::LISTS * self.lists, self.runs, self.crew];
+        others.into_iter().fold(boxes, usize::saturating_add)
     }
 }
 

@@ -50,7 +50,9 @@ impl fmt::Display for Schedule {
         }
         writeln!(f)?;
         let written = if self.replay.is_some() { "to scratch" } else { "write" };
-        self.parts.iter().try_for_each(|part| part.print(f, ["read", written]))?;
+        let read = if self.stage.is_some() { "from scratch" } else { "read" };
+        self.stage.iter().try_for_each(|stage| stage.part.print(f, ["read", "to scratch"]))?;
+        self.parts.iter().try_for_each(|part| part.print(f, [read, written]))?;
         self.replay.iter().try_for_each(|part| part.print(f, ["from scratch", "write"]))
     }
 }
@@ -68,6 +70,11 @@ impl Part {
         [(read, traffic.source), ("via scratch", traffic.scratch), (write, traffic.output)]
             .into_iter()
             .filter(|(_, runs)| runs.count > 0)
-            .try_for_each(|(name, runs)| writeln!(f, "  {name} {runs}"))
+            .try_for_each(|(name, runs)| writeln!(f, "  {name} {runs}"))?;
+        let threads = Count(self.crew.workers as u64, ["thread", "threads"]);
+        let coded = [("decode", traffic.decoded), ("encode", traffic.encoded)];
+        coded.into_iter().filter(|&(_, count)| count > 0).try_for_each(|(verb, count)| {
+            writeln!(f, "  {verb} {} on {threads}", Count(count, ["chunk", "chunks"]))
+        })
     }
 }

@@ -53,7 +53,7 @@ pub(super) struct ViewLoader<'a> {
 impl<'a> ViewLoader<'a> {
     pub fn new(view: &DynView<'a>, part: &Part) -> Result<Self> {
         let view = view.clone().reshape(part.boxes.shape.iter().copied())?;
-        Ok(Self { view, windows: part.boxes.windows() })
+        Ok(Self { view, windows: part.windows() })
     }
 }
 
@@ -74,12 +74,7 @@ pub(super) struct FileLoader<'a> {
 
 impl<'a> FileLoader<'a> {
     pub fn new(reader: Reader<'a>, chain: Chain, part: &Part, tuning: &Tuning) -> Self {
-        Self {
-            reader,
-            chain,
-            options: part.options().gap(tuning.gap),
-            windows: part.boxes.windows(),
-        }
+        Self { reader, chain, options: part.options().gap(tuning.gap), windows: part.windows() }
     }
 }
 

@@ -1,25 +1,31 @@
 //! Running a schedule: a loader and a storer for each part, and the pipeline between them.
 
 mod buffer;
+mod crew;
+mod gather;
 mod load;
 mod pipeline;
 mod read;
+mod scatter;
 mod sort;
 mod store;
 mod watch;
 
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::{io, thread};
+use std::{io, slice, thread};
 
 use restride::{Chain, DType, DynViewMut, Order};
 
+use self::gather::ChunkLoader;
 use self::load::{FileLoader, Loader, ViewLoader};
 use self::pipeline::Target;
 use self::read::Reader;
+use self::scatter::ChunkStorer;
 use self::sort::SortingLoader;
 use self::store::{FileStorer, Place, StreamStorer, WriteBack};
 use self::watch::{Pulse, Watch};
+use super::chunks::{ScratchChunks, source_order};
 use super::failure::{Failure, Result};
 use super::plan::{Part, Schedule};
 use super::storage::Storage;
@@ -63,33 +69,45 @@ impl Schedule {
             |wanted: bool| wanted.then(create_scratch).transpose().map_err(Failure::Scratch);
         let sorted = create_if(self.parts.iter().any(|part| part.groups.is_some()))?;
         let replayed = create_if(self.replay.is_some())?;
+        let staged = create_if(self.stage.is_some())?;
         let mut watch = Watch::new(progress);
         let mut job = Job { schedule: self, sorted: sorted.as_deref(), watch: &mut watch };
 
         restride::with_threads(restride::threads().min(self.tuning.threads), || {
-            let (Some(replay), Some(file)) = (&self.replay, replayed.as_deref()) else {
-                return job.parts(&self.parts, &input, &mut output, Lasts::Yes);
+            let (Some(stage), Some(file)) = (&self.stage, staged.as_deref()) else {
+                return job.replayed(&input, &mut output, replayed.as_deref());
             };
-            job.parts(&self.parts, &input, &mut Output::File { file, offset: 0 }, Lasts::No)
-                .map_err(|failure| {
-                    if let Failure::Write(e) = failure { Failure::Scratch(e) } else { failure }
-                })?;
-            let chain = &Chain::new(DType::U8, [replay.size()], Order::C)?;
-            let input = Input::File { file, offset: 0, chain };
-            job.parts(std::slice::from_ref(replay), &input, &mut output, Lasts::Yes).map_err(
-                |failure| {
-                    if let Failure::Read(e) = failure { Failure::Scratch(e) } else { failure }
-                },
-            )
+            let input = input.with_chain(&stage.copy);
+            let scratch = &mut Output::File { file, offset: 0 };
+            job.parts(slice::from_ref(&stage.part), &input, scratch, Lasts::No)
+                .map_err(wrote_scratch)?;
+            let input = Input::File { file, offset: stage.offset, chain: &stage.rest };
+            job.replayed(&input, &mut output, replayed.as_deref()).map_err(read_scratch)
         })?;
         watch.report()
     }
 }
 
-impl Input<'_> {
+fn wrote_scratch(failure: Failure) -> Failure {
+    if let Failure::Write(error) = failure { Failure::Scratch(error) } else { failure }
+}
+
+fn read_scratch(failure: Failure) -> Failure {
+    if let Failure::Read(error) = failure { Failure::Scratch(error) } else { failure }
+}
+
+impl<'a> Input<'a> {
+    fn with_chain(&self, chain: &'a Chain) -> Self {
+        match *self {
+            Self::File { file, offset, .. } => Self::File { file, offset, chain },
+            Self::Chunks { store, .. } => Self::Chunks { store, chain },
+            Self::Memory(_) => unreachable!("a source in memory needs no scratch"),
+        }
+    }
+
     fn chain(&self) -> &Chain {
         match self {
-            Self::File { chain, .. } => chain,
+            Self::File { chain, .. } | Self::Chunks { chain, .. } => chain,
             Self::Memory(view) => view.chain(),
         }
     }
@@ -104,6 +122,32 @@ struct Job<'a, 'p> {
 }
 
 impl<'a> Job<'a, '_> {
+    /// Runs the parts, by way of a scratch file if the schedule has a replay.
+    fn replayed(
+        &mut self,
+        input: &Input<'_>,
+        output: &mut Output<'_>,
+        scratch: Option<&dyn Storage>,
+    ) -> Result<()> {
+        let Schedule { parts, replay, .. } = self.schedule;
+        let (Some(replay), Some(file)) = (replay, scratch) else {
+            return self.parts(parts, input, output, Lasts::Yes);
+        };
+        if let Output::Chunks(sink) = output {
+            let order = source_order(input.chain());
+            let store = &ScratchChunks::new(file, sink.chunking(), &order);
+            let [there, back] = &ScratchChunks::chains(input.chain(), &order)?;
+            self.parts(parts, &input.with_chain(there), &mut Output::Chunks(store), Lasts::No)?;
+            let input = Input::Chunks { store, chain: back };
+            return self.parts(slice::from_ref(replay), &input, output, Lasts::Yes);
+        }
+        self.parts(parts, input, &mut Output::File { file, offset: 0 }, Lasts::No)
+            .map_err(wrote_scratch)?;
+        let chain = &Chain::new(DType::U8, [replay.size()], Order::C)?;
+        let input = Input::File { file, offset: 0, chain };
+        self.parts(slice::from_ref(replay), &input, output, Lasts::Yes).map_err(read_scratch)
+    }
+
     fn parts(
         &mut self,
         parts: &[Part],
@@ -136,6 +180,10 @@ impl<'a> Job<'a, '_> {
                     let storer = &mut StreamStorer { writer: &mut **writer, width: part.width };
                     pipeline::run(part, loader, Target::Storer(storer), self.watch)?;
                 }
+                Output::Chunks(sink) => {
+                    let storer = ChunkStorer::new(*sink, part, tuning);
+                    pipeline::run(part, loader, Target::Chunks(storer), self.watch)?;
+                }
                 Output::Memory(view) => {
                     let view = DynViewMut::of(view).flat(first..first + part.size())?;
                     pipeline::run(part, loader, Target::View(view.reshape(shape())?), self.watch)?;
@@ -158,6 +206,7 @@ impl<'a> Job<'a, '_> {
         let tuning = &self.schedule.tuning;
         Ok(match *input {
             Input::Memory(view) => Box::new(ViewLoader::new(view, part)?),
+            Input::Chunks { store, .. } => Box::new(ChunkLoader::new(store, chain, part, tuning)),
             Input::File { file, offset, .. } => {
                 let reader = Reader::new(file, offset, &chain, part, tuning);
                 match part.groups.as_ref().zip(self.sorted) {

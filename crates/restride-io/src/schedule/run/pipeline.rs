@@ -10,6 +10,7 @@ use restride::{Chain, DynView, DynViewMut, Order};
 
 use super::buffer::Buffer;
 use super::load::{Loaded, Loader, Source};
+use super::scatter::ChunkStorer;
 use super::store::Storer;
 use super::watch::{Pulse, Relay, Relayed, receive, spawn};
 use crate::schedule::failure::{Failure, Result};
@@ -23,6 +24,8 @@ pub(super) enum Target<'a> {
     Storer(&'a mut dyn Storer),
     /// Straight to its place in a view of the part's shape.
     View(DynViewMut<'a>),
+    /// Chunk by chunk.
+    Chunks(ChunkStorer<'a>),
 }
 
 pub(super) fn run<'i>(
@@ -31,22 +34,22 @@ pub(super) fn run<'i>(
     target: Target<'_>,
     watch: &mut dyn Pulse,
 ) -> Result<()> {
-    let (storer, view) = match target {
+    let (storer, direct) = match target {
         Target::Storer(storer) => (Some(storer), None),
-        Target::View(view) => (None, Some(view)),
+        direct => (None, Some(direct)),
     };
     let room = storer.as_ref().map_or(0, |storer| storer.room());
     let pair =
         |_| Ok([Buffer::new(0, part.buffers.input)?, Buffer::new(room, part.buffers.output)?]);
     // These come before any thread, whose heap could take the address space that they need.
     let mut buffers = (0..part.buffers.copies).map(pair).collect::<Result<Vec<_>>>()?;
-    let mut kernels = Kernels { view };
+    let mut kernels = Kernels { direct };
     let bytes = |window: &Window| (volume(window) * part.width) as u64;
 
     if let [[input, output]] = &mut buffers[..] {
         let mut storer = storer;
         while let Some(loaded) = loader.load(input.bytes(), watch)? {
-            let window = kernels.run(loaded, input, output)?;
+            let window = kernels.run(loaded, input, output, watch)?;
             storer.iter_mut().try_for_each(|storer| storer.store(&window, output, watch))?;
             watch.pulse(bytes(&window))?;
         }
@@ -86,10 +89,7 @@ pub(super) fn run<'i>(
         })?;
         let outcome = kernels.serve((to_load, loaded), (to_store, stored), &mut watch);
         drop(watch);
-        // A stage that another one stopped says only that it was cancelled.
-        let outcomes = [outcome, join(loading), join(storing)];
-        let failures = outcomes.into_iter().filter_map(Result::err);
-        failures.min_by_key(|failure| matches!(failure, Failure::Cancelled)).map_or(Ok(()), Err)
+        Failure::first_cause([outcome, join(loading), join(storing)])
     })
 }
 
@@ -111,7 +111,8 @@ fn join(stage: ScopedJoinHandle<'_, Result<()>>) -> Result<()> {
 
 /// The middle stage.
 struct Kernels<'a> {
-    view: Option<DynViewMut<'a>>,
+    /// The target, unless a storer takes the output from a buffer.
+    direct: Option<Target<'a>>,
 }
 
 impl Kernels<'_> {
@@ -120,18 +121,22 @@ impl Kernels<'_> {
         loaded: Loaded<'_>,
         input: &mut Buffer,
         output: &mut Buffer,
+        pulse: &mut dyn Pulse,
     ) -> Result<Window> {
         let source = match loaded.source {
             Source::Packed(chain) => DynView::new(input.bytes(), chain)?,
             Source::View(view) => view,
         };
-        source.copy_into(&mut match &mut self.view {
-            Some(view) => DynViewMut::of(view).index(key(&loaded.window))?,
-            None => {
-                let packed = Chain::new(source.dtype(), source.shape(), Order::C)?;
-                DynViewMut::new(output.bytes(), packed)?
+        match &mut self.direct {
+            Some(Target::Chunks(storer)) => storer.store(&loaded.window, &source, pulse)?,
+            Some(Target::View(view)) => {
+                source.copy_into(&mut DynViewMut::of(view).index(key(&loaded.window))?)?;
             }
-        })?;
+            Some(Target::Storer(_)) | None => {
+                let packed = Chain::new(source.dtype(), source.shape(), Order::C)?;
+                source.copy_into(&mut DynViewMut::new(output.bytes(), packed)?)?;
+            }
+        }
         Ok(loaded.window)
     }
 
@@ -144,7 +149,7 @@ impl Kernels<'_> {
     ) -> Result<()> {
         while let Some((next, mut input)) = receive(&loaded, watch)? {
             let Some(mut output) = receive(&stored, watch)? else { break };
-            let window = self.run(next, &mut input, &mut output)?;
+            let window = self.run(next, &mut input, &mut output, watch)?;
             pass(&to_load, input);
             pass(&to_store, (window, output));
         }

@@ -98,7 +98,7 @@ impl<'a> SortingLoader<'a> {
     fn list(&self, group: &mut Group, most: usize, pulse: &mut dyn Pulse) -> Result<u64> {
         let shape = lens(&group.window);
         let sides = self.part.boxes.sides.iter().zip(&shape).map(|(&a, &b)| a.min(b)).collect();
-        let mut windows = Grid { shape, sides }.windows();
+        let mut windows = Grid { shape, sides }.windows().in_units(&self.part.units);
         let (mut listed, mut packed, mut work) = (0, 0, 0);
         let options = self.part.options();
         while let Some((window, region)) = next_region(&mut windows, &group.chain, options, most)? {

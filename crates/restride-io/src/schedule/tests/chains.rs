@@ -12,12 +12,12 @@ use crate::schedule::{InputKind, OutputKind, Schedule, grid};
 
 const LARGEST: usize = 12_000;
 
-fn cases(default: u64) -> impl Iterator<Item = Rng> {
+pub(super) fn cases(default: u64) -> impl Iterator<Item = Rng> {
     let count = std::env::var("SCHEDULE_CASES").map_or(default, |count| count.parse().unwrap());
     (0..count).map(Rng::with_seed)
 }
 
-fn pick<T: Clone>(choices: &[T], rng: &mut Rng) -> T {
+pub(super) fn pick<T: Clone>(choices: &[T], rng: &mut Rng) -> T {
     choices[rng.usize(..choices.len())].clone()
 }
 
@@ -61,7 +61,7 @@ fn mask(len: usize, rng: &mut Rng) -> Index {
 }
 
 /// A step of any kind, on a chain that has axes and elements. It may be refused.
-fn step(chain: Chain, rng: &mut Rng) -> Result<Chain> {
+pub(super) fn step(chain: Chain, rng: &mut Rng) -> Result<Chain> {
     let (shape, size) = (chain.shape().to_vec(), chain.size());
     let [axis, other] = [(); 2].map(|()| rng.usize(..shape.len()));
     let len = shape[axis];

@@ -1,6 +1,7 @@
 //! Schedules, run on a pretended device that keeps a log of every request.
 
 mod chains;
+mod chunks;
 mod device;
 mod faults;
 mod plans;
@@ -51,7 +52,7 @@ fn expected(view: &DynView<'_>) -> Vec<u8> {
 /// The devices of a run.
 struct Devices {
     input: Device,
-    scratch: [Device; 2],
+    scratch: [Device; 3],
     output: Device,
 }
 
@@ -101,6 +102,7 @@ impl Devices {
                 assert_eq!(file.drain(..HEADER).as_slice(), [0xaa; HEADER]);
                 file
             }
+            OutputKind::Chunks(_) => unreachable!("`chunks` has checks of its own"),
             OutputKind::Stream => {
                 run(Output::Stream(&mut bytes));
                 bytes

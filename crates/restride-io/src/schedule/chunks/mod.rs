@@ -1,0 +1,118 @@
+//! Arrays that are kept in chunks, and which of them a region needs.
+//!
+//! To a chain, such an array is packed in row-major order like any other. Only the loader and the
+//! storer know better.
+
+mod blocks;
+mod scratch;
+mod selection;
+mod trace;
+
+use std::ops::Range;
+
+pub(super) use self::blocks::{Block, RunList};
+pub(super) use self::scratch::ScratchChunks;
+pub(super) use self::selection::{Progression, Selection};
+pub(crate) use self::trace::courses;
+pub(super) use self::trace::{source_order, split_shape};
+use super::failure::Result;
+
+/// What a plan knows of an array's chunks. Those at the edges are stored at full size.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Chunking {
+    pub shape: Vec<usize>,
+    pub sides: Vec<usize>,
+    /// The bytes between neighbours along each axis of a decoded chunk.
+    pub strides: Vec<usize>,
+    /// One element, which stands for all of a missing chunk and pads those at the edges.
+    pub fill: Vec<u8>,
+    pub access: Access,
+}
+
+/// How much of a chunk is read or written at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Access {
+    /// Any range of its bytes.
+    Partial,
+    /// All of it, through a codec that takes this many bytes beside the decoded chunk.
+    Whole { workspace: usize },
+}
+
+impl Chunking {
+    /// Chunks in row-major order.
+    pub fn new(shape: &[usize], sides: &[usize], fill: Vec<u8>, access: Access) -> Self {
+        let strides = packed_strides(sides, fill.len());
+        Self { shape: shape.to_vec(), sides: sides.to_vec(), strides, fill, access }
+    }
+
+    /// The bytes of an element.
+    pub fn width(&self) -> usize {
+        self.fill.len()
+    }
+
+    /// The bytes of a decoded chunk.
+    pub fn bytes(&self) -> usize {
+        self.sides.iter().product::<usize>() * self.width()
+    }
+
+    /// The number of chunks along each axis.
+    pub fn counts(&self) -> impl Iterator<Item = usize> {
+        self.shape.iter().zip(&self.sides).map(|(len, &side)| len.div_ceil(side))
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.access != Access::Partial
+    }
+
+    /// The bytes of a thread's buffer, if parts of a chunk go by `piece` bytes.
+    pub(super) fn buffer(&self, piece: usize) -> usize {
+        if self.is_whole() { self.bytes() } else { self.bytes().min(piece.max(self.width())) }
+    }
+
+    /// All that a thread takes.
+    pub(super) fn memory(&self, piece: usize) -> usize {
+        match self.access {
+            Access::Partial => self.buffer(piece),
+            Access::Whole { workspace } => self.bytes().saturating_add(workspace),
+        }
+    }
+}
+
+/// The strides of a shape in row-major order.
+pub(crate) fn packed_strides(shape: &[usize], width: usize) -> Vec<usize> {
+    let mut strides = vec![width; shape.len()];
+    for axis in (1..shape.len()).rev() {
+        strides[axis - 1] = strides[axis].saturating_mul(shape[axis]);
+    }
+    strides
+}
+
+/// Chunks to read.
+pub(crate) trait ChunkSource: Sync {
+    fn chunking(&self) -> &Chunking;
+
+    /// A reader for one thread.
+    fn reader(&self) -> Box<dyn ChunkReader + '_>;
+}
+
+pub(crate) trait ChunkReader: Send {
+    /// Reads a decoded chunk's bytes from `at` on, as its [`Access`] allows. Returns whether the
+    /// chunk exists.
+    fn read(&mut self, chunk: &[usize], at: usize, bytes: &mut [u8]) -> Result<bool>;
+}
+
+/// Chunks to write, in row-major order. Each of their bytes is written once.
+pub(crate) trait ChunkSink: Sync {
+    fn chunking(&self) -> &Chunking;
+
+    /// A writer for one thread.
+    fn writer(&self) -> Box<dyn ChunkWriter + '_>;
+}
+
+pub(crate) trait ChunkWriter: Send {
+    /// Writes a decoded chunk's bytes from `at` on, as its [`Access`] allows.
+    fn write(&mut self, chunk: &[usize], at: usize, bytes: &[u8]) -> Result<()>;
+
+    /// A hint that these bytes of the chunk that was written last can go to the device.
+    fn write_back(&mut self, _range: Range<usize>) {}
+}

@@ -1,0 +1,87 @@
+//! Zarr stores: versions 2 and 3 are read, and version 3 is written.
+//!
+//! What a store says of an array is plain data here, with or without the feature `zarr`. Only
+//! `store` reads and writes one.
+
+mod axes;
+mod codec;
+#[cfg_attr(not(feature = "zarr"), path = "absent.rs")]
+mod store;
+
+use std::path::Path;
+
+use serde_json::{Map, Value};
+
+pub use self::codec::Codec;
+pub(crate) use self::store::{Chunks, NewArray, NewStore, list};
+use crate::Descr;
+
+/// A store's root has one of these files. The first that is there counts.
+const METADATA_FILES: [&str; 3] = ["zarr.json", ".zarray", ".zgroup"];
+
+pub(crate) fn is_store(folder: &Path) -> bool {
+    METADATA_FILES.iter().any(|name| folder.join(name).is_file())
+}
+
+/// A name or none for each axis.
+pub(crate) type Names = Vec<Option<String>>;
+
+/// The user's attributes of an array or a group.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Attributes {
+    pub values: Map<String, Value>,
+    /// As strict JSON.
+    pub text: String,
+}
+
+/// An array in a store.
+#[derive(Debug)]
+pub(crate) struct Array {
+    /// There are none if the chunks are not a regular grid.
+    pub sides: Option<Vec<usize>>,
+    pub shards: Option<Vec<usize>>,
+    pub codecs: Vec<String>,
+    pub names: Option<Names>,
+    pub attributes: Attributes,
+    pub chunks: Chunks,
+}
+
+/// The groups of a store whose root is one.
+#[derive(Debug, Default)]
+pub(crate) struct Groups {
+    /// By path. The root's is empty, and comes first.
+    pub attributes: Vec<(String, Attributes)>,
+    /// Whether the root repeats the metadata of all that it holds.
+    pub consolidated: bool,
+}
+
+/// What the caller asks of an array that is written.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Wishes {
+    pub chunks: Option<Vec<usize>>,
+    pub shards: Option<Vec<usize>>,
+    pub codec: Option<Codec>,
+}
+
+/// An array that is about to be written.
+pub(crate) struct Outline<'a> {
+    pub descr: &'a Descr,
+    pub shape: &'a [usize],
+    pub order: restride::Order,
+    /// What it is made from, if that is in a file.
+    pub stored: Option<&'a crate::StoredArray>,
+    /// There is none for an array that is saved as it is.
+    pub view: Option<&'a crate::FileView>,
+    pub wishes: Wishes,
+    pub compress: Option<bool>,
+}
+
+/// What a new store's root is.
+#[derive(Clone, Copy)]
+pub(crate) enum Root<'a> {
+    Array,
+    /// A group with one array, at this path. If the group exists, the array joins it.
+    Holding(&'a str),
+    /// A group, with the groups and attributes of this store.
+    Group(Option<&'a Groups>),
+}

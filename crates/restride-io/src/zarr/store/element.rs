@@ -1,0 +1,200 @@
+//! Zarr's data types and fill values.
+//!
+//! Beside the numbers, these are the types of fixed size that zarr-python and TensorStore write.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use restride::{Chain, DType, DynView, DynViewMut, Order};
+use serde_json::{Value, json};
+use zarrs::array::{DataType, FillValue};
+
+use super::json::{Object, named, unmarked};
+use super::library;
+use crate::Descr;
+
+/// The attribute with which xarray marks missing data.
+pub(super) const MISSING: &str = "_FillValue";
+
+const NUMBERS: [&str; 15] = [
+    "bool",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "float16",
+    "bfloat16",
+    "float32",
+    "float64",
+    "complex64",
+    "complex128",
+];
+/// NumPy's letter for each, and the bytes for each that it counts.
+const SIZED: [(&str, char, u64); 3] =
+    [("fixed_length_utf32", 'U', 4), ("null_terminated_bytes", 'S', 1), ("raw_bytes", 'V', 1)];
+const TIMES: [(&str, char); 2] = [("numpy.datetime64", 'M'), ("numpy.timedelta64", 'm')];
+
+/// The elements of a data type, if they have one size.
+pub(super) fn descr(data_type: &Value, big_endian: bool) -> Option<Descr> {
+    let (name, given) = named(data_type);
+    if NUMBERS.contains(&name) {
+        let dtype: DType = name.parse().ok()?;
+        return Some(if big_endian { dtype.big_endian() } else { dtype.little_endian() }.into());
+    }
+    let order = if big_endian { '>' } else { '<' };
+    let code = if let Some((_, letter, bytes)) = SIZED.iter().find(|known| known.0 == name) {
+        let order = if *bytes == 1 { '|' } else { order };
+        format!("{order}{letter}{}", given["length_bytes"].as_u64()? / bytes)
+    } else if let Some((_, letter)) = TIMES.iter().find(|known| known.0 == name) {
+        match (given["unit"].as_str()?.replace('μ', "u").as_str(), given["scale_factor"].as_u64()?)
+        {
+            ("generic", _) => format!("{order}{letter}8"),
+            (unit, 1) => format!("{order}{letter}8[{unit}]"),
+            (unit, scale) => format!("{order}{letter}8[{scale}{unit}]"),
+        }
+    } else if name.starts_with("float8_") {
+        name.to_owned()
+    } else {
+        format!("|V{}", name.strip_prefix('r')?.parse::<u64>().ok().filter(|n| n % 8 == 0)? / 8)
+    };
+    code.parse().ok().filter(|descr: &Descr| descr.dtype().is_some_and(|dtype| dtype.size() > 0))
+}
+
+/// The data type of some elements, whatever their byte order.
+pub(super) fn data_type(descr: &Descr) -> Option<Value> {
+    let (dtype, text) = (descr.dtype().filter(|dtype| dtype.size() > 0)?, descr.to_string());
+    if !dtype.is_opaque() {
+        return Some(dtype.native().to_string().into());
+    }
+    if text.starts_with("float8_") {
+        return Some(text.into());
+    }
+    let code = text.trim_start_matches(['<', '>', '=', '|']);
+    if let Some((name, ..)) = SIZED.iter().find(|known| code.starts_with(known.1)) {
+        return Some(json!({"name": name, "configuration": {"length_bytes": dtype.size()}}));
+    }
+    let (name, _) = TIMES.iter().find(|known| code.starts_with(known.1))?;
+    let step = code.split_once('[').map_or("generic", |(_, step)| step.trim_end_matches(']'));
+    let unit = step.trim_start_matches(|c: char| c.is_ascii_digit());
+    let scale: u64 = step[..step.len() - unit.len()].parse().unwrap_or(1);
+    Some(json!({"name": name, "configuration": {"unit": unit, "scale_factor": scale}}))
+}
+
+pub(super) fn is_big_endian(descr: &Descr) -> bool {
+    match descr.dtype() {
+        Some(dtype) if !dtype.is_opaque() => dtype != dtype.little_endian(),
+        _ => descr.to_string().starts_with('>'),
+    }
+}
+
+pub(super) fn library_type(data_type: &Value) -> Option<DataType> {
+    DataType::from_metadata(&library::metadata(data_type)?).ok()
+}
+
+/// The bytes of a fill value. Version 2 may have none, for which readers take zeros.
+pub(super) fn fill_bytes(fill: &Value, descr: &Descr) -> Option<Vec<u8>> {
+    let (dtype, data_type) = (descr.dtype()?, data_type(descr)?);
+    if fill.is_null() || fill.as_f64().is_some_and(|number| number.to_bits() == 0) {
+        return Some(vec![0; dtype.size()]);
+    }
+    if !dtype.is_opaque() {
+        let fill = serde_json::from_value(lenient(fill, dtype)).ok()?;
+        let native = library_type(&data_type)?.fill_value_v3(&fill).ok()?;
+        return cast(native.as_ne_bytes(), dtype.native(), dtype);
+    }
+    let big = is_big_endian(descr);
+    let mut bytes = match named(&data_type).0 {
+        "fixed_length_utf32" => {
+            let unit =
+                |c: char| if big { u32::from(c).to_be_bytes() } else { u32::from(c).to_le_bytes() };
+            fill.as_str()?.chars().flat_map(unit).collect()
+        }
+        time if time.starts_with("numpy.") => {
+            let ticks = if fill == "NaT" { i64::MIN } else { fill.as_i64()? };
+            if big { ticks.to_be_bytes() } else { ticks.to_le_bytes() }.to_vec()
+        }
+        float if float.starts_with("float8_") => {
+            vec![u8::from_str_radix(fill.as_str()?.strip_prefix("0x")?, 16).ok()?]
+        }
+        _ if fill.is_array() => serde_json::from_value(fill.clone()).ok()?,
+        _ => BASE64_STANDARD.decode(fill.as_str()?).ok()?,
+    };
+    (bytes.len() <= dtype.size()).then(|| {
+        bytes.resize(dtype.size(), 0);
+        bytes
+    })
+}
+
+/// A number's fill value as the specification has it, from what writers have really put there.
+fn lenient(fill: &Value, dtype: DType) -> Value {
+    match fill {
+        Value::Array(parts) => parts.iter().map(|part| lenient(part, DType::F64)).collect(),
+        _ if dtype.is_complex() => json!([lenient(fill, DType::F64), 0.0]),
+        Value::String(word) => unmarked(word).into(),
+        Value::Number(_) if dtype == DType::BOOL => true.into(),
+        Value::Number(number) if dtype.is_integer() && number.is_f64() => {
+            let whole = number.as_f64().filter(|number| number.fract() == 0.0);
+            whole.map_or_else(|| fill.clone(), |number| (number as i64).into())
+        }
+        _ => fill.clone(),
+    }
+}
+
+/// The fill value that has these bytes.
+pub(super) fn fill_value(bytes: &[u8], descr: &Descr) -> Option<Value> {
+    let (dtype, data_type, big) = (descr.dtype()?, data_type(descr)?, is_big_endian(descr));
+    if !dtype.is_opaque() {
+        let native = FillValue::new(cast(bytes, dtype, dtype.native())?);
+        return serde_json::to_value(library_type(&data_type)?.metadata_fill_value(&native).ok()?)
+            .ok();
+    }
+    let used = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+    Some(match named(&data_type).0 {
+        "fixed_length_utf32" => {
+            let read = if big { u32::from_be_bytes } else { u32::from_le_bytes };
+            let units = bytes[..used.next_multiple_of(4)].as_chunks().0.iter();
+            units.map(|&unit| char::from_u32(read(unit))).collect::<Option<String>>()?.into()
+        }
+        time if time.starts_with("numpy.") => {
+            let read = if big { i64::from_be_bytes } else { i64::from_le_bytes };
+            read(bytes.try_into().ok()?).into()
+        }
+        float if float.starts_with("float8_") => format!("0x{:02x}", bytes[0]).into(),
+        "null_terminated_bytes" => BASE64_STANDARD.encode(&bytes[..used]).into(),
+        _ => BASE64_STANDARD.encode(bytes).into(),
+    })
+}
+
+/// One element as another type, by the engine's rules.
+pub(super) fn cast(bytes: &[u8], from: DType, to: DType) -> Option<Vec<u8>> {
+    let (scalar, mut cast) = (|dtype| Chain::new(dtype, [], Order::C).ok(), vec![0; to.size()]);
+    let source = DynView::new(bytes, scalar(from)?.cast(to).ok()?).ok()?;
+    source.copy_into(&mut DynViewMut::new(&mut cast, scalar(to)?).ok()?).ok()?;
+    Some(cast)
+}
+
+/// xarray's mark for missing data, for elements of this type: an integer as itself, and a float as
+/// the Base64 of its 64 bits. There is none if the type cannot hold the number.
+pub(super) fn missing(number: &Value, dtype: DType) -> Option<Value> {
+    let float: f64 = number.as_f64().or_else(|| unmarked(number.as_str()?).parse().ok())?;
+    match number {
+        _ if dtype.is_float() => Some(BASE64_STANDARD.encode(float.to_le_bytes()).into()),
+        _ if !dtype.is_integer() || float.fract() != 0.0 => None,
+        Value::Number(exact) if !exact.is_f64() => Some(number.clone()),
+        _ => Some((float as i64).into()),
+    }
+}
+
+/// Fits that mark to a cast, since xarray refuses a store in which it has the other form.
+pub(super) fn recode_missing(attributes: &mut Object, dtype: DType) {
+    let Some(old) = attributes.get(MISSING) else { return };
+    let bits = old.as_str().and_then(|text| BASE64_STANDARD.decode(text).ok()?.try_into().ok());
+    let number =
+        bits.map_or_else(|| old.clone(), |bits| f64::from_le_bytes(bits).to_string().into());
+    match missing(&number, dtype) {
+        Some(new) => attributes.insert(MISSING.to_owned(), new),
+        None => attributes.shift_remove(MISSING),
+    };
+}

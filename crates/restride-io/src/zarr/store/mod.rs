@@ -1,0 +1,36 @@
+//! Stores on a file system.
+//!
+//! | file | job |
+//! |---|---|
+//! | `json`, `list` | finding a store's arrays and groups |
+//! | `version2`, `element`, `format` | what an array's metadata means |
+//! | `read`, `decode`, `shard` | its chunks, for the scheduler |
+//! | `choose`, `new_array` | the chunks, codec and metadata of a new array |
+//! | `write`, `encode` | its chunks, from the scheduler |
+//! | `new_store`, `pending` | groups, and a folder that appears only when it is complete |
+//!
+//! The `zarrs` crate checks metadata, and knows fill values and codecs. Its codecs return a new
+//! vector of whatever size the data asks for, so the common compressors decode straight into the
+//! scheduler's buffers without it.
+
+mod blosc;
+mod choose;
+mod decode;
+mod element;
+mod encode;
+mod format;
+mod json;
+mod library;
+mod list;
+mod new_array;
+mod new_store;
+mod pending;
+mod read;
+mod shard;
+mod version2;
+mod write;
+
+pub(crate) use self::list::list;
+pub(crate) use self::new_array::NewArray;
+pub(crate) use self::new_store::NewStore;
+pub(crate) use self::read::Chunks;

@@ -1,0 +1,206 @@
+//! An array's chunks, as the scheduler reads them.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+use serde_json::Value;
+
+use super::decode::{Compressor, Decoder, invalid};
+use super::format::{ChunkFormat, flattened};
+use super::json::lengths;
+use super::list::array_document;
+use super::shard::{ShardIndex, Sharding};
+use crate::positioned::ReaderAt;
+use crate::schedule::{ChunkReader, ChunkSource, Chunking, Failure};
+use crate::{ErrorKind, Result, StoredArray};
+
+/// The most bytes of shards' indexes that are kept. It is part of the margin above a budget.
+const KEPT_INDEXES: usize = 8 << 20;
+
+/// Where an array's chunks are, and how to read them if that can be done.
+#[derive(Debug)]
+pub(crate) struct Chunks {
+    /// Absolute, so that it outlasts a change of directory.
+    pub(super) folder: PathBuf,
+    /// As version 3 has it, without the attributes.
+    pub(super) document: Value,
+    /// Or why there is none. The other arrays of a group can be read all the same.
+    pub(super) format: Result<ChunkFormat, String>,
+    pub(super) stamp: Stamp,
+}
+
+/// What changes when an array is replaced or its metadata rewritten.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Stamp {
+    file: &'static str,
+    folder: (u64, Option<SystemTime>),
+    metadata: (u64, Option<SystemTime>),
+}
+
+impl Stamp {
+    pub fn of(folder: &Path, file: &'static str) -> io::Result<Self> {
+        let (own, metadata) = (fs::metadata(folder)?, fs::metadata(folder.join(file))?);
+        #[cfg(unix)]
+        let number = std::os::unix::fs::MetadataExt::ino(&own);
+        #[cfg(not(unix))]
+        let number = 0;
+        Ok(Self {
+            file,
+            folder: (number, own.created().ok()),
+            metadata: (metadata.len(), metadata.modified().ok()),
+        })
+    }
+}
+
+impl Chunks {
+    pub fn chunking(&self) -> Result<&Chunking, ErrorKind> {
+        self.format().map(|format| &format.chunking)
+    }
+
+    pub(super) fn format(&self) -> Result<&ChunkFormat, ErrorKind> {
+        self.format.as_ref().map_err(|reason| ErrorKind::Unsupported(reason.clone()))
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        flattened(&self.document["codecs"]).into_iter().any(|codec| Compressor::of(codec).is_some())
+    }
+
+    /// Does work on the chunks. A chunk that has gone reads as the fill value, so it is an error if
+    /// the array is removed or replaced before the work ends.
+    pub fn read(
+        &self,
+        stored: &StoredArray,
+        work: impl FnOnce(&dyn ChunkSource) -> Result<()>,
+    ) -> Result<()> {
+        let check =
+            || if self.is_unchanged() { Ok(()) } else { Err(stored.fault(ErrorKind::Changed)) };
+        let format = self.format().map_err(|kind| stored.fault(kind))?;
+        check()?;
+        let outcome = work(&Source { folder: &self.folder, format, indexes: Mutex::default() });
+        check().and(outcome)
+    }
+
+    /// Attributes may have changed, and more may have been added at the end of an axis.
+    pub(super) fn is_unchanged(&self) -> bool {
+        let Ok(now) = Stamp::of(&self.folder, self.stamp.file) else { return false };
+        let has_only_grown = || {
+            let mut document = array_document(&self.folder).ok()??;
+            let (old, new) = (lengths(&self.document["shape"])?, lengths(&document["shape"])?);
+            document["shape"] = self.document["shape"].clone();
+            Some(document == self.document && old.iter().zip(new).all(|(&old, new)| old <= new))
+        };
+        now == self.stamp || now.folder == self.stamp.folder && has_only_grown() == Some(true)
+    }
+}
+
+/// What the threads of one copy share.
+struct Source<'a> {
+    folder: &'a Path,
+    format: &'a ChunkFormat,
+    /// By shard, and by the size and time that its file had.
+    indexes: Mutex<HashMap<ShardVersion, Arc<ShardIndex>>>,
+}
+
+type ShardVersion = (Vec<usize>, u64, Option<SystemTime>);
+
+impl ChunkSource for Source<'_> {
+    fn chunking(&self) -> &Chunking {
+        &self.format.chunking
+    }
+
+    fn reader(&self) -> Box<dyn ChunkReader + '_> {
+        Box::new(Reader { source: self, open: None, decoder: Decoder::default() })
+    }
+}
+
+/// A chunk's file, and its bytes in that.
+type Extent = (File, Range<u64>);
+
+impl Source<'_> {
+    fn open(&self, chunk: &[usize]) -> io::Result<Option<Extent>> {
+        let ChunkFormat { chunking, keys, sharding, .. } = self.format;
+        let (position, entry) =
+            sharding.as_ref().map_or((chunk.to_vec(), 0), |all| all.locate(chunk));
+        let file = match File::open(keys.path(self.folder, &position)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            file => file?,
+        };
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
+            return Err(invalid("it is not a regular file"));
+        }
+        let (len, mut range) = (metadata.len(), 0..metadata.len());
+        if let Some(sharding) = sharding {
+            let index = self.index(sharding, &file, (position, len, metadata.modified().ok()))?;
+            let Some(own) = sharding.find(&index, entry, len)? else { return Ok(None) };
+            range = own;
+        }
+        match (range.end - range.start, chunking.bytes() as u64) {
+            (has, needs) if has != needs && !chunking.is_whole() => {
+                Err(invalid(format!("it has {has} bytes, and its elements take {needs}")))
+            }
+            _ => Ok(Some((file, range))),
+        }
+    }
+
+    fn index(
+        &self,
+        sharding: &Sharding,
+        file: &File,
+        version: ShardVersion,
+    ) -> io::Result<Arc<ShardIndex>> {
+        let mut kept = self.indexes.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(index) = kept.get(&version) {
+            return Ok(index.clone());
+        }
+        // An entry of the map takes a few hundred bytes beside its index.
+        if kept.len() * (sharding.index_len() + 256) > KEPT_INDEXES {
+            kept.clear();
+        }
+        let index = Arc::new(sharding.read_index(file, version.1)?);
+        kept.insert(version, index.clone());
+        Ok(index)
+    }
+
+    fn failure(&self, chunk: &[usize], error: io::Error) -> Failure {
+        let ChunkFormat { keys, sharding, .. } = self.format;
+        let name = match sharding {
+            Some(all) => format!("chunk {chunk:?} in shard {}", keys.key(&all.locate(chunk).0)),
+            None => format!("chunk {}", keys.key(chunk)),
+        };
+        match error.raw_os_error() {
+            Some(_) => Failure::Read(io::Error::new(error.kind(), format!("{name}: {error}"))),
+            None => Failure::Damaged(format!("{name} is corrupt: {error}")),
+        }
+    }
+}
+
+struct Reader<'a> {
+    source: &'a Source<'a>,
+    /// The chunk that was asked for last.
+    open: Option<(Vec<usize>, Option<Extent>)>,
+    decoder: Decoder,
+}
+
+impl ChunkReader for Reader<'_> {
+    fn read(&mut self, chunk: &[usize], at: usize, bytes: &mut [u8]) -> Result<bool, Failure> {
+        let (format, failed) = (self.source.format, |error| self.source.failure(chunk, error));
+        let open = match self.open.take().filter(|(open, _)| open == chunk) {
+            Some(open) => open,
+            None => (chunk.to_vec(), self.source.open(chunk).map_err(failed)?),
+        };
+        let (_, Some((file, range))) = self.open.insert(open) else { return Ok(false) };
+        let (mut file, len) =
+            (ReaderAt::new(file, range.start + at as u64), range.end - range.start);
+        let outcome = match format.chunking.is_whole() {
+            true => format.decoding.decode(file.take(len), len, &mut self.decoder, bytes),
+            false => file.read_exact(bytes),
+        };
+        outcome.map(|()| true).map_err(failed)
+    }
+}

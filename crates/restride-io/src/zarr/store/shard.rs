@@ -1,0 +1,138 @@
+//! Shards: files of many chunks, with an index of where each one lies.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+
+use serde_json::{Value, json};
+use zarrs::array::BytesRepresentation;
+
+use super::decode::invalid;
+use super::format::{SHARDING, bad, bytes_codec, list, unusable};
+use super::json::{lengths, named};
+use super::library::{self, BytesCodec};
+use crate::positioned::ReaderAt;
+use crate::{ErrorKind, limits};
+
+/// An offset and a length.
+const ENTRY_BYTES: usize = 16;
+/// Both numbers of a chunk that is not there.
+const ABSENT: u64 = u64::MAX;
+
+#[derive(Debug)]
+pub(super) struct Sharding {
+    /// The chunks of a shard along each axis.
+    pub counts: Vec<usize>,
+    /// The index's axes, from the outermost on.
+    order: Vec<usize>,
+    at_start: bool,
+    big_endian: bool,
+    checksums: Vec<BytesCodec>,
+    encoded_len: u64,
+}
+
+/// A shard's index, decoded.
+pub(super) struct ShardIndex(Vec<u8>);
+
+impl Sharding {
+    /// `order` is how earlier codecs have transposed the shard.
+    pub fn read(given: &Value, sides: &[usize], order: &[usize]) -> Result<Self, ErrorKind> {
+        let divides = |inner: &Vec<usize>| {
+            inner.len() == order.len()
+                && order.iter().zip(inner).all(|(&axis, &own)| sides[axis].is_multiple_of(own))
+        };
+        let inner = lengths(&given["chunk_shape"]).filter(divides);
+        let inner = inner.ok_or_else(|| bad("chunk shape in a shard", &given["chunk_shape"]))?;
+        let mut counts = sides.to_vec();
+        order.iter().zip(inner).for_each(|(&axis, own)| counts[axis] /= own);
+        let chunks = counts.iter().fold(1, |all: u64, &count| all.saturating_mul(count as u64));
+        limits::check(chunks, "chunks in a shard", limits::ZARR_SHARD_CHUNKS)?;
+
+        let no_index = || bad("codecs of a shard's index", &given["index_codecs"]);
+        let (first, rest) = list(&given["index_codecs"]).split_first().ok_or_else(no_index)?;
+        let ("bytes", bytes) = named(first) else { return Err(no_index()) };
+        let checksums: Option<Vec<_>> = rest.iter().map(library::bytes_codec).collect();
+        let checksums = checksums.ok_or_else(|| unusable(rest))?;
+        let decoded = BytesRepresentation::FixedSize(chunks * ENTRY_BYTES as u64);
+        let encoded =
+            checksums.iter().fold(decoded, |size, codec| codec.encoded_representation(&size));
+        let BytesRepresentation::FixedSize(encoded_len) = encoded else { return Err(no_index()) };
+        let (at_start, big_endian) = (given["index_location"] == "start", bytes["endian"] == "big");
+        Ok(Self { counts, order: order.to_vec(), at_start, big_endian, checksums, encoded_len })
+    }
+
+    /// The codec for shards of these chunks, which have those codecs.
+    pub fn codec(sides: &[usize], codecs: Vec<Value>) -> Value {
+        let index_codecs = [bytes_codec(false), json!({"name": "crc32c"})];
+        json!({"name": SHARDING, "configuration": {
+            "chunk_shape": sides, "codecs": codecs, "index_codecs": index_codecs, "index_location": "end",
+        }})
+    }
+
+    pub fn chunk_sides(&self, shard: &[usize]) -> Vec<usize> {
+        shard.iter().zip(&self.counts).map(|(side, count)| side / count).collect()
+    }
+
+    /// The shard that holds a chunk, and the chunk's entry in its index.
+    pub fn locate(&self, chunk: &[usize]) -> (Vec<usize>, usize) {
+        let shard = chunk.iter().zip(&self.counts).map(|(own, count)| own / count).collect();
+        let inner =
+            |entry, &axis: &usize| entry * self.counts[axis] + chunk[axis] % self.counts[axis];
+        (shard, self.order.iter().fold(0, inner))
+    }
+
+    /// The bytes of an index in its file.
+    pub fn index_len(&self) -> usize {
+        self.encoded_len as usize
+    }
+
+    pub fn read_index(&self, file: &File, len: u64) -> io::Result<ShardIndex> {
+        let rest = len
+            .checked_sub(self.encoded_len)
+            .ok_or_else(|| invalid("its shard is too short for an index"))?;
+        let mut bytes = vec![0; self.index_len()];
+        ReaderAt::new(file, if self.at_start { 0 } else { rest }).read_exact(&mut bytes)?;
+        let mut bytes = Cow::Owned(bytes);
+        for codec in self.checksums.iter().rev() {
+            let decoded =
+                codec.decode(bytes, &BytesRepresentation::UnboundedSize, library::options()?);
+            bytes = decoded.map_err(|error| invalid(format!("its shard's index: {error}")))?;
+        }
+        Ok(ShardIndex(bytes.into_owned()))
+    }
+
+    /// Where a chunk lies in a shard of `len` bytes, if it is there.
+    pub fn find(
+        &self,
+        index: &ShardIndex,
+        entry: usize,
+        len: u64,
+    ) -> io::Result<Option<Range<u64>>> {
+        let read = if self.big_endian { u64::from_be_bytes } else { u64::from_le_bytes };
+        let numbers = index.0.as_chunks().0;
+        match (read(numbers[2 * entry]), read(numbers[2 * entry + 1])) {
+            (ABSENT, ABSENT) => Ok(None),
+            (start, own) if start.saturating_add(own) <= len => Ok(Some(start..start + own)),
+            _ => Err(invalid("it lies beyond the end of its shard")),
+        }
+    }
+
+    /// An index without chunks, for a shard of [`Self::codec`].
+    pub fn new_index(&self) -> ShardIndex {
+        ShardIndex(vec![0xff; self.counts.iter().product::<usize>() * ENTRY_BYTES])
+    }
+
+    pub fn encode_index(&self, index: ShardIndex) -> io::Result<Vec<u8>> {
+        let encode =
+            |bytes, codec: &BytesCodec| codec.encode(bytes, library::options()?).map_err(invalid);
+        self.checksums.iter().try_fold(Cow::Owned(index.0), encode).map(Cow::into_owned)
+    }
+}
+
+impl ShardIndex {
+    pub fn set(&mut self, entry: usize, start: u64, len: u64) {
+        self.0.as_chunks_mut().0[2 * entry..][..2]
+            .copy_from_slice(&[start, len].map(u64::to_le_bytes));
+    }
+}
