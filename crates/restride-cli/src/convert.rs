@@ -246,15 +246,10 @@ impl Viewer<'_> {
         let mut names = view.dimension_names().unwrap_or_else(|| vec![None; shape.len()]);
         (0..shape.len()).filter(|&axis| unclear(axis)).for_each(|axis| names[axis] = None);
         for (own, name) in old.iter().enumerate() {
-            let marked = self
-                .apply(
-                    stored
-                        .view()?
-                        .chain()
-                        .clone()
-                        .index([vec![Index::from(..); own], vec![Index::MARK]].concat())?,
-                )?
-                .marked();
+            let key =
+                (0..old.len()).map(|axis| if axis == own { Index::MARK } else { (..).into() });
+            let marked =
+                self.apply(stored.view()?.chain().clone().index(Vec::from_iter(key))?)?.marked();
             if let [axis] = marked[..]
                 && unclear(axis)
             {

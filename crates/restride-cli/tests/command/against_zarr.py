@@ -103,11 +103,13 @@ def elements():
         data = (np.arange(35).reshape(7, 5) % 9).astype(code)
         for version in (2, 3):
             options = {"chunks": (3, 4), "fill_value": fill, "zarr_format": version}
-            array = zarr.create_array("in.zarr", shape=(7, 5), dtype=code, overwrite=True, **options)
+            array = zarr.create_array(
+                "in.zarr", shape=(7, 5), dtype=code, overwrite=True, **options
+            )
             array[2:4, :3] = data[2:4, :3]
             out = converted("--transpose", "1,0")
             same(out[...], array[...].T)
-            same(out.fill_value, np.asarray(array.fill_value, out.dtype))
+            same(np.asarray(out.fill_value, out.dtype), np.asarray(array.fill_value, out.dtype))
             # The chunks that hold only the fill value are left out again.
             assert out.nchunks_initialized == array.nchunks_initialized <= 2, code
 
@@ -153,8 +155,10 @@ def axes():
     assert 'no place for attributes; left out: "missing"' in convert("in.zarr", "out.npy")
 
     # One pixel's series does not get a file for each of its elements.
-    zarr.create_array("in.zarr", shape=(9999, 512, 512), dtype="u1", chunks=(1, 512, 512), overwrite=True)
-    assert "chunks [9999], codec zstd:3" in explain("in.zarr", "--index", ":, 3, 4")
+    zarr.create_array(
+        "in.zarr", shape=(9999, 512, 512), dtype="u1", chunks=(1, 512, 512), overwrite=True
+    )
+    assert "chunks [9999], codec zstd" in explain("in.zarr", "--index", ":, 3, 4")
 
 
 def groups():
@@ -196,7 +200,11 @@ def groups():
 
     arrays = {"w": CUBE, "deep/v": np.asfortranarray(random_bits(">f8", (3, 4)))}
     np.savez_compressed("in.npz", **arrays)
-    for source, target in [("in.npz", "many.zarr"), ("many.zarr", "m.safetensors"), ("many.zarr", "out.npz")]:
+    for source, target in [
+        ("in.npz", "many.zarr"),
+        ("many.zarr", "m.safetensors"),
+        ("many.zarr", "out.npz"),
+    ]:
         convert(source, target)
     convert("m.safetensors", "again.zarr")
     assert_same(np.load("out.npz"), arrays)

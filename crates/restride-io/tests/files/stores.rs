@@ -75,7 +75,10 @@ fn a_store_that_is_cancelled_or_forestalled_leaves_nothing() -> Outcome {
     assert_eq!(fs::read_dir(&folder)?.count(), 0);
 
     let theirs = path.join("theirs");
-    let appears = move |_| ControlFlow::Continue(fs::create_dir_all(&theirs).unwrap());
+    let appears = move |_| {
+        fs::create_dir_all(&theirs).unwrap();
+        ControlFlow::Continue(())
+    };
     assert!(SaveOptions::new().force(true).progress(appears).save(&counting(3, 4), &path).is_err());
     assert!(path.join("theirs").is_dir() && fs::read_dir(&folder)?.count() == 1);
     Ok(())
