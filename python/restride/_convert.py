@@ -1,6 +1,7 @@
 """Scalars and sequences as arrays. NumPy does the converting, so its rules and errors apply."""
 
 import operator
+import sys
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,21 @@ def in_range(indices: Any, length: int, mode: str) -> NDArray[np.intp]:
     if length == 0:
         return positions
     return np.asarray(positions % length if mode == "wrap" else positions.clip(0, length - 1))
+
+
+def sides(name: str, given: Any, rank: int) -> list[int]:
+    """The lengths of a chunk or a shard: one for each axis or one for all, and -1 or None for all
+    of an axis."""
+    try:
+        lengths = list(given) if np.iterable(given) else [given] * rank
+        lengths = [-1 if length is None else operator.index(length) for length in lengths]
+    except TypeError:
+        raise TypeError(f"{name} must be integers, not {given!r}") from None
+    if any(length < -1 for length in lengths):
+        raise ValueError(f"{name} must be positive, or -1 for a whole axis, not {given!r}")
+    # The library cuts a length to its axis.
+    whole = 2 * sys.maxsize + 1
+    return [whole if length == -1 else min(length, whole) for length in lengths]
 
 
 def factors(given: Any) -> list[float]:

@@ -6,7 +6,7 @@ import threading
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, overload
 
@@ -21,28 +21,47 @@ _NAMED = re.compile(r"bfloat16|float8_\w+")
 
 @dataclass(frozen=True)
 class ArrayInfo:
-    """One array in a file, as its header describes it."""
+    """One array in a file, as its header describes it. `info` makes these.
+
+    Attributes:
+        name: None in an .npy file, and for a Zarr array that is opened on its own.
+        shape: The length of each axis.
+        dtype: None if the array cannot be opened, as when its elements are pickled.
+        type_name: The element type in words, which every array has.
+        order: "C" for row-major, or "F" for column-major.
+        nbytes: The size of the elements, before any compression.
+        compressed: Whether they are compressed in the file.
+        chunks: In a Zarr store, the shape of what is decoded at a time. Else None.
+        shards: The shape of what one file of a sharded store holds. Else None.
+        codecs: The names of a store's codecs.
+        dimension_names: A name or None for each axis, if the store has them. Else None.
+        attributes: The array's attributes in a store.
+    """
 
     __module__ = "restride"
 
-    #: None in an .npy file.
     name: str | None
     shape: tuple[int, ...]
-    #: None if the array cannot be opened: its elements are pickled, or smaller than a byte.
     dtype: np.dtype[Any] | None
-    #: The element type in words, which every array has.
     type_name: str
     order: Literal["C", "F"]
-    #: The size of the elements, before any compression.
     nbytes: int
     compressed: bool
+    chunks: tuple[int, ...] | None = None
+    shards: tuple[int, ...] | None = None
+    codecs: tuple[str, ...] = ()
+    dimension_names: tuple[str | None, ...] | None = None
+    attributes: dict[str, Any] = field(default_factory=dict, hash=False)
 
 
 class FileInfo(Sequence[ArrayInfo]):
-    """The arrays of a file, in their order.
+    """The arrays of a file, in their order, as `info` returns them.
 
-    It also has the file's `format`, its safetensors `metadata`, and in `other_members` the names
-    of what an .npz file holds besides arrays.
+    Attributes:
+        format: "npy", "npz", "safetensors" or "zarr".
+        metadata: The `__metadata__` of a .safetensors file.
+        other_members: The names of what an .npz file holds besides arrays.
+        attributes: The attributes of a Zarr group.
     """
 
     __module__ = "restride"
@@ -53,10 +72,12 @@ class FileInfo(Sequence[ArrayInfo]):
         arrays: Iterable[ArrayInfo],
         metadata: dict[str, str],
         other_members: list[str],
+        attributes: dict[str, Any],
     ) -> None:
         self.format = format
         self.metadata = metadata
         self.other_members = other_members
+        self.attributes = attributes
         self._arrays = list(arrays)
 
     @overload
@@ -70,7 +91,8 @@ class FileInfo(Sequence[ArrayInfo]):
         return len(self._arrays)
 
     def __repr__(self) -> str:
-        return f"FileInfo{(self.format, self._arrays, self.metadata, self.other_members)!r}"
+        fields = self.format, self._arrays, self.metadata, self.other_members, self.attributes
+        return f"FileInfo{fields!r}"
 
 
 def dtype_of(name: str, literal: str | None, size: int) -> np.dtype[Any]:

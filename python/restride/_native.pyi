@@ -57,6 +57,7 @@ _Order: TypeAlias = Literal["C", "F", "A", "K"] | None
 _Casting: TypeAlias = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 _Mode: TypeAlias = Literal["raise", "wrap", "clip"]
 _Path: TypeAlias = str | bytes | PathLike[str] | PathLike[bytes]
+_Sides: TypeAlias = SupportsIndex | Iterable[SupportsIndex | None]
 _Side: TypeAlias = SupportsIndex | str | Sequence[SupportsIndex] | None
 _Chunks: TypeAlias = _Side | Sequence[_Side] | dict[int, _Side]
 _Out = TypeVar("_Out", bound=_Source)
@@ -157,12 +158,14 @@ class View:
         path: _Path,
         name: str | None = None,
         order: _Order = "C",
-        chunks: None = None,
+        chunks: _Sides | None = None,
         memory: SupportsIndex | str | None = None,
         force: bool = False,
         *,
-        format: Literal["npy", "npz", "safetensors", "raw"] | None = None,
+        format: Literal["npy", "npz", "safetensors", "zarr", "raw"] | None = None,
         compress: bool | None = None,
+        codec: str | None = None,
+        shards: _Sides | None = None,
         scratch: _Path | None = None,
     ) -> None: ...
     def to_dask(self, chunks: _Chunks = "auto", *, threads: int | None = 1) -> Any: ...

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -40,6 +41,15 @@ def test_files_and_memory(client):
         array = view[picks, ::-1].transpose(2, 0, 1).astype("f4").to_dask((2, 16, 16))
         assert_same(client.compute(array).result(), expected)
         assert_same(client.compute(array[1, 3:20].max(0)).result(), expected[1, 3:20].max(0))
+
+
+def test_from_one_store_to_another(client, zarr):
+    a = counting(60, 50)
+    zarr.create_array("in.zarr", data=a, chunks=(10, 25))
+    array = rs.open("in.zarr").T.astype("f4").to_dask("2kB")
+    assert array.npartitions > 1
+    client.compute(array.to_zarr(str(Path("out.zarr").absolute()), compute=False)).result()
+    assert_same(zarr.open_array("out.zarr")[:], a.T.astype("f4"))
 
 
 def test_a_view_is_an_argument_of_any_task(client):

@@ -45,9 +45,10 @@ fn dtype_of<'py>(py: Python<'py>, array: &StoredArray) -> PyResult<Option<Descr<
 
 /// Return a lazy, read-only view of an array in a file. Only the file's header is read.
 ///
-/// The file may be .npy, .npz or .safetensors, and `name` may be left out where it holds one array.
-/// Any other file is raw elements of `dtype`, from byte `offset` on. Their `shape` may have one -1,
-/// and is flat by default. `dtype` also says what opaque elements are, such as bfloat16 in .npy.
+/// The file may be .npy, .npz, .safetensors or the folder of a Zarr store, and `name` may be left
+/// out where it holds one array. Any other file is raw elements of `dtype`, from byte `offset` on.
+/// Their `shape` may have one -1, and is flat by default. `dtype` also says what opaque elements
+/// are, such as bfloat16 in .npy.
 ///
 /// >>> np.save("frames.npy", np.arange(24).reshape(4, 3, 2))
 /// >>> rs.open("frames.npy")[-1].T.copy()
@@ -92,7 +93,7 @@ pub fn open(
     Ok(View::of_file(InFile { whole: opened, path, opening }, descr))
 }
 
-/// List the arrays in an .npy, .npz or .safetensors file, from its headers alone.
+/// List the arrays in an .npy, .npz or .safetensors file or a Zarr store, from its headers alone.
 ///
 /// >>> np.savez("model.npz", weight=np.ones((3, 2), "f4"), step=7)
 /// >>> [(array.name, array.shape, array.nbytes) for array in rs.info("model.npz")]
@@ -103,23 +104,35 @@ pub fn info<'py>(
     #[pyo3(from_py_with = args::path)] path: PathBuf,
 ) -> PyResult<Bound<'py, PyAny>> {
     let file = py.detach(|| ArrayFile::open(&path)).map_err(file_exception)?;
-    let listed = |array: &StoredArray| {
-        let (shape, order) = (PyTuple::new(py, array.shape())?, array.order());
-        call!(
-            py,
-            "restride._files",
-            "ArrayInfo",
-            array.name(),
-            shape,
-            // One array that NumPy cannot describe does not hide the others.
-            dtype_of(py, array).ok().flatten(),
-            array.descr().to_string(),
-            if order == Order::F { "F" } else { "C" },
-            array.byte_len(),
-            array.is_compressed()
-        )
-    };
-    let arrays: Vec<_> = file.arrays().iter().map(listed).collect::<PyResult<_>>()?;
+    let arrays: Vec<_> =
+        file.arrays().iter().map(|array| array_info(py, array)).collect::<PyResult<_>>()?;
     let (format, others) = (file.format().name(), Vec::from_iter(file.other_members()));
-    call!(py, "restride._files", "FileInfo", format, arrays, file.metadata(), others)
+    let attributes = attributes(py, file.attributes())?;
+    call!(py, "restride._files", "FileInfo", format, arrays, file.metadata(), others, attributes)
+}
+
+fn array_info<'py>(py: Python<'py>, array: &StoredArray) -> PyResult<Bound<'py, PyAny>> {
+    let tuple = |sides: Option<&[usize]>| sides.map(|sides| PyTuple::new(py, sides)).transpose();
+    call!(
+        py,
+        "restride._files",
+        "ArrayInfo",
+        array.name(),
+        PyTuple::new(py, array.shape())?,
+        // One array that NumPy cannot describe does not hide the others.
+        dtype_of(py, array).ok().flatten(),
+        array.descr().to_string(),
+        if array.order() == Order::F { "F" } else { "C" },
+        array.byte_len(),
+        array.is_compressed(),
+        tuple(array.chunks())?,
+        tuple(array.shards())?,
+        PyTuple::new(py, array.codecs())?,
+        array.dimension_names().map(|names| PyTuple::new(py, names)).transpose()?,
+        attributes(py, array.attributes())?
+    )
+}
+
+fn attributes<'py>(py: Python<'py>, json: Option<&str>) -> PyResult<Bound<'py, PyAny>> {
+    call!(py, "json", "loads", json.unwrap_or("{}"))
 }

@@ -52,7 +52,9 @@ impl InFile {
     /// The shape of the windows of `chain` that are cheapest to read, and whether a part of one
     /// takes as long to decode as all of it.
     pub fn grain(&self, chain: &Chain) -> PyResult<(Vec<usize>, bool)> {
-        Ok((grain::of(chain).or_raise()?, false))
+        let view = self.view(chain.clone())?;
+        let is_decoded = view.stored().is_compressed() && view.chunks().is_some();
+        Ok((grain::of(&view).or_raise()?, is_decoded))
     }
 
     pub fn explain(&self, chain: Chain) -> PyResult<String> {

@@ -11,17 +11,22 @@ use crate::backing::Backing;
 use crate::error::{OrRaise, file_exception};
 use crate::interrupt::Watch;
 use crate::step::Commas;
-use crate::{args, files};
+use crate::{args, call, files};
 
 #[pymethods]
 impl View {
     /// Run all the steps, and write the result to a file, which may be larger than memory.
     ///
-    /// The extension picks the format, unless `format` does: "npy", "npz", "safetensors" or "raw".
-    /// `name` is the array's name in the two that have names, and by default the file's stem.
+    /// The extension picks the format, unless `format` does: "npy", "npz", "safetensors", "zarr" or
+    /// "raw". `name` is the array's name in .npz and .safetensors, and by default the file's stem.
     /// `memory` limits the buffers, in bytes or as text such as "512M", and a job that needs two
     /// passes keeps a file in the folder `scratch`, by default beside the output. `compress`
-    /// deflates an .npz. No format has `chunks`, which must be None.
+    /// deflates an .npz.
+    ///
+    /// A Zarr store is the array itself, or with a `name` a group that holds it. `chunks` and
+    /// `shards` are a length for each axis or one for all, where -1 or None is a whole axis.
+    /// `codec` is "none", "zstd", "gzip" or "blosc", with a level as in "zstd:9". The defaults are
+    /// the source store's, or else zstd on chunks of about 4 MiB.
     ///
     /// The file appears only once it is whole, and replaces an older one only with `force`.
     /// After an error or Ctrl-C, nothing is left behind.
@@ -33,7 +38,7 @@ impl View {
     ///        [2, 5]])
     #[pyo3(signature = (
         path, name = None, order = "C", chunks = None, memory = None, force = false,
-        *, format = None, compress = None, scratch = None
+        *, format = None, compress = None, codec = None, shards = None, scratch = None
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn save(
@@ -47,12 +52,10 @@ impl View {
         #[pyo3(from_py_with = args::flag)] force: bool,
         format: Option<&str>,
         compress: Option<bool>,
+        codec: Option<&str>,
+        shards: Option<&Bound<'_, PyAny>>,
         scratch: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<()> {
-        if chunks.is_some() {
-            let message = format!("chunks must be None: none of {} has chunks", formats());
-            return Err(PyValueError::new_err(message));
-        }
         let (mut options, watch) = (SaveOptions::new(), Watch::new(py)?);
         options.order(args::order(order, &self.chain)?).force(force).progress(watch.callback());
         let format = match format {
@@ -78,6 +81,18 @@ impl View {
         }
         if let Some(compress) = compress {
             options.compress(compress);
+        }
+        let sides = |name: &str, given| -> PyResult<Vec<usize>> {
+            call!(py, "restride._convert", "sides", name, given, self.chain.rank())?.extract()
+        };
+        if let Some(chunks) = chunks {
+            options.chunks(sides("chunks", chunks)?);
+        }
+        if let Some(shards) = shards {
+            options.shards(sides("shards", shards)?);
+        }
+        if let Some(codec) = codec {
+            options.codec(codec.parse().or_raise()?);
         }
         if let Some(scratch) = scratch {
             options.scratch(args::path(scratch)?);
