@@ -28,13 +28,24 @@ ALLOWANCE = 64 * MIB
 #: The plain copy is the faster of `dd` with each of these.
 BLOCKS = ["1M", "16M"]
 
-#: The bytes of an element, and the shape for a number of elements. Each case reverses its axes.
-CASES: dict[str, tuple[int, Callable[[int], list[int]]]] = {
-    "square": (4, lambda size: [math.isqrt(size)] * 2),
-    "odd square": (4, lambda size: [math.isqrt(size) + 3, math.isqrt(size) - 3]),
-    "time by 384 channels": (2, lambda size: [size // 384, 384]),
-    "384 channels by time": (2, lambda size: [384, size // 384]),
-    "cube": (4, lambda size: [round(math.cbrt(size))] * 3),
+
+@dataclass
+class Case:
+    dtype: str
+    #: The shape for a number of elements.
+    shape: Callable[[int], list[int]]
+    axes: str
+    suffix: str = ".npy"
+
+
+CASES = {
+    "square": Case("<u4", lambda size: [math.isqrt(size)] * 2, "1,0"),
+    "odd square": Case("<u4", lambda size: [math.isqrt(size) + 3, math.isqrt(size) - 3], "1,0"),
+    "time by 384 channels": Case("<u2", lambda size: [size // 384, 384], "1,0"),
+    "384 channels by time": Case("<u2", lambda size: [384, size // 384], "1,0"),
+    "cube": Case("<u4", lambda size: [round(math.cbrt(size))] * 3, "2,1,0"),
+    "big-endian scan": Case(">i2", lambda size: [round(size**0.25)] * 4, "2,3,0,1"),
+    "one tensor": Case("<u2", lambda size: [size // 4096, 4096], "1,0", ".safetensors"),
 }
 
 
@@ -92,27 +103,28 @@ def measure(command: list[str], address_space: int | None, timeout: float) -> Ru
     return Run(seconds, usage.ru_maxrss << 10, usage.ru_inblock * 512, process.returncode == 0)
 
 
-def race(case: str, total: int, folder: Path, args: argparse.Namespace) -> Iterator[Row]:
-    width, shape_of = CASES[case]
-    shape = shape_of(total // width)
-    source, out = folder / "in.npy", folder / "out.npy"
+def race(name: str, total: int, folder: Path, args: argparse.Namespace) -> Iterator[Row]:
+    case = CASES[name]
+    width, axes = int(case.dtype[2:]), case.axes
+    shape = case.shape(total // width)
+    source, out = folder / "in.npy", folder / f"out{case.suffix}"
     paths = [str(source), str(out)]
-    subprocess.run([*ARRAYS, "make", source, f"u{width}", *map(str, shape)], check=True)
+    subprocess.run([*ARRAYS, "make", source, case.dtype, *map(str, shape)], check=True)
 
-    axes = ",".join(map(str, reversed(range(len(shape)))))
     convert = [args.command, "convert", *paths, "--transpose", axes, "--memory", args.memory]
     dd = ["dd", f"if={source}", f"of={out}", "conv=fsync", "status=none"]
     turn = [*(("plain", [*dd, f"bs={block}"]) for block in BLOCKS), ("restride", convert)]
-    rival = [] if args.no_memmap else [("memmap", [*ARRAYS, "memmap", *paths])]
+    alone = args.no_memmap or case.suffix != ".npy"
+    rival = [] if alone else [("memmap", [*ARRAYS, "memmap", *paths, axes])]
     limits = {} if args.no_ulimit else {"restride": size(args.memory) + ALLOWANCE}
     for cache in ("warm", "cold"):
-        row = Row(case, shape, math.prod(shape) * width, cache, {})
-        for name, command in turn * args.rounds + rival:
+        row = Row(name, shape, math.prod(shape) * width, cache, {})
+        for contender, command in turn * args.rounds + rival:
             set_cache(source, cache)
-            run = measure(command, limits.get(name), args.timeout)
-            if name != "plain" and name not in row.runs and run.finished:
-                subprocess.run([*ARRAYS, "check", *paths], check=True)
-            row.runs.setdefault(name, []).append(run)
+            run = measure(command, limits.get(contender), args.timeout)
+            if contender != "plain" and contender not in row.runs and run.finished:
+                subprocess.run([*ARRAYS, "check", *paths, axes], check=True)
+            row.runs.setdefault(contender, []).append(run)
             out.unlink(missing_ok=True)
         yield row
 

@@ -36,5 +36,5 @@ def test_the_check_finds_one_wrong_element(tmp_path):
     turned = np.load(source).T.copy()
     for status in (0, 1):
         np.save(out, turned)
-        assert run("arrays.py", "check", source, out).returncode == status
+        assert run("arrays.py", "check", source, out, "2,1,0").returncode == status
         turned[6, 5, 4] ^= 1
