@@ -42,6 +42,7 @@ mod error;
 mod index;
 mod integer;
 mod layout;
+mod loan;
 mod machine;
 #[cfg(test)]
 mod oracle;

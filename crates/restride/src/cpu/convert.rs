@@ -10,7 +10,7 @@ use super::{Isa, affine};
 use crate::DType;
 use crate::element::cast::{Cast, Flag, Odd};
 use crate::element::{Kind, Stage};
-use crate::plan::{Pipeline, Step};
+use crate::plan::Step;
 
 /// The bytes that pass from one step to the next at a time. Both buffers stay in the first cache.
 const CHUNK: usize = 4096;
@@ -18,7 +18,7 @@ const CHUNK: usize = 4096;
 #[repr(C, align(64))]
 struct Between([MaybeUninit<u8>; CHUNK]);
 
-/// Takes `count` elements, of which the first is at `position`, through a pipeline of one step or more.
+/// Takes `count` elements, of which the first is at `position`, through one step or more.
 ///
 /// # Safety
 ///
@@ -26,13 +26,13 @@ struct Between([MaybeUninit<u8>; CHUNK]);
 /// last's, apart from `from`.
 pub(super) unsafe fn convert(
     isa: Isa,
-    pipeline: &Pipeline,
+    steps: &[Step],
     from: *const u8,
     to: *mut u8,
     count: usize,
     position: usize,
 ) {
-    let (last, earlier) = pipeline.steps.split_last().expect("the pipeline has a step");
+    let (last, earlier) = steps.split_last().expect("there is a step");
     // SAFETY: each step reads what the one before it wrote, and a chunk fits between any two.
     unsafe {
         let Some(widest) = earlier.iter().map(|step| step.output().size()).max() else {

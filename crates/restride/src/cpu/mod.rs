@@ -6,6 +6,7 @@
 
 mod affine;
 mod arch;
+mod block;
 mod compress;
 mod convert;
 mod fill;
@@ -13,9 +14,9 @@ pub(crate) mod fold;
 mod function;
 mod gather;
 mod indices;
-mod moves;
 #[cfg(target_arch = "x86_64")]
-mod padded;
+mod lines;
+mod moves;
 mod panels;
 mod pool;
 mod prefetch;

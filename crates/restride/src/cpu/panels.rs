@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::Isa;
+use super::block::Block;
 use super::fill::{Fill, Target};
 use super::prefetch::Prefetcher;
 use super::scratch::Panel;
 use super::shuffle::{self, Stores};
-use super::store::{Block, Storer};
+use super::store::Storer;
 use super::tables::{Tables, Tile};
 use crate::plan::{Family, LINE, Pass, Places, Shortcut, Split, Store};
 
@@ -159,9 +160,9 @@ impl Work<'_, '_> {
             let target = Target { start: block.target, rows: block.rows };
             // SAFETY: as above. The runs start on lanes, and the storer fences as it is dropped.
             unsafe { shuffle::fill(self.isa, &fill, plan, target, Stores::Streaming, prefetcher) };
-        } else if pass.shortcut == Some(Shortcut::Runs) {
-            // SAFETY: the block's rows are the destination's, and take the runs as they are.
-            unsafe { self.storer.stream_runs(&fill, &block, prefetcher) };
+        } else if pass.shortcut == Some(Shortcut::Lines) {
+            // SAFETY: the block's rows are the destination's, and take the elements as they are.
+            unsafe { self.storer.stream_lines(&fill, &block, prefetcher) };
         } else if let Family::Direct = pass.family {
             // SAFETY: the panel is one run, which lies packed in the source.
             unsafe {

@@ -18,9 +18,12 @@ pub(super) fn list_lines(rows: &[isize], span: usize, lines: &mut Vec<isize>) {
     if span <= LINE / 4 {
         return lines.extend_from_slice(rows);
     }
-    for &row in rows {
-        lines.extend((0..span.div_ceil(LINE)).map(|line| row.wrapping_add((line * LINE) as isize)));
-        lines.push(row.wrapping_add(span as isize - 1));
+    let each = span.div_ceil(LINE) + 1;
+    lines.resize(rows.len() * each, 0);
+    for (lines, &row) in lines.chunks_exact_mut(each).zip(rows) {
+        for (index, line) in lines.iter_mut().enumerate() {
+            *line = row.wrapping_add((index * LINE).min(span - 1) as isize);
+        }
     }
 }
 

@@ -129,7 +129,7 @@ pub(super) unsafe fn read_into(
             let chunk = first..positions.end.min(first + CHUNK);
             let from = read_raw(isa, source, start, chunk.clone(), raw.as_mut_ptr().cast());
             let to = room.add((first - positions.start) * last.output().size());
-            convert(isa, &source.pipeline, from, to, chunk.len(), first);
+            convert(isa, &source.pipeline.steps, from, to, chunk.len(), first);
         }
         room
     }

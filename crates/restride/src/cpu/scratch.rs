@@ -1,11 +1,10 @@
 //! The space that a thread works in. It grows to the largest tile seen, and is kept for the next.
 
-use std::cell::Cell;
-
 use super::panels::Pitches;
 use super::stream::Seams;
 use super::tables::Tables;
 use super::tiles::Lines;
+use crate::loan::{Kept, lend};
 use crate::plan::{Footprint, LINE};
 
 #[derive(Clone, Copy)]
@@ -51,21 +50,19 @@ pub(super) struct StoreScratch {
 const MOST_KEPT: usize = 1 << 20;
 
 thread_local! {
-    static KEPT: Cell<Option<Box<Scratch>>> = const { Cell::new(None) };
+    static KEPT: Kept<Scratch> = const { Kept::new(None) };
 }
 
-/// Lends out this thread's scratch space. A caller's function that starts a copy of its own finds
-/// it gone, and gets a new one.
+/// Lends out this thread's scratch space.
 #[inline]
 pub(super) fn with_scratch(work: impl FnOnce(&mut Scratch)) {
-    let mut scratch = KEPT.try_with(Cell::take).ok().flatten().unwrap_or_default();
-    work(&mut scratch);
-    let Scratch { filled, stored: StoreScratch { converted, other, .. }, .. } = &mut *scratch;
-    for panel in
-        [filled, converted, other].into_iter().filter(|panel| panel.0.len() > MOST_KEPT / LINE)
-    {
-        *panel = Panel::default();
-    }
-    // A thread that is ending has nowhere to keep it.
-    let _ = KEPT.try_with(|kept| kept.set(Some(scratch)));
+    lend(&KEPT, |scratch| {
+        work(scratch);
+        let Scratch { filled, stored: StoreScratch { converted, other, .. }, .. } = scratch;
+        for panel in [filled, converted, other] {
+            if panel.0.len() > MOST_KEPT / LINE {
+                *panel = Panel::default();
+            }
+        }
+    });
 }

@@ -4,7 +4,7 @@ use super::Isa;
 use super::arch::{IN_A_LINE, Vector, with_vector};
 use super::fill::{Fill, Target};
 use super::prefetch::Prefetcher;
-use crate::plan::{LANE, LINE, Network, Shuffle};
+use crate::plan::{LANE, LINE, LaneNetwork, Networks, Shuffle};
 
 /// Blocks between two reports to the prefetcher.
 const STRIP: usize = 8;
@@ -15,10 +15,29 @@ pub(super) enum Stores {
     Streaming,
 }
 
+/// Evaluates an expression with a network's numbers of windows and outputs as constants.
+macro_rules! with_sizes {
+    ($network:expr, $windows:ident, $outputs:ident => $body:expr) => {
+        with_sizes!(@match $network.windows.len(), $windows, [1 2 3 4 6 8 16],
+            with_sizes!(@match $network.outputs.len(), $outputs, [1 2 3 4], $body))
+    };
+    (@match $len:expr, $name:ident, [$($size:literal)*], $body:expr) => {
+        match $len {
+            $($size => {
+                const $name: usize = $size;
+                $body
+            })*
+            _ => unreachable!("the planner designs only networks that have a kernel"),
+        }
+    };
+}
+#[cfg(target_arch = "x86_64")]
+pub(super) use with_sizes;
+
 /// # Safety
 ///
-/// As for [`Fill::run`], with the pass's own shuffle. To stream, every run of the target must start
-/// on a lane, and a fence must follow.
+/// As for [`Fill::run`], with the pass's own shuffle. To stream, its networks must be of lanes,
+/// every run of the target must start on a lane, and a fence must follow.
 pub(super) unsafe fn fill(
     isa: Isa,
     fill: &Fill<'_>,
@@ -28,26 +47,32 @@ pub(super) unsafe fn fill(
     prefetcher: &mut Prefetcher<'_>,
 ) {
     assert!(fill.cells.len() >= shuffle.cells, "a run holds at least one block");
-    for network in &shuffle.networks {
-        macro_rules! sizes {
-            ($($windows:literal)*) => {
-                match (network.windows.len(), network.outputs.len()) {
-                    $(
-                        ($windows, 1) => sizes!(@run $windows 1),
-                        ($windows, 2) => sizes!(@run $windows 2),
-                        ($windows, 3) => sizes!(@run $windows 3),
-                        ($windows, 4) => sizes!(@run $windows 4),
-                    )*
-                    _ => unreachable!("the planner designs only networks that have a kernel"),
-                }
-            };
-            (@run $windows:literal $outputs:literal) => {{
+    match (&shuffle.networks, isa) {
+        (Networks::Lanes(networks), _) if isa.shuffles() => {
+            for network in networks {
                 let prefetcher = &mut *prefetcher;
                 // SAFETY: the caller's contract, and the sizes are the network's.
-                with_vector!(isa, V => unsafe { panel::<V, $windows, $outputs>(fill, shuffle, network, target, stores, prefetcher) })
-            }};
+                with_sizes!(network, WINDOWS, OUTPUTS => with_vector!(isa, V => unsafe {
+                    panel::<V, WINDOWS, OUTPUTS>(fill, shuffle, network, target, stores, prefetcher)
+                }));
+            }
         }
-        sizes!(1 2 3 4 6 8 16);
+        #[cfg(target_arch = "x86_64")]
+        (Networks::Lines(networks), Isa::Avx512(present)) => {
+            for network in networks {
+                // SAFETY: the caller's contract.
+                unsafe {
+                    super::lines::shuffle::fill(
+                        present,
+                        fill,
+                        (shuffle, network),
+                        target,
+                        prefetcher,
+                    )
+                };
+            }
+        }
+        _ => unreachable!("the planner picks no shuffle without an instruction for it"),
     }
 }
 
@@ -55,12 +80,14 @@ pub(super) unsafe fn fill(
 unsafe fn panel<V: Vector, const WINDOWS: usize, const OUTPUTS: usize>(
     fill: &Fill<'_>,
     shuffle: &Shuffle,
-    network: &Network,
+    network: &LaneNetwork,
     target: Target<'_>,
     stores: Stores,
     prefetcher: &mut Prefetcher<'_>,
 ) {
-    assert!(V::SHUFFLES, "the planner picks no shuffle without an instruction for it");
+    if const { !V::SHUFFLES } {
+        unreachable!("the caller has checked");
+    }
     let (cell, run, stride) = (fill.cell_bytes(), fill.run_bytes(), shuffle.stride);
     let (cells, block) = (fill.cells.len(), shuffle.cells);
     let steps = Steps { from: block as isize * stride, to: block * cell };
@@ -91,7 +118,28 @@ unsafe fn panel<V: Vector, const WINDOWS: usize, const OUTPUTS: usize>(
                 let blocks = Blocks { source, windows, picks: &picks, outputs, steps };
                 let mut done = match stores {
                     Stores::Streaming if by_lines => blocks.stream_lines(whole, &mut pace),
-                    _ => blocks.by_turns(whole, stores, &mut pace),
+                    Stores::Streaming => blocks.by_turns(
+                        whole,
+                        &mut pace,
+                        #[inline(always)]
+                        |made, at| blocks.stream(made, at, V::LANES),
+                    ),
+                    Stores::Plain if steps.to == LANE => blocks.by_turns(
+                        whole,
+                        &mut pace,
+                        #[inline(always)]
+                        |made, at| {
+                            for (made, output) in made.iter().zip(outputs) {
+                                made.store(output.add(at));
+                            }
+                        },
+                    ),
+                    Stores::Plain => blocks.by_turns(
+                        whole,
+                        &mut pace,
+                        #[inline(always)]
+                        |made, at| blocks.store(made, |lane| at + lane * steps.to),
+                    ),
                 };
                 while done * block < cells {
                     let cell_of = |lane: usize| ((done + lane) * block).min(cells - block);
@@ -122,31 +170,28 @@ struct Blocks<'a, V, const WINDOWS: usize, const OUTPUTS: usize> {
 }
 
 impl<V: Vector, const WINDOWS: usize, const OUTPUTS: usize> Blocks<'_, V, WINDOWS, OUTPUTS> {
-    /// Moves as many of `count` blocks as fill whole registers, and returns how many that is.
+    /// Makes as many of `count` blocks as fill whole registers, and returns how many that is. `put`
+    /// is given each register's worth, and how far along the outputs it goes.
     #[inline(always)]
-    unsafe fn by_turns(&self, count: usize, stores: Stores, pace: &mut Prefetcher<'_>) -> usize {
-        let (steps, mut block) = (self.steps, 0);
-        while block + V::LANES <= count {
-            let strip = ((count - block) / V::LANES).min(STRIP);
+    unsafe fn by_turns(
+        &self,
+        count: usize,
+        pace: &mut Prefetcher<'_>,
+        put: impl Fn([V; OUTPUTS], usize),
+    ) -> usize {
+        let (steps, mut from, mut to, mut left) = (self.steps, 0isize, 0, count / V::LANES);
+        while left > 0 {
+            let strip = left.min(STRIP);
             for _ in 0..strip {
-                // SAFETY: the caller's blocks lie inside the run, and start on a lane to stream.
-                unsafe {
-                    let made = self.make_from(block);
-                    match stores {
-                        Stores::Streaming => self.stream(made, block, V::LANES),
-                        Stores::Plain if steps.to == LANE => {
-                            for (made, output) in made.iter().zip(self.outputs) {
-                                made.store(output.add(block * LANE));
-                            }
-                        }
-                        Stores::Plain => self.store(made, |lane| (block + lane) * steps.to),
-                    }
-                }
-                block += V::LANES;
+                // SAFETY: the caller's blocks lie inside the run.
+                put(unsafe { self.make(|lane| from + lane as isize * steps.from) }, to);
+                from = from.wrapping_add(steps.from.wrapping_mul(V::LANES as isize));
+                to += V::LANES * steps.to;
             }
             pace.advance(strip * OUTPUTS * V::BYTES);
+            left -= strip;
         }
-        block
+        count - count % V::LANES
     }
 
     /// Streams `count` blocks of one lane an output, finishing each line before it starts the next
@@ -160,7 +205,7 @@ impl<V: Vector, const WINDOWS: usize, const OUTPUTS: usize> Blocks<'_, V, WINDOW
             // in every output's line.
             unsafe {
                 if lines == 0 || !self.outputs[0].add(block * LANE).addr().is_multiple_of(LINE) {
-                    self.stream(self.make(|_| block as isize * self.steps.from), block, 1);
+                    self.stream(self.make(|_| block as isize * self.steps.from), block * LANE, 1);
                     block += 1;
                     continue;
                 }
@@ -219,11 +264,11 @@ impl<V: Vector, const WINDOWS: usize, const OUTPUTS: usize> Blocks<'_, V, WINDOW
 
     /// Streams block by block, so that each row is written in order and its lanes join into lines.
     #[inline(always)]
-    unsafe fn stream(&self, made: [V; OUTPUTS], block: usize, lanes: usize) {
+    unsafe fn stream(&self, made: [V; OUTPUTS], at: usize, lanes: usize) {
         for lane in 0..lanes {
             for (made, output) in made.iter().zip(self.outputs) {
                 // SAFETY: the caller's blocks lie inside the run, and start on a lane.
-                unsafe { made.lane(lane).stream(output.add((block + lane) * self.steps.to)) };
+                unsafe { made.lane(lane).stream(output.add(at + lane * self.steps.to)) };
             }
         }
     }

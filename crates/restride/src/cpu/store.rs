@@ -1,10 +1,11 @@
 //! The second half of a panel's way: element work, the caller's function, and the destination.
 
-use std::ops::Range;
-
 use super::arch::with_vector;
+use super::block::{Block, Joins};
 use super::convert::convert;
 use super::fill::Fill;
+#[cfg(target_arch = "x86_64")]
+use super::lines;
 use super::moves::copy_bytes;
 use super::prefetch::{Prefetcher, prefetch_span};
 use super::reader::read_into;
@@ -12,41 +13,7 @@ use super::scatter::Runs;
 use super::scratch::StoreScratch;
 use super::stream::Stretch;
 use super::{Function, Isa};
-use crate::plan::{Family, LANE, Pass, Places, Shortcut, Store};
-
-/// A panel's place in the destination.
-pub(super) struct Block<'a> {
-    /// Row `i` starts at `target + rows[i]`.
-    pub target: *mut u8,
-    pub rows: &'a [isize],
-    /// The number of the first row in its tile.
-    pub first_row: usize,
-    /// Where each run lies in its row, if rows are scattered by a table.
-    pub runs: &'a [isize],
-    /// The number along of a row's first run.
-    pub first_run: usize,
-    /// The elements in a row.
-    pub row_len: usize,
-    /// Row `i` starts at `position + positions[i]`, if anything follows positions.
-    pub position: isize,
-    pub positions: &'a [isize],
-}
-
-impl Block<'_> {
-    fn position_of(&self, row: usize) -> usize {
-        self.positions.get(row).map_or(0, |&position| (self.position + position) as usize)
-    }
-
-    /// The rows from `first` on that follow each other in the destination, and so are one stretch.
-    #[inline(always)]
-    fn adjoining(&self, first: usize, row_bytes: usize) -> Range<usize> {
-        let mut end = first + 1;
-        while end < self.rows.len() && self.rows[end] - self.rows[end - 1] == row_bytes as isize {
-            end += 1;
-        }
-        first..end
-    }
-}
+use crate::plan::{Family, LANE, Pass, Places, Shortcut, Step, Store};
 
 /// Takes the panels of a range of tiles to the destination. Dropping it completes the writes.
 pub(super) struct Storer<'a> {
@@ -66,7 +33,7 @@ impl<'a> Storer<'a> {
         scratch: &'a mut StoreScratch,
     ) -> Self {
         if pass.store == Store::Streaming {
-            scratch.seams.start(pass.across.split.longest() + pass.across.lead);
+            scratch.seams.start(pass.across.split.longest() + pass.across.lead, pass.resumes);
         }
         Self { pass, isa, second, function, scratch }
     }
@@ -89,13 +56,13 @@ impl<'a> Storer<'a> {
                 || run_bytes == block.row_len * self.pass.widths.target)
     }
 
-    /// Streams a panel's runs from where they lie, for a pass with [`Shortcut::Runs`].
+    /// Streams a panel from where it lies, for a pass with [`Shortcut::Lines`].
     ///
     /// # Safety
     ///
     /// As for [`Fill::run`] and [`Self::store`].
     #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-    pub unsafe fn stream_runs(
+    pub unsafe fn stream_lines(
         &mut self,
         fill: &Fill<'_>,
         block: &Block<'_>,
@@ -103,26 +70,11 @@ impl<'a> Storer<'a> {
     ) {
         match self.isa {
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512(present) => present.run(
-                #[inline(always)]
-                || {
-                    let mut pace = prefetcher.clone();
-                    for (row, (&from, &to)) in fill.across.iter().zip(block.rows).enumerate() {
-                        let (from, to) =
-                            (fill.source.wrapping_offset(from), block.target.wrapping_offset(to));
-                        let first = Stretch {
-                            from,
-                            to,
-                            len: fill.run_bytes(),
-                            rows: [block.first_row + row; 2],
-                        };
-                        // SAFETY: the caller's contract, and the planner has seen to the runs' length.
-                        unsafe { self.scratch.seams.stream_runs(first, fill.along, &mut pace) };
-                    }
-                    *prefetcher = pace;
-                },
-            ),
-            _ => unreachable!("only registers of a whole line join runs"),
+            // SAFETY: the caller's contract, and the storer finishes the seams as it is dropped.
+            Isa::Avx512(present) => unsafe {
+                lines::stream(present, fill, block, &mut self.scratch.seams, prefetcher)
+            },
+            _ => unreachable!("only registers of a whole line have this shortcut"),
         }
     }
 
@@ -160,10 +112,8 @@ impl<'a> Storer<'a> {
                 block.target.wrapping_offset(block.rows[0]),
                 block.row_len * self.pass.widths.target,
             );
-            let (stretch, seams) = (
-                Stretch { from: data, to, len, rows: [block.first_row; 2] },
-                &mut self.scratch.seams,
-            );
+            let (stretch, seams) =
+                (Stretch { from: data, to, len, row: block.first_row }, &mut self.scratch.seams);
             with_vector!(self.isa, V => {
                 let mut pace = prefetcher.clone();
                 seams.stream_exact::<V>(stretch, &mut pace);
@@ -198,18 +148,22 @@ impl<'a> Storer<'a> {
 
     /// The panel after its element work.
     unsafe fn converted(&mut self, data: *const u8, block: &Block<'_>) -> *const u8 {
-        let (pass, widths) = (self.pass, self.pass.widths);
-        if !pass.converts() {
-            return data;
-        }
+        // SAFETY: the caller's contract.
+        unsafe { self.after(&self.pass.pipeline.steps, data, block) }
+    }
+
+    /// The panel after the first steps of its element work.
+    unsafe fn after(&mut self, steps: &[Step], data: *const u8, block: &Block<'_>) -> *const u8 {
+        let Some(last) = steps.last() else { return data };
+        let (source, converted) = (self.pass.widths.source, last.output().size());
         let count = block.rows.len() * block.row_len;
-        let to = self.scratch.converted.of(count * widths.converted);
+        let to = self.scratch.converted.of(count * converted);
         let at_once = if block.positions.is_empty() { count } else { block.row_len };
         for (row, done) in (0..count).step_by(at_once).enumerate() {
             // SAFETY: both panels hold `count` elements.
             unsafe {
-                let (from, to) = (data.add(done * widths.source), to.add(done * widths.converted));
-                convert(self.isa, &pass.pipeline, from, to, at_once, block.position_of(row));
+                let (from, to) = (data.add(done * source), to.add(done * converted));
+                convert(self.isa, steps, from, to, at_once, block.position_of(row));
             }
         }
         to
@@ -240,6 +194,10 @@ impl<'a> Storer<'a> {
         let row_bytes = block.row_len * self.pass.widths.target;
         // SAFETY: every panel here has its margins, and the rows are the destination's.
         unsafe {
+            #[cfg(target_arch = "x86_64")]
+            if self.stream_while_converting(data, block, prefetcher) {
+                return;
+            }
             let mut data = self.converted(data, block);
             if let Some(function) = self.function {
                 let made = self.scratch.other.of(block.rows.len() * row_bytes);
@@ -248,21 +206,44 @@ impl<'a> Storer<'a> {
             }
             let seams = &mut self.scratch.seams;
             with_vector!(self.isa, V => {
-                let (mut row, mut pace) = (0, prefetcher.clone());
-                while row < block.rows.len() {
-                    let rows = block.adjoining(row, row_bytes);
-                    let stretch = Stretch {
-                        from: data.add(row * row_bytes),
-                        to: block.target.wrapping_offset(block.rows[row]),
-                        len: rows.len() * row_bytes,
-                        rows: [block.first_row + row, block.first_row + rows.end - 1],
-                    };
+                let mut pace = prefetcher.clone();
+                for rows in block.stretches(row_bytes, Joins::All) {
+                    let stretch = block.stretch(data.add(rows.start * row_bytes), &rows, row_bytes);
                     seams.stream::<V>(stretch, &mut pace);
-                    row = rows.end;
                 }
                 *prefetcher = pace;
             });
         }
+    }
+
+    /// Streams the panel, if the last step has a kernel that does so. Says whether it did.
+    #[cfg(target_arch = "x86_64")]
+    unsafe fn stream_while_converting(
+        &mut self,
+        data: *const u8,
+        block: &Block<'_>,
+        prefetcher: &mut Prefetcher<'_>,
+    ) -> bool {
+        let (pass, row_bytes) = (self.pass, block.row_len * self.pass.widths.target);
+        let (Isa::Avx512(present), None, Some((step, earlier))) =
+            (self.isa, self.function, pass.pipeline.steps.split_last())
+        else {
+            return false;
+        };
+        // Shorter rows are quicker to convert all at once.
+        let kernel = lines::convert::kernel(step).filter(|_| row_bytes >= 4 * crate::plan::LINE);
+        let Some(kernel) = kernel else { return false };
+        // SAFETY: the panel holds the rows, which are the destination's.
+        unsafe {
+            let (data, pitch) =
+                (self.after(earlier, data, block), block.row_len * step.input().size());
+            for rows in block.stretches(row_bytes, Joins::Alike) {
+                let stretch = block.stretch(data.add(rows.start * pitch), &rows, row_bytes);
+                let (position, seams) = (block.position_of(rows.start), &mut self.scratch.seams);
+                kernel(lines::convert::Row { present, step, stretch, position, seams, prefetcher });
+            }
+        }
+        true
     }
 
     unsafe fn store_cached(
@@ -277,13 +258,8 @@ impl<'a> Storer<'a> {
         unsafe {
             // Without a function, the element work writes the destination itself.
             let data = if self.function.is_some() { self.converted(data, block) } else { data };
-            let mut row = 0;
-            while row < block.rows.len() {
-                let rows = if block.positions.is_empty() {
-                    block.adjoining(row, row_bytes)
-                } else {
-                    row..row + 1
-                };
+            for rows in block.stretches(row_bytes, Joins::Alike) {
+                let row = rows.start;
                 let (to, count) =
                     (block.target.wrapping_offset(block.rows[row]), rows.len() * block.row_len);
                 if !pass.footprints.is_empty() && pass.across.split.len > 1 && rows.len() == 1 {
@@ -297,15 +273,19 @@ impl<'a> Storer<'a> {
                     Some(function) => {
                         function.run(self.isa, self.operands(data, block, row), to, count)
                     }
-                    None if pass.converts() => {
-                        convert(self.isa, &pass.pipeline, from, to, count, block.position_of(row))
-                    }
+                    None if pass.converts() => convert(
+                        self.isa,
+                        &pass.pipeline.steps,
+                        from,
+                        to,
+                        count,
+                        block.position_of(row),
+                    ),
                     None => self.isa.compiled(
                         #[inline(always)]
                         || copy_bytes(from, to, count * widths.target),
                     ),
                 }
-                row = rows.end;
             }
         }
     }

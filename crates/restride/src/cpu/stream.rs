@@ -3,7 +3,7 @@
 //! An ordinary store first reads its line from memory, which costs a third of a copy's traffic. A
 //! streaming store does not, but only pays if it writes the whole line. Rows seldom end on one, so
 //! the bytes past a row's last whole line are held back as a *seam* until whatever continues the
-//! row arrives, in the next row or the next tile. Seams that nothing continues are written by
+//! row arrives, in a later row or the next tile. Seams that nothing continues are written by
 //! ordinary stores, a little later, when their lines have been fetched.
 
 use std::mem::MaybeUninit;
@@ -56,25 +56,28 @@ pub(super) struct Seams {
     rows: Parts,
     /// The row whose seam was made last.
     latest: usize,
+    /// See [`crate::plan::Pass::resumes`].
+    resumes: usize,
     waiting: Parts,
     oldest: usize,
 }
 
-/// Bytes to stream, and the tile's rows that they start and end in.
+/// Bytes to stream, and the tile's row that they start in. Whatever continues them comes next, or a
+/// fixed number of rows on, or in that row of the next tile.
 #[derive(Clone, Copy)]
 pub(super) struct Stretch {
     pub from: *const u8,
     pub to: *mut u8,
     pub len: usize,
-    pub rows: [usize; 2],
+    pub row: usize,
 }
 
 impl Seams {
     /// Makes room for a tile's rows. Nothing may be held back.
-    pub fn start(&mut self, rows: usize) {
+    pub fn start(&mut self, rows: usize, resumes: usize) {
         self.rows.resize(rows);
         self.waiting.resize(WAITING);
-        self.latest = 0;
+        (self.latest, self.resumes) = (0, resumes);
     }
 
     /// Writes all that is held back, and makes the streamed lines visible.
@@ -135,62 +138,22 @@ impl Seams {
         }
     }
 
-    /// Streams runs of a line or more each, which follow each other in the destination. The stretch
-    /// has the length of one. The line between two runs is joined in a register.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Self::stream`], with AVX-512 present, and the runs at these offsets from the
-    /// stretch's source. They need no margins.
-    #[cfg(target_arch = "x86_64")]
-    #[inline(always)]
-    pub unsafe fn stream_runs(
-        &mut self,
-        stretch: Stretch,
-        runs: &[isize],
-        prefetcher: &mut Prefetcher<'_>,
-    ) {
-        use super::arch::Avx512;
-        let (Stretch { mut to, len, rows, .. }, mut spare) = (stretch, Line([0; LINE]));
-        let spare = spare.0.as_mut_ptr();
-        let seam = self.take_seam(rows[0], to);
-        // SAFETY: each load is of a run's own bytes. A line is streamed only where the runs, with a
-        // seam that ends at their start, cover all of it.
-        unsafe {
-            let mut held = Avx512::load(seam.unwrap_or(spare));
-            for &run in runs {
-                let (from, mut done) =
-                    (stretch.from.wrapping_offset(run), to.addr().wrapping_neg() % LINE);
-                if done > 0 {
-                    let line = held.load_last(from, done);
-                    if to == stretch.to && seam.is_none() {
-                        line.store(spare);
-                        self.wait(spare, to..to.add(done));
-                    } else {
-                        line.stream(to.add(done).sub(LINE));
-                    }
-                }
-                done = stream_lines::<Avx512>(from, to, done..len, prefetcher);
-                (held, to) = (Avx512::load_first(from.add(done), len - done), to.add(len));
-            }
-            if let part @ 1.. = to.addr() % LINE {
-                held.store(spare);
-                self.hold(rows[1], spare, to.sub(part)..to);
-            }
-        }
-    }
-
     /// The line of the seam that ends at `to`, if there is one. It is then the caller's to write.
     #[inline(always)]
-    fn take_seam(&mut self, row: usize, to: *mut u8) -> Option<*const u8> {
-        let row = [row, self.latest].into_iter().find(|&row| self.rows.places[row].end == to)?;
+    pub fn take_seam(&mut self, row: usize, to: *mut u8) -> Option<*const u8> {
+        let rows = [row, self.latest, row.saturating_sub(self.resumes)];
+        let row = rows.into_iter().find(|&row| self.rows.places[row].end == to)?;
         self.rows.places[row] = NOWHERE;
         Some(self.rows.lines[row].0.as_ptr())
     }
 
     /// Makes a line, whose first bytes belong at `place`, a row's seam.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::wait`], and the place must start on a line.
     #[inline(always)]
-    unsafe fn hold(&mut self, row: usize, line: *const u8, place: Range<*mut u8>) {
+    pub unsafe fn hold(&mut self, row: usize, line: *const u8, place: Range<*mut u8>) {
         let unclaimed = mem::replace(&mut self.rows.places[row], place);
         // SAFETY: the old seam's bytes are still due, and the caller's line is readable.
         unsafe {
@@ -207,7 +170,7 @@ impl Seams {
     #[inline(always)]
     unsafe fn stream_with_ends<V: Vector>(
         &mut self,
-        Stretch { from, to, len, rows }: Stretch,
+        Stretch { from, to, len, row }: Stretch,
         [head, tail]: [*const u8; 2],
         prefetcher: &mut Prefetcher<'_>,
     ) {
@@ -222,7 +185,7 @@ impl Seams {
             if lead > 0 {
                 done = LINE - lead;
                 let fresh = head.sub(lead);
-                if let Some(held) = self.take_seam(rows[0], to) {
+                if let Some(held) = self.take_seam(row, to) {
                     let masks = MASKS.as_ptr().cast::<u8>().add(done);
                     for at in (0..LINE).step_by(V::BYTES) {
                         let line = V::load(held.add(at))
@@ -235,15 +198,19 @@ impl Seams {
             }
             done = stream_lines::<V>(from, to, done..len, prefetcher);
             if done < len {
-                self.hold(rows[1], tail.sub(len - done), to.add(done)..to.add(len));
+                self.hold(row, tail.sub(len - done), to.add(done)..to.add(len));
             }
         }
     }
 
     /// Holds back a line's worth of bytes, of which some belong at `place`, and asks for that line.
     /// Writes the part that has waited longest.
+    ///
+    /// # Safety
+    ///
+    /// The line must be readable. The place must lie in one line, and be as for [`Self::stream`].
     #[inline(always)]
-    unsafe fn wait(&mut self, line: *const u8, place: Range<*mut u8>) {
+    pub unsafe fn wait(&mut self, line: *const u8, place: Range<*mut u8>) {
         prefetch(place.start);
         // SAFETY: the oldest part was due when it was held back, and nothing has touched its bytes
         // since. The caller's line is readable, and is not one that waits.

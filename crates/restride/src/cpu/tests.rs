@@ -15,20 +15,28 @@ fn machines() -> impl Iterator<Item = Machine> {
 
 /// Copies with streaming stores and small tiles, and compares with the layout's own offsets.
 fn check(width: usize, shape: &[usize], steps: impl Fn(Chain) -> Result<Chain>) -> Result<()> {
+    check_on(&machines().collect::<Vec<_>>(), width, shape, steps)
+}
+
+fn check_on(
+    machines: &[Machine],
+    width: usize,
+    shape: &[usize],
+    steps: impl Fn(Chain) -> Result<Chain>,
+) -> Result<()> {
     let whole = Chain::new(DType::opaque(width), shape, Order::C)?;
-    let bytes: Vec<u8> =
-        (0..whole.size() * width + LINE).map(|at| (at * 7 + at / 251) as u8).collect();
+    let bytes: Vec<u8> = (0..whole.size() * width).map(|at| (at * 7 + at / 251) as u8).collect();
     let chain = steps(whole)?;
     let packed = Chain::new(chain.dtype(), chain.shape(), Order::C)?;
-    let offsets: Vec<usize> =
-        (0..chain.size()).map(|at| chain.layout.map().at(at) as usize).collect();
+    let element = |at: usize| &bytes[chain.layout.map().at(at) as usize..][..width];
+    let elements: Vec<u8> = (0..chain.size()).flat_map(element).copied().collect();
 
-    for (skip, machine) in (0..LINE).flat_map(|skip| machines().map(move |machine| (skip, machine)))
-    {
-        let source = &bytes[skip * 5 % LINE..];
-        let mut expected = vec![UNTOUCHED; skip];
-        offsets.iter().for_each(|&offset| expected.extend_from_slice(&source[offset..][..width]));
-        expected.extend([UNTOUCHED; LINE]);
+    // The same elements, from each place in a line.
+    let mut moved = vec![0; bytes.len() + LINE];
+    for (skip, &machine) in (0..LINE).flat_map(|skip| machines.iter().map(move |m| (skip, m))) {
+        let source = &mut moved[skip * 5 % LINE..][..bytes.len()];
+        source.copy_from_slice(&bytes);
+        let expected = [&[UNTOUCHED; LINE][..skip], &elements, &[UNTOUCHED; LINE]].concat();
 
         let mut found = vec![UNTOUCHED; expected.len()];
         let from = DynView::new(source, chain.clone())?;
@@ -46,6 +54,11 @@ fn transpositions_of_every_width() -> Result<()> {
         check(width, &[640, 90], |matrix| Ok(matrix.transpose()))?;
         check(width, &[331, 70], |matrix| Ok(matrix.flip(1)?.transpose()))?;
     }
+    // Rows too short for a register, and rows that are taken up again further on in their tile.
+    for (width, rows) in [(1, 20), (1, 31), (2, 15), (4, 7), (8, 3)] {
+        check(width, &[rows, 3, 333], |planes| planes.permute([2, 1, 0])?.index(ix![.., 1, ..]))?;
+    }
+    check(1, &[150, 9, 70], |tensor| tensor.permute([2, 1, 0]))?;
     check(4, &[20, 32, 5, 24], |tensor| tensor.permute([3, 2, 0, 1]))
 }
 
@@ -118,6 +131,70 @@ fn scattered_stores_leave_the_gaps_alone() -> Result<()> {
             let mut to = DynViewMut::new(&mut found, target.clone())?;
             machine.pretend(|| from.copy_into(&mut to))?;
             assert!(found == expected, "{machine:?}, {target:?}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn shuffles_of_blocks_of_any_size() -> Result<()> {
+    for (width, rows, columns) in [(1, 5, 7), (2, 19, 5), (4, 3, 3), (4, 19, 5), (8, 9, 7)] {
+        check(width, &[700, rows, columns], |batch| batch.permute([0, 2, 1]))?;
+        check(width, &[30, 23, rows, columns], |batch| batch.permute([1, 0, 3, 2]))?;
+    }
+    for planes in [5, 8, 9] {
+        check(2, &[planes, 4001], |planes| Ok(planes.transpose()))?;
+        check(2, &[4001, planes], |samples| Ok(samples.transpose()))?;
+    }
+    // Several networks share each plane, along a run that needs a large panel.
+    let roomy = machines().map(|machine| Machine { l1: 64 << 10, ..machine }).collect::<Vec<_>>();
+    check_on(&roomy, 1, &[301, 4], |samples| {
+        samples.transpose().reshape([4, 301, 1])?.broadcast([4, 301, 40])
+    })?;
+    check(16, &[5003], |line| line.flip(0))?;
+    check(12, &[2, 7001], |planes| Ok(planes.transpose()))
+}
+
+/// Streamed element work gives what the portable kernels give, wherever rows start and end.
+#[test]
+fn element_work_that_streams_its_own_lines() -> Result<()> {
+    use DType as D;
+    type Work = fn(Chain) -> Result<Chain>;
+    let by_row: Work = |rows| rows.cast(D::F32)?.affine(&[0.5, 3.0, -7.0], &[1.0, 0.1, 2.0], 0);
+    let by_column: Work =
+        |rows| rows.reshape([-1, 3])?.cast(D::F32)?.affine(&[2, 3, 5].map(f64::from), &[0.3], 1);
+    let single: Work = |rows| rows.cast(D::F32);
+    let mut jobs: Vec<(DType, Work)> = vec![
+        (D::F32, |rows| rows.cast(D::F16)),
+        (D::F32, |rows| rows.cast(D::BF16)),
+        (D::F32, |rows| rows.cast(D::F64)),
+        (D::F32, |rows| rows.cast(D::C64)),
+        (D::C64, Chain::conj),
+        (D::C128, Chain::conj),
+        (D::I32, |rows| rows.cast(D::F64)?.affine(&[0.1, 0.2, 0.3], &[4.0], 0)),
+    ];
+    jobs.extend(
+        [D::U8, D::I8, D::U16, D::I16, D::I32, D::F16, D::BF16, D::F64].map(|d| (d, single)),
+    );
+    jobs.extend(
+        [D::U8, D::U16, D::I16, D::F32].iter().flat_map(|&d| [(d, by_row), (d, by_column)]),
+    );
+
+    // No two bytes here make a NaN, whose payload a cast may change.
+    let bytes: Vec<u8> = (0..3 * 1300 * 16).map(|at: usize| (at * 7 % 251 & 0xb7) as u8).collect();
+    for (dtype, work) in jobs {
+        let chain = work(Chain::new(dtype, [3, 1300], Order::C)?.index(ix![.., ..1291])?)?;
+        let packed = Chain::new(chain.dtype(), chain.shape(), Order::C)?;
+        let from = DynView::new(&bytes, chain)?;
+        let run = |machine: Machine, skip: usize| -> Result<Vec<u8>> {
+            let mut found = vec![UNTOUCHED; skip + packed.byte_range().len() + LINE];
+            let mut to = DynViewMut::new(&mut found[skip..], packed.clone())?;
+            machine.pretend(|| from.copy_into(&mut to))?;
+            Ok(found)
+        };
+        for (skip, machine) in (0..LINE).step_by(3).flat_map(|s| machines().map(move |m| (s, m))) {
+            let expected = run(Machine { isa: Isa::Portable, ..machine }, skip)?;
+            assert!(run(machine, skip)? == expected, "{machine:?}, {:?}, {skip} in", from.chain());
         }
     }
     Ok(())

@@ -13,7 +13,7 @@ use super::arch::{IN_A_LINE, Vector, prefetch, with_vector};
 use super::fill::{Fill, Target};
 use super::prefetch::Prefetcher;
 use super::{Isa, gather};
-use crate::plan::{LANE, LINE};
+use crate::plan::{LANE, LINE, PAGE};
 
 /// The units at the end of a row that a lane of padded units may spill into.
 const MARGIN: usize = 2;
@@ -31,21 +31,30 @@ pub(super) unsafe fn fill(
     let width = fill.run_bytes();
     let side = LANE / width.next_power_of_two() + if width.is_power_of_two() { 0 } else { MARGIN };
     let segment = segment.min(fill.across.len());
-    // A register of a whole line needs as many source rows as that has units.
-    let isa = if fill.along.len() * width >= LINE { isa } else { isa.narrow() };
+    let is_flat =
+        width.is_power_of_two() && fill.along.len() * width < 2 * LANE && segment * width >= LINE;
+    // A register of a whole line needs as many source rows as that has units. So many rows at about
+    // the same place in their pages push each other's prefetched lines out.
+    let crowded = |pair: &[isize]| (pair[1].abs_diff(pair[0]) + LANE) % PAGE <= 2 * LANE;
+    let crowded = width <= 4 && prefetcher.is_busy() && fill.along.get(..2).is_some_and(crowded);
+    let isa =
+        if is_flat || (fill.along.len() * width >= LINE && !crowded) { isa } else { isa.narrow() };
     macro_rules! in_registers {
         ($width:literal, true) => {
             match isa {
                 #[cfg(target_arch = "x86_64")]
                 Isa::Avx512(present) => present.run(
                     #[inline(always)]
-                    || super::padded::panel::<$width, { LANE / $width }>(fill, segment, target, prefetcher),
+                    || super::lines::padded::panel::<$width, { LANE / $width }>(fill, segment, target, prefetcher),
                 ),
                 _ => with_vector!(isa, V => panel::<V, $width, { LANE / $width }, true>(fill, segment, target, prefetcher)),
             }
         };
         ($width:literal, false) => {
-            with_vector!(widest isa, V => panel::<V, $width, { LANE / $width }, false>(fill, segment, target, prefetcher))
+            match is_flat {
+                true => with_vector!(widest isa, V => flat::<V, $width, { LANE / $width }>(fill, segment, target, prefetcher)),
+                false => with_vector!(widest isa, V => panel::<V, $width, { LANE / $width }, false>(fill, segment, target, prefetcher)),
+            }
         };
     }
     // SAFETY: the caller's contract, and a square fits in both directions.
@@ -103,14 +112,47 @@ unsafe fn panel<V: Vector, const WIDTH: usize, const N: usize, const PADDED: boo
     *prefetcher = pace;
 }
 
+/// Like [`panel`], for rows shorter than two lanes. Its squares lie side by side instead, and
+/// each lane is stored on its own. A segment must fill a register.
+#[inline(always)]
+unsafe fn flat<V: Vector, const WIDTH: usize, const N: usize>(
+    fill: &Fill<'_>,
+    segment: usize,
+    target: Target<'_>,
+    prefetcher: &mut Prefetcher<'_>,
+) {
+    let (along, breadth, mut pace) = (fill.along, N * V::LANES, prefetcher.clone());
+    for (across, rows) in fill.across.chunks(segment).zip(target.rows.chunks(segment)) {
+        for x in (0..rows.len()).step_by(breadth).map(|x| x.min(rows.len() - breadth)) {
+            let (source, rows) = (fill.source.wrapping_offset(across[x]), &rows[x..x + breadth]);
+            for y in (0..along.len()).step_by(N).map(|y| y.min(along.len() - N)) {
+                let (along, start) = (&along[y..y + N], target.start.wrapping_add(y * WIDTH));
+                // SAFETY: the rows of a segment are adjacent units of the source, and both edges
+                // are pulled back inside the panel.
+                unsafe {
+                    let mut square = [V::load(source.wrapping_offset(along[0])); N];
+                    for row in 1..N {
+                        square[row] = V::load(source.wrapping_offset(along[row]));
+                    }
+                    for (row, lanes) in transposed::<V, WIDTH, N>(square).iter().enumerate() {
+                        lanes.store_lanes(|lane| start.wrapping_offset(rows[lane * N + row]));
+                    }
+                }
+            }
+            pace.advance(breadth * along.len() * WIDTH);
+        }
+    }
+    *prefetcher = pace;
+}
+
 /// The picks that spread units of `width` bytes to a power of two, and those that close them up.
-const fn padding(width: usize) -> [[u8; LANE]; 3] {
-    let (padded, mut picks, mut byte) = (width.next_power_of_two(), [[0; LANE]; 3], 0);
-    while byte < LANE / padded * width {
+pub(super) const fn padding<const BYTES: usize>(width: usize) -> [[u8; BYTES]; 3] {
+    let (padded, mut picks, mut byte) = (width.next_power_of_two(), [[0; BYTES]; 3], 0);
+    while byte < BYTES / padded * width {
         let spread = byte / width * padded + byte % width;
         picks[0][spread] = byte as u8;
-        // The same, for a lane that ends with the last unit.
-        picks[1][spread] = (byte + LANE - LANE / padded * width) as u8;
+        // The same, for a register that ends with the last unit.
+        picks[1][spread] = (byte + BYTES - BYTES / padded * width) as u8;
         picks[2][byte] = spread as u8;
         byte += 1;
     }

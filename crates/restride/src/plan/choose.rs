@@ -9,9 +9,10 @@ use crate::layout::{Dims, Lookup, Mask};
 const LONG: usize = 16 * LINE;
 
 /// Reading gains from stretches up to the smallest page, where the processor's prefetcher stops.
-pub(super) const PAGE: usize = 4096;
+pub(crate) const PAGE: usize = 4096;
 
 /// A family, and the role of each digit in it. Lists of digits run from the innermost out.
+#[derive(Clone)]
 pub(super) struct Choice {
     pub family: Family,
     /// The digits inside a cell, which a kernel handles as one.
@@ -90,8 +91,7 @@ pub(super) fn choose(nest: &Nest, context: &Context<'_>) -> Choice {
     chooser
         .direct()
         .or_else(|| chooser.along_one_digit())
-        .or_else(|| chooser.transpose())
-        .or_else(|| chooser.shuffle())
+        .or_else(|| chooser.in_registers())
         .unwrap_or_else(|| chooser.gather())
 }
 
@@ -225,10 +225,31 @@ impl Chooser<'_> {
         })
     }
 
-    fn shuffle(&self) -> Option<Choice> {
+    /// A transposition, unless a side of it is so short that something else does better.
+    fn in_registers(&self) -> Option<Choice> {
+        let Some(choice) = self.transpose() else { return self.shuffle(usize::MAX) };
+        let [along, across] =
+            [&choice.along, &choice.across].map(|digits| self.nest.size_of(digits));
+        // Placing a row takes as long as moving a few units one by one.
+        if along <= 4 && along * self.unit_bytes < LINE && choice.across.len() > 1 {
+            return self.shuffle(usize::MAX);
+        }
+        // What a lane of the transposition costs, in the shuffles' terms.
+        let cost = match (along * self.unit_bytes < 2 * LINE, across * self.unit_bytes < LINE) {
+            _ if !self.context.machine.isa.masks_lines() => None,
+            (true, _) => Some(if self.unit_bytes <= 2 { 50 } else { 36 }),
+            (_, true) => Some(24),
+            _ => None,
+        };
+        cost.and_then(|cost| self.shuffle(cost)).or(Some(choice))
+    }
+
+    fn shuffle(&self, limit: usize) -> Option<Choice> {
+        let isa = self.context.machine.isa;
+        let register = if isa.masks_lines() { LINE } else { LANE };
         let possible =
-            !self.scattered && self.unit_bytes < LANE && self.context.machine.isa.shuffles();
-        possible.then(|| shuffle::best(self))?.map(|choice| self.with_nearest_rows(choice))
+            !self.scattered && (1..register).contains(&self.unit_bytes) && isa.shuffles();
+        possible.then(|| shuffle::best(self, limit))?.map(|choice| self.with_nearest_rows(choice))
     }
 
     fn gather(&self) -> Choice {

@@ -8,8 +8,8 @@ use super::choose::{Choice, PAGE, is_dense};
 use super::nest::{Nest, spacing};
 use super::tile::{Extent, Tile};
 use super::{
-    Context, Effect, Family, Footprint, Group, LANE, LINE, Pass, Pipeline, Places, Rows, Second,
-    Shortcut, Side, Store,
+    Context, Effect, Family, Footprint, Group, LANE, LINE, Networks, Pass, Pipeline, Places, Rows,
+    Second, Shortcut, Side, Store,
 };
 use crate::layout::{Digit, Dims, Lookup, Map, Term};
 
@@ -71,6 +71,7 @@ pub(super) fn pass(
             .flatten(),
         store,
         resorted,
+        resumes: tile.next.and_then(|next| resumes(&nest, &stored.digits, next)).unwrap_or(0),
         widths: context.widths,
         pipeline,
         second,
@@ -98,6 +99,13 @@ fn resort(nest: &Nest, digits: &mut [usize]) -> Map {
     let numbers = Map { digits: digits.iter().rev().map(place).collect(), ..Map::default() };
     digits.sort_unstable_by_key(|&digit| Reverse(digit));
     numbers
+}
+
+/// The rows between one that starts a stretch and the one that goes on with it.
+fn resumes(nest: &Nest, across: &[usize], next: usize) -> Option<usize> {
+    let adjoining = across.iter().zip((0..=next).rev()).take_while(|&(&digit, next)| digit == next);
+    let next = next.checked_sub(adjoining.count())?;
+    Some(nest.size_of(&across[..across.iter().position(|&digit| digit == next)?]))
 }
 
 /// Whether a group's positions all lie a multiple of `bytes` apart.
@@ -148,14 +156,23 @@ fn leads(
 }
 
 fn shortcut(choice: &Choice, tile: &Tile, nest: &Nest, context: &Context<'_>) -> Option<Shortcut> {
-    let run = tile.run.split.len * context.widths.source;
+    let cell = nest.size_of(&choice.cell) * context.widths.source;
+    let run = tile.run.split.len * cell;
     // Short runs that end anywhere in their lines would make each branch a guess.
-    let regular = run >= 8 * LINE || (run >= LINE && run.is_multiple_of(LINE));
-    let joins = matches!(choice.family, Family::Gather) && tile.run.split.count == 1 && regular;
-    if joins && context.machine.isa.masks_lines() {
-        return Some(Shortcut::Runs);
+    let regular = |piece: usize| run >= 8 * piece || (run >= piece && run.is_multiple_of(piece));
+    match &choice.family {
+        Family::Gather => {
+            let joins = context.machine.isa.masks_lines() && tile.run.split.count == 1;
+            (joins && regular(LINE)).then_some(Shortcut::Lines)
+        }
+        Family::Shuffle(shuffle) if matches!(shuffle.networks, Networks::Lines(_)) => {
+            let block = shuffle.cells * cell;
+            let whole = shuffle.is_whole && (block == LINE || shuffle.planes == 1);
+            let long = run.saturating_mul(tile.along.split.step) >= 4 * LINE;
+            (whole && long && regular(block)).then_some(Shortcut::Lines)
+        }
+        _ => writes_in_order(choice, tile, nest, context).then_some(Shortcut::Lanes),
     }
-    writes_in_order(choice, tile, nest, context).then_some(Shortcut::Lanes)
 }
 
 /// Whether a shuffle makes long rows in a single sweep, and without a ragged end to every run.
@@ -173,7 +190,7 @@ fn writes_in_order(choice: &Choice, tile: &Tile, nest: &Nest, context: &Context<
     };
     let by_lines = shuffle.cells * nest.size_of(&choice.cell) * context.widths.target == LANE
         && choice.planes.iter().all(|&digit| nest.dst.digits[digit].stride % LINE as isize == 0);
-    shuffle.networks.len() == 1
+    shuffle.networks.sweeps() == 1
         && (by_lines || choice.planes.iter().all(apart_in_a_page))
         && (long(run)
             || (run.is_multiple_of(2 * shuffle.cells) && long(run * tile.along.split.step)))
@@ -183,13 +200,7 @@ fn store(nest: &Nest, choice: &Choice, tile: &Tile, context: &Context<'_>) -> St
     let machine = context.machine;
     if choice.scattered {
         Store::Scattered
-    } else if context.traffic >= machine.cached
-        && machine.isa.streams()
-        && context.effect != Effect::Update
-        && !context.ordered
-        && choice.contiguous >= 4 * LINE
-        && tile.stretch >= 2 * LINE
-    {
+    } else if context.streams() && choice.contiguous >= 4 * LINE && tile.stretch >= 2 * LINE {
         Store::Streaming
     } else if matches!(choice.family, Family::Transpose { .. })
         && context.traffic > 2 * machine.l2

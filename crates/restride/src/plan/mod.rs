@@ -33,16 +33,19 @@ mod tile;
 
 use smallvec::SmallVec;
 
+pub(crate) use self::choose::PAGE;
 pub(crate) use self::footprint::{Footprint, Rows};
 use self::nest::Nest;
-#[allow(unused_imports)]
+#[cfg(feature = "cuda")]
 pub(crate) use self::nest::spacing;
 pub(crate) use self::pass::{
     Family, Group, Pass, Places, Second, Shortcut, Side, Split, Store, Widths,
 };
 pub(crate) use self::pipeline::{Pipeline, Spread, Step};
 pub(crate) use self::recent::with_schedule;
-pub(crate) use self::shuffle::{LANE, Network, Shuffle};
+#[cfg(target_arch = "x86_64")]
+pub(crate) use self::shuffle::LineNetwork;
+pub(crate) use self::shuffle::{LANE, LaneNetwork, Networks, Shuffle};
 use crate::DType;
 use crate::element::{Op, Stage, lower, output_of};
 use crate::layout::{Layout, Map, into_boxes};
@@ -172,6 +175,14 @@ impl Context<'_> {
     /// Whether elements go to the destination as they are.
     fn is_plain(&self) -> bool {
         self.stages.is_empty() && self.effect == Effect::Copy
+    }
+
+    /// Whether the job is too large for the caches, and may write past them.
+    fn streams(&self) -> bool {
+        self.traffic >= self.machine.cached
+            && self.machine.isa.streams()
+            && self.effect != Effect::Update
+            && !self.ordered
     }
 
     /// Whether a transposition is too large for the second-level cache, but so small that its

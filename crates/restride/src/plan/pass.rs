@@ -55,8 +55,8 @@ pub(crate) enum Store {
 pub(crate) enum Shortcut {
     /// The shuffle writes each row in order, which serves where rows start on a lane.
     Lanes,
-    /// Runs of whole lines, or of many, are joined in registers.
-    Runs,
+    /// Registers of a whole line, from long runs or from a shuffle, are joined into lines.
+    Lines,
 }
 
 /// Where the runs of a scattered row go.
@@ -167,6 +167,8 @@ pub(crate) struct Pass {
     /// For each group of rows, where in it each row's fill goes. The tables of the destination and
     /// of positions are in that order.
     pub resorted: Option<Box<Map>>,
+    /// How many rows further on a stretch of the destination goes on, if it does in the same tile.
+    pub resumes: usize,
     /// By [`Footprint::number`], or none if the pass does not prefetch.
     pub footprints: Vec<Footprint>,
 }

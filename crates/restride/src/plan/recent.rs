@@ -1,12 +1,11 @@
 //! The schedules that a thread made last. Programs copy the same few layouts over and over, and
 //! planning takes as long as moving some tens of kilobytes.
 
-use std::cell::Cell;
-
 use super::{Effect, Gaps, Job, Schedule};
 use crate::DType;
 use crate::element::Op;
 use crate::layout::Map;
+use crate::loan::{Kept, lend};
 use crate::machine::Machine;
 
 const KEPT: usize = 8;
@@ -48,7 +47,7 @@ struct Recent {
 }
 
 thread_local! {
-    static RECENT: Cell<Option<Box<Recent>>> = const { Cell::new(None) };
+    static RECENT: Kept<Recent> = const { Kept::new(None) };
 }
 
 /// Lends out a schedule for the job, which is one made before if they differ only in where they
@@ -57,16 +56,14 @@ pub(crate) fn with_schedule(job: &Job<'_>, run: impl FnOnce(&Schedule, Shift)) {
     if !is_worth_keeping(job) {
         return run(&Schedule::new(job), Shift::default());
     }
-    // A caller's function that starts a copy of its own finds these gone, and gets new ones.
-    let mut recent = RECENT.try_with(Cell::take).ok().flatten().unwrap_or_default();
-    let entry = recent.entry_for(job);
-    let shift = Shift {
-        source: job.source.layout.map().offset - entry.source.offset,
-        target: job.target.map().offset - entry.target.offset,
-    };
-    run(&entry.schedule, shift);
-    // A thread that is ending has nowhere to keep them.
-    let _ = RECENT.try_with(|kept| kept.set(Some(recent)));
+    lend(&RECENT, |recent| {
+        let entry = recent.entry_for(job);
+        let shift = Shift {
+            source: job.source.layout.map().offset - entry.source.offset,
+            target: job.target.map().offset - entry.target.offset,
+        };
+        run(&entry.schedule, shift);
+    });
 }
 
 /// Only strides are kept, so that no index array outlives its view.

@@ -98,6 +98,33 @@ fn short_inner_axes_shuffle() {
 }
 
 #[test]
+fn whole_lines_are_shuffled_in_blocks_of_any_size() {
+    if !Isa::best().masks_lines() {
+        return;
+    }
+    let streams = |chain: Result<Chain>| pass(chain).shortcut == Some(Shortcut::Lines);
+    assert!(streams(packed(DType::U8, &[3001, 5001, 3]).permute([2, 0, 1])));
+    assert!(streams(packed(DType::F32, &[8, 999_999]).permute([1, 0])));
+    assert!(streams(packed(DType::C128, &[2_000_001]).flip(0)));
+    let cells = packed(DType::I16, &[300, 200, 11, 7]);
+    assert_family(cells.permute([1, 0, 3, 2]), "shuffle");
+}
+
+#[test]
+fn rows_of_a_few_units_are_not_transposed_in_registers() {
+    assert_family(
+        packed(DType::F64, &[5, 3, 900, 700, 3]).permute([3, 2, 0, 4, 1]),
+        "element tiles",
+    );
+}
+
+#[test]
+fn a_row_takes_up_the_line_that_an_earlier_row_left() {
+    let pass = pass(packed(DType::U8, &[40, 150, 20, 30, 70]).permute([0, 2, 4, 3, 1]));
+    assert_eq!((pass.along.split.len, pass.resumes), (150, 70), "{pass}");
+}
+
+#[test]
 fn factors_do_not_change_the_family() {
     let normalised = |chain: Chain, axis| chain.cast(DType::F32)?.affine(&[1, 2, 3], &[0], axis);
     let image = packed(DType::U8, &[300, 500, 3]);
@@ -111,7 +138,8 @@ fn a_shuffle_reads_no_gaps_that_are_not_its_own() {
     let family = |source: Result<Chain>| {
         schedule(&source.unwrap(), &target, Gaps::Forbidden).passes[0].family_name()
     };
-    assert_eq!(family(packed(DType::U8, &[300, 500, 4]).index(ix![Rest, ..3])), "row gather");
+    let masked = if Isa::best().masks_lines() { "shuffle" } else { "row gather" };
+    assert_eq!(family(packed(DType::U8, &[300, 500, 4]).index(ix![Rest, ..3])), masked);
     assert_eq!(family(target.clone().flip(2)) == "shuffle", Isa::best().shuffles());
 }
 
@@ -209,7 +237,8 @@ fn streamed_rows_avoid_partial_lines() {
     let planes = |pixels| pass(packed(DType::U8, &[pixels, 3]).permute([1, 0])).shortcut.is_some();
     assert!(planes(10_000_000));
     assert!(planes(1 << 24), "planes that start alike in their lines are streamed by lines");
-    assert!(!planes((1 << 24) + 16), "others that are that close in their pages need a panel");
+    let joined = Isa::best().masks_lines();
+    assert_eq!(planes((1 << 24) + 16), joined, "with lanes, planes so close need a panel");
 }
 
 #[test]
@@ -278,6 +307,6 @@ fn the_last_tiles_prefetch_what_they_read() {
 #[test]
 fn regular_rows_are_gathered_with_no_panel() {
     let shortcut = |len| pass(packed(DType::F32, &[900, 900, len]).permute([1, 0, 2])).shortcut;
-    assert_eq!(shortcut(32) == Some(Shortcut::Runs), Isa::best().masks_lines());
+    assert_eq!(shortcut(32) == Some(Shortcut::Lines), Isa::best().masks_lines());
     assert_eq!(shortcut(37), None);
 }

@@ -79,6 +79,8 @@ pub(super) struct Tile {
     pub resorted: usize,
     /// The bytes of the destination that a panel writes in one stretch, at least.
     pub stretch: usize,
+    /// The digit that follows a row in the destination, if rows are whole.
+    pub next: Option<usize>,
 }
 
 /// What a family would like, counted in runs.
@@ -106,8 +108,11 @@ impl Aim {
             // unless that would take more source rows than the second-level cache is sure to keep.
             Family::Transpose { .. } | Family::Tiles => {
                 let apart = spacing(&nest.src, choice.across[0]);
-                // With no software prefetch, the processor's own needs a few lines in a row.
-                let lines = if context.relies_on_the_last_cache(&choice.family) { 4 } else { 1 };
+                // With no software prefetch, the processor's own needs a few lines in a row. And
+                // units of odd widths end inside a line, which the next panel reads again.
+                let wide =
+                    context.relies_on_the_last_cache(&choice.family) || !apart.is_power_of_two();
+                let lines = if wide { 4 } else { 1 };
                 let row = (16 * LINE / (run * context.widths.target).max(1)).min(256);
                 Self {
                     tile: 3 * l2 / 16 / apart,
@@ -145,11 +150,22 @@ impl Tile {
             Family::Transpose { .. } | Family::Tiles => usize::MAX / 4,
             _ if choice.scattered => usize::MAX / 4,
             Family::Direct if context.is_plain() => context.machine.l2 / 16 / cell_bytes,
+            // Cells that lie far apart share their lines with other rows, so a tile needs many.
+            Family::Shuffle(shuffle)
+                if !choice.across.is_empty() && shuffle.stride.unsigned_abs() > 2 * cell_bytes =>
+            {
+                (16 * LINE * planes / cell_bytes).max(4 * shuffle.cells)
+            }
             // These take longer to start on a run, so they get longer ones, unless several
-            // networks must each find the source still in cache.
+            // networks must each find the source still in cache. Whole registers mostly pass the
+            // panel by, and element work gains more from a long run than from the first cache.
             Family::Shuffle(shuffle) => {
-                let panels = if shuffle.networks.len() == 1 { 2 } else { 1 };
-                (panels * panel_bytes / cell_bytes).max(16 * shuffle.cells)
+                let bytes = match shuffle.networks.sweeps() {
+                    1 if shuffle.is_whole || !context.is_plain() => context.machine.l2 / 16,
+                    1 => 2 * panel_bytes,
+                    _ => panel_bytes,
+                };
+                (bytes / cell_bytes).max(4 * shuffle.cells)
             }
             Family::Compress { .. } => 2 * panel_bytes / cell_bytes,
             _ => panel_bytes / cell_bytes,
@@ -209,7 +225,7 @@ impl Tile {
             }
             _ => [rows * planes, along.split.len],
         };
-        Self { run, along, across, panel, resorted, stretch }
+        Self { run, along, across, panel, resorted, stretch, next: next.filter(|_| whole_rows) }
     }
 }
 

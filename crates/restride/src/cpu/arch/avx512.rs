@@ -37,11 +37,16 @@ impl Present {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Avx512(__m512i);
+pub(crate) struct Avx512(pub(in crate::cpu) __m512i);
 
 /// The even lanes of two registers, and the odd ones.
 const EVEN: i32 = 0b10_00_10_00;
 const ODD: i32 = 0b11_01_11_01;
+
+#[inline(always)]
+fn first_bits(count: usize) -> u64 {
+    !u64::MAX.unbounded_shl(count as u32)
+}
 
 /// Of the bits of 64 cells of `WIDTH` bytes, those of one line's worth.
 #[inline(always)]
@@ -51,24 +56,18 @@ fn bits_of_line<const WIDTH: usize>(bits: u64, line: usize) -> u64 {
 
 /// What narrower registers have no instruction for. The contract is that of [`Vector`].
 impl Avx512 {
-    /// Loads fewer bytes than a line.
+    /// Loads the bytes whose bits are set, and gives zero for the others.
     #[inline(always)]
-    pub unsafe fn load_first(from: *const u8, bytes: usize) -> Self {
+    pub unsafe fn load_some(from: *const u8, bits: u64) -> Self {
         // SAFETY: the other bytes are masked off, and are not touched.
-        unsafe { Self(_mm512_maskz_loadu_epi8((1 << bytes) - 1, from.cast())) }
+        unsafe { Self(_mm512_maskz_loadu_epi8(bits, from.cast())) }
     }
 
-    /// Replaces its last bytes, at least one and fewer than a line.
+    /// Loads up to a line of bytes.
     #[inline(always)]
-    pub unsafe fn load_last(self, from: *const u8, bytes: usize) -> Self {
-        // SAFETY: the other bytes are masked off, and are not touched.
-        unsafe {
-            Self(_mm512_mask_loadu_epi8(
-                self.0,
-                u64::MAX << (LINE - bytes),
-                from.wrapping_sub(LINE - bytes).cast(),
-            ))
-        }
+    pub unsafe fn load_first(from: *const u8, bytes: usize) -> Self {
+        // SAFETY: the contract.
+        unsafe { Self::load_some(from, first_bits(bytes)) }
     }
 
     /// The reverse of [`Vector::expand`].
@@ -77,7 +76,7 @@ impl Avx512 {
         for line in 0..WIDTH {
             let from = from.wrapping_add(line * LINE);
             let bits = bits_of_line::<WIDTH>(bits, line);
-            let kept = !u64::MAX.unbounded_shl(bits.count_ones());
+            let kept = first_bits(bits.count_ones() as usize);
             // Compressing straight to memory is many times slower on some processors.
             macro_rules! by {
                 ($load:ident $compress:ident $store:ident) => {{
@@ -106,11 +105,32 @@ impl Avx512 {
         }
     }
 
-    /// Stores fewer bytes than a line.
+    /// Stores the bytes whose bits are set.
+    #[inline(always)]
+    pub unsafe fn store_some(self, to: *mut u8, bits: u64) {
+        // SAFETY: the other bytes are masked off, and are not touched.
+        unsafe { _mm512_mask_storeu_epi8(to.cast(), bits, self.0) }
+    }
+
+    /// Stores up to a line of bytes.
     #[inline(always)]
     pub unsafe fn store_first(self, to: *mut u8, bytes: usize) {
-        // SAFETY: the other bytes are masked off, and are not touched.
-        unsafe { _mm512_mask_storeu_epi8(to.cast(), (1 << bytes) - 1, self.0) }
+        // SAFETY: the contract.
+        unsafe { self.store_some(to, first_bits(bytes)) }
+    }
+
+    /// Takes the bytes whose bits are set from `other`.
+    #[inline(always)]
+    pub unsafe fn with(self, bits: u64, other: Self) -> Self {
+        // SAFETY: the contract.
+        unsafe { Self(_mm512_mask_blend_epi8(bits, self.0, other.0)) }
+    }
+
+    /// The bytes that `picks` numbers, from this register and then `next`.
+    #[inline(always)]
+    pub unsafe fn permute_with(self, next: Self, picks: Self) -> Self {
+        // SAFETY: the contract.
+        unsafe { Self(_mm512_permutex2var_epi8(self.0, picks.0, next.0)) }
     }
 
     /// The bytes that `picks` numbers, from any lane.

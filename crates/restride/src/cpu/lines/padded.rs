@@ -3,33 +3,22 @@
 //! One permute pads a source row's units to a power of two, and another closes them up again.
 //! Loads and stores are masked to the units themselves, so edges need neither margin nor overlap.
 
-use super::arch::{Avx512, Vector};
-use super::fill::{Fill, Target};
-use super::prefetch::Prefetcher;
-use super::transpose::transposed;
+use crate::cpu::arch::{Avx512, Vector};
+use crate::cpu::fill::{Fill, Target};
+use crate::cpu::prefetch::Prefetcher;
+use crate::cpu::transpose::{padding, transposed};
 use crate::plan::LINE;
 
-/// The picks that spread a line of units of `width` bytes, and those that close them up.
-const fn padding(width: usize) -> [[u8; LINE]; 2] {
-    let (padded, mut picks, mut byte) = (width.next_power_of_two(), [[0; LINE]; 2], 0);
-    while byte < LINE / padded * width {
-        let spread = byte / width * padded + byte % width;
-        (picks[0][spread], picks[1][byte]) = (byte as u8, spread as u8);
-        byte += 1;
-    }
-    picks
-}
-
-static PADDINGS: [[[u8; LINE]; 2]; 5] =
+static PADDINGS: [[[u8; LINE]; 3]; 5] =
     [padding(3), padding(4), padding(5), padding(6), padding(7)];
 
 /// `WIDTH` is the padded unit's, and a lane holds `N` of them.
 ///
 /// # Safety
 ///
-/// As for [`super::transpose::fill`], with AVX-512 present.
+/// As for [`crate::cpu::transpose::fill`], with AVX-512 present.
 #[inline(always)]
-pub(super) unsafe fn panel<const WIDTH: usize, const N: usize>(
+pub(in crate::cpu) unsafe fn panel<const WIDTH: usize, const N: usize>(
     fill: &Fill<'_>,
     segment: usize,
     target: Target<'_>,
@@ -40,7 +29,7 @@ pub(super) unsafe fn panel<const WIDTH: usize, const N: usize>(
     // SAFETY: the rows of a segment are adjacent units of the source, and each load and store is
     // of a square's own units. A square that is cut short loads its last source row again.
     unsafe {
-        let [spread, close] = &PADDINGS[width - 3];
+        let [spread, _, close] = &PADDINGS[width - 3];
         let (spread, close) = (Avx512::load(spread.as_ptr()), Avx512::load(close.as_ptr()));
         for (across, rows) in fill.across.chunks(segment).zip(target.rows.chunks(segment)) {
             for (band, along) in fill.along.chunks(side).enumerate() {
