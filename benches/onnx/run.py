@@ -4,7 +4,7 @@
     python benches/onnx/run.py [--time] [NAME ...]
 
 Transposes and their bytes are counted on a real run, not taken from restride's report. The exit
-status is 1 if a result differs, or moves more bytes than the original.
+status is 1 if a result differs, or has more Transposes or moves more bytes than the original.
 """
 
 import argparse
@@ -91,7 +91,8 @@ def measure(model: Model, folder: Path, args: argparse.Namespace) -> tuple[list[
     if args.time:
         before, after = run_times([source, result], feed, args.threads, args.seconds)
         cells += [f"{before * 1e3:.1f}", f"{after / before - 1:+.1%}", f"{took:.2f}"]
-    return cells, error <= TOLERANCE and (model.channels_last or counts[2][1] <= counts[0][1])
+    no_worse = all(new <= old for old, new in zip(counts[0], counts[2], strict=True))
+    return cells, error <= TOLERANCE and (model.channels_last or no_worse)
 
 
 def main() -> int:

@@ -170,6 +170,9 @@ def optimized(model, folder, *, counted=False, **options):
     assert not counted or moved == (report.before.bytes, report.after.bytes)
     new = onnx.load(result)
     assert report.after.transposes == ops(new).count("Transpose") == len(report.remaining)
+    if not options.get("channels_last"):
+        turned = len(options.get("input_layout", ())) + len(options.get("output_layout", ()))
+        assert report.after.transposes <= report.before.transposes + turned
     return report, new
 
 

@@ -107,14 +107,17 @@ def test_transposes_across_digits_stay_apart(tmp_path):
     assert optimized(g.model(g.transpose(x, 1, 0)), tmp_path)[0].after.transposes == 2
 
 
-def test_packed_queries_keys_and_values_are_each_moved_once(tmp_path):
-    """As exported, all three are transposed together, and the keys once more."""
+@pytest.mark.parametrize(("spare", "transposes", "parts"), [(False, 2, 4), (True, 3, 3)])
+def test_packed_attention_is_split_only_if_other_transposes_go(spare, transposes, parts, tmp_path):
+    """As exported, queries, keys and values are transposed together, and the keys once more. To
+    move each once takes three Transposes."""
     g = Graph(13)
+    others = [g.transpose(g.op("Neg", [g.transpose(g.input(2, 3), 1, 0)]), 1, 0)] if spare else []
     packed = g.transpose(g.input(2, 64, 3, 4, 16), 2, 0, 3, 1, 4)
     q, k, v = (g.op("Gather", [packed, g.ints(part)], [2, 4, 64, 16]) for part in range(3))
     scores = g.op("Softmax", [g.op("MatMul", [q, g.transpose(k, 0, 1, 3, 2)], [2, 4, 64, 64])])
-    report, _ = optimized(g.model(g.op("MatMul", [scores, v])), tmp_path, counted=True)
-    assert (report.before.bytes, report.after.bytes) == (4 * 32768, 3 * 32768)
+    report, _ = optimized(g.model(g.op("MatMul", [scores, v]), *others), tmp_path, counted=True)
+    assert (report.after.transposes, report.after.bytes) == (transposes, parts * 32768)
 
 
 def test_attention_is_left_alone(tmp_path):

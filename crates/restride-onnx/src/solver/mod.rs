@@ -14,6 +14,9 @@
 //! one operator wants, spreads it as a proposal through all neighbours that could carry it, and
 //! finds by a minimum cut the best set of them to accept. With two layouts that reaches the optimum.
 //! With more, it ends where no such move helps.
+//!
+//! The fewest bytes can take more copies than the graph had. The solver then starts again, and
+//! refuses each move that would leave it with more.
 
 mod cut;
 mod search;
@@ -88,6 +91,9 @@ pub(crate) struct Problem<'a> {
 impl Problem<'_> {
     /// The label of each operator.
     pub fn solve(&self) -> Vec<Permutation> {
-        search::Search::new(self).run()
+        match search::Search::new(self, true).run() {
+            (labels, false) => labels,
+            (_, true) => search::Search::new(self, false).run().0,
+        }
     }
 }

@@ -13,6 +13,9 @@ const COPY: u128 = 4096;
 const RESHAPE: u128 = 64;
 const CHANGE: u128 = 1;
 
+/// A toll on each copy that outweighs its bytes.
+const DETERRENT: u128 = 1 << 66;
+
 /// More than all the copies of any graph.
 const FORBIDDEN: u128 = 1 << 96;
 
@@ -77,10 +80,13 @@ pub(super) struct Search<'a> {
     spare: usize,
     /// The bytes that have been saved so far, at each size.
     saved: [i128; 3],
+    /// How many more copies there are than at first, and whether that may be above 0.
+    added: i128,
+    may_add: bool,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(problem: &'a Problem<'a>) -> Self {
+    pub fn new(problem: &'a Problem<'a>, may_add: bool) -> Self {
         let mut uses: Vec<_> = problem.tensors.iter().map(|_| Uses::default()).collect();
         for (index, operator) in problem.operators.iter().enumerate() {
             for pin in &operator.pins {
@@ -93,16 +99,18 @@ impl<'a> Search<'a> {
         }
         let labels: Vec<_> = problem.operators.iter().map(|operator| operator.start).collect();
         let proposed_by = vec![0; labels.len()];
-        Self { problem, uses, labels, proposed_by, proposals: 0, spare: SPARE, saved: [0; 3] }
+        let (proposals, spare, saved, added) = (0, SPARE, [0; 3], 0);
+        Self { problem, uses, labels, proposed_by, proposals, spare, saved, added, may_add }
     }
 
-    pub fn run(mut self) -> Vec<Permutation> {
+    /// The labels, and whether they need more copies than those at the start.
+    pub fn run(mut self) -> (Vec<Permutation>, bool) {
         let mut sweeps = 0;
         while (sweeps < SWEEPS || self.spare > 0) && self.sweep() {
             sweeps += 1;
             self.spare = self.spare.saturating_sub(self.labels.len());
         }
-        self.labels
+        (self.labels, self.added > 0)
     }
 
     /// Tries a move from each tensor on which operators disagree, and says whether any helped.
@@ -120,11 +128,21 @@ impl<'a> Search<'a> {
             for (layout, _) in layouts {
                 if !tried.contains(&(tensor, layout)) {
                     let proposal = self.spread(tensor, layout, &mut tried);
-                    improved |= self.accept(&self.best_part(proposal));
+                    improved |= self.try_move(proposal);
                 }
             }
         }
         improved
+    }
+
+    fn try_move(&mut self, proposal: Proposal) -> bool {
+        if self.may_add {
+            return self.accept(&self.best_part(proposal, 0));
+        }
+        // Where the fewest bytes take too many copies, another part may still save some.
+        let best = self.best_part(proposal.clone(), 0);
+        !best.is_empty()
+            && (self.accept(&best) || self.accept(&self.best_part(proposal, DETERRENT)))
     }
 
     fn spread(
@@ -234,8 +252,8 @@ impl<'a> Search<'a> {
         shifts
     }
 
-    /// The operators that do best to accept a proposal.
-    fn best_part(&self, mut proposal: Proposal) -> Proposal {
+    /// The operators that do best to accept a proposal, if each copy costs `toll` more.
+    fn best_part(&self, mut proposal: Proposal, toll: u128) -> Proposal {
         if proposal.is_empty() {
             return proposal;
         }
@@ -249,9 +267,9 @@ impl<'a> Search<'a> {
         for shifts in self.shifts(&proposal).chunk_by(|a, b| a.tensor == b.tensor) {
             let (copy, reshape) = self.weights(shifts[0].tensor);
             match self.problem.tensors[shifts[0].tensor].units {
-                0 => self.charge(&mut choices, shifts, 0, copy + reshape),
+                0 => self.charge(&mut choices, shifts, 0, copy + toll + reshape),
                 units => {
-                    self.charge(&mut choices, shifts, units, copy);
+                    self.charge(&mut choices, shifts, units, copy + toll);
                     self.charge(&mut choices, shifts, 0, reshape);
                 }
             }
@@ -298,8 +316,9 @@ impl<'a> Search<'a> {
     }
 
     /// Switches these operators, if that costs less, and leaves no more bytes to move than at first.
+    /// Unless it may add some, it also leaves no more copies.
     fn accept(&mut self, switched: &Proposal) -> bool {
-        let (mut saved, mut changed) = (self.saved, Vec::new());
+        let (mut saved, mut added, mut changed) = (self.saved, self.added, Vec::new());
         let mut cost: i128 = switched.iter().map(|&(index, to)| self.surcharge(index, to)).sum();
         for shifts in self.shifts(switched).chunk_by(|a, b| a.tensor == b.tensor) {
             let index = shifts[0].tensor;
@@ -317,11 +336,13 @@ impl<'a> Search<'a> {
             for (saved, bytes) in saved.iter_mut().zip(tensor.bytes) {
                 *saved -= copies * i128::from(bytes);
             }
+            added += copies;
             changed.push((index, new));
         }
-        let helps = cost < 0 && saved.iter().all(|&saved| saved >= 0);
+        let helps =
+            cost < 0 && saved.iter().all(|&saved| saved >= 0) && (self.may_add || added <= 0);
         if helps {
-            self.saved = saved;
+            (self.saved, self.added) = (saved, added);
             switched.iter().for_each(|&(operator, label)| self.labels[operator] = label);
             changed.into_iter().for_each(|(index, layouts)| self.uses[index].layouts = layouts);
         }

@@ -51,17 +51,26 @@ fn random_problem(seed: u64, rank: usize, most_carrying: usize) -> Problem<'stat
     problem
 }
 
-fn bytes_moved(problem: &Problem<'_>, labels: &[Permutation]) -> u64 {
+/// The copies of each tensor.
+fn copies(problem: &Problem<'_>, labels: &[Permutation]) -> impl Iterator<Item = u64> + use<> {
     let mut wanted = vec![BTreeSet::new(); problem.tensors.len()];
     for (operator, &label) in problem.operators.iter().zip(labels) {
         operator.pins.iter().for_each(|pin| _ = wanted[pin.tensor].insert(pin.layout(label)));
     }
-    problem
-        .tensors
-        .iter()
-        .zip(wanted)
-        .map(|(t, wanted)| t.bytes[0] * (wanted.len() as u64 - 1))
-        .sum()
+    wanted.into_iter().map(|wanted| wanted.len() as u64 - 1)
+}
+
+fn bytes_moved(problem: &Problem<'_>, labels: &[Permutation]) -> u64 {
+    problem.tensors.iter().zip(copies(problem, labels)).map(|(t, count)| t.bytes[0] * count).sum()
+}
+
+fn starts(problem: &Problem<'_>) -> Vec<Permutation> {
+    problem.operators.iter().map(|operator| operator.start).collect()
+}
+
+/// The answer when copies may be added.
+fn free_answer(problem: &Problem<'_>) -> Vec<Permutation> {
+    search::Search::new(problem, true).run().0
 }
 
 fn brute_force(problem: &Problem<'_>, labels: &mut Vec<Permutation>) -> u64 {
@@ -77,11 +86,10 @@ fn brute_force(problem: &Problem<'_>, labels: &mut Vec<Permutation>) -> u64 {
     costs.min().unwrap()
 }
 
-/// The bytes moved at first, by the solver's answer, and by the best answer.
+/// The bytes moved at first, by the free answer, and by the best answer.
 fn outcomes(problem: &Problem<'_>) -> [u64; 3] {
-    let start: Vec<_> = problem.operators.iter().map(|operator| operator.start).collect();
     let best = brute_force(problem, &mut Vec::new());
-    [bytes_moved(problem, &start), bytes_moved(problem, &problem.solve()), best]
+    [bytes_moved(problem, &starts(problem)), bytes_moved(problem, &free_answer(problem)), best]
 }
 
 /// Gives each tensor and operator one of two layouts, and transposes exactly where they differ, as
@@ -123,6 +131,46 @@ fn more_layouts_come_close_and_never_lose() {
     // With more than two layouts the problem is NP-hard. These bounds catch a weaker search.
     assert!(exact >= 170, "{exact} of 200 are optimal");
     assert!(total_found * 100 <= total_best * 102, "{total_found} against {total_best}");
+}
+
+/// Adds an operator that reads a matrix, perhaps transposed, and writes one of so many MiB.
+fn push(problem: &mut Problem<'_>, carries: bool, reads: Option<(usize, bool)>, mib: u64) -> usize {
+    let (written, second) = (problem.tensors.len(), usize::from(carries));
+    problem.tensors.push(Tensor { bytes: [mib << 20; 3], units: 0, joined: false });
+    let pin = |(tensor, turned): (usize, bool)| Pin {
+        tensor,
+        axes: vec![(usize::from(turned), 0), (usize::from(!turned), second)],
+    };
+    problem.operators.push(Operator {
+        start: identity(1 + second),
+        pins: reads.into_iter().chain([(written, false)]).map(pin).collect(),
+        price: Box::new(|_| Some(0)),
+        hint: Box::new(|_| Vec::new()),
+    });
+    written
+}
+
+#[test]
+fn a_copy_is_added_only_where_another_goes() {
+    // One copy of 100 MiB can become one of 50, or three of 1.
+    let outcome = |cancelling_pairs| {
+        let mut problem = Problem::default();
+        let large = push(&mut problem, false, None, 100);
+        let medium = push(&mut problem, true, Some((large, true)), 50);
+        for _ in 0..3 {
+            let small = push(&mut problem, true, Some((medium, false)), 1);
+            push(&mut problem, false, Some((small, false)), 1);
+        }
+        for _ in 0..cancelling_pairs {
+            let source = push(&mut problem, false, None, 1);
+            let turned = push(&mut problem, true, Some((source, true)), 1);
+            push(&mut problem, false, Some((turned, true)), 1);
+        }
+        let labels = problem.solve();
+        (copies(&problem, &labels).sum::<u64>(), bytes_moved(&problem, &labels) >> 20)
+    };
+    assert_eq!(outcome(0), (1, 50));
+    assert_eq!(outcome(1), (3, 3));
 }
 
 #[test]
