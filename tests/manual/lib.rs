@@ -20,3 +20,6 @@ mod indexing {}
 
 #[doc = include_str!("../../docs/recipes.md")]
 mod recipes {}
+
+#[doc = include_str!("../../docs/zarr.md")]
+mod zarr {}

@@ -48,6 +48,25 @@ fn a_corrupt_chunk_is_named_and_the_others_can_be_read() {
     folder.refuses("convert in.zarr out.npy", 1, "in shard c/0/1/0 is corrupt: its shard's index");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_broken_link_or_a_pipe_is_no_missing_chunk() {
+    let folder = with_store("");
+    let (chunk, moved) = (folder.path("in.zarr/c/1/0/0"), folder.path("moved"));
+    let complaint = || {
+        let output = folder.command("convert in.zarr out.npy").output().unwrap();
+        String::from_utf8(output.stderr).unwrap()
+    };
+    fs::rename(&chunk, &moved).unwrap();
+    std::os::unix::fs::symlink(&moved, &chunk).unwrap();
+    folder.run("convert in.zarr row.npy --index 2,0");
+    folder.holds("row.npy", &[2], &[12, 13]);
+    fs::remove_file(&moved).unwrap();
+    assert!(complaint().contains("c/1/0/0 is corrupt: it is a link to a file that is not there"));
+    assert!(std::process::Command::new("mkfifo").arg(&moved).status().unwrap().success());
+    assert!(complaint().contains("c/1/0/0 is corrupt: it is not a regular file"));
+}
+
 #[test]
 fn force_replaces_only_an_array() {
     let folder = with_store("");
@@ -65,9 +84,12 @@ fn force_replaces_only_an_array() {
     folder.refuses("convert in.npy in.zarr --format npy --force", 1, "a directory");
     folder.refuses("convert in.npy in.zarr/c --force", 1, "an ordinary directory");
     folder.refuses("convert in.npy in.zarr/new", 1, "inside a Zarr array");
-    fs::write(folder.path("in.zarr/notes.txt"), "mine").unwrap();
-    folder.refuses("convert in.npy in.zarr --force", 1, "would delete \"notes.txt\"");
-    fs::remove_file(folder.path("in.zarr/notes.txt")).unwrap();
+    for name in ["notes.txt", "c/1/0/notes.txt", "c/zarr.json"] {
+        let path = folder.path("in.zarr").join(name);
+        fs::write(&path, "mine").unwrap();
+        folder.refuses("convert in.npy in.zarr --force", 1, &format!("would delete \"{name}\""));
+        fs::remove_file(path).unwrap();
+    }
 
     folder.run("convert in.zarr/ in.zarr/ --force --index ::-1,0,1 --chunks 3");
     folder.holds("in.zarr", &[4], &[19, 13, 7, 1]);

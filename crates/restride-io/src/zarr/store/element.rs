@@ -93,10 +93,11 @@ pub(super) fn library_type(data_type: &Value) -> Option<DataType> {
     DataType::from_metadata(&library::metadata(data_type)?).ok()
 }
 
-/// The bytes of a fill value. Version 2 may have none, for which readers take zeros.
+/// The bytes of a fill value. Version 2 may have none, for which zarr-python takes zeros, or NaT.
 pub(super) fn fill_bytes(fill: &Value, descr: &Descr) -> Option<Vec<u8>> {
     let (dtype, data_type) = (descr.dtype()?, data_type(descr)?);
-    if fill.is_null() || fill.as_f64().is_some_and(|number| number.to_bits() == 0) {
+    let is_time = TIMES.iter().any(|known| known.0 == named(&data_type).0);
+    if fill.is_null() && !is_time || fill.as_f64().is_some_and(|number| number.to_bits() == 0) {
         return Some(vec![0; dtype.size()]);
     }
     if !dtype.is_opaque() {
@@ -111,8 +112,8 @@ pub(super) fn fill_bytes(fill: &Value, descr: &Descr) -> Option<Vec<u8>> {
                 |c: char| if big { u32::from(c).to_be_bytes() } else { u32::from(c).to_le_bytes() };
             fill.as_str()?.chars().flat_map(unit).collect()
         }
-        time if time.starts_with("numpy.") => {
-            let ticks = if fill == "NaT" { i64::MIN } else { fill.as_i64()? };
+        _ if is_time => {
+            let ticks = if fill.is_null() || fill == "NaT" { i64::MIN } else { fill.as_i64()? };
             if big { ticks.to_be_bytes() } else { ticks.to_le_bytes() }.to_vec()
         }
         float if float.starts_with("float8_") => {

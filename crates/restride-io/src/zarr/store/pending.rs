@@ -131,18 +131,33 @@ fn check_target(target: &Path, if_exists: IfExists) -> Result<bool, ErrorKind> {
     if if_exists == IfExists::Fail {
         return Err(ErrorKind::Exists);
     }
-    for entry in fs::read_dir(target)? {
-        let name = entry?.file_name().to_string_lossy().into_owned();
+    match foreign_file(target, Path::new(""))? {
+        Some(path) => Err(ErrorKind::Unsupported(format!(
+            "replacing it would delete {}, which is no part of a Zarr array",
+            Quoted(&path.to_string_lossy())
+        ))),
+        None => Ok(true),
+    }
+}
+
+/// Something in an array's folder, at or under `below`, that is neither metadata nor a chunk. Links
+/// are not followed, as they are not when the folder is removed.
+fn foreign_file(array: &Path, below: &Path) -> io::Result<Option<PathBuf>> {
+    for entry in fs::read_dir(array.join(below))? {
+        let entry = entry?;
+        let (name, is_folder) = (entry.file_name(), entry.file_type()?.is_dir());
+        let (path, name) = (below.join(&name), name.to_string_lossy());
         let left_over = name == ".DS_Store" || name.ends_with(".partial");
-        let own = ["zarr.json", ".zarray", ".zattrs", ".zmetadata"].contains(&&*name);
-        if !(own || left_over || Keys::starts_one(&name)) {
-            return Err(ErrorKind::Unsupported(format!(
-                "replacing it would delete {}, which is no part of a Zarr array",
-                Quoted(&name)
-            )));
+        let is_metadata = below.as_os_str().is_empty()
+            && ["zarr.json", ".zarray", ".zattrs", ".zmetadata"].contains(&&*name);
+        if !(Keys::starts_one(&name) || !is_folder && (is_metadata || left_over)) {
+            return Ok(Some(path));
+        }
+        if is_folder && let Some(found) = foreign_file(array, &path)? {
+            return Ok(Some(found));
         }
     }
-    Ok(true)
+    Ok(None)
 }
 
 /// Swaps two folders in one step, or else by way of a third name.

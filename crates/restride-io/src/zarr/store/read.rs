@@ -121,14 +121,28 @@ impl ChunkSource for Source<'_> {
 /// A chunk's file, and its bytes in that.
 type Extent = (File, Range<u64>);
 
+fn open_if_there(path: &Path) -> io::Result<Option<File>> {
+    let mut options = File::options();
+    // Opening a pipe would otherwise wait for a writer.
+    #[cfg(target_os = "linux")]
+    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
+    match options.read(true).open(path) {
+        // git-annex and DataLad leave such a link for a chunk that has not been fetched.
+        Err(error) if error.kind() == io::ErrorKind::NotFound && path.is_symlink() => {
+            Err(invalid("it is a link to a file that is not there"))
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        file => file.map(Some),
+    }
+}
+
 impl Source<'_> {
     fn open(&self, chunk: &[usize]) -> io::Result<Option<Extent>> {
         let ChunkFormat { chunking, keys, sharding, .. } = self.format;
         let (position, entry) =
             sharding.as_ref().map_or((chunk.to_vec(), 0), |all| all.locate(chunk));
-        let file = match File::open(keys.path(self.folder, &position)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            file => file?,
+        let Some(file) = open_if_there(&keys.path(self.folder, &position))? else {
+            return Ok(None);
         };
         let metadata = file.metadata()?;
         if !metadata.is_file() {
