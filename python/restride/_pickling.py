@@ -71,13 +71,17 @@ def opening(path: str, arguments: tuple[Any, ...], stamp: Stamp | None) -> Recip
     return Recipe(path, options, stamp or _stamp(path, options.get("name")), [])
 
 
-def recipe(opened: Recipe, calls: Any) -> Recipe:
+def steps_of(calls: Any) -> list[Step]:
     """`calls` is None, or a pair of the earlier calls and the last, whose tables are callable."""
     steps = []
     while calls is not None:
         calls, (name, args, keywords) = calls
         steps.append((name, tuple(arg() if callable(arg) else arg for arg in args), keywords))
-    return opened._replace(steps=steps[::-1])
+    return steps[::-1]
+
+
+def recipe(opened: Recipe, calls: Any) -> Recipe:
+    return opened._replace(steps=steps_of(calls))
 
 
 def reduce(view: _native.View, recipe: Recipe | None) -> tuple[Any, tuple[Any, ...]]:

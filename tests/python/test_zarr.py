@@ -1,5 +1,6 @@
 """Zarr stores, with the `zarr` package as their writer and as their reader."""
 
+import json
 import pickle
 import shutil
 from pathlib import Path
@@ -10,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import restride as rs
-from support import NUMERIC, arrays, assert_same, counting, filled, touch
+from support import NUMERIC, arrays, assert_same, counting, filled, run_python, touch
 from test_chains import draw_chain
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -81,6 +82,58 @@ def test_each_form_goes_both_ways_with_missing_chunks(zarr, form):
     assert_same(native(out[...]), a.transpose(2, 0, 1))
 
 
+@pytest.mark.parametrize("dtype", ["<M8[D]", ">M8[ns]", "<m8[s]"])
+def test_times_without_a_fill_value_are_missing_as_nat(zarr, dtype):
+    options = {"chunks": (2,), "fill_value": None, "zarr_format": 2}
+    zarr.create_array("a.zarr", shape=(4,), dtype=dtype, **options)[:2] = np.ones(2, dtype)
+    expected = native(np.array([1, 1, "NaT", "NaT"], dtype))
+    rs.open("a.zarr").save("b.zarr")
+    for path in "a.zarr", "b.zarr":
+        assert_same(native(zarr.open_array(path)[:]), expected)
+        assert_same(native(rs.open(path).copy()), expected)
+
+
+def test_bfloat16(ml_dtypes):
+    """zarr-python lacks the type, so the store is made by hand."""
+    metadata = {
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": [4],
+        "data_type": "bfloat16",
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [2]}},
+        "chunk_key_encoding": {"name": "default"},
+        "fill_value": -0.5,
+        "codecs": [{"name": "bytes", "configuration": {"endian": "little"}}],
+    }
+    Path("a.zarr/c").mkdir(parents=True)
+    Path("a.zarr/zarr.json").write_text(json.dumps(metadata))
+    Path("a.zarr/c/0").write_bytes(bytes.fromhex("803f 40c0"))
+    assert_same(rs.open("a.zarr").copy(), np.array([1, -3, -0.5, -0.5], ml_dtypes.bfloat16))
+    rs.open("a.zarr").flip().save("b.zarr")
+    written = json.loads(Path("b.zarr/zarr.json").read_text())
+    assert (written["data_type"], written["fill_value"]) == ("bfloat16", -0.5)
+    chunks = {path.name: path.read_bytes() for path in Path("b.zarr/c").iterdir()}
+    assert chunks == {"1": bytes.fromhex("40c0 803f")}
+
+
+@pytest.mark.parametrize("options", ["codec='zstd'", "codec='blosc', shards=-1"])
+def test_forked_workers_read_and_write_after_the_parent_has(options):
+    code = f"""
+        import multiprocessing
+        a = np.arange(512 * 512).reshape(512, 512)
+        rs.view(a).save("a.zarr", chunks=64, {options})
+        view = rs.open("a.zarr").T
+        def is_right(number):
+            view.save(f"{{number}}.zarr")
+            copies = view.copy(threads=2), rs.open(f"{{number}}.zarr").copy()
+            return all(np.array_equal(copy, a.T) for copy in copies)
+        assert is_right(0)
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            print(*pool.map_async(is_right, [1, 2]).get(60))
+    """
+    assert run_python(code) == "True True"
+
+
 def test_info_and_groups(zarr):
     root = zarr.create_group("g.zarr", attributes={"site": "Ås"})
     options = {"dimension_names": ["t", None], "attributes": {"units": ["K", 1.5]}}
@@ -102,6 +155,26 @@ def test_info_and_groups(zarr):
     out = zarr.open_group("h.zarr")["turned/a"]
     assert (out.metadata.dimension_names, dict(out.attrs)) == ((None, "t"), options["attributes"])
     assert_same(out[...], counting(8, 6).T)
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        (lambda a: a.transpose(1, 0, 2, 3), "ctyx"),
+        (lambda a: a.astype("f4").T.flip(), "xyct"),
+        (lambda a: a.moveaxis([0, 1], [-1, 0]), "cyxt"),
+        (lambda a: a[..., :1, :1].swapaxes(2, 3), "tcxy"),
+        (lambda a: a[0, :, None].T, "xy-c"),
+        (lambda a: a[None, ..., np.int64(1)], "-tcy"),
+        (lambda a: a[:, :, [2, 0]], "tcyx"),
+        (lambda a: a.rearrange("t c y x -> c t y x"), "--yx"),
+    ],
+)
+def test_names_follow_axes_of_length_1(zarr, steps, expected):
+    zarr.create_array("a.zarr", data=counting(1, 1, 3, 4), dimension_names=list("tcyx"))
+    steps(rs.open("a.zarr")).save("b.zarr")
+    names = zarr.open_array("b.zarr").metadata.dimension_names
+    assert "".join(name or "-" for name in names) == expected
 
 
 def test_other_formats_have_no_chunks():

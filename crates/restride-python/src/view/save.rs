@@ -99,7 +99,12 @@ impl View {
         }
 
         if let Backing::File(file) = &self.backing {
-            let view = file.view(self.chain().clone())?;
+            let mut view = file.view(self.chain().clone())?;
+            if let Some(old) = view.stored().dimension_names().map(<[_]>::to_vec) {
+                let (calls, traced) = (self.history.calls(), view.dimension_names());
+                let new = call!(py, "restride._axes", "follow", old, calls, traced, view.shape())?;
+                view = view.with_dimension_names(new.extract::<Vec<_>>()?).or_raise()?;
+            }
             return watch.run(py, || options.save(&view, &path));
         }
         if self.chain.dtype().is_opaque() {
