@@ -181,7 +181,7 @@ fn element_work_that_streams_its_own_lines() -> Result<()> {
     );
 
     // No two bytes here make a NaN, whose payload a cast may change.
-    let bytes: Vec<u8> = (0..3 * 1300 * 16).map(|at: usize| (at * 7 % 251 & 0xb7) as u8).collect();
+    let bytes: Vec<u8> = (0..3 * 1300 * 16).map(|at: usize| (at * 7 % 251) as u8 & 0xb7).collect();
     for (dtype, work) in jobs {
         let chain = work(Chain::new(dtype, [3, 1300], Order::C)?.index(ix![.., ..1291])?)?;
         let packed = Chain::new(chain.dtype(), chain.shape(), Order::C)?;
