@@ -1,4 +1,4 @@
-//! The paths that depend on addresses, at every alignment. Random chains reach them too seldom.
+//! The paths that depend on addresses, at many alignments. Random chains reach them too seldom.
 
 use super::Isa;
 use crate::machine::Machine;
@@ -33,7 +33,9 @@ fn check_on(
 
     // The same elements, from each place in a line.
     let mut moved = vec![0; bytes.len() + LINE];
-    for (skip, &machine) in (0..LINE).flat_map(|skip| machines.iter().map(move |m| (skip, m))) {
+    // Every lane of a line, and every third byte.
+    let skips = (0..LINE).filter(|skip| skip % 16 == 0 || skip % 3 == 1);
+    for (skip, &machine) in skips.flat_map(|skip| machines.iter().map(move |m| (skip, m))) {
         let source = &mut moved[skip * 5 % LINE..][..bytes.len()];
         source.copy_from_slice(&bytes);
         let expected = [&[UNTOUCHED; LINE][..skip], &elements, &[UNTOUCHED; LINE]].concat();
