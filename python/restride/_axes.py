@@ -15,6 +15,7 @@ from ._pickling import Step, steps_of
 Names = list[str | None]
 
 _KEEP_AXES = {"astype", "affine", "conj", "neg", "flip"}
+_IN_PLACE = {*_KEEP_AXES, "[]", "oindex", "take", "roll", "digit_reverse", "take_along_axis"}
 _MOVE_AXES = {"transpose", "swapaxes", "moveaxis"}
 _BASIC = {int, slice, NoneType, EllipsisType}
 #: The most axes of a stand-in, beyond which NumPy cannot count its strides.
@@ -22,13 +23,20 @@ _RANK = 20
 
 
 def follow(names: Names, calls: Any, traced: Names | None, shape: list[int]) -> Names:
-    """`traced` is what the chain shows, which takes axes of length 1 to have kept their order."""
+    """`traced` is what the chain shows, which leaves out axes of length 1 if there are several."""
     steps = steps_of(calls)
     if (followed := _followed(names, steps)) is not None:
         return followed
-    unsure = shape.count(1) > 1 and any(step[0] in {*_MOVE_AXES, "rearrange"} for step in steps)
-    axes = zip(traced or [None] * len(shape), shape, strict=True)
-    return [None if unsure and length == 1 else name for name, length in axes]
+    traced = traced or [None] * len(shape)
+    if len(shape) != len(names) or any(step[0] not in _IN_PLACE for step in steps):
+        return traced
+    axes = zip(traced, names, shape, strict=True)
+    unmoved = all(new == old or length == 1 or 0 in shape for new, old, length in axes)
+    return names if unmoved and not any(_adds_or_drops(step) for step in steps) else traced
+
+
+def _adds_or_drops(step: Step) -> bool:
+    return step[0] == "[]" and any(item is None or type(item) is int for item in step[1])
 
 
 def _followed(names: Names, steps: list[Step]) -> Names | None:

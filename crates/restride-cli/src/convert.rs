@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-use restride::{Chain, DType, Index, Order};
+use restride::{DType, Order};
 use restride_io::{
     ArrayFile, Codec, Contents, ErrorKind, FileView, Format, ReadOptions, SaveOptions, StoredArray,
 };
@@ -38,7 +38,7 @@ pub(crate) struct Convert {
     #[arg(long, value_name = "C|F", default_value = "C", value_parser = values::order)]
     order: Order,
     /// The output's format, whatever its extension: npy, npz, safetensors, raw or zarr
-    #[arg(long, value_parser = values::format)]
+    #[arg(long)]
     format: Option<Format>,
     /// Deflate the arrays of a .npz output [default: those that were deflated]
     #[arg(long, overrides_with = "no_compress")]
@@ -130,41 +130,41 @@ impl Convert {
     fn read_options(&self) -> ReadOptions {
         let mut options = ReadOptions::new();
         if let Some(bytes) = self.memory {
-            options.memory(bytes);
+            options = options.memory(bytes);
         }
         if let Some(folder) = &self.scratch {
-            options.scratch(folder);
+            options = options.scratch(folder);
         }
         options
     }
 
     fn options(&self, file: &ArrayFile, format: Format) -> SaveOptions {
-        let mut options = SaveOptions::new();
-        options.format(format).order(self.order).force(self.force);
+        let mut options = SaveOptions::new().format(format).order(self.order).force(self.force);
         // An array that is taken out becomes a store of its own, unless there is a group to join.
         let is_group = |path: &PathBuf| ArrayFile::open(path).is_ok_and(|store| store.has_names());
         let keeps_name =
             || format != Format::Zarr || !file.has_names() || self.output.iter().any(is_group);
         if let Some(name) = self.name.as_deref().filter(|_| keeps_name()) {
-            options.name(if format == Format::Zarr { name.trim_matches('/') } else { name });
+            options =
+                options.name(if format == Format::Zarr { name.trim_matches('/') } else { name });
         }
         if let Some(Sides(sides)) = &self.chunks {
-            options.chunks(sides.iter().copied());
+            options = options.chunks(sides);
         }
         if let Some(Sides(sides)) = &self.shards {
-            options.shards(sides.iter().copied());
+            options = options.shards(sides);
         }
         if let Some(codec) = self.codec {
-            options.codec(codec);
+            options = options.codec(codec);
         }
         if self.compress || self.no_compress {
-            options.compress(self.compress);
+            options = options.compress(self.compress);
         }
         if let Some(bytes) = self.memory {
-            options.memory(bytes);
+            options = options.memory(bytes);
         }
         if let Some(folder) = &self.scratch {
-            options.scratch(folder);
+            options = options.scratch(folder);
         }
         options
     }
@@ -212,51 +212,28 @@ impl Convert {
 struct Viewer<'a> {
     steps: &'a [Step<'a>],
     /// A step may make a table of its own for an array, so arrays that are alike share a chain.
-    with_tables: HashMap<(DType, Vec<usize>, Order), Chain>,
+    with_tables: HashMap<Likeness, FileView>,
 }
+
+type Likeness = (DType, Vec<usize>, Order, Option<Vec<Option<String>>>);
 
 impl Viewer<'_> {
     fn view(&mut self, array: &StoredArray) -> Result<FileView> {
         let view = array.view()?;
-        let kind = (view.dtype(), array.shape().to_vec(), array.order());
-        if let Some(chain) = self.with_tables.get(&kind) {
-            return self.named(view.with_chain(chain.clone())?);
+        let kind = (view.dtype(), array.shape().to_vec(), array.order(), view.dimension_names());
+        if let Some(alike) = self.with_tables.get(&kind) {
+            let names = alike.dimension_names().unwrap_or_else(|| vec![None; alike.shape().len()]);
+            return Ok(view.with_chain(alike.chain().clone())?.with_dimension_names(names)?);
         }
-        let view = view.steps(|chain| self.apply(chain)).map_err(|failure| match array.name() {
+        let apply = |chain| self.steps.iter().try_fold(chain, |chain, step| step.apply(chain));
+        let view = view.steps(apply).map_err(|failure| match array.name() {
             Some(name) => failure.within(format_args!("array {name:?}")),
             None => failure,
         })?;
         if view.chain().table_bytes() > 0 {
-            self.with_tables.insert(kind, view.chain().clone());
+            self.with_tables.insert(kind, view.clone());
         }
-        self.named(view)
-    }
-
-    fn apply(&self, chain: Chain) -> Result<Chain> {
-        self.steps.iter().try_fold(chain, |chain, step| step.apply(chain))
-    }
-
-    /// A view cannot tell where its axes of one element or none came from, but a mark on each of
-    /// the array's axes follows it through the steps.
-    fn named(&self, view: FileView) -> Result<FileView> {
-        let (stored, shape) = (view.stored(), view.shape());
-        let unclear = |axis: usize| shape[axis] == 1 || shape.contains(&0);
-        let old = stored.dimension_names().filter(|_| (0..shape.len()).any(unclear));
-        let Some(old) = old else { return Ok(view) };
-        let mut names = view.dimension_names().unwrap_or_else(|| vec![None; shape.len()]);
-        (0..shape.len()).filter(|&axis| unclear(axis)).for_each(|axis| names[axis] = None);
-        for (own, name) in old.iter().enumerate() {
-            let key =
-                (0..old.len()).map(|axis| if axis == own { Index::MARK } else { (..).into() });
-            let marked =
-                self.apply(stored.view()?.chain().clone().index(Vec::from_iter(key))?)?.marked();
-            if let [axis] = marked[..]
-                && unclear(axis)
-            {
-                names[axis].clone_from(name);
-            }
-        }
-        Ok(view.with_dimension_names(names)?)
+        Ok(view)
     }
 }
 

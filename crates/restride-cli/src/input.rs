@@ -26,16 +26,16 @@ impl Input {
     pub fn open(&self, path: &Path, memory: Option<usize>) -> Result<ArrayFile> {
         let mut options = OpenOptions::new();
         if let Some(bytes) = memory {
-            options.memory(bytes);
+            options = options.memory(bytes);
         }
         if let Some(dtype) = &self.dtype {
-            options.dtype(dtype.clone());
+            options = options.dtype(dtype.clone());
         }
         if let Some(Shape(shape)) = &self.shape {
-            options.shape(shape.iter().copied());
+            options = options.shape(shape.iter().copied());
         }
         if let Some(offset) = self.offset {
-            options.offset(offset);
+            options = options.offset(offset);
         }
         options.open(path).map_err(|error| match error.kind() {
             ErrorKind::UnknownFormat => Failure::from(error).hint("give --dtype and --shape"),

@@ -12,12 +12,12 @@ use crate::signals::{self, Deferred};
 const TEMPLATE: &str =
     "{wide_bar} {binary_bytes}/{binary_total_bytes}, {binary_bytes_per_sec}, {eta} left";
 
-pub(crate) fn save(mut options: SaveOptions, contents: Contents<'_>, output: &Path) -> Result {
+pub(crate) fn save(options: SaveOptions, contents: Contents<'_>, output: &Path) -> Result {
     let style = ProgressStyle::with_template(TEMPLATE).expect("the template is well formed");
     // It draws on standard error, and only if that is a terminal.
     let bar = ProgressBar::no_length().with_style(style);
     let shown = bar.clone();
-    options.progress(move |progress| {
+    let options = options.progress(move |progress| {
         shown.update(|state| {
             state.set_len(progress.total);
             state.set_pos(progress.done);

@@ -4,7 +4,6 @@ use std::num::NonZero;
 use std::str::FromStr;
 
 use restride::Order;
-use restride_io::Format;
 
 use crate::failure::{Failure, Result};
 
@@ -62,13 +61,6 @@ pub(crate) fn order(text: &str) -> Result<Order, &'static str> {
         "F" | "f" => Ok(Order::F),
         _ => Err("expected C or F"),
     }
-}
-
-pub(crate) fn format(text: &str) -> Result<Format, String> {
-    Format::from_name(text.trim().trim_start_matches('.')).ok_or_else(|| {
-        let known: Vec<_> = Format::ALL.iter().map(|format| format.name()).collect();
-        format!("expected one of {}", known.join(", "))
-    })
 }
 
 /// One value, which clap would take a plain `Vec` not to be.

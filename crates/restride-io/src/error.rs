@@ -37,7 +37,7 @@ impl Error {
     }
 }
 
-/// Why a file could not be read or written.
+/// Why a file could not be read or written. The text in a variant is for people, and may change.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -58,9 +58,10 @@ pub enum ErrorKind {
     /// The progress callback asked to stop.
     Cancelled,
     /// The memory budget is too small for what cannot be cut up: index tables, the list of arrays,
-    /// or one element.
+    /// an element, or a compressed chunk.
+    #[non_exhaustive]
     Budget {
-        /// What the part that did not fit needs, in bytes.
+        /// A budget that holds the part that did not fit, in bytes.
         needed: usize,
         /// The budget, in bytes.
         given: usize,

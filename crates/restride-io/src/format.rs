@@ -1,10 +1,21 @@
 //! The file formats, and their names.
 
+use std::fmt;
 use std::path::Path;
+use std::str::FromStr;
 
 use crate::{ErrorKind, Result};
 
-/// A way to keep arrays in a file.
+/// A way to keep arrays in a file. It prints its name, and parses from that or from any of its
+/// extensions, in upper or lower case.
+///
+/// ```
+/// use restride_io::Format;
+///
+/// assert_eq!("bin".parse(), Ok(Format::Raw));
+/// assert_eq!(Format::from_extension("model.safetensors")?.to_string(), "safetensors");
+/// # Ok::<(), restride_io::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
@@ -45,8 +56,7 @@ impl Format {
         matches!(self, Self::Npz | Self::Safetensors | Self::Zarr)
     }
 
-    /// The format of this name or extension, in upper or lower case.
-    pub fn from_name(name: &str) -> Option<Self> {
+    fn from_name(name: &str) -> Option<Self> {
         let matches = |extension: &&str| name.eq_ignore_ascii_case(extension);
         Self::ALL.iter().copied().find(|format| format.extensions().iter().any(matches))
     }
@@ -59,5 +69,23 @@ impl Format {
         let in_store = || path.ancestors().filter_map(named).find(|&format| format == Self::Zarr);
         let format = if path.extension().is_some() { named(path) } else { in_store() };
         format.ok_or_else(|| ErrorKind::UnknownExtension.at(path))
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Format {
+    type Err = restride::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::from_name(text.trim().trim_start_matches('.')).ok_or_else(|| {
+            let known: Vec<_> = Self::ALL.iter().map(|format| format.name()).collect();
+            let reason = format!("expected one of {}", known.join(", "));
+            restride::Error::Invalid { what: format!("format {text:?}"), reason }
+        })
     }
 }

@@ -40,7 +40,7 @@ macro_rules! resource_options {
     ($default_scratch:literal) => {
         /// The most memory to use, in bytes, index tables included. The default is what those
         /// need, and a share of what the machine, the cgroup and the process have free.
-        pub fn memory(&mut self, bytes: usize) -> &mut Self {
+        pub fn memory(mut self, bytes: usize) -> Self {
             self.resources.memory = Some(bytes);
             self
         }
@@ -48,7 +48,7 @@ macro_rules! resource_options {
         /// The folder for scratch files, which hold what fits neither the memory nor one pass. They
         /// have no names, and vanish however the process ends.
         #[doc = $default_scratch]
-        pub fn scratch(&mut self, folder: impl Into<std::path::PathBuf>) -> &mut Self {
+        pub fn scratch(mut self, folder: impl Into<std::path::PathBuf>) -> Self {
             self.resources.scratch = Some(folder.into());
             self
         }
@@ -56,9 +56,9 @@ macro_rules! resource_options {
         /// A function to call on the calling thread, about ten times a second or more. If it
         /// breaks, the work ends with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
         pub fn progress(
-            &mut self,
+            mut self,
             report: impl Fn($crate::Progress) -> std::ops::ControlFlow<()> + Send + Sync + 'static,
-        ) -> &mut Self {
+        ) -> Self {
             self.resources.progress = Some(std::sync::Arc::new(report));
             self
         }

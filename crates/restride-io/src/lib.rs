@@ -26,6 +26,7 @@
 //! | to | use |
 //! |---|---|
 //! | read raw data, or name opaque elements | [`OpenOptions`] |
+//! | read within a budget, or with progress | [`ReadOptions`] |
 //! | save many arrays, or change some of a file's | [`Contents`] |
 //! | map an array as an ordinary view | [`StoredArray::map`], [`StoredArray::map_mut`] |
 
@@ -46,6 +47,7 @@ mod open;
 mod pending;
 mod positioned;
 mod raw;
+mod read;
 mod safetensors;
 mod save;
 mod schedule;
@@ -60,11 +62,14 @@ pub use self::format::Format;
 pub use self::job::Progress;
 pub use self::map::{MappedArray, MappedArrayMut};
 pub use self::open::{ArrayFile, OpenOptions, StoredArray};
+// The hidden items serve restride's other crates, and may change in any release.
 #[doc(hidden)]
 pub use self::pending::{IfExists, PendingFile};
+pub use self::read::ReadOptions;
 pub use self::save::{Contents, Item, SaveOptions};
 #[doc(hidden)]
 pub use self::schedule::share_one_heap;
+#[doc(hidden)]
 pub use self::size::parse_bytes;
-pub use self::view::{FileView, ReadOptions};
+pub use self::view::FileView;
 pub use self::zarr::Codec;

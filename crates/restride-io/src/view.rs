@@ -1,14 +1,10 @@
-//! A lazy view of an array in a file, and reading it into memory.
+//! A lazy view of an array in a file.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use restride::{Array, Chain, DType, Destination, DynViewMut, Element};
+use restride::{Array, Chain, DType, Destination, Element};
 
-use crate::job::{Job, Resources, Size, resource_options};
-use crate::open::while_unchanged;
-use crate::schedule::{self, Output, OutputKind};
-use crate::transfer::{Origin, Transfer};
-use crate::{Result, StoredArray};
+use crate::{ReadOptions, Result, StoredArray};
 
 /// A [`Chain`] bound to an array in a file. It holds no data.
 ///
@@ -21,6 +17,8 @@ pub struct FileView {
     pub(crate) chain: Chain,
     /// What the caller says that the axes are named.
     pub(crate) names: Option<Arc<[Option<String>]>>,
+    /// The stored axis that each of the view's came from, if that has been followed step by step.
+    pub(crate) origins: Option<Arc<[Option<usize>]>>,
 }
 
 impl FileView {
@@ -44,25 +42,35 @@ impl FileView {
         self.chain.dtype()
     }
 
-    /// Applies steps to the chain.
+    /// Applies steps to the chain. To see where they take [named axes](Self::dimension_names) that
+    /// end up with one element, it may call them more than once.
+    ///
+    /// ```
+    /// # use restride::{DType, View};
+    /// # use restride_io::{ArrayFile, SaveOptions};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("frames.npy");
+    /// # SaveOptions::new().save(&View::scalar(&0u8).broadcast([8, 4, 6, 3])?, &path)?;
+    /// let frames = ArrayFile::open(&path)?.array(None)?.view()?;
+    /// let planes = frames.steps(|chain| chain.take([5, 2], 0)?.move_axis(-1, 1)?.cast(DType::F32))?;
+    /// assert_eq!(planes.shape(), [2, 3, 4, 6]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn steps<E: From<restride::Error>>(
         self,
-        steps: impl FnOnce(Chain) -> Result<Chain, E>,
+        steps: impl Fn(Chain) -> Result<Chain, E>,
     ) -> Result<Self, E> {
-        Ok(Self::bind(self.stored, steps(self.chain)?)?)
+        let view = self.with_chain(steps(self.chain.clone())?)?;
+        Ok(Self { origins: view.origins_after(&self, &|chain| steps(chain).ok()), ..view })
     }
 
     /// Another chain on the same array. It is an error if the chain reaches outside it.
     pub fn with_chain(&self, chain: Chain) -> Result<Self, restride::Error> {
-        Self::bind(self.stored.clone(), chain)
-    }
-
-    fn bind(stored: StoredArray, chain: Chain) -> Result<Self, restride::Error> {
-        let (reach, len) = (chain.byte_range(), stored.byte_len() as usize);
+        let (reach, len) = (chain.byte_range(), self.stored.byte_len() as usize);
         if !reach.is_empty() && (reach.start < 0 || reach.end as usize > len) {
             return Err(restride::Error::OutOfBounds { start: reach.start, end: reach.end, len });
         }
-        Ok(Self { stored, chain, names: None })
+        Ok(Self { stored: self.stored.clone(), chain, names: None, origins: None })
     }
 
     /// Reads the elements into a destination of the same shape and type, with the default
@@ -78,68 +86,10 @@ impl FileView {
         if found.native() != expected {
             return Err(fault(restride::Error::TypeMismatch { expected, found }));
         }
-        let native = self.clone().steps(|chain| chain.cast(expected)).map_err(fault)?;
+        let native = self.chain.clone().cast(expected).and_then(|chain| self.with_chain(chain));
+        let native = native.map_err(fault)?;
         let mut array = Array::zeros(self.shape()).map_err(fault)?;
         native.read_into(&mut array)?;
         Ok(array)
-    }
-}
-
-/// How to read a [`FileView`] into memory. The budget does not count the destination.
-#[derive(Clone, Debug, Default)]
-pub struct ReadOptions {
-    pub(crate) resources: Resources,
-}
-
-impl ReadOptions {
-    /// The defaults.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    resource_options!("By default it is the system's temporary folder.");
-
-    /// Reads the elements into a destination of the same shape and type, whose indices do not
-    /// repeat. After an error, it may have been written in part.
-    pub fn read_into(&self, view: &FileView, destination: &mut impl Destination) -> Result<()> {
-        let destination = DynViewMut::of(destination);
-        check_destination(view, &destination).map_err(|error| view.stored.fault(error))?;
-        let transfer = self.plan(view)?;
-        let size = Size { bytes: transfer.byte_len(), work: transfer.work() };
-        let scratch = std::env::temp_dir();
-        let mut job = Job::new(&self.resources, view.stored.path(), &scratch, size);
-        while_unchanged(&[&view.stored.file], || {
-            transfer.run(Output::Memory(destination), &mut job)?;
-            job.finish()
-        })
-    }
-
-    /// The boxes, passes and bytes that reading would take. The text is for people, and may change.
-    pub fn explain(&self, view: &FileView) -> Result<String> {
-        Ok(self.plan(view)?.to_string())
-    }
-
-    fn plan<'a>(&self, view: &'a FileView) -> Result<Transfer<'a>> {
-        // Asking the system takes longer than a small read.
-        static DEFAULT: OnceLock<usize> = OnceLock::new();
-        let default = || *DEFAULT.get_or_init(schedule::default_memory) + view.chain.table_bytes();
-        let origin = Origin::File(&view.stored, view.chain.clone());
-        Transfer::new(origin, OutputKind::Memory, self.resources.memory.unwrap_or_else(default))
-            .map_err(|kind| view.stored.fault(kind))
-    }
-}
-
-fn check_destination(view: &FileView, destination: &DynViewMut<'_>) -> restride::Result<()> {
-    if view.shape() != destination.shape() {
-        let (expected, found) = (view.shape().to_vec(), destination.shape().to_vec());
-        Err(restride::Error::ShapeMismatch { expected, found })
-    } else if view.dtype() != destination.dtype() {
-        Err(restride::Error::TypeMismatch { expected: view.dtype(), found: destination.dtype() })
-    } else if !destination.chain().is_distinct() {
-        Err(restride::Error::ReadOnly {
-            reason: "its indices repeat, and a file is read in any order",
-        })
-    } else {
-        Ok(())
     }
 }

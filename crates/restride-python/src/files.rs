@@ -67,13 +67,13 @@ pub fn open(
     let mut options = OpenOptions::new();
     let asked = dtype.map(dtype::parse).transpose()?;
     if let Some(asked) = &asked {
-        options.dtype(describe(asked)?);
+        options = options.dtype(describe(asked)?);
     }
     if let Some(shape) = &shape {
-        options.shape(shape.iter().map(|&len| len as i128));
+        options = options.shape(shape.iter());
     }
     if offset != 0 {
-        options.offset(args::length(offset, "offset")? as u64);
+        options = options.offset(args::length(offset, "offset")? as u64);
     }
     // A file that is replaced between these two lines is later taken to have changed.
     let stamp = call!(py, "restride._pickling", "stamp_before_opening", path.as_os_str())?;

@@ -13,15 +13,14 @@ use crate::ErrorKind;
 
 const SUFFIX: &str = ".npy";
 
-impl From<ZipError> for ErrorKind {
-    fn from(error: ZipError) -> Self {
-        match error {
-            ZipError::Io(error) => damage(error),
-            ZipError::InvalidArchive(reason) => {
-                Self::Malformed(format!("truncated or damaged zip archive: {reason}"))
-            }
-            other => Self::Unsupported(other.to_string()),
+/// It is no `From`, which would tie the public API to one release of the `zip` crate.
+fn kind_of(error: ZipError) -> ErrorKind {
+    match error {
+        ZipError::Io(error) => damage(error),
+        ZipError::InvalidArchive(reason) => {
+            ErrorKind::Malformed(format!("truncated or damaged zip archive: {reason}"))
         }
+        other => ErrorKind::Unsupported(other.to_string()),
     }
 }
 

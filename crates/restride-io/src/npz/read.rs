@@ -7,7 +7,7 @@ use std::sync::Arc;
 use zip::read::{ZipArchiveMetadata, ZipFile};
 use zip::{CompressionMethod, ZipArchive, ZipReadOptions};
 
-use super::{SUFFIX, damage};
+use super::{SUFFIX, damage, kind_of};
 use crate::error::Quoted;
 use crate::limits::{self, ARRAYS, ZIP_DIRECTORY_BYTES};
 use crate::open::{Entry, Listing};
@@ -52,7 +52,8 @@ impl Archive {
         index: usize,
         reader: &'r mut R,
     ) -> Result<ZipFile<'r, R>, ErrorKind> {
-        Ok(self.directory.entry(index)?.with_reader(reader, ZipReadOptions::new())?)
+        let entry = self.directory.entry(index).map_err(kind_of)?;
+        entry.with_reader(reader, ZipReadOptions::new()).map_err(kind_of)
     }
 
     /// The bytes that a member takes in the file.
@@ -69,13 +70,13 @@ pub(crate) fn list(file: &File, len: u64, memory: usize) -> Result<Listing, Erro
     let mut footprint = directory_footprint(file, len)?;
     budget::left(memory, footprint)?;
     let mut reader = BufReader::with_capacity(1 << 10, ReaderAt::new(file, 0));
-    let zip = ZipArchive::new(&mut reader)?;
+    let zip = ZipArchive::new(&mut reader).map_err(kind_of)?;
     let (directory, comment) = (zip.metadata(), zip.comment().into());
     let mut archive = Archive { directory: directory.clone(), others: Vec::new(), comment };
     let mut entries = Vec::new();
     for index in 0..directory.len() {
-        let member = directory.entry(index)?;
-        let name = member.name()?;
+        let member = directory.entry(index).map_err(kind_of)?;
+        let name = member.name().map_err(kind_of)?;
         let entry = (archive.open(index, &mut reader))
             .and_then(|member| entry(member, index, len))
             .map_err(|kind| kind.within(format_args!("member {}", Quoted(&name))))?;
@@ -111,7 +112,7 @@ fn entry<R: Read>(
         return Err(ErrorKind::Malformed(reason));
     }
 
-    let name = member.name()?.into_owned();
+    let name = member.name().map_err(kind_of)?.into_owned();
     let mut magic = Vec::new();
     (&mut member).take(npy::MAGIC.len() as u64).read_to_end(&mut magic).map_err(damage)?;
     // The archiver of macOS adds a file of attributes with the same extension.

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use super::SUFFIX;
+use super::{SUFFIX, kind_of};
 use crate::job::{Job, Metered};
 use crate::open::Opened;
 use crate::positioned::ReaderAt;
@@ -62,7 +62,7 @@ impl<'f> Writer<'f> {
         }
         self.zip
             .start_file(format!("{name}{SUFFIX}"), options)
-            .map_err(|error| job.fault(error))?;
+            .map_err(|error| job.fault(kind_of(error)))?;
         self.zip.write_all(header).map_err(|error| job.fault(error))?;
         if transfer.is_streamed() {
             return transfer.run(Output::Stream(&mut self.zip), job);
@@ -88,7 +88,8 @@ impl<'f> Writer<'f> {
         )?;
         file.seek(SeekFrom::Start(offset + transfer.byte_len())).map_err(unread)?;
         // SAFETY: a member is open, and these are the length and the CRC of its bytes in the file.
-        unsafe { self.zip.set_file_metadata(len, crc.finalize()) }.map_err(|error| job.fault(error))
+        unsafe { self.zip.set_file_metadata(len, crc.finalize()) }
+            .map_err(|error| job.fault(kind_of(error)))
     }
 
     /// Copies a member of another archive without inflating it, under a new name if one is given.
@@ -110,7 +111,7 @@ impl<'f> Writer<'f> {
         copied.map_err(|error| -> Error {
             match reader.into_inner().failure {
                 Some(kind) => kind.at(&from.path),
-                None => ErrorKind::from(error).at(output),
+                None => kind_of(error).at(output),
             }
         })
     }
@@ -118,12 +119,13 @@ impl<'f> Writer<'f> {
     /// Copies all that an archive has beside its arrays.
     pub fn copy_others(&mut self, from: &Opened, job: &mut Job<'_>) -> Result<()> {
         from.others().iter().try_for_each(|other| self.copy(from, other.index, None, job))?;
-        self.zip.set_raw_comment(from.archive().comment.clone()).map_err(|error| job.fault(error))
+        self.zip
+            .set_raw_comment(from.archive().comment.clone())
+            .map_err(|error| job.fault(kind_of(error)))
     }
 
     pub fn finish(self) -> Result<(), ErrorKind> {
-        self.zip.finish()?;
-        Ok(())
+        self.zip.finish().map(drop).map_err(kind_of)
     }
 }
 

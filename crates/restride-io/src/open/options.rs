@@ -5,6 +5,8 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use restride::Integer;
+
 use super::file::{self, Stamp};
 use super::{ArrayFile, Listing, Opened, StoredArray};
 use crate::{Descr, ErrorKind, Format, Result, raw, zarr};
@@ -23,6 +25,7 @@ use crate::{Descr, ErrorKind, Format, Result, raw, zarr};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct OpenOptions {
     dtype: Option<Descr>,
     shape: Option<Vec<i128>>,
@@ -42,34 +45,34 @@ impl OpenOptions {
     ///
     /// Among several arrays, it is for those that hold plain bytes of its size. An array that is
     /// taken by [`ArrayFile::array`] must be of this type, or opaque and of its size.
-    pub fn dtype(&mut self, dtype: impl Into<Descr>) -> &mut Self {
+    pub fn dtype(mut self, dtype: impl Into<Descr>) -> Self {
         self.dtype = Some(dtype.into());
         self
     }
 
     /// The shape of raw data, in C order. One length may be -1, and the default is `[-1]`. Without
     /// an [`offset`](Self::offset), it must account for the whole file.
-    pub fn shape(&mut self, shape: impl IntoIterator<Item = i128>) -> &mut Self {
-        self.shape = Some(shape.into_iter().collect());
+    pub fn shape(mut self, shape: impl IntoIterator<Item: Integer>) -> Self {
+        self.shape = Some(shape.into_iter().map(wide).collect());
         self
     }
 
     /// The byte at which raw data starts. With this, any file is read as raw data, and it may go on
     /// after the array.
-    pub fn offset(&mut self, bytes: u64) -> &mut Self {
+    pub fn offset(mut self, bytes: u64) -> Self {
         self.offset = Some(bytes);
         self
     }
 
     /// Whether to open the file for writing too, as [`StoredArray::map_mut`] needs.
-    pub fn writable(&mut self, writable: bool) -> &mut Self {
+    pub fn writable(mut self, writable: bool) -> Self {
         self.writable = writable;
         self
     }
 
     /// Refuses a file whose list of arrays would not fit this memory budget, before that memory is
     /// taken. By default, only the limits on headers apply.
-    pub fn memory(&mut self, bytes: usize) -> &mut Self {
+    pub fn memory(mut self, bytes: usize) -> Self {
         self.memory = Some(bytes);
         self
     }
@@ -160,6 +163,10 @@ impl OpenOptions {
             (Err(kind), Some(_)) => Err(kind),
         }
     }
+}
+
+fn wide(len: impl Integer) -> i128 {
+    len.widen()
 }
 
 fn name_plain_bytes(arrays: &mut [StoredArray], dtype: &Descr) -> Result<(), ErrorKind> {

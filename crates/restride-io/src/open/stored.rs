@@ -103,7 +103,8 @@ impl StoredArray {
     /// A view of the whole array. It reads nothing yet. It is an error if the elements have no
     /// [`Descr::dtype`], or a codec that is not supported.
     pub fn view(&self) -> Result<FileView> {
-        Ok(FileView { stored: self.clone(), chain: self.chain()?, names: None })
+        let origins = self.dimension_names().map(|names| (0..names.len()).map(Some).collect());
+        Ok(FileView { stored: self.clone(), chain: self.chain()?, names: None, origins })
     }
 
     pub(crate) fn chain(&self) -> Result<Chain> {

@@ -1,6 +1,7 @@
 //! What goes into a file.
 
 use std::collections::{BTreeMap, HashMap};
+use std::fmt;
 use std::sync::Arc;
 
 use restride::{Chain, DynView, Source};
@@ -41,6 +42,13 @@ impl Item<'_> {
             Kind::File(view) => Some(&view.stored),
             Kind::Stored(stored) => Some(stored),
         }
+    }
+}
+
+impl fmt::Debug for Item<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let path = self.stored().map(StoredArray::path);
+        f.debug_struct("Item").field("path", &path).field("chain", &self.chain()).finish()
     }
 }
 
@@ -124,6 +132,13 @@ impl<'a> Contents<'a> {
 
     pub(super) fn has(&self, name: &str) -> bool {
         self.places.contains_key(name)
+    }
+}
+
+impl fmt::Debug for Contents<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Contents");
+        fields.field("items", &self.items).field("metadata", &self.metadata).finish_non_exhaustive()
     }
 }
 

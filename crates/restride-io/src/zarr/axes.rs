@@ -1,6 +1,8 @@
 //! What follows a stored array's axes through a view's steps: their names and their chunks.
 
-use restride::Error;
+use std::sync::Arc;
+
+use restride::{Chain, Error, Index};
 
 use super::Names;
 use crate::FileView;
@@ -17,15 +19,15 @@ impl FileView {
     /// The name of each axis, if any has one. An axis keeps its name in the store for as long as no
     /// step splits it, or merges it with another.
     ///
-    /// A chain does not show where its axes of length 1 came from. They are named only if there is
-    /// just one, or the axes are all in their old places.
+    /// [`steps`](Self::steps) follows every axis. A finished chain does not show where its axes of
+    /// length 1 came from, so after [`with_chain`](Self::with_chain) two or more of those have none.
     pub fn dimension_names(&self) -> Option<Vec<Option<String>>> {
         let names = self.names.as_deref().map(<[_]>::to_vec).or_else(|| self.traced_names());
         names.filter(|names| names.iter().any(Option::is_some))
     }
 
-    /// Names the axes, for a Zarr store that the view is saved to. Later steps drop these names. It
-    /// is an error unless there is a name or none for each axis.
+    /// Names the axes, for a Zarr store that the view is saved to. Later steps drop these names, so
+    /// it comes last. It is an error unless there is a name or none for each axis.
     pub fn with_dimension_names(
         self,
         names: impl IntoIterator<Item = Option<String>>,
@@ -39,44 +41,81 @@ impl FileView {
     }
 
     fn traced_names(&self) -> Option<Names> {
-        let (names, origins) = (self.stored.dimension_names()?, self.origins());
+        let (names, origins) = (self.stored.dimension_names()?, self.known_origins());
         let alone =
             |axis: &usize| origins.iter().filter(|&&other| other == Some(*axis)).count() == 1;
         Some(origins.iter().map(|origin| names[origin.filter(alone)?].clone()).collect())
     }
 
+    fn known_origins(&self) -> Vec<Option<usize>> {
+        self.origins.as_deref().map_or_else(|| self.traced_origins(), <[_]>::to_vec)
+    }
+
+    /// Where this view's axes came from, if the stored ones have names and `steps` made it from
+    /// `before`. An axis that shows no movement is found by the mark that it carries through them.
+    pub(crate) fn origins_after(
+        &self,
+        before: &Self,
+        steps: &dyn Fn(Chain) -> Option<Chain>,
+    ) -> Option<Arc<[Option<usize>]>> {
+        self.stored.dimension_names()?;
+        let (mut origins, still) = (self.traced_origins(), self.still_axes());
+        still.iter().for_each(|&axis| origins[axis] = None);
+        let earlier = if still.is_empty() { Vec::new() } else { before.known_origins() };
+        for (own, origin) in earlier.into_iter().enumerate() {
+            let entry = |axis| if axis == own { Index::MARK } else { (..).into() };
+            let key: Vec<Index> = (0..before.chain.rank()).map(entry).collect();
+            if let [axis] = steps(before.chain.clone().index(key).ok()?)?.marked()[..]
+                && still.contains(&axis)
+            {
+                origins[axis] = origin;
+            }
+        }
+        Some(origins.into())
+    }
+
     /// Sides on the stored array's axes, moved to the view's.
     pub(super) fn follow(&self, sides: &[usize]) -> Option<Vec<usize>> {
-        let origins = self.origins();
+        let (shape, stored, mut origins) =
+            (self.shape(), self.stored.shape(), self.known_origins());
+        // Any side serves an axis that shows no movement, so here a guess does no harm.
+        let still = self.still_axes();
+        let in_place = |axis: usize| match origins[axis] {
+            Some(own) => own == axis,
+            None => still.contains(&axis) && shape[axis] <= stored[axis],
+        };
+        if shape.len() == stored.len() && (0..shape.len()).all(in_place) {
+            origins = (0..shape.len()).map(Some).collect();
+        }
         let side = |(axis, origin): (usize, &Option<usize>)| match origin {
             Some(own) if !origins[..axis].contains(origin) => Some(sides[*own]),
-            _ => (self.shape()[axis] <= 1).then_some(1),
+            _ => (shape[axis] <= 1).then_some(1),
         };
         origins.iter().enumerate().map(side).collect()
     }
 
-    /// The stored array's axis that each of the view's runs along.
-    fn origins(&self) -> Vec<Option<usize>> {
+    /// The axes that show no movement: those of length 1, or all in an empty array.
+    fn still_axes(&self) -> Vec<usize> {
+        let is_still = |axis: &usize| self.shape()[*axis] == 1 || self.chain.size() == 0;
+        (0..self.chain.rank()).filter(is_still).collect()
+    }
+
+    /// The stored array's axis that each of the view's runs along, as far as the chain shows.
+    fn traced_origins(&self) -> Vec<Option<usize>> {
         let (shape, stored) = (self.shape(), self.stored.shape());
         let width = self.stored.descr().dtype().map_or(1, |dtype| dtype.size());
         let traced = courses(&self.chain, stored, width).into_iter();
         let mut origins: Vec<_> = traced.map(|course| course.map(|course| course.axis)).collect();
 
-        // The axes that show no movement are those of length 1, or all in an empty array.
-        let still = |axis: &usize| shape[*axis] == 1 || self.chain.size() == 0;
-        let open: Vec<usize> = (0..shape.len()).filter(still).collect();
+        let open = self.still_axes();
         let free: Vec<usize> =
             (0..stored.len()).filter(|&own| !origins.contains(&Some(own))).collect();
         if open.len() != free.len() {
             return origins;
         }
-        let in_place =
-            |axis: usize| origins[axis].map_or(shape[axis] <= stored[axis], |own| own == axis);
-        let unmoved = shape.len() == stored.len() && (0..shape.len()).all(in_place);
         for &axis in &open {
             let mut alike = free.iter().filter(|&&own| stored[own] == shape[axis]);
             origins[axis] = match (alike.next(), alike.next()) {
-                _ if unmoved => Some(axis),
                 (Some(&only), None) => Some(only),
                 _ => (free.len() == 1).then(|| free[0]),
             };

@@ -27,10 +27,10 @@ pub(super) const SHUFFLES: [&str; 3] = ["noshuffle", "shuffle", "bitshuffle"];
 /// assert_eq!("none".parse::<Codec>()?, Codec::NONE);
 /// # Ok::<(), restride::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Codec(pub(super) Kind);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
     None,
     Zstd(i32),

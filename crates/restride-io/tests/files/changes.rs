@@ -43,8 +43,7 @@ fn an_input_that_changes_during_a_save_fails_it() -> Outcome {
         for path in paths {
             let (input, bytes) = (view(&path)?.steps(|chain| chain.flip(1))?, fs::read(&path)?);
             let (changed, once) = (path.clone(), std::sync::Once::new());
-            let mut options = SaveOptions::new();
-            options.memory(2 << 20).progress(move |_| {
+            let options = SaveOptions::new().memory(2 << 20).progress(move |_| {
                 once.call_once(|| rewrite(&changed, &bytes[..bytes.len().min(kept)]));
                 ControlFlow::Continue(())
             });

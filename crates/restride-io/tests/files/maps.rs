@@ -27,8 +27,7 @@ fn a_writable_mapping_changes_the_file() -> Outcome {
         // SAFETY: the file is this test's own, and has one mapping at a time.
         unsafe { options.open(path)?.array(None)?.map_mut() }
     };
-    let mut writable = OpenOptions::new();
-    writable.writable(true);
+    let writable = OpenOptions::new().writable(true);
     for path in [&npy, &safetensors] {
         let earlier = view(path)?;
         let mut mapped = map(&writable, path)?;

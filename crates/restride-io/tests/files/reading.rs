@@ -60,7 +60,7 @@ fn a_chain_cannot_reach_outside_its_array() -> Outcome {
     let view = view(&path)?;
     let longer = Chain::new(DType::U32, [7], Order::C)?;
     assert!(view.with_chain(longer.clone()).is_err());
-    assert!(view.clone().steps(|_| Ok::<_, restride::Error>(longer)).is_err());
+    assert!(view.clone().steps(|_| Ok::<_, restride::Error>(longer.clone())).is_err());
     assert!(view.with_chain(Chain::strided(DType::U32, [2], [-4], 0)?).is_err());
     let halves = view.with_chain(Chain::new(DType::U16, [12], Order::C)?)?;
     assert_eq!(halves.to_array::<u16>()?.as_slice()[..5], [0, 0, 1, 0, 2]);
@@ -73,12 +73,12 @@ fn raw_data_is_read_in_its_byte_order() -> Outcome {
     let path = folder.path().join("probe");
     std::fs::write(&path, [9, 0, 1, 0, 2, 1, 0, 1, 1])?;
     assert!(matches!(ArrayFile::open(&path).unwrap_err().kind(), ErrorKind::UnknownFormat));
-    let mut options = OpenOptions::new();
-    options.dtype(DType::I16.big_endian()).offset(1);
-    let array = options.shape([2, -1]).open(&path)?.array(None)?.view()?.to_array::<i16>()?;
+    let options = OpenOptions::new().dtype(DType::I16.big_endian()).offset(1);
+    let array =
+        options.clone().shape([2, -1]).open(&path)?.array(None)?.view()?.to_array::<i16>()?;
     assert_eq!((array.shape(), array.as_slice()), (&[2, 2][..], &[1, 2, 256, 257][..]));
-    for shape in [[-1, -1], [-2, 1], [0, -1], [1 << 70, 1], [1 << 40, 1 << 40]] {
-        assert!(options.shape(shape).open(&path).is_err(), "{shape:?}");
+    for shape in [[-1i128, -1], [-2, 1], [0, -1], [1 << 70, 1], [1 << 40, 1 << 40]] {
+        assert!(options.clone().shape(shape).open(&path).is_err(), "{shape:?}");
     }
     Ok(())
 }

@@ -57,12 +57,11 @@ fn progress_rises_to_the_total_and_can_cancel_at_any_point() -> Outcome {
         ((&whole).into(), "a.safetensors"),
     ] {
         let path = folder.path().join(name);
-        let mut options = SaveOptions::new();
-        options.memory(2 << 20).force(true);
+        let options = SaveOptions::new().memory(2 << 20).force(true);
 
         let (reports, caller) = (Arc::new(Mutex::new(Vec::new())), thread::current().id());
         let seen = reports.clone();
-        options.progress(move |progress| {
+        let options = options.progress(move |progress| {
             assert_eq!((thread::current().id(), progress.total), (caller, 4_400_000));
             seen.lock().unwrap().push(progress.done);
             ControlFlow::Continue(())
@@ -74,7 +73,7 @@ fn progress_rises_to_the_total_and_can_cancel_at_any_point() -> Outcome {
         fs::write(&path, "old")?;
         for (stop, skip) in [(0, 0), (2_200_000, 0), (4_400_000, 1)] {
             let calls = AtomicUsize::new(0);
-            options.progress(move |progress| {
+            let options = options.clone().progress(move |progress| {
                 match progress.done >= stop && calls.fetch_add(1, Ordering::Relaxed) >= skip {
                     true => ControlFlow::Break(()),
                     false => ControlFlow::Continue(()),

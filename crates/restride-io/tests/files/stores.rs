@@ -4,7 +4,7 @@ use std::fs;
 use std::ops::ControlFlow;
 
 use restride::{Chain, DType, Order, ix};
-use restride_io::{ArrayFile, Codec, Contents, ErrorKind, SaveOptions};
+use restride_io::{ArrayFile, Codec, Contents, ErrorKind, FileView, SaveOptions};
 
 use crate::{Outcome, counting, view};
 
@@ -38,6 +38,28 @@ fn names_and_chunks_follow_a_views_axes() -> Outcome {
     assert_eq!(bytes.to_array::<u8>()?.as_slice(), &17u32.to_ne_bytes()[1..]);
     // SAFETY: nothing is mapped.
     assert!(unsafe { merged.stored().map() }.is_err());
+    Ok(())
+}
+
+#[test]
+fn axes_of_length_1_keep_their_own_names_or_none() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let [flat, store] = ["a.npy", "a.zarr"].map(|name| folder.path().join(name));
+    SaveOptions::new().save(&counting(3, 4), &flat)?;
+    let image = view(&flat)?.steps(|chain| chain.reshape([1, 1, 3, 4]))?;
+    let image = image.with_dimension_names("tcyx".chars().map(|name| Some(name.into())))?;
+    SaveOptions::new().save(&image, &store)?;
+    let spelt = |view: &FileView| -> String {
+        let names = view.dimension_names().unwrap_or_default();
+        names.iter().map(|name| name.as_deref().unwrap_or("-")).collect()
+    };
+
+    assert_eq!(spelt(&view(&store)?), "tcyx");
+    let swapped = view(&store)?.steps(|chain| chain.swap_axes(0, 1))?;
+    assert_eq!(spelt(&swapped), "ctyx");
+    assert_eq!(spelt(&swapped.with_chain(swapped.chain().clone())?), "--yx");
+    let row = swapped.steps(|chain| chain.index(ix![.., 0, 1..2, ..])?.insert_axis(0))?;
+    assert_eq!(spelt(&row), "-cyx");
     Ok(())
 }
 

@@ -44,8 +44,7 @@ impl InFile {
         job: impl Send + FnOnce(&ReadOptions, &FileView) -> restride_io::Result<T>,
     ) -> PyResult<T> {
         let (view, watch) = (self.view(chain)?, Watch::new(py)?);
-        let mut options = ReadOptions::new();
-        options.progress(watch.callback());
+        let options = ReadOptions::new().progress(watch.callback());
         watch.run(py, || job(&options, &view))
     }
 

@@ -10,7 +10,6 @@ use super::View;
 use crate::backing::Backing;
 use crate::error::{OrRaise, file_exception};
 use crate::interrupt::Watch;
-use crate::step::Commas;
 use crate::{args, call, files};
 
 #[pymethods]
@@ -56,46 +55,40 @@ impl View {
         shards: Option<&Bound<'_, PyAny>>,
         scratch: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<()> {
-        let (mut options, watch) = (SaveOptions::new(), Watch::new(py)?);
-        options.order(args::order(order, &self.chain)?).force(force).progress(watch.callback());
         let format = match format {
-            Some(format) => Format::from_name(format).ok_or_else(|| {
-                PyValueError::new_err(format!(
-                    "format must be one of {}, not {format:?}",
-                    formats()
-                ))
-            })?,
+            Some(format) => format.parse().or_raise()?,
             None => Format::from_extension(&path).map_err(file_exception)?,
         };
-        options.format(format);
+        let (order, watch) = (args::order(order, &self.chain)?, Watch::new(py)?);
+        let mut options =
+            SaveOptions::new().format(format).order(order).force(force).progress(watch.callback());
         if let Some(name) = name {
             if !format.has_names() {
-                let message =
-                    format!("name must be None: the {} format has no names", format.name());
+                let message = format!("name must be None: the {format} format has no names");
                 return Err(PyValueError::new_err(message));
             }
-            options.name(name);
+            options = options.name(name);
         }
         if let Some(memory) = memory {
-            options.memory(bytes(memory)?);
+            options = options.memory(bytes(memory)?);
         }
         if let Some(compress) = compress {
-            options.compress(compress);
+            options = options.compress(compress);
         }
         let sides = |name: &str, given| -> PyResult<Vec<usize>> {
             call!(py, "restride._convert", "sides", name, given, self.chain.rank())?.extract()
         };
         if let Some(chunks) = chunks {
-            options.chunks(sides("chunks", chunks)?);
+            options = options.chunks(sides("chunks", chunks)?);
         }
         if let Some(shards) = shards {
-            options.shards(sides("shards", shards)?);
+            options = options.shards(sides("shards", shards)?);
         }
         if let Some(codec) = codec {
-            options.codec(codec.parse().or_raise()?);
+            options = options.codec(codec.parse().or_raise()?);
         }
         if let Some(scratch) = scratch {
-            options.scratch(args::path(scratch)?);
+            options = options.scratch(args::path(scratch)?);
         }
 
         if let Backing::File(file) = &self.backing {
@@ -108,16 +101,12 @@ impl View {
             return watch.run(py, || options.save(&view, &path));
         }
         if self.chain.dtype().is_opaque() {
-            options.descr(files::describe(self.descr(py))?);
+            options = options.descr(files::describe(self.descr(py))?);
         }
         let on_host = self.on_host(py)?;
         let view = on_host.read(py)?;
         watch.run(py, || options.save(&view, &path))
     }
-}
-
-fn formats() -> String {
-    Commas(&Format::ALL.iter().map(|format| format.name()).collect::<Vec<_>>()).to_string()
 }
 
 /// A size, given as a number or as text.

@@ -1,0 +1,85 @@
+//! Reading a view of a file into memory.
+
+use std::sync::OnceLock;
+
+use restride::{Destination, DynViewMut};
+
+use crate::job::{Job, Resources, Size, resource_options};
+use crate::open::while_unchanged;
+use crate::schedule::{self, Output, OutputKind};
+use crate::transfer::{Origin, Transfer};
+use crate::{FileView, Result};
+
+/// How to read a [`FileView`] into memory. The budget does not count the destination.
+///
+/// ```
+/// use restride::{Array, View};
+/// use restride_io::{ArrayFile, ReadOptions, SaveOptions};
+///
+/// # let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("a.npy");
+/// SaveOptions::new().save(&View::from_slice(&[1u8, 2, 3, 4, 5, 6], [2, 3])?, &path)?;
+/// let columns = ArrayFile::open(&path)?.array(None)?.view()?.steps(|c| c.permute([1, 0]))?;
+/// let mut out = Array::<u8>::zeros([3, 2])?;
+/// ReadOptions::new().memory(16 << 20).read_into(&columns, &mut out)?;
+/// assert_eq!(out.as_slice(), [1, 4, 2, 5, 3, 6]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct ReadOptions {
+    pub(crate) resources: Resources,
+}
+
+impl ReadOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    resource_options!("By default it is the system's temporary folder.");
+
+    /// Reads the elements into a destination of the same shape and type, whose indices do not
+    /// repeat. After an error, it may have been written in part.
+    pub fn read_into(&self, view: &FileView, destination: &mut impl Destination) -> Result<()> {
+        let destination = DynViewMut::of(destination);
+        check_destination(view, &destination).map_err(|error| view.stored.fault(error))?;
+        let transfer = self.plan(view)?;
+        let size = Size { bytes: transfer.byte_len(), work: transfer.work() };
+        let scratch = std::env::temp_dir();
+        let mut job = Job::new(&self.resources, view.stored.path(), &scratch, size);
+        while_unchanged(&[&view.stored.file], || {
+            transfer.run(Output::Memory(destination), &mut job)?;
+            job.finish()
+        })
+    }
+
+    /// The boxes, passes and bytes that reading would take. The text is for people, and may change.
+    pub fn explain(&self, view: &FileView) -> Result<String> {
+        Ok(self.plan(view)?.to_string())
+    }
+
+    fn plan<'a>(&self, view: &'a FileView) -> Result<Transfer<'a>> {
+        // Asking the system takes longer than a small read.
+        static DEFAULT: OnceLock<usize> = OnceLock::new();
+        let default = || *DEFAULT.get_or_init(schedule::default_memory) + view.chain.table_bytes();
+        let origin = Origin::File(&view.stored, view.chain.clone());
+        Transfer::new(origin, OutputKind::Memory, self.resources.memory.unwrap_or_else(default))
+            .map_err(|kind| view.stored.fault(kind))
+    }
+}
+
+fn check_destination(view: &FileView, destination: &DynViewMut<'_>) -> restride::Result<()> {
+    if view.shape() != destination.shape() {
+        let (expected, found) = (view.shape().to_vec(), destination.shape().to_vec());
+        Err(restride::Error::ShapeMismatch { expected, found })
+    } else if view.dtype() != destination.dtype() {
+        Err(restride::Error::TypeMismatch { expected: view.dtype(), found: destination.dtype() })
+    } else if !destination.chain().is_distinct() {
+        Err(restride::Error::ReadOnly {
+            reason: "its indices repeat, and a file is read in any order",
+        })
+    } else {
+        Ok(())
+    }
+}
