@@ -85,7 +85,7 @@ impl FromStr for Format {
         Self::from_name(text.trim().trim_start_matches('.')).ok_or_else(|| {
             let known: Vec<_> = Self::ALL.iter().map(|format| format.name()).collect();
             let reason = format!("expected one of {}", known.join(", "));
-            restride::Error::Invalid { what: format!("format {text:?}"), reason }
+            restride::Error::invalid(format_args!("format {text:?}"), reason)
         })
     }
 }

@@ -21,9 +21,7 @@ impl ReadOptions {
     /// twice, since a step counts them from the end in a copy.
     pub fn read_index(&self, view: &FileView) -> Result<Index> {
         let (dtype, stored) = (view.dtype(), &view.stored);
-        if !dtype.is_integer() && dtype != DType::BOOL {
-            return Err(stored.fault(restride::Error::IndexType { dtype }));
-        }
+        restride::internal::check_index_type(dtype).map_err(|error| stored.fault(error))?;
         let size = view.chain.size();
         let least = if dtype == DType::BOOL { size / 8 } else { size.saturating_mul(4) };
         let given = self.resources.memory.unwrap_or(usize::MAX);

@@ -23,8 +23,8 @@ pub(crate) fn entry(
     let unknown = shape.iter().position(|&len| len == -1);
     let known = |(axis, &len)| if Some(axis) == unknown { Ok(1) } else { usize::try_from(len) };
     let Ok(mut lengths) = shape.iter().enumerate().map(known).collect::<Result<Vec<_>, _>>() else {
-        let reason = "expected lengths, of which one may be -1".to_owned();
-        return Err(restride::Error::Invalid { what: format!("shape {shape:?}"), reason }.into());
+        let reason = "expected lengths, of which one may be -1";
+        return Err(restride::Error::invalid(format_args!("shape {shape:?}"), reason).into());
     };
     let mut byte_len = (Chain::new(dtype, &lengths, Order::C)?.size() * dtype.size()) as u64;
     let after = if start > 0 { format!(" after offset {start}") } else { String::new() };

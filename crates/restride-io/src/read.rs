@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use restride::internal::{check_distinct, check_dtype, check_shape};
 use restride::{Destination, DynViewMut};
 
 use crate::job::{Job, Resources, Size, resource_options};
@@ -70,16 +71,7 @@ impl ReadOptions {
 }
 
 fn check_destination(view: &FileView, destination: &DynViewMut<'_>) -> restride::Result<()> {
-    if view.shape() != destination.shape() {
-        let (expected, found) = (view.shape().to_vec(), destination.shape().to_vec());
-        Err(restride::Error::ShapeMismatch { expected, found })
-    } else if view.dtype() != destination.dtype() {
-        Err(restride::Error::TypeMismatch { expected: view.dtype(), found: destination.dtype() })
-    } else if !destination.chain().is_distinct() {
-        Err(restride::Error::ReadOnly {
-            reason: "its indices repeat, and a file is read in any order",
-        })
-    } else {
-        Ok(())
-    }
+    check_shape(view.shape(), destination.shape())?;
+    check_dtype(view.dtype(), destination.dtype())?;
+    check_distinct(destination.chain())
 }

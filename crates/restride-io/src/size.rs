@@ -10,8 +10,8 @@
 /// ```
 pub fn parse_bytes(text: &str) -> Result<u64, restride::Error> {
     bytes(&text.trim().to_ascii_lowercase().replace('_', "")).ok_or_else(|| {
-        let reason = "expected a number of bytes, such as 4096, 512M or 1.5G".to_owned();
-        restride::Error::Invalid { what: format!("size {text:?}"), reason }
+        let reason = "expected a number of bytes, such as 4096, 512M or 1.5G";
+        restride::Error::invalid(format_args!("size {text:?}"), reason)
     })
 }
 

@@ -174,7 +174,7 @@ impl<'a> Transfer<'a> {
             },
             &Place::Memory(bytes) => {
                 let mut held = Vec::new();
-                let no_room = |_| job.fault(restride::Error::OutOfMemory { bytes });
+                let no_room = |_| job.fault(restride::Error::out_of_memory(bytes));
                 held.try_reserve_exact(bytes).map_err(no_room)?;
                 pass.run(stored, 0..bytes as u64, &mut held, job.output, job)?;
                 let view =

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use restride::internal::{check_bounds, check_dtype};
 use restride::{Array, Chain, DType, Destination, Element};
 
 use crate::{ReadOptions, Result, StoredArray};
@@ -66,10 +67,7 @@ impl FileView {
 
     /// Another chain on the same array. It is an error if the chain reaches outside it.
     pub fn with_chain(&self, chain: Chain) -> Result<Self, restride::Error> {
-        let (reach, len) = (chain.byte_range(), self.stored.byte_len() as usize);
-        if !reach.is_empty() && (reach.start < 0 || reach.end as usize > len) {
-            return Err(restride::Error::OutOfBounds { start: reach.start, end: reach.end, len });
-        }
+        check_bounds(&chain, self.stored.byte_len() as usize)?;
         Ok(Self { stored: self.stored.clone(), chain, names: None, origins: None })
     }
 
@@ -82,11 +80,8 @@ impl FileView {
     /// Reads the elements into a new array. Their type must be `T`, in either byte order.
     pub fn to_array<T: Element>(&self) -> Result<Array<T>> {
         let fault = |error| self.stored.fault(error);
-        let (expected, found) = (T::DTYPE, self.dtype());
-        if found.native() != expected {
-            return Err(fault(restride::Error::TypeMismatch { expected, found }));
-        }
-        let native = self.chain.clone().cast(expected).and_then(|chain| self.with_chain(chain));
+        check_dtype(T::DTYPE, self.dtype().native()).map_err(fault)?;
+        let native = self.chain.clone().cast(T::DTYPE).and_then(|chain| self.with_chain(chain));
         let native = native.map_err(fault)?;
         let mut array = Array::zeros(self.shape()).map_err(fault)?;
         native.read_into(&mut array)?;

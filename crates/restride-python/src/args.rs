@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyString, PyTuple};
-use restride::{Chain, Error, MAX_RANK, Order};
+use restride::internal::{axes_in, axis_in};
+use restride::{Chain, MAX_RANK, Order};
 use smallvec::{SmallVec, smallvec};
 
 use crate::call;
-use crate::error::{OrRaise, exception};
+use crate::error::OrRaise;
 
 /// One value per axis, off the heap for the ranks that most arrays have.
 pub type Dims<T> = SmallVec<[T; 8]>;
@@ -42,15 +43,7 @@ impl Ints {
 
     /// As axes of an array of this rank, none of them twice.
     pub fn axes(&self, rank: usize) -> PyResult<Dims<usize>> {
-        let mut axes = Dims::new();
-        for &given in &self.0 {
-            let axis = axis(given, rank)?;
-            if axes.contains(&axis) {
-                return Err(exception(Error::RepeatedAxis { axis }));
-            }
-            axes.push(axis);
-        }
-        Ok(axes)
+        axes_in(&self.0, rank).or_raise()
     }
 
     /// As lengths, which `name` calls for.
@@ -89,7 +82,7 @@ pub fn axes_or_all(axes: Option<&Ints>, rank: usize) -> PyResult<Dims<usize>> {
 }
 
 pub fn axis(axis: isize, rank: usize) -> PyResult<usize> {
-    restride::axis_in(axis, rank).or_raise()
+    axis_in(axis, rank).or_raise()
 }
 
 pub fn length(len: isize, name: &str) -> PyResult<usize> {

@@ -27,7 +27,7 @@ impl<T> OrRaise<T> for restride::Result<T> {
 pub fn exception(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
-        Error::AxisOutOfRange { axis, rank } => Python::attach(|py| {
+        Error::AxisOutOfRange { axis, rank, .. } => Python::attach(|py| {
             call!(py, "numpy.exceptions", "AxisError", axis, rank)
                 .map_or_else(|failure| failure, PyErr::from_value)
         }),

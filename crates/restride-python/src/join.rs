@@ -85,7 +85,7 @@ impl Join {
         };
         match self {
             Self::Along(axis) => {
-                let axis = restride::axis_in(axis, result.rank())?;
+                let axis = restride::internal::axis_in(axis, result.rank())?;
                 result.take(next(part.shape().get(axis).copied().unwrap_or(0)), axis)
             }
             Self::Flattened => result.take(next(part.size()), 0)?.reshape(part.shape()),

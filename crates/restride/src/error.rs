@@ -9,75 +9,123 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a step, a view or a copy was refused. Nothing has been written when one is returned,
 /// unless a GPU failed partway through its work.
+///
+/// Later releases may add variants and fields, so end each pattern with `..`. Messages and reasons
+/// are for people, and may change.
+///
+/// ```
+/// use restride::{Error, View};
+///
+/// let error = View::from_slice(&[0; 6], [2, 3])?.flip(2).unwrap_err();
+/// assert!(matches!(error, Error::AxisOutOfRange { axis: 2, .. }));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each variant's own line covers its fields")]
 pub enum Error {
     /// An `axis` that an array of this `rank` does not have.
+    #[non_exhaustive]
     AxisOutOfRange { axis: i128, rank: usize },
     /// An `axis` named twice where each may appear once.
+    #[non_exhaustive]
     RepeatedAxis { axis: usize },
     /// A list of `axes` that is not a permutation of `rank` axes.
+    #[non_exhaustive]
     NotAPermutation { axes: Vec<i128>, rank: usize },
     /// An `index` outside an `axis` of length `len`.
+    #[non_exhaustive]
     IndexOutOfRange { axis: usize, index: i128, len: usize },
     /// A range with an `end` outside an `axis` of length `len`.
+    #[non_exhaustive]
     RangeOutOfBounds { axis: usize, end: i128, len: usize },
     /// A flat `index` outside an array of `size` elements.
+    #[non_exhaustive]
     FlatIndexOutOfRange { index: i128, size: usize },
     /// A range on `axis` with a step of zero.
+    #[non_exhaustive]
     ZeroStep { axis: usize },
     /// Indices for `given` axes, on an array of another `rank`.
+    #[non_exhaustive]
     IndexCount { given: usize, rank: usize },
     /// More than one `Rest` (`...`) in a key.
     RepeatedRest,
     /// An index array whose `dtype` is neither an integer nor bool.
+    #[non_exhaustive]
     IndexType { dtype: DType },
     /// A `mask` whose shape differs from the `shape` of the axes that it covers, from `axis` on.
+    #[non_exhaustive]
     MaskShape { axis: usize, mask: Vec<usize>, shape: Vec<usize> },
     /// Index arrays whose `shapes` do not broadcast together.
+    #[non_exhaustive]
     IndexShapes { shapes: Vec<Vec<usize>> },
     /// A reshape `from` one shape `to` another that does not hold the same number of elements.
+    #[non_exhaustive]
     Reshape { from: Vec<usize>, to: Vec<i128> },
     /// A shape that does not broadcast `from` what it is `to` what is asked.
+    #[non_exhaustive]
     Broadcast { from: Vec<usize>, to: Vec<usize> },
     /// The shape `found` where another was `expected`.
+    #[non_exhaustive]
     ShapeMismatch { expected: Vec<usize>, found: Vec<usize> },
     /// A `rank` above [`MAX_RANK`].
+    #[non_exhaustive]
     RankTooHigh { rank: usize },
     /// A `shape` whose size, or whose reach in bytes, does not fit an `isize`.
+    #[non_exhaustive]
     Overflow { shape: Vec<usize> },
     /// A layout that reaches bytes `start..end` of a buffer of `len` bytes.
+    #[non_exhaustive]
     OutOfBounds { start: isize, end: isize, len: usize },
     /// A slice of `len` elements, given for a `shape` of another size.
+    #[non_exhaustive]
     SliceLength { shape: Vec<usize>, len: usize },
     /// A view that cannot be written to, and the `reason`.
+    #[non_exhaustive]
     ReadOnly { reason: &'static str },
     /// A cast that is not defined.
+    #[non_exhaustive]
     Cast { from: DType, to: DType },
     /// The element type `found` where another was `expected`.
+    #[non_exhaustive]
     TypeMismatch { expected: DType, found: DType },
     /// An `operation` that is not defined on this `dtype`.
+    #[non_exhaustive]
     UnsupportedType { operation: &'static str, dtype: DType },
     /// `radices` whose product is not `len`, the length of `axis`.
+    #[non_exhaustive]
     Radices { axis: usize, radices: Vec<usize>, len: usize },
     /// `given` affine factors for an `axis` of length `len`.
+    #[non_exhaustive]
     Factors { axis: usize, given: usize, len: usize },
     /// Any other bad argument: `what` was given, and the `reason` that it was refused.
+    #[non_exhaustive]
     Invalid { what: String, reason: String },
     /// An allocation of this many `bytes` failed.
+    #[non_exhaustive]
     OutOfMemory { bytes: usize },
     /// An allocation of this many `bytes` failed on the GPU number `device`.
+    #[non_exhaustive]
     DeviceOutOfMemory { device: usize, bytes: usize },
     /// CUDA cannot be used. What is `missing` is the `"driver"`, the `"device"` or `"NVRTC"`.
+    #[non_exhaustive]
     CudaUnavailable { missing: &'static str, reason: String },
     /// A `call` to CUDA failed.
+    #[non_exhaustive]
     Cuda { call: &'static str, reason: String },
 }
 
 impl Error {
-    pub(crate) fn invalid(what: impl fmt::Display, reason: impl fmt::Display) -> Self {
+    /// An [`Error::Invalid`], which restride's other crates cannot spell out.
+    #[doc(hidden)]
+    pub fn invalid(what: impl fmt::Display, reason: impl fmt::Display) -> Self {
         Self::Invalid { what: what.to_string(), reason: reason.to_string() }
+    }
+
+    /// Likewise, an [`Error::OutOfMemory`].
+    #[doc(hidden)]
+    pub fn out_of_memory(bytes: usize) -> Self {
+        Self::OutOfMemory { bytes }
     }
 }
 
@@ -165,7 +213,8 @@ impl fmt::Display for Error {
                 write!(f, "expected elements of type {expected}, found {found}")
             }
             Self::UnsupportedType { operation, dtype } => {
-                write!(f, "{operation} is not defined on {dtype}")
+                let hint = if *operation == "affine" { ": it needs floats" } else { "" };
+                write!(f, "{operation} is not defined on {dtype}{hint}")
             }
             Self::Radices { axis, radices, len } => {
                 write!(f, "radices {radices:?} do not multiply to {len}, the length of axis {axis}")

@@ -2,7 +2,7 @@
 
 use crate::{Error, Result};
 
-/// Any primitive integer, or a reference to one.
+/// Any primitive integer, or a reference to one. It is sealed.
 ///
 /// Steps take their axes and lengths as `impl Integer`, so that a `usize` from a shape and a
 /// literal `-1` both work without a cast.

@@ -27,7 +27,16 @@
 //! | own | [`Array`] | |
 //! | no data | | [`Chain`], [`Plan`] |
 //!
-//! With the feature `cuda`, the module `cuda` has the same views on NVIDIA GPUs.
+//! Axes, positions and lengths are of any [`Integer`] type, and negative axes and positions count
+//! from the end. Bad input gives an [`Error`], and no panic.
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `cuda` | the module `cuda`, with the same views on NVIDIA GPUs |
+//! | `ndarray` | conversions without a copy to and from the views and arrays of `ndarray` 0.17 |
+//!
+//! [`f16`](struct@f16) and [`bf16`] are those of `half` 2, and [`Complex`] is that of
+//! `num-complex` 0.4.
 //!
 //! Large copies use every core, unless [`with_threads`], [`set_threads`] or `RESTRIDE_THREADS` says
 //! otherwise. The kernels are picked at run time; `RESTRIDE_SIMD=off` forces the portable ones, and
@@ -41,6 +50,8 @@ mod element;
 mod error;
 mod index;
 mod integer;
+#[doc(hidden)]
+pub mod internal;
 mod layout;
 mod loan;
 mod machine;
@@ -54,13 +65,9 @@ pub use num_complex::Complex;
 
 pub use self::element::{DType, Element};
 pub use self::error::{Error, Result};
-pub use self::index::Index;
-#[doc(hidden)]
-pub use self::index::keywords as __keywords;
+pub use self::index::{Index, IntegerRange};
 pub use self::integer::Integer;
-#[doc(hidden)]
-pub use self::integer::axis_in;
-pub use self::layout::{MAX_RANK, Order, Permutation, cursor, descriptor, radix};
+pub use self::layout::{MAX_RANK, Order, Permutation, PermutationIter, cursor, descriptor, radix};
 pub use self::machine::{set_threads, threads, with_threads};
 pub use self::view::{
     Array, Chain, Destination, DynView, DynViewMut, Iter, Number, Plan, Reduction, Region,

@@ -3,9 +3,10 @@
 #[path = "../src/oracle/scalar.rs"]
 mod scalar;
 
-use restride::{
-    Chain, Complex, DType, DynView, DynViewMut, Element, Error, Order, View, bf16, f16,
-};
+#[macro_use]
+mod support;
+
+use restride::{Chain, Complex, DType, DynView, DynViewMut, Element, Order, View, bf16, f16};
 
 use self::scalar::{NUMERIC, Number};
 
@@ -136,7 +137,7 @@ fn either_side_may_be_byte_swapped() {
     }
     let one =
         DynView::new(&[0x3f, 0xf0, 0, 0, 0, 0, 0, 0], line(DType::F64.big_endian(), 1)).unwrap();
-    assert_eq!(one.clone().typed::<f64>().unwrap().to_vec().unwrap(), [1.0]);
+    assert_eq!(one.clone().into_typed::<f64>().unwrap().to_vec().unwrap(), [1.0]);
 
     let mut bytes = [0xff; 8];
     DynViewMut::new(&mut bytes, line(DType::C64.big_endian(), 1)).unwrap().assign(&one).unwrap();
@@ -213,7 +214,7 @@ fn any_foreign_byte_but_zero_is_true() {
     let mut bytes = [9; 5];
     flags.copy_into(&mut DynViewMut::new(&mut bytes, line(DType::BOOL, 5)).unwrap()).unwrap();
     assert_eq!(bytes, [0, 1, 1, 1, 1]);
-    let floats = flags.typed::<bool>().unwrap().cast::<f32>();
+    let floats = flags.into_typed::<bool>().unwrap().cast::<f32>();
     assert_eq!(floats.to_vec().unwrap(), [0.0, 1.0, 1.0, 1.0, 1.0]);
 }
 
@@ -223,7 +224,7 @@ fn reals_widen_to_complex_but_not_back() {
     for (from, to) in
         [(DType::C64, DType::F32), (DType::opaque(4), DType::F32), (DType::U8, DType::opaque(1))]
     {
-        assert_eq!(line(from, 1).cast(to).unwrap_err(), Error::Cast { from, to });
+        assert_refused!(line(from, 1).cast(to), Cast { from: from, to: to });
     }
 }
 

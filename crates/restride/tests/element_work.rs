@@ -1,5 +1,8 @@
 //! Digit reversal, conjugation, affine and user functions, on results worked out by hand.
 
+#[macro_use]
+mod support;
+
 use std::panic::catch_unwind;
 
 use restride::{Array, Complex, Element, Error, View, ViewMut, bf16, f16, ix, radix, with_threads};
@@ -49,8 +52,8 @@ fn the_reversed_radices_are_the_inverse() -> Outcome {
 fn radices_must_multiply_to_the_length() {
     let rows = arange(&[2, 6]);
     for radices in [vec![], vec![2, 2], vec![6, 0], vec![usize::MAX / 2 + 4, 2]] {
-        let error = rows.view().digit_reverse(&radices, 1).err();
-        assert_eq!(error, Some(Error::Radices { axis: 1, radices, len: 6 }));
+        let reversed = rows.view().digit_reverse(&radices, 1);
+        assert_refused!(reversed, Radices { axis: 1, radices: radices, len: 6 });
     }
 }
 
@@ -119,11 +122,11 @@ fn factors_follow_their_axis_through_later_steps() -> Outcome {
 fn affine_needs_floats_and_factors_of_the_right_length() -> Outcome {
     let view = View::from_slice(&[0.0f32; 6], [2, 3])?;
     for (scales, offsets, given) in [(2, 3, 2), (1, 4, 4), (0, 1, 0)] {
-        let error = view.clone().affine(&vec![1.0; scales], &vec![0.0; offsets], -1).err();
-        assert_eq!(error, Some(Error::Factors { axis: 1, given, len: 3 }));
+        let scaled = view.clone().affine(&vec![1.0; scales], &vec![0.0; offsets], -1);
+        assert_refused!(scaled, Factors { axis: 1, given: given, len: 3 });
     }
-    let error = view.cast::<u8>().affine(&[1.0], &[0.0], 0).err();
-    assert!(matches!(error, Some(Error::UnsupportedType { .. })), "{error:?}");
+    let scaled = view.cast::<u8>().affine(&[1.0], &[0.0], 0);
+    assert_refused!(scaled, UnsupportedType { operation: "affine", dtype: restride::DType::U8 });
     Ok(())
 }
 

@@ -2,6 +2,9 @@
 //!
 //! `v` is 0..6, `m` is 0..12 as 3×4, and `t` is 0..24 as 2×3×4.
 
+#[macro_use]
+mod support;
+
 use std::thread;
 
 use restride::{Array, Chain, DType, DynView, DynViewMut, Element, Error, Index, Order, Result};
@@ -51,14 +54,6 @@ fn after(view: View<'_, i32>, write: impl FnOnce(ViewMut<'_, i32>) -> Result<()>
     array.into_vec()
 }
 
-fn end_outside(axis: usize, end: i128, len: usize) -> Error {
-    Error::RangeOutOfBounds { axis, end, len }
-}
-
-fn out_of_range(axis: usize, index: i128, len: usize) -> Error {
-    Error::IndexOutOfRange { axis, index, len }
-}
-
 mod as_in_narray {
     use super::*;
 
@@ -66,7 +61,7 @@ mod as_in_narray {
     fn an_integer_drops_its_axis() {
         is_line(m().index(ix![2, ..]), &[8, 9, 10, 11]);
         is(v().index(ix![-1]), &[], &[5]);
-        assert_eq!(v().index(ix![6]).unwrap_err(), out_of_range(0, 6, 6));
+        assert_refused!(v().index(ix![6]), IndexOutOfRange { axis: 0, index: 6, len: 6 });
     }
 
     #[test]
@@ -78,8 +73,8 @@ mod as_in_narray {
 
     #[test]
     fn an_end_out_of_range_is_not_clamped() {
-        assert_eq!(v().index(ix![2..=9]).unwrap_err(), end_outside(0, 9, 6));
-        assert_eq!(v().index(ix![-9..=2]).unwrap_err(), end_outside(0, -9, 6));
+        assert_refused!(v().index(ix![2..=9]), RangeOutOfBounds { axis: 0, end: 9, len: 6 });
+        assert_refused!(v().index(ix![-9..=2]), RangeOutOfBounds { axis: 0, end: -9, len: 6 });
     }
 
     #[test]
@@ -99,7 +94,7 @@ mod as_in_narray {
         is_line(v().index(ix![[4, -1, 4]]), &[4, 5, 4]);
         is_line(v().index(ix![array(&[3], &[4i8, -1, 4])]), &[4, 5, 4]);
         is_line(v().index(ix![vec![4usize, 5, 4]]), &[4, 5, 4]);
-        assert_eq!(v().index(ix![[6]]).unwrap_err(), out_of_range(0, 6, 6));
+        assert_refused!(v().index(ix![[6]]), IndexOutOfRange { axis: 0, index: 6, len: 6 });
         is_line(v().index(ix![[0; 0]]), &[]);
     }
 
@@ -160,10 +155,10 @@ mod as_in_narray {
 
     #[test]
     fn without_rest_the_count_must_match() {
-        assert_eq!(t().index(ix![1, 2]).unwrap_err(), Error::IndexCount { given: 2, rank: 3 });
-        assert_eq!(m().index(ix![0, 0, 0]).unwrap_err(), Error::IndexCount { given: 3, rank: 2 });
+        assert_refused!(t().index(ix![1, 2]), IndexCount { given: 2, rank: 3 });
+        assert_refused!(m().index(ix![0, 0, 0]), IndexCount { given: 3, rank: 2 });
         // NArray would flatten here. That takes `flat`.
-        assert_eq!(m().index(ix![5]).unwrap_err(), Error::IndexCount { given: 1, rank: 2 });
+        assert_refused!(m().index(ix![5]), IndexCount { given: 1, rank: 2 });
     }
 
     #[test]
@@ -197,7 +192,7 @@ mod as_in_narray {
 
     #[test]
     fn the_last_of_repeated_positions_wins() {
-        let written = after(v(), |mut v| v.assign_at(ix![[1, 1]], &array(&[2], &[7, 8])));
+        let written = after(v(), |mut v| v.index_assign(ix![[1, 1]], &array(&[2], &[7, 8])));
         assert_eq!(written, [0, 8, 2, 3, 4, 5]);
     }
 }
@@ -223,7 +218,7 @@ mod unlike_narray {
     /// A fractional integer or step does not compile, which the manual's tests show.
     #[test]
     fn fractional_indices_are_not_accepted() {
-        assert_eq!(v().index(ix![[1.5]]).unwrap_err(), Error::IndexType { dtype: DType::F64 });
+        assert_refused!(v().index(ix![[1.5]]), IndexType { dtype: DType::F64 });
     }
 
     #[test]
@@ -255,7 +250,7 @@ mod unlike_narray {
     #[test]
     fn an_index_array_is_checked_before_there_is_data() -> Result<()> {
         let chain = Chain::new(DType::F32, [6], Order::C)?;
-        assert_eq!(chain.index(ix![[0, 7, 1]]).unwrap_err(), out_of_range(0, 7, 6));
+        assert_refused!(chain.index(ix![[0, 7, 1]]), IndexOutOfRange { axis: 0, index: 7, len: 6 });
         Ok(())
     }
 }
@@ -277,9 +272,12 @@ mod bad_input {
             (m().take_along_axis(array(&[3, 1], &[0, 4, 0]), 1), 1, 4, 4),
         ];
         for (result, axis, index, len) in cases {
-            assert_eq!(result.unwrap_err(), out_of_range(axis, index, len));
+            assert_refused!(result, IndexOutOfRange { axis: axis, index: index, len: len });
         }
-        assert_eq!(t().index(ix![.., 3..=0;-1, ..]).unwrap_err(), end_outside(1, 3, 3));
+        assert_refused!(
+            t().index(ix![.., 3..=0;-1, ..]),
+            RangeOutOfBounds { axis: 1, end: 3, len: 3 }
+        );
         assert_eq!(
             t().index(ix![NewAxis, 0, .., 1..5]).unwrap_err().to_string(),
             "range end 5 lies outside axis 2 of length 4 (allowed: -4 to 3, or 4 as an open end)"
@@ -296,23 +294,17 @@ mod bad_input {
 
     #[test]
     fn each_other_fault_has_its_own_error() {
-        let cases = [
-            (m().index(ix![.., ..;0]), Error::ZeroStep { axis: 1 }),
-            (
-                m().index(ix![.., [true, false]]),
-                Error::MaskShape { axis: 1, mask: vec![2], shape: vec![4] },
-            ),
-            (m().at(ix![[0, 1], [0, 1, 2]]), Error::IndexShapes { shapes: vec![vec![2], vec![3]] }),
-            (m().flip(-3), Error::AxisOutOfRange { axis: -3, rank: 2 }),
-            (m().diagonal(0, 1, -1), Error::RepeatedAxis { axis: 1 }),
-            (m().reshape([5, -1]), Error::Reshape { from: vec![3, 4], to: vec![5, -1] }),
-            (m().broadcast([3, 8]), Error::Broadcast { from: vec![3, 4], to: vec![3, 8] }),
-            (m().digit_reverse([2, 3], 1), Error::Radices { axis: 1, radices: vec![2, 3], len: 4 }),
-            (View::scalar(&0).index(vec![Index::NEW_AXIS; 65]), Error::RankTooHigh { rank: 65 }),
-        ];
-        for (result, error) in cases {
-            assert_eq!(result.unwrap_err(), error);
-        }
+        assert_refused!(m().index(ix![.., ..;0]), ZeroStep { axis: 1 });
+        let masked = m().index(ix![.., [true, false]]);
+        assert_refused!(masked, MaskShape { axis: 1, mask: [2], shape: [4] });
+        assert_refused!(m().at(ix![[0, 1], [0, 1, 2]]), IndexShapes { shapes: [[2], [3]] });
+        assert_refused!(m().flip(-3), AxisOutOfRange { axis: -3, rank: 2 });
+        assert_refused!(m().diagonal(0, 1, -1), RepeatedAxis { axis: 1 });
+        assert_refused!(m().reshape([5, -1]), Reshape { from: [3, 4], to: [5, -1] });
+        assert_refused!(m().broadcast([3, 8]), Broadcast { from: [3, 4], to: [3, 8] });
+        assert_refused!(m().digit_reverse([2, 3], 1), Radices { axis: 1, radices: [2, 3], len: 4 });
+        let tall = View::scalar(&0).index(vec![Index::NEW_AXIS; 65]);
+        assert_refused!(tall, RankTooHigh { rank: 65 });
         assert!(m().squeeze(1).unwrap_err().to_string().contains("axis 1 has length 4"));
         assert!(m().windows(4, 0).unwrap_err().to_string().contains("axis 0 has length 3"));
     }
@@ -322,10 +314,16 @@ mod bad_input {
         let (pair, complex) =
             (array(&[2], &[-1, -2]), array(&[], &[restride::Complex::new(1.0, 0.0)]));
         let untouched = after(v(), |mut v| {
-            assert_eq!(v.assign_at(ix![[0, 6]], &pair), Err(out_of_range(0, 6, 6)));
-            assert_eq!(v.add_at(ix![[0, -7]], &pair), Err(out_of_range(0, -7, 6)));
-            assert_eq!(v.assign(&pair), Err(Error::Broadcast { from: vec![2], to: vec![6] }));
-            assert_eq!(v.assign(&complex), Err(Error::Cast { from: DType::C128, to: DType::I32 }));
+            assert_refused!(
+                v.index_assign(ix![[0, 6]], &pair),
+                IndexOutOfRange { axis: 0, index: 6, len: 6 }
+            );
+            assert_refused!(
+                v.index_add(ix![[0, -7]], &pair),
+                IndexOutOfRange { axis: 0, index: -7, len: 6 }
+            );
+            assert_refused!(v.assign(&pair), Broadcast { from: [2], to: [6] });
+            assert_refused!(v.assign(&complex), Cast { from: DType::C128, to: DType::I32 });
             assert!(matches!(v.view_mut().index(ix![[1, 1]]), Err(Error::ReadOnly { .. })));
             assert!(v.copy_within(|v| v.index(ix![..2]), |v| v.index(ix![3..])).is_err());
             let parts = [DynView::of(&pair), DynView::of(&complex).broadcast([4])?];
@@ -403,8 +401,7 @@ mod more_views {
     fn parts_concatenate_and_stack() -> Result<()> {
         let parts = [counting(&[2, 2]).transpose(), m().index(ix![1.., [3]])?];
         assert_eq!(concatenate(&parts, -1)?, array(&[2, 3], &[0, 2, 7, 1, 3, 11]));
-        let mismatch = Error::ShapeMismatch { expected: vec![2, 2], found: vec![2, 1] };
-        assert_eq!(stack(&parts, 0), Err(mismatch));
+        assert_refused!(stack(&parts, 0), ShapeMismatch { expected: [2, 2], found: [2, 1] });
 
         let rows = [v().flat(..2)?, v().flat([5, 3])?];
         assert_eq!(stack(&rows, 1)?, array(&[2, 2], &[0, 5, 1, 3]));
@@ -420,7 +417,7 @@ mod access {
 
     #[test]
     fn add_at_accumulates_repeats() {
-        let added = after(v(), |mut v| v.add_at(ix![[1, 4, 1]], &array(&[3], &[10, 20, 30])));
+        let added = after(v(), |mut v| v.index_add(ix![[1, 4, 1]], &array(&[3], &[10, 20, 30])));
         assert_eq!(added, [0, 41, 2, 3, 24, 5]);
         let points = after(counting(&[2, 2]), |mut m| {
             DynViewMut::of(&mut m).at(ix![[0, 1, 0], [1, 0, 1]])?.add(&View::scalar(&10))
@@ -439,8 +436,8 @@ mod access {
         });
         assert_eq!(filled, [0, 1, 2, 3, -2, 5, -2, -1, -2, 9, -2, -1]);
         let mut data = [0; 3];
-        let error = ViewMut::from_slice(&mut data, [3]).unwrap().split_at(0, 4).unwrap_err();
-        assert_eq!(error, end_outside(0, 4, 3));
+        let parts = ViewMut::from_slice(&mut data, [3]).unwrap().split_at(4, 0);
+        assert_refused!(parts, RangeOutOfBounds { axis: 0, end: 4, len: 3 });
     }
 
     #[test]
@@ -463,8 +460,8 @@ mod access {
     fn single_elements_are_read_and_written() {
         assert_eq!(t().get([1, -1, 2]), Ok(22));
         assert_eq!(m().transpose().cast::<f32>().get([3, 1]), Ok(7.0));
-        assert_eq!(m().get([0, 4]), Err(out_of_range(1, 4, 4)));
-        assert_eq!(m().get([0]), Err(Error::IndexCount { given: 1, rank: 2 }));
+        assert_refused!(m().get([0, 4]), IndexOutOfRange { axis: 1, index: 4, len: 4 });
+        assert_refused!(m().get([0]), IndexCount { given: 1, rank: 2 });
         let written = after(v(), |v| v.flip(0)?.get_mut([1]).map(|element| *element = -1));
         assert_eq!(written, [0, 1, 2, 3, -1, 5]);
     }
@@ -522,10 +519,9 @@ mod pitfalls {
     #[test]
     fn a_size_that_wraps_to_four_is_an_overflow() {
         let shape = vec![2, 2, 5, 5581, 8681, 49477, 384_773];
-        let overflow = Error::Overflow { shape: shape.clone() };
-        assert_eq!(Array::<u8>::zeros(&shape).unwrap_err(), overflow);
-        assert_eq!(View::from_slice(&[0u8; 4], &shape).unwrap_err(), overflow);
-        assert_eq!(View::scalar(&0u8).broadcast(&shape).unwrap_err(), overflow);
+        assert_refused!(Array::<u8>::zeros(&shape), Overflow { shape: shape });
+        assert_refused!(View::from_slice(&[0u8; 4], &shape), Overflow { shape: shape });
+        assert_refused!(View::scalar(&0u8).broadcast(&shape), Overflow { shape: shape });
         assert!(matches!(counting(&[4]).reshape(&shape), Err(Error::Reshape { .. })));
     }
 
@@ -555,7 +551,7 @@ mod pitfalls {
     fn a_big_endian_one_is_one() -> Result<()> {
         let bytes = 1f64.to_be_bytes();
         let view = DynView::new(&bytes, Chain::new(DType::F64.big_endian(), [1], Order::C)?)?;
-        assert_eq!(view.typed::<f64>()?.to_vec()?, [1.0]);
+        assert_eq!(view.into_typed::<f64>()?.to_vec()?, [1.0]);
         Ok(())
     }
 }

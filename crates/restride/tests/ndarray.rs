@@ -93,7 +93,7 @@ fn what_strides_cannot_say_is_refused() -> Result<()> {
     assert!(refusal(view().transpose().reshape([12])?).contains("no strides"));
     assert!(ArrayView1::try_from(view()).unwrap_err().to_string().contains("rank 2, not 1"));
     let tall = ArrayD::<u8>::zeros(IxDyn(&[1; 65]));
-    assert_eq!(View::try_from(tall.view()).unwrap_err(), Error::RankTooHigh { rank: 65 });
+    assert!(matches!(View::try_from(tall.view()), Err(Error::RankTooHigh { rank: 65, .. })));
     Ok(())
 }
 
@@ -105,15 +105,15 @@ fn foreign_bytes_that_no_reference_may_point_at_are_refused() -> Result<()> {
     let at =
         |dtype, stride, offset| DynView::new(bytes, Chain::strided(dtype, [2], [stride], offset)?);
 
-    assert!(refusal(at(DType::U16, 2, 1)?.typed::<u16>()?).contains("not aligned"));
-    assert!(refusal(at(DType::U16, 3, 0)?.typed::<u16>()?).contains("whole elements"));
-    assert!(refusal(at(DType::BOOL, 3, 0)?.typed::<bool>()?).contains("neither 0 nor 1"));
+    assert!(refusal(at(DType::U16, 2, 1)?.into_typed::<u16>()?).contains("not aligned"));
+    assert!(refusal(at(DType::U16, 3, 0)?.into_typed::<u16>()?).contains("whole elements"));
+    assert!(refusal(at(DType::BOOL, 3, 0)?.into_typed::<bool>()?).contains("neither 0 nor 1"));
     assert_eq!(
-        ArrayView1::try_from(at(DType::BOOL, -2, 4)?.typed::<bool>()?)?,
+        ArrayView1::try_from(at(DType::BOOL, -2, 4)?.into_typed::<bool>()?)?,
         array![true, false]
     );
     // SAFETY: the chain covers exactly the bytes, which nothing writes.
     let raw = unsafe { DynView::from_raw(bytes.as_ptr(), Chain::new(DType::U8, [6], Order::C)?) };
-    assert!(refusal(raw.typed::<u8>()?).contains("raw pointer"));
+    assert!(refusal(raw.into_typed::<u8>()?).contains("raw pointer"));
     Ok(())
 }

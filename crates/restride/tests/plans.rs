@@ -1,5 +1,8 @@
 //! Plans: built from layouts alone, run on many buffers, in windows and from many threads.
 
+#[macro_use]
+mod support;
+
 use std::ops::Range;
 use std::thread;
 
@@ -82,9 +85,9 @@ fn one_plan_runs_on_many_buffers() -> Outcome {
 #[test]
 fn a_buffer_that_does_not_fit_is_refused_before_any_write() {
     let (plan, source, mut output) = (transposition(), vec![1u32; SIZE], vec![0u32; SIZE]);
-    let short = Error::OutOfBounds { start: 0, end: 4 * SIZE as isize, len: 4 * SIZE - 4 };
-    assert_eq!(plan.run(&source[1..], &mut output), Err(short.clone()));
-    assert_eq!(plan.run(&source, &mut output[1..]), Err(short));
+    for short in [plan.run(&source[1..], &mut output), plan.run(&source, &mut output[1..])] {
+        assert_refused!(short, OutOfBounds { start: 0, end: 4 * SIZE as isize, len: 4 * SIZE - 4 });
+    }
     assert!(matches!(plan.run(&vec![1f32; SIZE], &mut output), Err(Error::TypeMismatch { .. })));
     assert!(matches!(plan.run(&source, &mut vec![0i32; SIZE]), Err(Error::TypeMismatch { .. })));
     assert!(output.iter().all(|&value| value == 0));
@@ -96,8 +99,9 @@ fn a_window_that_does_not_fit_is_refused_before_any_write() -> Outcome {
         (transposition(), vec![1u32; SIZE], Array::<u32>::zeros([2, 2])?);
     let mut refusal =
         |source, window: &[_]| plan.run_window(source, window, &mut output).unwrap_err();
-    let outside = Error::RangeOutOfBounds { axis: 1, end: ROWS as i128 + 1, len: ROWS };
-    assert_eq!(refusal(&source[..], &[0..2, ROWS - 1..ROWS + 1]), outside);
+    let outside = refusal(&source[..], &[0..2, ROWS - 1..ROWS + 1]);
+    const END: i128 = ROWS as i128 + 1;
+    assert!(matches!(outside, Error::RangeOutOfBounds { axis: 1, end: END, len: ROWS, .. }));
     assert!(matches!(refusal(&source, &[0..2, 0..2, 0..1]), Error::IndexCount { .. }));
     assert!(matches!(refusal(&source, &[0..2, 0..3]), Error::ShapeMismatch { .. }));
     assert!(matches!(refusal(&source[1..], &[0..2, 0..2]), Error::OutOfBounds { .. }));
@@ -121,7 +125,7 @@ fn partition<'a>(
     let (mut first, mut second) = (window.clone(), window);
     first[axis].end = first[axis].start + cut;
     second[axis].start += cut;
-    let (before, after) = output.split_at(axis, cut).unwrap();
+    let (before, after) = output.split_at(cut, axis).unwrap();
     let mut parts = partition(first, before, depth - 1, rng);
     parts.extend(partition(second, after, depth - 1, rng));
     parts
@@ -183,7 +187,7 @@ fn threads_fill_windows_that_share_cache_lines() -> Outcome {
     let mut rest = output.view_mut();
     thread::scope(|scope| {
         for start in (0..ROWS).step_by(25) {
-            let (mut part, after) = rest.split_at(1, 25).unwrap();
+            let (mut part, after) = rest.split_at(25, 1).unwrap();
             let window = [0..COLUMNS, start..start + 25];
             scope.spawn(move || plan.run_window(source, &window, &mut part).unwrap());
             rest = after;

@@ -1,8 +1,11 @@
 //! Reductions against a naive model, and NumPy's rules for types, NaNs and empty axes.
 
+#[macro_use]
+mod support;
+
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
-use restride::{Array, Chain, Complex, DType, DynView, DynViewMut, Element, Error, Index};
+use restride::{Array, Chain, Complex, DType, DynView, DynViewMut, Element, Index};
 use restride::{Order, Reduction, Result, View, bf16, f16, ix, with_threads};
 
 /// Bits that follow no pattern that a tiling could share.
@@ -172,8 +175,9 @@ fn result_types_are_numpys() -> Result<()> {
     assert_eq!(line(&pair).mean()?.as_slice(), [Complex::new(1.5, -2.0)]);
     assert_eq!(line(&pair).conj().sum()?.as_slice(), [Complex::new(3.0, 4.0)]);
     assert_eq!(Reduction::Max.dtype(DType::I16.big_endian()), Ok(DType::I16));
-    let opaque = Error::UnsupportedType { operation: "sum", dtype: DType::opaque(3) };
-    assert_eq!(Reduction::Sum.dtype(DType::opaque(3)), Err(opaque));
+    let opaque = DType::opaque(3);
+    let sum = Reduction::Sum.dtype(opaque);
+    assert_refused!(sum, UnsupportedType { operation: "sum", dtype: opaque });
     Ok(())
 }
 
@@ -242,11 +246,11 @@ fn foreign_bytes_are_read_and_written() -> Result<()> {
     let big = DynView::new(&bytes[1..], Chain::new(DType::U16.big_endian(), [2, 2], Order::C)?)?;
     let mut out = [0; 17];
     let mut sums = DynViewMut::new(&mut out[1..], Chain::new(DType::U64, [2], Order::C)?)?;
-    big.reduce_into(Reduction::Sum, &[0], &mut sums)?;
+    big.reduce_into(Reduction::Sum, [0], &mut sums)?;
     assert_eq!(out[1..], [257u64.to_ne_bytes(), 6u64.to_ne_bytes()].concat());
 
     let bools = DynView::new(&bytes, Chain::new(DType::BOOL, [9], Order::C)?)?;
-    assert_eq!(bools.typed::<bool>()?.sum()?.as_slice(), [5]);
+    assert_eq!(bools.into_typed::<bool>()?.sum()?.as_slice(), [5]);
     Ok(())
 }
 
@@ -254,10 +258,10 @@ fn foreign_bytes_are_read_and_written() -> Result<()> {
 fn a_destination_may_have_any_layout() -> Result<()> {
     let t = View::from_slice(&[1, 2, 3, 4, 5, 6, 7, 8], [2, 2, 2])?.into_dyn();
     let mut out = Array::<i32>::zeros([3, 2])?;
-    t.reduce_into(Reduction::Max, &[1], &mut out.view_mut().index(ix![[2, 0], ..])?.transpose())?;
+    t.reduce_into(Reduction::Max, [1], &mut out.view_mut().index(ix![[2, 0], ..])?.transpose())?;
     assert_eq!(out.as_slice(), [4, 8, 0, 0, 3, 7]);
     let mut backwards = out.view_mut().index(ix![1.., Reverse])?;
-    t.flip(2)?.reduce_into(Reduction::Min, &[0], &mut backwards)?;
+    t.flip(2)?.reduce_into(Reduction::Min, [0], &mut backwards)?;
     assert_eq!(out.as_slice(), [4, 8, 1, 2, 3, 4]);
     Ok(())
 }
@@ -272,7 +276,7 @@ fn a_destination_may_overlap_the_source() -> Result<()> {
         let rows = DynView::from_raw(start, Chain::new(DType::I64, [2, LEN], Order::C)?);
         (rows, DynViewMut::from_raw(start.add(4 * LEN), Chain::new(DType::I64, [LEN], Order::C)?)?)
     };
-    rows.reduce_into(Reduction::Sum, &[0], &mut middle)?;
+    rows.reduce_into(Reduction::Sum, [0], &mut middle)?;
     assert!(data[LEN / 2..][..LEN] == [2; LEN]);
     Ok(())
 }
@@ -281,18 +285,12 @@ fn a_destination_may_overlap_the_source() -> Result<()> {
 fn bad_requests_are_refused_and_write_nothing() -> Result<()> {
     let m = View::from_slice(&[1, 2, 3, 4, 5, 6], [2, 3])?.into_dyn();
     let mut out = Array::from_vec(vec![7i32; 3], [3])?;
-    let mut refusal =
-        |reduction, axes: &[usize]| m.reduce_into(reduction, axes, &mut out).unwrap_err();
-    assert_eq!(refusal(Reduction::Min, &[2]), Error::AxisOutOfRange { axis: 2, rank: 2 });
-    assert_eq!(refusal(Reduction::Min, &[0, 0]), Error::RepeatedAxis { axis: 0 });
-    assert_eq!(
-        refusal(Reduction::Min, &[1]),
-        Error::ShapeMismatch { expected: vec![2], found: vec![3] }
-    );
-    assert_eq!(
-        refusal(Reduction::Sum, &[0]),
-        Error::TypeMismatch { expected: DType::I64, found: DType::I32 }
-    );
+    let mut reduce = |reduction, axes: &[usize]| m.reduce_into(reduction, axes, &mut out);
+    assert_refused!(reduce(Reduction::Min, &[2]), AxisOutOfRange { axis: 2, rank: 2 });
+    assert_refused!(reduce(Reduction::Min, &[0, 0]), RepeatedAxis { axis: 0 });
+    assert_refused!(reduce(Reduction::Min, &[1]), ShapeMismatch { expected: [2], found: [3] });
+    let sums = reduce(Reduction::Sum, &[0]);
+    assert_refused!(sums, TypeMismatch { expected: DType::I64, found: DType::I32 });
     assert_eq!(out.as_slice(), [7; 3]);
     Ok(())
 }

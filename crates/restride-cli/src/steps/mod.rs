@@ -3,6 +3,7 @@
 mod flags;
 mod key;
 
+use restride::internal::axes_in;
 use restride::{Chain, DType};
 use restride_io::ReadOptions;
 
@@ -61,16 +62,8 @@ impl Action<'_> {
 }
 
 /// Flips each axis. One that is named twice is a slip, as in NumPy, and not a flip undone.
-fn flip(mut chain: Chain, axes: &[isize]) -> restride::Result<Chain> {
-    let mut flipped = vec![false; chain.rank()];
-    for axis in axes {
-        chain = chain.flip(axis)?;
-        let axis = axis.rem_euclid(chain.rank() as isize) as usize;
-        if std::mem::replace(&mut flipped[axis], true) {
-            return Err(restride::Error::RepeatedAxis { axis });
-        }
-    }
-    Ok(chain)
+fn flip(chain: Chain, axes: &[isize]) -> restride::Result<Chain> {
+    axes_in::<Vec<_>>(axes, chain.rank())?.into_iter().try_fold(chain, Chain::flip)
 }
 
 fn digit_reverse(text: &str) -> Result<Action<'_>> {

@@ -162,10 +162,7 @@ fn describe(
     given: Option<&Descr>,
 ) -> Result<Descr, ErrorKind> {
     if let Some(given) = given {
-        let expected = given.addressable()?;
-        if expected != dtype {
-            return Err(restride::Error::TypeMismatch { expected, found: dtype }.into());
-        }
+        restride::internal::check_dtype(given.addressable()?, dtype)?;
     }
     let kept = stored.map(StoredArray::descr).filter(|descr| descr.dtype() == Some(dtype));
     Ok(given.or(kept).cloned().unwrap_or_else(|| dtype.into()))

@@ -35,7 +35,7 @@ impl FileView {
         let names: Names = names.into_iter().collect();
         if names.len() != self.shape().len() {
             let reason = format!("{} given for rank {}", names.len(), self.shape().len());
-            return Err(Error::Invalid { what: "dimension names".to_owned(), reason });
+            return Err(Error::invalid("dimension names", reason));
         }
         Ok(Self { names: Some(names.into()), ..self })
     }

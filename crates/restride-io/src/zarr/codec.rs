@@ -54,10 +54,8 @@ impl FromStr for Codec {
     type Err = restride::Error;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let refuse = |reason: &str| restride::Error::Invalid {
-            what: format!("codec {text:?}"),
-            reason: reason.to_owned(),
-        };
+        let refuse =
+            |reason: &str| restride::Error::invalid(format_args!("codec {text:?}"), reason);
         let lower = text.to_ascii_lowercase();
         let mut words: Vec<&str> = lower.split(':').map(str::trim).collect();
         let family = words.remove(0);

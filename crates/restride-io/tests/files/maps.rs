@@ -13,7 +13,9 @@ fn all_but_a_deflated_member_can_be_mapped() -> Outcome {
         let stored = ArrayFile::open(&path)?.array(None)?;
         // SAFETY: the file is this test's own, and nothing writes to it.
         match unsafe { stored.map() } {
-            Ok(mapped) => assert_eq!(mapped.view().typed::<u32>()?.to_vec()?, array.as_slice()),
+            Ok(mapped) => {
+                assert_eq!(mapped.view().into_typed::<u32>()?.to_vec()?, array.as_slice())
+            }
             Err(error) => assert!(stored.is_compressed(), "{error}"),
         }
     }
@@ -47,7 +49,7 @@ fn a_mapping_outlives_the_replacement_of_its_file() -> Outcome {
     // SAFETY: the file is this test's own, and is only ever renamed over.
     let mapped = unsafe { ArrayFile::open(&path)?.array(None)?.map()? };
     SaveOptions::new().force(true).save(&mapped.view().flip(1)?, &path)?;
-    assert_eq!(mapped.view().typed::<u32>()?.to_vec()?, [0, 1, 2]);
+    assert_eq!(mapped.view().into_typed::<u32>()?.to_vec()?, [0, 1, 2]);
     assert_eq!(view(&path)?.to_array::<u32>()?.as_slice(), [2, 1, 0]);
     Ok(())
 }

@@ -20,7 +20,7 @@ fn steps_on_a_file_give_what_they_give_in_memory() -> Outcome {
     let (_folder, paths) = in_every_form(&array)?;
     for (path, steps) in paths.iter().flat_map(|path| chains.map(|steps| (path, steps))) {
         let view = view(path)?.steps(steps)?;
-        let expected = DynView::new(&bytes, view.chain().clone())?.typed::<u32>()?.to_vec()?;
+        let expected = DynView::new(&bytes, view.chain().clone())?.into_typed::<u32>()?.to_vec()?;
         // A deflated member fits the second budget, and not the first.
         for memory in [2 << 20, 64 << 20] {
             let mut found = Array::<u32>::zeros(view.shape())?;

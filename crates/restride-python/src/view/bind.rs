@@ -8,6 +8,7 @@ use numpy::prelude::*;
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
+use restride::internal::check_distinct;
 use restride::{Chain, DynView, DynViewMut, Order};
 
 use super::View;
@@ -49,9 +50,8 @@ impl View {
     /// Like [`Self::of`], for an `out` argument, which needs a place for every element.
     #[inline]
     pub fn of_out(object: &Bound<'_, PyAny>) -> PyResult<Self> {
-        if object.cast_exact::<Self>().is_ok_and(|view| !view.get().chain.is_distinct()) {
-            let reason = "its indices repeat a position";
-            return Err(restride::Error::ReadOnly { reason }).or_raise();
+        if let Ok(view) = object.cast_exact::<Self>() {
+            check_distinct(&view.get().chain).or_raise()?;
         }
         Self::of(object)
     }

@@ -55,11 +55,7 @@ impl View {
     }
 
     pub fn check_shape(&self, expected: &[usize]) -> PyResult<()> {
-        if self.chain.shape() == expected {
-            return Ok(());
-        }
-        let (expected, found) = (expected.to_vec(), self.chain.shape().to_vec());
-        Err(restride::Error::ShapeMismatch { expected, found }).or_raise()
+        restride::internal::check_shape(expected, self.chain.shape()).or_raise()
     }
 
     /// A copy as a NumPy array, whatever the source.

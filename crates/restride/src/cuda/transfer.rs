@@ -5,7 +5,7 @@ use super::plan::{Bound, Effect, Family, Job, Pass, TARGET};
 use super::program::Program;
 use super::runtime::Buffer;
 use super::{DeviceArray, DeviceView, Stream, index};
-use crate::view::transfer::check_shape;
+use crate::internal::check_shape;
 use crate::{Chain, Error, Order, Result};
 
 /// The phases of `ordered.cu`.
@@ -34,7 +34,8 @@ pub(super) unsafe fn write(
     }
     let fitted = |source: &Bound| {
         let chain = fit(source.chain.clone())?;
-        check_shape(&chain, to.chain()).map(|()| Bound { chain, memory: source.memory.clone() })
+        check_shape(chain.shape(), to.chain().shape())
+            .map(|()| Bound { chain, memory: source.memory.clone() })
     };
     let source = fitted(&from.bound)?;
     to.stream.wait_for(&from.stream)?;

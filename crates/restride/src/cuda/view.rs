@@ -5,10 +5,10 @@ use std::marker::PhantomData;
 
 use super::plan::{Bound, Effect, Job};
 use super::{DeviceArray, DeviceViewMut, Stream, transfer};
+use crate::internal::{check_dtype, check_shape};
 use crate::view::element_steps::element_steps;
 use crate::view::forward::accessors;
 use crate::view::steps::prelude::*;
-use crate::view::transfer::{check_dtype, check_shape};
 use crate::{Chain, Destination, DynView};
 
 /// A [`Chain`] bound to a GPU's memory, and to the stream in whose order that memory is valid.
@@ -70,8 +70,8 @@ impl DeviceView<'_> {
 
     /// Copies the elements to a destination of the same shape and type, in one pass.
     pub fn copy_into(&self, destination: &mut DeviceViewMut<'_>) -> Result<()> {
-        check_shape(self.chain(), destination.chain())?;
-        check_dtype(destination.dtype(), self.dtype())?;
+        check_shape(self.shape(), destination.shape())?;
+        check_dtype(self.dtype(), destination.dtype())?;
         // SAFETY: the destination is writable.
         unsafe { transfer::write(self, &destination.0, Effect::Copy, Ok) }
     }

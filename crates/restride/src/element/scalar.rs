@@ -6,7 +6,7 @@ use num_complex::Complex;
 use super::DType;
 
 /// A type that arrays can hold: `bool`, the integers, [`f16`](struct@f16), [`bf16`], `f32`, `f64`
-/// and [`Complex`] floats.
+/// and [`Complex`] floats. It is sealed.
 ///
 /// An array of numbers, such as an `[u8; 3]` pixel, is an element too. It is opaque: it moves bit
 /// for bit, and has no casts.

@@ -82,7 +82,7 @@ impl Index {
 
     /// Every `step`-th position of a range. With a negative step the high end comes first, as in
     /// `4..=1`. An end that lies outside the axis is an error.
-    pub fn stepped(range: impl Span, step: impl Integer) -> Self {
+    pub fn stepped(range: impl IntegerRange, step: impl Integer) -> Self {
         let (start, end) = range.ends();
         Self(Kind::Range { start, end, step: step.widen() })
     }
@@ -120,12 +120,17 @@ impl Index {
     }
 }
 
-/// Any of Rust's ranges, over any integer. It is public only to bound [`Index::stepped`].
-pub trait Span {
-    fn ends(self) -> (Option<i128>, Bound<i128>);
+/// Any of Rust's ranges, over any [`Integer`]: what [`Index::stepped`] takes. It is sealed.
+pub trait IntegerRange: sealed::Ends {}
+
+mod sealed {
+    pub trait Ends {
+        fn ends(self) -> (Option<i128>, std::ops::Bound<i128>);
+    }
 }
 
-impl Span for RangeFull {
+impl IntegerRange for RangeFull {}
+impl sealed::Ends for RangeFull {
     fn ends(self) -> (Option<i128>, Bound<i128>) {
         (None, Bound::Unbounded)
     }
@@ -139,7 +144,8 @@ impl From<RangeFull> for Index {
 
 macro_rules! ranges {
     ($($range:ident)*) => {$(
-        impl<I: Integer> Span for $range<I> {
+        impl<I: Integer> IntegerRange for $range<I> {}
+        impl<I: Integer> sealed::Ends for $range<I> {
             fn ends(self) -> (Option<i128>, Bound<i128>) {
                 let start = match self.start_bound() {
                     Bound::Included(start) => Some(I::widen(*start)),

@@ -9,8 +9,8 @@ pub(crate) mod pattern;
 mod resolve;
 
 pub(crate) use self::key::{Rules, apply, at, flat, take, take_along_axis};
-pub use self::kinds::Index;
 pub(crate) use self::kinds::Kind;
+pub use self::kinds::{Index, IntegerRange};
 
 /// Builds a key: one [`Index`] per comma.
 ///
@@ -37,15 +37,25 @@ pub(crate) use self::kinds::Kind;
 /// ```
 #[macro_export]
 macro_rules! ix {
-    (@one $range:expr; $step:expr) => { $crate::Index::stepped($range, $step) };
-    (@one $index:expr) => { $crate::Index::from($index) };
     ($($index:expr $(; $step:expr)?),* $(,)?) => {{
         #[allow(unused_imports)]
-        use $crate::__keywords::*;
+        use $crate::internal::keywords::*;
         #[allow(clippy::reversed_empty_ranges)]
-        let key = [$($crate::ix!(@one $index $(; $step)?)),*];
+        let key: [$crate::Index; _] = [$($crate::__index!($index $(; $step)?)),*];
         key
     }};
+}
+
+/// One index of an [`ix!`].
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __index {
+    ($range:expr; $step:expr) => {
+        $crate::Index::stepped($range, $step)
+    };
+    ($index:expr) => {
+        $crate::Index::from($index)
+    };
 }
 
 /// The words that [`ix!`] brings into scope.

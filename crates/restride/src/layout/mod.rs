@@ -42,7 +42,7 @@ pub(crate) use self::cut::refine;
 pub(crate) use self::lookup::Lookup;
 pub(crate) use self::map::{Digit, Map, Place, Term};
 pub(crate) use self::mask::Mask;
-pub use self::permutation::Permutation;
+pub use self::permutation::{Permutation, PermutationIter};
 use self::repeats::Repeats;
 #[cfg(feature = "cuda")]
 pub(crate) use self::resident::{Copies, Resident};
@@ -232,6 +232,13 @@ impl Layout {
 
     pub fn mark(&mut self, axis: usize) {
         self.marks |= 1u128.unbounded_shl(axis as u32);
+    }
+
+    /// Removes the marks, and returns the axes that had them.
+    pub fn take_marks(&mut self) -> Dims<usize> {
+        let marked = self.marked().collect();
+        self.marks = 0;
+        marked
     }
 
     pub fn marked(&self) -> impl Iterator<Item = usize> + '_ {

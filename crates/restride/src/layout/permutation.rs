@@ -3,6 +3,7 @@
 use std::str::FromStr;
 use std::{fmt, iter, ops::Range};
 
+use super::check_rank;
 use crate::integer::{axis_in, wrap};
 use crate::{Error, Integer, MAX_RANK, Result};
 
@@ -97,9 +98,7 @@ impl Permutation {
     ///
     /// If `rank` is above [`MAX_RANK`].
     pub fn identity(rank: usize) -> Result<Self> {
-        if rank > MAX_RANK {
-            return Err(Error::RankTooHigh { rank });
-        }
+        check_rank(rank)?;
         Ok(Self { rank: rank as u8, axes: IDENTITY })
     }
 
@@ -111,9 +110,7 @@ impl Permutation {
     /// Unless both hold the same characters, once each and no more than [`MAX_RANK`].
     pub fn from_layouts(from: &str, to: &str) -> Result<Self> {
         let rank = from.chars().count();
-        if rank > MAX_RANK {
-            return Err(Error::RankTooHigh { rank });
-        }
+        check_rank(rank)?;
         let axes = to.chars().map(|name| from.chars().take_while(|&other| other != name).count());
         Self::of_rank(axes, rank).map_err(|_| {
             let what = format_args!("layouts {from:?} and {to:?}");
@@ -259,12 +256,12 @@ impl fmt::Debug for Permutation {
 
 /// The input axes of a [`Permutation`], in the order of the output.
 #[derive(Clone, Debug)]
-pub struct Axes {
+pub struct PermutationIter {
     axes: [u8; MAX_RANK],
     outputs: Range<usize>,
 }
 
-impl Iterator for Axes {
+impl Iterator for PermutationIter {
     type Item = usize;
 
     #[inline]
@@ -278,31 +275,33 @@ impl Iterator for Axes {
     }
 }
 
-impl DoubleEndedIterator for Axes {
+impl DoubleEndedIterator for PermutationIter {
     #[inline]
     fn next_back(&mut self) -> Option<usize> {
         self.outputs.next_back().map(|output| self.axes[output].into())
     }
 }
 
-impl ExactSizeIterator for Axes {}
+impl ExactSizeIterator for PermutationIter {}
+
+impl iter::FusedIterator for PermutationIter {}
 
 impl IntoIterator for Permutation {
     type Item = usize;
-    type IntoIter = Axes;
+    type IntoIter = PermutationIter;
 
     #[inline]
-    fn into_iter(self) -> Axes {
-        Axes { axes: self.axes, outputs: 0..self.rank() }
+    fn into_iter(self) -> PermutationIter {
+        PermutationIter { axes: self.axes, outputs: 0..self.rank() }
     }
 }
 
 impl IntoIterator for &Permutation {
     type Item = usize;
-    type IntoIter = Axes;
+    type IntoIter = PermutationIter;
 
     #[inline]
-    fn into_iter(self) -> Axes {
+    fn into_iter(self) -> PermutationIter {
         (*self).into_iter()
     }
 }

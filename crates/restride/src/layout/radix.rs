@@ -11,7 +11,7 @@
 
 use std::collections::HashSet;
 
-use crate::{Error, Result};
+use crate::{Error, Result, buffer};
 
 /// The table that digit reversal gathers by: NumPy's `arange(n).reshape(radices).T.ravel()`,
 /// where `n` is the product of the radices.
@@ -35,8 +35,7 @@ pub fn digit_reversal(radices: &[usize]) -> Result<Vec<usize>> {
         .filter(|&bytes| isize::try_from(bytes).is_ok())
         .ok_or_else(|| Error::Overflow { shape: radices.to_vec() })?;
     let len = bytes / size_of::<usize>();
-    let mut table = Vec::new();
-    table.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { bytes })?;
+    let mut table = buffer::reserve(len)?;
 
     // Each radix adds a slower digit, which repeats the table so far at multiples of its stride.
     table.push(0);

@@ -148,7 +148,10 @@ mod tests {
             let mut array = Array::<u8>::zeros([4])?;
             assert_eq!(view.clone().take(&index, 0).err(), Some(LOST));
             assert_eq!(array.view_mut().take(&index, 0).err(), Some(LOST));
-            assert_eq!(array.view_mut().assign_at([index.clone()], &View::scalar(&1)), Err(LOST));
+            assert_eq!(
+                array.view_mut().index_assign([index.clone()], &View::scalar(&1)),
+                Err(LOST)
+            );
 
             let chain = Chain::new(DType::U8, [4], Order::C)?.take(&index, 0)?;
             let one = chain.clone().take(2, 0)?;
@@ -163,7 +166,7 @@ mod tests {
             assert_eq!(scaled.take(&index, 0).err(), Some(LOST));
 
             device.lost.store(false, Ordering::Relaxed);
-            assert_eq!(DynView::new(&bytes, one)?.typed::<u8>()?.to_vec()?, [8]);
+            assert_eq!(DynView::new(&bytes, one)?.into_typed::<u8>()?.to_vec()?, [8]);
             assert_eq!(view.take(&index, 0)?.to_vec()?, [5, 6, 8]);
         }
         Ok(())

@@ -75,9 +75,7 @@ impl Map {
         self.narrow(digits.start, kept.start, kept.step, kept.len);
         self.drop_units();
     }
-}
 
-impl Map {
     /// If an axis is a rolled one, rolls it back and returns by how much.
     fn unroll(&mut self, place: Place) -> usize {
         let found = (0..self.terms.len()).find_map(|index| {
@@ -193,17 +191,17 @@ impl Layout {
         self.marks = marks;
     }
 
-    /// An axis that a reshape leaves whole keeps its mark.
+    /// An axis that a reshape leaves whole keeps its mark. Neighbours of length one all lie in one
+    /// place, and are taken to keep their order.
     fn marks_after_reshape(&self, shape: &[usize]) -> u128 {
         let place =
             |shape: &[usize], axis: usize| (shape[..axis].iter().product::<usize>(), shape[axis]);
-        let mut free = 0..shape.len();
         let twins = self.marked().filter_map(|axis| {
-            let twin = free.clone().find(|&twin| place(shape, twin) == place(&self.shape, axis))?;
-            free.start = twin + 1;
-            Some(1 << twin)
+            let own = place(&self.shape, axis);
+            let earlier = (0..axis).filter(|&other| place(&self.shape, other) == own).count();
+            (0..shape.len()).filter(|&twin| place(shape, twin) == own).take(earlier + 1).last()
         });
-        twins.sum()
+        twins.fold(0, |marks, twin| marks | 1 << twin)
     }
 
     /// Repeats axes of length one, and adds axes in front, as NumPy does.

@@ -41,7 +41,7 @@ pub fn check_against(case: &Case, steps: &[Step], dice: &mut Dice, report: &mut 
 /// The same elements, as the first part of a split whose second part is empty.
 fn as_part<T: Element>(view: ViewMut<'_, T>) -> Result<ViewMut<'_, T>> {
     match view.shape().first() {
-        Some(&len) => Ok(view.split_at(0, len)?.0),
+        Some(&len) => Ok(view.split_at(len, 0)?.0),
         None => Ok(view),
     }
 }
@@ -50,7 +50,7 @@ fn read(view: DynView<'_>, model: Model, dice: &mut Dice, report: &mut Report) -
     if dice.one_in(3) {
         compare::shapes(&model, view.shape())?;
         let model = model.step(&Step::Cast(view.dtype().native()));
-        return with_type!(view.dtype(), T => read_typed(&view.typed::<T>()?, &model, dice, report));
+        return with_type!(view.dtype(), T => read_typed(&view.into_typed::<T>()?, &model, dice, report));
     }
     copy(&view, model, dice, report, |to, target| {
         view.copy_into(&mut DynViewMut::new(target, to.chain()?)?)
@@ -130,7 +130,7 @@ fn zip(model: &Model, dice: &mut Dice, report: &mut Report, run: &Zip<'_>) -> Ve
     let (mut target, second) =
         (to.buffer(Contents::Bits, dice), other.buffer(Contents::Bits, dice));
     let (before, mut expected) = (target.to_vec(), Model::read(&to, &target));
-    let second_view = DynView::new(&second, other.chain()?)?.typed()?;
+    let second_view = DynView::new(&second, other.chain()?)?.into_typed()?;
     let operands = run(&second_view, &mut to.view_mut(&mut target)?)?;
 
     let second = Model::read(&other, &second).bytes;

@@ -171,7 +171,7 @@ stepping!(crate::cuda::DeviceView<'_>, crate::cuda::DeviceViewMut<'_>);
 
 impl<T: Element> Stepping for View<'_, T> {
     fn step(self, step: &Step) -> Result<Self> {
-        self.into_dyn().step(step)?.typed()
+        self.into_dyn().step(step)?.into_typed()
     }
 }
 

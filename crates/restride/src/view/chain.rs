@@ -47,7 +47,7 @@ impl Chain {
     /// // The second field of records that hold a byte and then a big-endian 16-bit number.
     /// let field = Chain::strided(DType::U16.big_endian(), [2], [3], 1)?;
     /// let records = [9, 0, 1, 9, 1, 0];
-    /// assert_eq!(DynView::new(&records, field)?.typed::<u16>()?.to_vec()?, [1, 256]);
+    /// assert_eq!(DynView::new(&records, field)?.into_typed::<u16>()?.to_vec()?, [1, 256]);
     /// # Ok::<(), restride::Error>(())
     /// ```
     #[inline]
@@ -114,6 +114,7 @@ impl Chain {
 
     /// This chain without its casts, conjugation and affine steps: the same elements, as the source
     /// has them.
+    #[doc(hidden)]
     pub fn without_element_work(&self) -> Self {
         Self::of(self.source, self.layout.clone())
     }

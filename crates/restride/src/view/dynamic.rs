@@ -9,6 +9,7 @@ use super::memory::{Memory, Operand};
 use super::steps::prelude::*;
 use super::{Chain, Destination, Source, View, transfer};
 use crate::Element;
+use crate::internal::check_dtype;
 
 /// A [`Chain`] bound to bytes. They may be unaligned, and in either byte order.
 ///
@@ -17,7 +18,7 @@ use crate::Element;
 ///
 /// let bytes = [0, 1, 0, 2, 0, 3, 0, 4];
 /// let view = DynView::new(&bytes, Chain::new(">i2".parse()?, [2, 2], Order::C)?)?;
-/// let floats = view.transpose().cast(DType::F32)?.typed::<f32>()?;
+/// let floats = view.transpose().cast(DType::F32)?.into_typed::<f32>()?;
 /// assert_eq!(floats.to_vec()?, [1.0, 3.0, 2.0, 4.0]);
 /// # Ok::<(), restride::Error>(())
 /// ```
@@ -73,10 +74,8 @@ impl<'a> DynView<'a> {
     accessors!();
 
     /// The same view with its type known at compile time. Only the byte order may differ.
-    pub fn typed<T: Element>(self) -> Result<View<'a, T>> {
-        if self.dtype().native() != T::DTYPE {
-            return Err(Error::TypeMismatch { expected: T::DTYPE, found: self.dtype() });
-        }
+    pub fn into_typed<T: Element>(self) -> Result<View<'a, T>> {
+        check_dtype(T::DTYPE, self.dtype().native())?;
         self.chain.fetch()?;
         self.cast(T::DTYPE).map(View::wrap)
     }

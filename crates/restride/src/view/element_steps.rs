@@ -49,7 +49,7 @@ impl Chain {
     ) -> Result<Self> {
         let dtype = self.dtype();
         if !dtype.is_float() {
-            return Err(Error::UnsupportedType { operation: "affine, which needs floats,", dtype });
+            return Err(Error::UnsupportedType { operation: "affine", dtype });
         }
         // An array of rank 0 has no axis to name, and takes one factor as a line of one does.
         let axis = axis_in(axis, self.rank().max(1))?;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::{Array, Chain, DynView, View};
 use crate::cpu;
 use crate::index::Kind;
+use crate::internal::check_index_type;
 use crate::layout::{Mask, Table};
 use crate::{DType, Element, Error, Index, Order, Result};
 
@@ -37,6 +38,7 @@ impl Index {
     /// assert_eq!(View::from_slice(&[5, 6, 7, 8], [4])?.index([odd])?.to_vec()?, [6, 8]);
     /// # Ok::<(), Error>(())
     /// ```
+    #[doc(hidden)]
     pub fn from_chunks<E: From<Error>>(
         dtype: DType,
         shape: impl AsRef<[usize]>,
@@ -66,10 +68,10 @@ enum Intake {
 impl Intake {
     #[inline]
     fn new(dtype: DType, size: usize) -> Result<Self> {
+        check_index_type(dtype)?;
         match dtype {
             DType::BOOL => Mask::with_capacity(size).map(Self::Mask),
-            _ if dtype.is_integer() => Table::with_capacity(size).map(Self::List),
-            _ => Err(Error::IndexType { dtype }),
+            _ => Table::with_capacity(size).map(Self::List),
         }
     }
 

@@ -3,7 +3,7 @@
 use super::memory::Operand;
 use super::memory::sealed::Read;
 use super::{Array, Destination, DynView, Source, View, transfer};
-use crate::integer::axis_in;
+use crate::internal::{axis_in, check_distinct, check_shape};
 use crate::{Element, Error, Integer, Result};
 
 /// Joins views along an axis that they have, into a new array.
@@ -36,9 +36,9 @@ pub fn stack<T: Element>(parts: &[View<'_, T>], axis: impl Integer) -> Result<Ar
 pub fn concatenate_into(
     parts: &[impl Source],
     axis: impl Integer,
-    to: &mut impl Destination,
+    destination: &mut impl Destination,
 ) -> Result<()> {
-    Joined::new(parts.iter().map(DynView::of).collect(), axis)?.write(to.operand_mut())
+    Joined::new(parts.iter().map(DynView::of).collect(), axis)?.write(destination.operand_mut())
 }
 
 /// Like [`stack`], into a destination, to whose type the parts are cast. On an error nothing has
@@ -46,9 +46,9 @@ pub fn concatenate_into(
 pub fn stack_into(
     parts: &[impl Source],
     axis: impl Integer,
-    to: &mut impl Destination,
+    destination: &mut impl Destination,
 ) -> Result<()> {
-    Joined::stacked(parts, axis)?.write(to.operand_mut())
+    Joined::stacked(parts, axis)?.write(destination.operand_mut())
 }
 
 /// Parts that are known to fit together.
@@ -65,9 +65,7 @@ impl<'a> Joined<'a> {
         let (mut shape, mut total) = (first.shape().to_vec(), 0usize);
         for part in &parts {
             shape[axis] = part.shape().get(axis).copied().unwrap_or(shape[axis]);
-            if part.shape() != shape {
-                return Err(Error::ShapeMismatch { expected: shape, found: part.shape().to_vec() });
-            }
+            check_shape(&shape, part.shape())?;
             total = total.saturating_add(shape[axis]);
         }
         shape[axis] = total;
@@ -76,7 +74,7 @@ impl<'a> Joined<'a> {
 
     fn stacked(parts: &'a [impl Source], axis: impl Integer) -> Result<Self> {
         let part = |part: &'a _| {
-            transfer::check_shape(parts[0].operand().chain, Read::operand(part).chain)?;
+            check_shape(parts[0].operand().chain.shape(), Read::operand(part).chain.shape())?;
             DynView::of(part).insert_axis(axis)
         };
         Self::new(parts.iter().map(part).collect::<Result<_>>()?, axis)
@@ -88,15 +86,10 @@ impl<'a> Joined<'a> {
     }
 
     fn write(&self, to: Operand<'_>) -> Result<()> {
-        if to.chain.shape() != self.shape {
-            let found = to.chain.shape().to_vec();
-            return Err(Error::ShapeMismatch { expected: self.shape.clone(), found });
-        }
+        check_shape(&self.shape, to.chain.shape())?;
         to.check()?;
         self.parts.iter().try_for_each(|part| part.operand().check())?;
-        if !to.chain.layout.is_distinct() {
-            return Err(Error::ReadOnly { reason: "its indices repeat a position" });
-        }
+        check_distinct(to.chain)?;
         let cast = |part: &DynView<'a>| part.clone().cast(to.chain.source);
         let parts: Vec<_> = self.parts.iter().map(cast).collect::<Result<_>>()?;
         // A part that overlaps the destination could be changed by the writing of any other.

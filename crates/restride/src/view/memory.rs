@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Chain;
 use crate::Result;
+use crate::internal::check_bounds;
 
 /// Which bytes of a buffer a view has a right to, apart from its own elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +60,7 @@ impl Memory {
     #[inline]
     pub fn check(&self, chain: &Chain) -> Result<()> {
         chain.fetch()?;
-        chain.layout.validate(chain.source.size(), self.len)
+        check_bounds(chain, self.len)
     }
 }
 
@@ -108,11 +109,11 @@ pub(super) mod sealed {
     }
 }
 
-/// What can be copied from: any view or [`Array`](crate::Array).
+/// What can be copied from: any view or [`Array`](crate::Array). It is sealed.
 pub trait Source: sealed::Read {}
 impl<S: sealed::Read> Source for S {}
 
 /// What can be copied to: a [`ViewMut`](crate::ViewMut), a [`DynViewMut`](crate::DynViewMut) or an
-/// [`Array`](crate::Array).
+/// [`Array`](crate::Array). It is sealed.
 pub trait Destination: sealed::Write {}
 impl<D: sealed::Write> Destination for D {}

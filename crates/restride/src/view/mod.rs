@@ -17,7 +17,7 @@ mod print;
 mod reduce;
 mod region;
 pub(crate) mod steps;
-pub(crate) mod transfer;
+mod transfer;
 mod typed;
 mod typed_mut;
 mod zip;

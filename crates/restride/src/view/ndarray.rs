@@ -135,7 +135,7 @@ impl<'a, T: Element, D: Dimension> TryFrom<View<'a, T>> for ArrayView<'a, T, D> 
         let Strided { lowest, shape, backwards, once } = Strided::<T, D>::new(view.operand())?;
         if T::DTYPE == DType::BOOL && view.size() > 0 {
             let bytes = DynView { chain: Chain { source: DType::U8, ..once }, ..view.inner };
-            if bytes.typed::<u8>()?.max()?.as_slice()[0] > 1 {
+            if bytes.into_typed::<u8>()?.max()?.as_slice()[0] > 1 {
                 return Err(refused("it has a bool that is neither 0 nor 1"));
             }
         }

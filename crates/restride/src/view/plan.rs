@@ -6,9 +6,9 @@ use std::ops::Range;
 use super::dynamic_mut::check_writable;
 use super::memory::Memory;
 use super::memory::sealed::Read;
-use super::transfer::{self, check_dtype, check_shape};
-use super::{Chain, Destination, DynView};
+use super::{Chain, Destination, DynView, transfer};
 use crate::cpu::{self, Buffers};
+use crate::internal::{check_bounds, check_dtype, check_shape};
 use crate::plan::{Effect, Gaps, Job, Schedule};
 use crate::{DType, Element, Index, Order, Result};
 
@@ -48,10 +48,10 @@ impl Plan {
         check_writable(destination)?;
         for chain in [source, destination] {
             chain.fetch()?;
-            chain.layout.validate(chain.source.size(), isize::MAX as usize)?;
+            check_bounds(chain, isize::MAX as usize)?;
         }
-        check_shape(source, destination)?;
-        check_dtype(destination.source, source.dtype())?;
+        check_shape(source.shape(), destination.shape())?;
+        check_dtype(source.dtype(), destination.source)?;
         let schedule = Schedule::new(&Job {
             source: source.input(Gaps::Readable),
             second: None,
@@ -105,7 +105,7 @@ impl Plan {
 
 fn check_buffer<T: Element>(chain: &Chain, memory: Memory) -> Result<()> {
     if T::DTYPE != DType::U8 {
-        check_dtype(T::DTYPE, chain.source)?;
+        check_dtype(chain.source, T::DTYPE)?;
     }
     memory.check(chain)
 }

@@ -33,7 +33,8 @@ macro_rules! selecting_steps {
             self.keyed(key.as_ref(), Rules::OuterKeepingAxes)
         }
 
-        /// Like [`index`](Self::index), but the key may leave out trailing axes.
+        /// Like [`index`](Self::index), but the key may leave out trailing axes, as in Python's
+        /// `oindex`.
         pub fn oindex(self, key: impl AsRef<[Index]>) -> Result<Self> {
             self.keyed(key.as_ref(), Rules::OuterPrefix)
         }
@@ -248,9 +249,14 @@ impl Chain {
         sizes: &[(&str, usize)],
     ) -> Result<()> {
         let solved = index::pattern::solve(pattern, sizes, self.shape())?;
-        self.reshape_in_place(solved.split, Order::C)?;
-        self.permute_in_place(solved.axes)?;
-        self.reshape_in_place(solved.merged, Order::C)
+        // A reshape can only guess where an axis of length one goes, but the pattern says.
+        let marked = self.layout.take_marks();
+        self.reshape_in_place(&solved.split, Order::C)?;
+        self.permute_in_place(&solved.axes)?;
+        self.reshape_in_place(&solved.merged, Order::C)?;
+        let followed = marked.iter().filter_map(|&axis| solved.whole[axis]);
+        followed.for_each(|axis| self.layout.mark(axis));
+        Ok(())
     }
 }
 

@@ -6,14 +6,15 @@ use super::memory::sealed::Read;
 use super::memory::{Access, Memory, Operand};
 use super::{Chain, DynView};
 use crate::cpu::{self, Buffers, Function};
+use crate::internal::{check_dtype, check_shape};
 use crate::plan::{Effect, Gaps, Input, Job, with_schedule};
 use crate::{DType, Element, Error, Order, Result, buffer};
 
 /// Copies between operands of one shape and type.
 #[inline]
 pub(super) fn copy(from: Operand<'_>, to: Operand<'_>) -> Result<()> {
-    check_shape(from.chain, to.chain)?;
-    check_dtype(to.chain.source, from.chain.dtype())?;
+    check_shape(from.chain.shape(), to.chain.shape())?;
+    check_dtype(from.chain.dtype(), to.chain.source)?;
     if from.may_overlap(&to) {
         return copy(Aside::new(from)?.operand(), to);
     }
@@ -75,7 +76,7 @@ fn fitted(
 /// Runs a function over one or two sources and a destination, which have the types it expects.
 pub(super) fn apply(from: &[Operand<'_>], to: Operand<'_>, function: &dyn Function) -> Result<()> {
     for (index, operand) in from.iter().enumerate() {
-        check_shape(operand.chain, to.chain)?;
+        check_shape(operand.chain.shape(), to.chain.shape())?;
         if operand.may_overlap(&to) {
             let aside = Aside::new(*operand)?;
             let mut from = from.to_vec();
@@ -155,17 +156,4 @@ impl Read for Aside {
     fn operand(&self) -> Operand<'_> {
         Operand { chain: &self.chain, memory: Memory::of(&self.bytes) }
     }
-}
-
-#[inline]
-pub(crate) fn check_shape(from: &Chain, to: &Chain) -> Result<()> {
-    if from.shape().iter().eq(to.shape()) {
-        return Ok(());
-    }
-    Err(Error::ShapeMismatch { expected: from.shape().to_vec(), found: to.shape().to_vec() })
-}
-
-#[inline]
-pub(crate) fn check_dtype(found: DType, expected: DType) -> Result<()> {
-    if found == expected { Ok(()) } else { Err(Error::TypeMismatch { expected, found }) }
 }

@@ -118,12 +118,14 @@ impl<'a, T: Element> ViewMut<'a, T> {
 
     /// Like [`assign`](Self::assign), to the elements that [`index`](Self::index) would select.
     /// The key may repeat a position, and then the last value wins.
-    pub fn assign_at(&mut self, key: impl AsRef<[Index]>, source: &impl Source) -> Result<()> {
+    ///
+    /// Lists cross. To pair them up point by point, use [`DynViewMut::at`].
+    pub fn index_assign(&mut self, key: impl AsRef<[Index]>, source: &impl Source) -> Result<()> {
         DynViewMut::of(self).index(key)?.assign(source)
     }
 
-    /// Like [`assign_at`](Self::assign_at), but adds, and a repeated position gets every value.
-    pub fn add_at(&mut self, key: impl AsRef<[Index]>, source: &impl Source) -> Result<()> {
+    /// Like [`index_assign`](Self::index_assign), but adds, and a repeated position gets every value.
+    pub fn index_add(&mut self, key: impl AsRef<[Index]>, source: &impl Source) -> Result<()> {
         DynViewMut::of(self).index(key)?.add(source)
     }
 
@@ -169,7 +171,7 @@ impl<'a, T: Element> ViewMut<'a, T> {
     /// assert_eq!(data, [1, 2, 2, 1, 2, 2]);
     /// # Ok::<(), restride::Error>(())
     /// ```
-    pub fn split_at(self, axis: impl Integer, position: usize) -> Result<(Self, Self)> {
+    pub fn split_at(self, position: usize, axis: impl Integer) -> Result<(Self, Self)> {
         let axis = axis_in(axis, self.rank())?;
         let memory = Memory { access: Access::Elements, ..self.inner.memory };
         let part = |range: Index| {
@@ -186,7 +188,8 @@ impl<'a, T: Element> ViewMut<'a, T> {
         change(&mut self.inner.chain)?;
         self.inner.chain.fetch()?;
         if !self.inner.chain.layout.settle_repeats() {
-            let reason = "its indices repeat a position; use `assign_at`, `add_at` or `into_dyn`";
+            let reason =
+                "its indices repeat a position; use `index_assign`, `index_add` or `into_dyn`";
             return Err(Error::ReadOnly { reason });
         }
         Ok(self)

@@ -47,7 +47,7 @@ fn a_repeat_is_remembered_however_many_tables_follow() -> Result<()> {
         target = target.take([2, 0, 3, 1], 0)?;
     }
     let refused = concatenate_into(&[View::from(&[1, 2, 3, 4][..])], 0, &mut target);
-    assert_eq!(refused, Err(Error::ReadOnly { reason: "its indices repeat a position" }));
+    assert!(matches!(refused, Err(Error::ReadOnly { .. })));
     target.add(&View::scalar(&1))?;
     assert_eq!(data, [1, 2, 0, 1]);
     Ok(())
@@ -80,6 +80,25 @@ fn a_mark_outlasts_a_reshape_that_leaves_its_axis_whole() -> Result<()> {
     assert_eq!(marked.clone().reshape([1, 2, 3, 2, 2])?.marked(), [2]);
     assert_eq!(marked.clone().rearrange("a b c -> b (c a)", &[])?.marked(), [0]);
     assert_eq!(marked.reshape([6, 4])?.marked(), []);
+    Ok(())
+}
+
+#[test]
+fn a_mark_tells_axes_of_length_one_apart() -> Result<()> {
+    let marked = Chain::new(DType::U8, [1, 1, 4], Order::C)?.index(ix![.., Mark, ..])?;
+    assert_eq!(marked.clone().reshape([1, 1, 2, 2])?.marked(), [1]);
+    assert_eq!(marked.clone().reshape([1, 4])?.marked(), [0]);
+    for (pattern, expected) in [
+        ("t c x -> t x c", &[2][..]),
+        ("t c x -> 1 t c x", &[2]),
+        ("... x -> x ...", &[2]),
+        ("1 c x -> x c", &[1]),
+        ("t 1 x -> t x", &[]),
+        ("t c x -> (t c) x", &[]),
+        ("... x -> (...) x", &[]),
+    ] {
+        assert_eq!(marked.clone().rearrange(pattern, &[])?.marked(), expected, "{pattern}");
+    }
     Ok(())
 }
 

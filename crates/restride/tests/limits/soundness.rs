@@ -49,7 +49,7 @@ fn an_empty_axis_beside_huge_ones_takes_no_time_and_no_memory() -> Result<()> {
     let mut out = Array::<u8>::zeros(shape)?;
     empty.copy_into(&mut out)?;
     empty.zip(&mut out.view_mut(), |_, _| panic!("there is no element"))?;
-    out.view_mut().assign_at(ix![[0, -1, 0], .., ..;-3], &View::scalar(&1))?;
+    out.view_mut().index_assign(ix![[0, -1, 0], .., ..;-3], &View::scalar(&1))?;
     assert_eq!(empty.clone().roll(5, 0)?.transpose().cast::<f32>().iter().count(), 0);
     assert_eq!(empty.sum_over([0, 2])?.shape(), [0]);
     assert_eq!(concatenate(&[empty.clone(), empty.clone()], 0)?.shape(), [1 << 32, 0, 1 << 29]);
@@ -91,7 +91,7 @@ fn a_bool_is_never_anything_but_0_or_1() -> Result<()> {
         let (bytes, ones) = (vec![0xfeu8; len], vec![1; len]);
         let chain = Chain::new(DType::BOOL, [len], Order::C)?;
         let foreign = DynView::new(&bytes, chain.clone())?;
-        let view = foreign.clone().typed::<bool>()?;
+        let view = foreign.clone().into_typed::<bool>()?;
         assert_eq!(bits(&view.to_vec()?), ones);
         assert_eq!(bits(&view.iter().collect::<Vec<_>>()), ones);
         assert_eq!(view.map(|it| bits(&[it])[0])?.as_slice(), ones);
@@ -99,9 +99,9 @@ fn a_bool_is_never_anything_but_0_or_1() -> Result<()> {
         let mut out = Array::<bool>::zeros([len])?;
         Plan::new(&chain, Order::C)?.run(&bytes, out.as_mut_slice())?;
         assert_eq!(bits(out.as_slice()), ones);
-        out.view_mut().add_at(ix![..], &foreign)?;
+        out.view_mut().index_add(ix![..], &foreign)?;
         assert_eq!(bits(out.as_slice()), ones);
-        foreign.reduce_into(Reduction::Max, &[], &mut out)?;
+        foreign.reduce_into(Reduction::Max, 0..0, &mut out)?;
         assert_eq!(bits(out.as_slice()), ones);
 
         let raw = Plan::new(&Chain::new(DType::U8, [len], Order::C)?, Order::C)?;
@@ -116,7 +116,7 @@ fn copy_within_cannot_reach_another_part_of_a_split() -> Result<()> {
     static mut DATA: [i32; 4] = [1, 2, 3, 4];
     // SAFETY: this is the only reference to it.
     let data = unsafe { (&raw mut DATA).as_mut() }.expect("it is not null");
-    let (mut left, right) = ViewMut::from_slice(data, [4])?.split_at(0, 2)?;
+    let (mut left, right) = ViewMut::from_slice(data, [4])?.split_at(2, 0)?;
     static RIGHT: std::sync::OnceLock<ViewMut<'static, i32>> = std::sync::OnceLock::new();
     let right = RIGHT.get_or_init(|| right);
 

@@ -127,7 +127,7 @@ impl<'a> Place<'a> {
                 Ok((Self::Bytes(head), Self::Bytes(tail)))
             }
             place => {
-                let (head, tail) = place.view(dtype, shape)?.split_at(axis, at)?;
+                let (head, tail) = place.view(dtype, shape)?.split_at(at, axis)?;
                 Ok((Self::View(head), Self::View(tail)))
             }
         }

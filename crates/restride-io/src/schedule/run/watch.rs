@@ -36,7 +36,7 @@ pub(super) fn spawn<'scope, T: Send + 'scope>(
     work: impl FnOnce() -> T + Send + 'scope,
 ) -> Result<ScopedJoinHandle<'scope, T>> {
     let builder = thread::Builder::new().name(format!("restride-{name}")).stack_size(STACK);
-    let no_stack = |_| restride::Error::OutOfMemory { bytes: STACK }.into();
+    let no_stack = |_| restride::Error::out_of_memory(STACK).into();
     builder.spawn_scoped(scope, work).map_err(no_stack)
 }
 

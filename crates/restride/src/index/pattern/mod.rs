@@ -5,16 +5,18 @@
 //! name appears once on each side, so a pattern comes down to a reshape that splits the groups on
 //! the left, a permutation, and a reshape that merges the groups on the right.
 
-use std::fmt;
+use std::{fmt, iter};
 
 use crate::{Error, MAX_RANK, Result};
 
 /// A solved pattern: `reshape(split).permute(axes).reshape(merged)`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub(crate) struct Rearrangement {
     pub split: Vec<usize>,
     pub axes: Vec<usize>,
     pub merged: Vec<usize>,
+    /// The output axis that each input axis becomes, unless it is split, merged or dropped.
+    pub whole: Vec<Option<usize>>,
 }
 
 /// Solves `pattern` for an array of this `shape`. `sizes` gives lengths by name, and may leave out
@@ -90,7 +92,13 @@ impl<'a> Pattern<'a> {
                 Term::Group(_) => merged.push(term.product(lens)?),
             }
         }
-        Ok(Rearrangement { split, axes, merged })
+        let rest = names.iter().filter(|&&name| name == REST).count();
+        let outputs: Vec<_> =
+            lone_axes(&self.right, rest).map(|at| at.map(|at| axes[at])).collect();
+        let find =
+            |input: Option<usize>| outputs.iter().position(|&own| own.is_some() && own == input);
+        let whole = lone_axes(&self.left, rest).map(find).collect();
+        Ok(Rearrangement { split, axes, merged, whole })
     }
 
     fn check_sizes(&self, sizes: &[(&str, usize)]) -> Result<(), Reason> {
@@ -182,6 +190,21 @@ impl fmt::Display for Term<'_> {
 
 fn names<'a>(side: &[Term<'a>]) -> impl Iterator<Item = &'a str> {
     side.iter().flat_map(Term::names).copied()
+}
+
+/// For each axis of a side, its place among the side's split axes if it is just one of them. `...`
+/// stands for `rest` axes.
+fn lone_axes(side: &[Term<'_>], rest: usize) -> impl Iterator<Item = Option<usize>> {
+    let counts = side.iter().flat_map(move |term| match term {
+        Term::Rest => iter::repeat_n(1, rest),
+        Term::Group(names) => {
+            iter::repeat_n(names.iter().map(|&name| if name == REST { rest } else { 1 }).sum(), 1)
+        }
+    });
+    counts.scan(0, |next, count| {
+        *next += count;
+        Some((count == 1).then(|| *next - 1))
+    })
 }
 
 fn size_of_name(sizes: &[(&str, usize)], name: &str) -> Option<usize> {

@@ -3,7 +3,8 @@ use super::*;
 #[track_caller]
 fn solves(pattern: &str, sizes: &[(&str, usize)], shape: &[usize], expected: [&[usize]; 3]) {
     let [split, axes, merged] = expected.map(<[_]>::to_vec);
-    assert_eq!(solve(pattern, sizes, shape), Ok(Rearrangement { split, axes, merged }));
+    let solved = solve(pattern, sizes, shape).unwrap();
+    assert_eq!([solved.split, solved.axes, solved.merged], [split, axes, merged]);
 }
 
 #[track_caller]

@@ -10,6 +10,7 @@
 use std::fmt;
 use std::iter::{FusedIterator, zip};
 
+use super::check_rank;
 use crate::{Error, MAX_RANK, Order, Result};
 
 /// The flat index of `coordinates`, as NumPy's `ravel_multi_index` gives it.
@@ -176,9 +177,7 @@ impl<S: Shape, const K: usize> Cursor<S, K> {
     #[inline]
     pub fn new(shape: S, strides: [S::Strides; K], order: Order) -> Result<Self> {
         let lens = shape.as_ref();
-        if lens.len() > MAX_RANK {
-            return Err(Error::RankTooHigh { rank: lens.len() });
-        }
+        check_rank(lens.len())?;
         let size = size(lens)?;
         let mut jumps = S::filled([0; K]);
         for (layout, strides) in strides.iter().map(AsRef::as_ref).enumerate() {

@@ -12,9 +12,9 @@ mod typed;
 
 pub use self::typed::Number;
 use super::memory::Operand;
-use super::{Destination, DynView, transfer};
+use super::{Destination, DynView};
 use crate::element::Kind;
-use crate::integer::axis_in;
+use crate::internal::{axes_in, check_dtype, check_shape};
 use crate::layout::Dims;
 use crate::{DType, Error, Integer, Result};
 
@@ -79,14 +79,14 @@ impl DynView<'_> {
     ///
     /// let m = View::from_slice(&[1u8, 2, 3, 4, 5, 6], [2, 3])?.into_dyn();
     /// let mut sums = Array::<u64>::zeros([3])?;
-    /// m.reduce_into(Reduction::Sum, &[0], &mut sums)?;
+    /// m.reduce_into(Reduction::Sum, [0], &mut sums)?;
     /// assert_eq!(sums.as_slice(), [5, 7, 9]);
     /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn reduce_into(
         &self,
         reduction: Reduction,
-        axes: &[usize],
+        axes: impl IntoIterator<Item: Integer>,
         destination: &mut impl Destination,
     ) -> Result<()> {
         Request::new(self, reduction, axes)?.write(destination.operand_mut())
@@ -112,11 +112,8 @@ impl<'a> Request<'a> {
         axes: impl IntoIterator<Item: Integer>,
     ) -> Result<Self> {
         let (mut reduced, mut count) = (Dims::from_elem(false, source.rank()), 1);
-        for axis in axes {
-            let axis = axis_in(axis, source.rank())?;
-            if std::mem::replace(&mut reduced[axis], true) {
-                return Err(Error::RepeatedAxis { axis });
-            }
+        for axis in axes_in::<Dims<_>>(axes, source.rank())? {
+            reduced[axis] = true;
             count *= source.shape()[axis];
             if count == 0 && matches!(reduction, Reduction::Min | Reduction::Max) {
                 let reason = format_args!("axis {axis} is empty, so there is nothing to compare");
@@ -131,11 +128,8 @@ impl<'a> Request<'a> {
     /// Writes every element of `to`, and reads none.
     fn write(&self, to: Operand<'_>) -> Result<()> {
         let dtype = self.reduction.dtype(self.source.dtype())?;
-        if *self.shape != *to.chain.shape() {
-            let (expected, found) = (self.shape.to_vec(), to.chain.shape().to_vec());
-            return Err(Error::ShapeMismatch { expected, found });
-        }
-        transfer::check_dtype(to.chain.source, dtype)?;
+        check_shape(&self.shape, to.chain.shape())?;
+        check_dtype(dtype, to.chain.source)?;
         self.source.chain.fetch()?;
         rules::dispatch(self, to)
     }

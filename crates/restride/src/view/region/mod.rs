@@ -36,6 +36,7 @@ const BYTES_PER_OFFSET: usize = 24;
 
 /// How closely a [`Region`] fits. By default it skips every gap, whatever memory that takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
 pub struct RegionOptions {
     gap: usize,
     memory: usize,
@@ -80,7 +81,7 @@ impl RegionOptions {
 ///
 /// let packed: Vec<u8> = region.runs().flat_map(|run| file[run].to_vec()).collect();
 /// let window = DynView::new(&packed, region.chain()?)?;
-/// assert_eq!(window.typed::<u8>()?.to_vec()?, [14, 24, 15, 25, 16, 26]);
+/// assert_eq!(window.into_typed::<u8>()?.to_vec()?, [14, 24, 15, 25, 16, 26]);
 /// # Ok::<(), restride::Error>(())
 /// ```
 #[derive(Clone)]

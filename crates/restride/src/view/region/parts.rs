@@ -18,6 +18,7 @@ impl Chain {
     /// assert_eq!(chain.natural_shape(), [6, 20]);
     /// # Ok::<(), restride::Error>(())
     /// ```
+    #[doc(hidden)]
     pub fn natural_shape(&self) -> Vec<usize> {
         if self.size() == 0 {
             return vec![0];
@@ -32,6 +33,7 @@ impl Chain {
     /// A roll of the first axis, or a range such as `a.T.flat[1:]`, has no
     /// [`natural_shape`](Self::natural_shape) that shows the source's axes, but it has a few parts
     /// that do. Most chains have one part.
+    #[doc(hidden)]
     pub fn parts(&self) -> Result<Vec<Self>> {
         let mut boxes = into_boxes(vec![Map::line(0, 1, self.size()), self.layout.map().clone()]);
         boxes.iter_mut().for_each(|maps| maps[0].merge());

@@ -10,11 +10,13 @@ use crate::layout::{Lookup, Map};
 impl Chain {
     /// About how many bytes this chain holds in index tables, masks and affine factors. Its clones
     /// share them.
+    #[doc(hidden)]
     pub fn table_bytes(&self) -> usize {
         Self::table_bytes_of([self])
     }
 
     /// The [`table_bytes`](Self::table_bytes) of many chains, with what they share counted once.
+    #[doc(hidden)]
     pub fn table_bytes_of<'a>(chains: impl IntoIterator<Item = &'a Self>) -> usize {
         let mut tally = Tally::default();
         for chain in chains {

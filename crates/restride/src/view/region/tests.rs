@@ -23,7 +23,7 @@ fn runs(chain: &Chain, window: &[Range<usize>], options: RegionOptions) -> Vec<(
 
     let key: Vec<Index> = window.iter().cloned().map(Index::from).collect();
     let values =
-        |bytes: &[u8], chain| DynView::new(bytes, chain)?.cast(DType::F64)?.typed()?.to_vec();
+        |bytes: &[u8], chain| DynView::new(bytes, chain)?.cast(DType::F64)?.into_typed()?.to_vec();
     let expected: Vec<f64> = values(&source, chain.clone().index(key).unwrap()).unwrap();
     assert_eq!(values(&packed, region.chain().unwrap()), Ok(expected));
     region.runs().map(|run| (run.start, run.end)).collect()

@@ -1,0 +1,62 @@
+//! Checks of arguments, which restride's other crates share so that each rule has one home.
+//!
+//! This is no part of the API. Like every item that the docs hide, it may change in any release.
+
+pub use crate::index::keywords;
+pub use crate::integer::axis_in;
+use crate::{Chain, DType, Error, Integer, MAX_RANK, Result};
+
+/// The axes that a list names in an array of this rank. None may be named twice.
+pub fn axes_in<Axes: FromIterator<usize>>(
+    axes: impl IntoIterator<Item: Integer>,
+    rank: usize,
+) -> Result<Axes> {
+    let mut named = [false; MAX_RANK];
+    let check = |axis| {
+        let axis = axis_in(axis, rank)?;
+        match std::mem::replace(&mut named[axis], true) {
+            true => Err(Error::RepeatedAxis { axis }),
+            false => Ok(axis),
+        }
+    };
+    axes.into_iter().map(check).collect()
+}
+
+/// Checks that two shapes are the same.
+#[inline]
+pub fn check_shape(expected: &[usize], found: &[usize]) -> Result<()> {
+    // Unlike `==`, this calls no `memcmp`, which shows in a tiny copy.
+    if expected.iter().eq(found) {
+        return Ok(());
+    }
+    Err(Error::ShapeMismatch { expected: expected.to_vec(), found: found.to_vec() })
+}
+
+/// Checks that two element types are the same.
+#[inline]
+pub fn check_dtype(expected: DType, found: DType) -> Result<()> {
+    if found == expected { Ok(()) } else { Err(Error::TypeMismatch { expected, found }) }
+}
+
+/// Checks that elements of this type make an index array or a mask.
+#[inline]
+pub fn check_index_type(dtype: DType) -> Result<()> {
+    if dtype.is_integer() || dtype == DType::BOOL {
+        Ok(())
+    } else {
+        Err(Error::IndexType { dtype })
+    }
+}
+
+/// Checks that a destination has a place for each element, as writing in any order needs.
+#[inline]
+pub fn check_distinct(destination: &Chain) -> Result<()> {
+    let reason = "its indices repeat a position";
+    if destination.is_distinct() { Ok(()) } else { Err(Error::ReadOnly { reason }) }
+}
+
+/// Checks that a chain stays inside a source of `len` bytes.
+#[inline]
+pub fn check_bounds(chain: &Chain, len: usize) -> Result<()> {
+    chain.layout.validate(chain.source.size(), len)
+}
