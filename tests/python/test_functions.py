@@ -1,5 +1,7 @@
 """The functions that stand in for NumPy's, and a view as NumPy and Python see it."""
 
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -123,6 +125,17 @@ def test_a_view_converts_to_python_values():
     assert view[view > 3].tolist() == [4, 5]
     with pytest.raises(TypeError, match="0-d"):
         iter(view[0, 0])
+
+
+@pytest.mark.parametrize(
+    "convert", [bool, int, float, complex, lambda a: a.item(), lambda a: f"{a:.1f}"]
+)
+def test_many_elements_are_no_scalar_and_are_not_read(convert):
+    huge = np.broadcast_to(1.0, (2**28, 2**28))
+    with pytest.raises((TypeError, ValueError)) as expected:
+        convert(huge)
+    with pytest.raises(expected.type, match=re.escape(str(expected.value))):
+        convert(rs.view(huge))
 
 
 def test_repr_shows_shape_dtype_and_steps():

@@ -7,9 +7,20 @@ use pyo3::types::PyTuple;
 use restride::Order;
 
 use super::View;
-use crate::args;
+use crate::{args, call};
 
 type Object<'py> = PyResult<Bound<'py, PyAny>>;
+
+impl View {
+    /// The only element, as an array for NumPy to convert. A view of more is not read only to be
+    /// refused: two elements stand in for it, and NumPy raises its own error.
+    fn to_scalar<'py>(&self, py: Python<'py>) -> Object<'py> {
+        match self.chain.size() {
+            0 | 1 => self.to_numpy(py).map(Bound::into_any),
+            _ => call!(py, "numpy", "zeros", 2, self.descr(py)),
+        }
+    }
+}
 
 #[pymethods]
 impl View {
@@ -27,7 +38,7 @@ impl View {
             1 => slf.get_item(args.get_item(0)?)?,
             _ => slf.get_item(args)?,
         };
-        element.cast::<Self>()?.get().to_numpy(slf.py())?.call_method0("item")
+        element.cast::<Self>()?.get().to_scalar(slf.py())?.call_method0("item")
     }
 
     /// Return the elements as nested lists of Python scalars.
@@ -52,34 +63,34 @@ impl View {
     }
 
     fn __bool__(&self, py: Python<'_>) -> PyResult<bool> {
-        self.to_numpy(py)?.is_truthy()
+        self.to_scalar(py)?.is_truthy()
     }
 
     fn __int__<'py>(&self, py: Python<'py>) -> Object<'py> {
-        self.to_numpy(py)?.call_method0("__int__")
+        self.to_scalar(py)?.call_method0("__int__")
     }
 
     fn __float__<'py>(&self, py: Python<'py>) -> Object<'py> {
-        self.to_numpy(py)?.call_method0("__float__")
+        self.to_scalar(py)?.call_method0("__float__")
     }
 
     fn __complex__<'py>(&self, py: Python<'py>) -> Object<'py> {
-        self.to_numpy(py)?.call_method0("__complex__")
+        self.to_scalar(py)?.call_method0("__complex__")
     }
 
     fn __index__<'py>(&self, py: Python<'py>) -> Object<'py> {
-        // NumPy tries this on every index, so a large view must not be copied only to be refused.
+        // NumPy tries this on every index, so not even one element is read only to be refused.
         if self.chain.rank() > 0 {
             return Err(PyTypeError::new_err("only a 0-d view can be an integer"));
         }
-        self.to_numpy(py)?.call_method0("__index__")
+        self.to_scalar(py)?.call_method0("__index__")
     }
 
     fn __format__<'py>(slf: &Bound<'py, Self>, spec: &str) -> Object<'py> {
         if spec.is_empty() {
             return Ok(slf.repr()?.into_any());
         }
-        slf.get().to_numpy(slf.py())?.call_method1("__format__", (spec,))
+        slf.get().to_scalar(slf.py())?.call_method1("__format__", (spec,))
     }
 
     fn __contains__(&self, value: &Bound<'_, PyAny>) -> PyResult<bool> {
