@@ -25,7 +25,7 @@ from ._native import (
     stack,
     view,
 )
-from ._pickling import _restore as _restore
+from ._pickling import _restore as _restore  # Stored pickles name it, so it stays for good.
 
 __all__ = [
     "ArrayInfo",

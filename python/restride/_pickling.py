@@ -41,10 +41,14 @@ class Recipe(NamedTuple):
         finally:
             # A change is the likely cause of any other failure.
             self.check()
-        for name, args, keywords in self.steps:
-            member = view if name == "[]" else getattr(view, name)
-            view = member(*args, **keywords) if callable(member) else member[args]
-        return view
+        return replay(view, self.steps)
+
+
+def replay(view: _native.View, steps: list[Step]) -> _native.View:
+    for name, args, keywords in steps:
+        member = view if name == "[]" else getattr(view, name)
+        view = member(*args, **keywords) if callable(member) else member[args]
+    return view
 
 
 def _stamp(path: str, name: str | None) -> Stamp:
@@ -89,7 +93,11 @@ def reduce(view: _native.View, recipe: Recipe | None) -> tuple[Any, tuple[Any, .
 
 
 def _restore(source: Any, *rest: Any) -> _native.View:
-    """Make the view that a pickle describes."""
+    """Make the view that a pickle describes.
+
+    Stored pickles call this as `restride._restore`. So that name stays for good, and takes all that
+    any release has passed to it: an array, or the fields of a `Recipe`.
+    """
     return Recipe(source, *rest).view() if rest else _native.view(source)
 
 

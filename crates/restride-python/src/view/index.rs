@@ -1,16 +1,16 @@
-//! Selecting and assigning by a key, under each of the three sets of rules, and `take`.
+//! Selecting and assigning by a key, under each of the three sets of rules.
 
-use pyo3::exceptions::{PyIndexError, PyNotImplementedError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use restride::{Chain, DType, Error, Index};
+use restride::{Chain, Error, Index};
 use smallvec::SmallVec;
 
 use super::View;
+use crate::call;
 use crate::error::exception;
-use crate::key::{self, Item, Rules};
-use crate::step::{Arg, Step};
-use crate::{args, call, dtype};
+use crate::key::{self, Rules};
+use crate::step::Step;
 
 impl View {
     pub(super) fn select(&self, key: &Bound<'_, PyAny>, rules: Rules) -> PyResult<Self> {
@@ -31,23 +31,6 @@ impl View {
             error => exception(error),
         })?;
         Ok(self.with(py, self.history.then(py, Step::Subscript(rules, &items, &key))?, chain))
-    }
-
-    /// Selects on one axis, or among all elements in row-major order.
-    fn select_on(
-        &self,
-        py: Python<'_>,
-        name: &'static str,
-        item: &Item,
-        axis: Option<isize>,
-        select: impl FnOnce(Chain, Index, isize) -> restride::Result<Chain>,
-    ) -> PyResult<Self> {
-        let index = item.to_index(py, self)?;
-        let args = [Arg::Index(item, &index), axis.map_or(Arg::None, Arg::Int)];
-        self.step(py, Step::Call(name, &args), |chain| match axis {
-            Some(axis) => select(chain, index.clone(), axis),
-            None => select(chain.reshape([-1])?, index.clone(), 0),
-        })
     }
 }
 
@@ -92,67 +75,6 @@ impl View {
     #[getter]
     fn flat(slf: Py<Self>) -> Indexer {
         Indexer { view: slf, rules: Rules::Flat }
-    }
-
-    /// Select positions along an axis, or among all elements if there is none.
-    ///
-    /// `mode` says what becomes of a position that is out of range: "raise", "wrap" or "clip".
-    /// With `out`, the elements are copied there at once, and `out` is returned.
-    ///
-    /// >>> rs.view(np.arange(6).reshape(3, 2)).take([2, 0], axis=0).copy()
-    /// array([[4, 5],
-    ///        [0, 1]])
-    #[pyo3(signature = (indices, axis = None, out = None, mode = "raise"))]
-    fn take<'py>(
-        &self,
-        indices: &Bound<'py, PyAny>,
-        axis: Option<isize>,
-        out: Option<Bound<'py, PyAny>>,
-        mode: &str,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let py = indices.py();
-        let mut item = Item::of_positions(indices).map_err(|error| {
-            if !error.is_instance_of::<PyIndexError>(py) {
-                return error;
-            }
-            PyTypeError::new_err("take needs indices that are integers of up to 64 bits")
-        })?;
-        if mode != "raise" {
-            if matches!(&item, Item::Array(array) if array.ordinal().is_some()) {
-                let message = format!("indices on a GPU need the mode 'raise', not '{mode}'");
-                return Err(PyNotImplementedError::new_err(message));
-            }
-            let len = match axis {
-                Some(axis) => self.chain.shape()[args::axis(axis, self.chain.rank())?],
-                None => self.chain.size(),
-            };
-            item = Item::of(&call!(py, "restride._convert", "in_range", indices, len, mode)?)?;
-        }
-        // To `take`, bools are the positions 0 and 1.
-        if let (Item::Array(bools), Some(DType::BOOL)) = (&item, item.dtype()) {
-            item = Item::Array(Box::new(bools.cast(&dtype::named(py, "uint8", 1)?)?));
-        }
-        let view = self.select_on(py, "take", &item, axis, Chain::take)?;
-        match out {
-            Some(out) => view.copy_to_out(out),
-            None => Ok(Bound::new(py, view)?.into_any()),
-        }
-    }
-
-    /// Select along an axis by an array of the same rank, which holds its own positions for each
-    /// line along that axis.
-    ///
-    /// >>> a = np.array([[3, 1, 2], [9, 8, 7]])
-    /// >>> rs.view(a).take_along_axis(a.argsort(1), 1).copy()
-    /// array([[1, 2, 3],
-    ///        [7, 8, 9]])
-    #[pyo3(signature = (indices, axis = Some(-1)), text_signature = "($self, indices, axis=-1)")]
-    fn take_along_axis(&self, indices: &Bound<'_, PyAny>, axis: Option<isize>) -> PyResult<Self> {
-        let item = Item::of_positions(indices)?;
-        if item.dtype() == Some(DType::BOOL) {
-            return Err(PyIndexError::new_err("take_along_axis needs integer indices, not bools"));
-        }
-        self.select_on(indices.py(), "take_along_axis", &item, axis, Chain::take_along_axis)
     }
 }
 

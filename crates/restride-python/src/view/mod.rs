@@ -10,6 +10,7 @@ mod save;
 mod send;
 mod slabs;
 mod steps;
+mod take;
 mod transfer;
 mod values;
 
