@@ -1,31 +1,42 @@
-//! A reader with a position of its own, so that threads can share one open file.
+//! A position of one's own in a file, so that threads can share it.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 
-pub(crate) struct ReaderAt<'f> {
-    file: &'f File,
+use crate::schedule::Storage;
+
+pub(crate) struct Cursor<'f, F: ?Sized = File> {
+    file: &'f F,
     position: u64,
 }
 
-impl<'f> ReaderAt<'f> {
-    pub fn new(file: &'f File, position: u64) -> Self {
+impl<'f, F: ?Sized> Cursor<'f, F> {
+    pub fn new(file: &'f F, position: u64) -> Self {
         Self { file, position }
     }
-}
 
-impl Read for ReaderAt<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        #[cfg(unix)]
-        let count = std::os::unix::fs::FileExt::read_at(self.file, buffer, self.position)?;
-        #[cfg(windows)]
-        let count = std::os::windows::fs::FileExt::seek_read(self.file, buffer, self.position)?;
-        self.position += count as u64;
-        Ok(count)
+    pub fn position(&self) -> u64 {
+        self.position
     }
 }
 
-impl Seek for ReaderAt<'_> {
+impl<F: Storage + ?Sized> Read for Cursor<'_, F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read_at(buffer, self.position).inspect(|&count| self.position += count as u64)
+    }
+}
+
+impl<F: Storage + ?Sized> Write for Cursor<'_, F> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write_at(bytes, self.position).inspect(|&count| self.position += count as u64)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Seek for Cursor<'_> {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let position = match to {
             SeekFrom::Start(position) => Some(position),
@@ -40,6 +51,6 @@ impl Seek for ReaderAt<'_> {
 /// Up to `len` bytes from `position` on. It allocates only for those that are there.
 pub(crate) fn read_up_to(file: &File, position: u64, len: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    ReaderAt::new(file, position).take(len).read_to_end(&mut bytes)?;
+    Cursor::new(file, position).take(len).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

@@ -16,7 +16,7 @@ use serde::ser::{SerializeMap, Serializer};
 use crate::error::Quoted;
 use crate::limits::{self, ARRAYS, SAFETENSORS_HEADER_BYTES};
 use crate::open::{Entry, Listing};
-use crate::positioned::{ReaderAt, read_up_to};
+use crate::positioned::{Cursor, read_up_to};
 use crate::save::Part;
 use crate::{Descr, ErrorKind, budget};
 
@@ -45,7 +45,7 @@ pub(crate) fn list(file: &File, len: u64, memory: usize) -> Result<Listing, Erro
     let fits = |arrays| budget::left(memory, budget::listing(arrays, header_len));
     fits(0)?;
 
-    let text = BufReader::new(ReaderAt::new(file, PREFIX).take(header_len));
+    let text = BufReader::new(Cursor::new(file, PREFIX).take(header_len));
     let mut json = serde_json::Deserializer::from_reader(text);
     let has_room = |arrays| fits(arrays).is_ok();
     let header = json.deserialize_map(Header::new(&has_room)).and_then(|header| {

@@ -6,20 +6,17 @@
 //! small slice stays a small read.
 
 use std::fmt;
-use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::path::Path;
 
 use restride::{Chain, DynView, Order};
 
 use crate::job::Job;
-use crate::npz::{self, Member};
-use crate::positioned::ReaderAt;
-use crate::schedule::{ChunkSource, Failure, Input, InputKind, Output, OutputKind, Schedule};
-use crate::{Error, ErrorKind, Result, StoredArray};
-
-/// Copies in order go by this much: enough to hide the system calls, and still in cache.
-pub(crate) const CHUNK_BYTES: usize = 1 << 20;
+use crate::npz::Pass;
+use crate::schedule::{
+    ChunkSource, Failure, Input, InputKind, Output, OutputKind, Schedule, Storage,
+};
+use crate::{ErrorKind, Result, StoredArray};
 
 /// Elements, in the output's order.
 #[derive(Clone)]
@@ -67,18 +64,12 @@ pub(crate) struct Transfer<'a> {
     origin: Origin<'a>,
     streamed: bool,
     /// What is done with a zip member first.
-    pass: Option<Pass>,
+    pass: Option<(Pass, Place)>,
     /// There is none if the pass does it all, or there is nothing to copy.
     schedule: Option<Schedule>,
 }
 
-/// A reading of a member in order, up to byte `end` of its array.
-struct Pass {
-    member: Member,
-    end: u64,
-    into: Place,
-}
-
+/// Where a pass over a zip member puts its bytes.
 enum Place {
     /// Only the CRC is wanted.
     Nowhere,
@@ -120,7 +111,7 @@ impl<'a> Transfer<'a> {
                 (Some(Place::Scratch(start..end as u64)), plan(InputKind::File, memory)?)
             };
         let end = if origin.takes_most() { stored.byte_len() } else { end as u64 };
-        let pass = into.map(|into| Pass { member, end, into });
+        let pass = into.map(|into| (Pass { member, end }, into));
         Ok(Self { origin, streamed, pass, schedule })
     }
 
@@ -135,7 +126,7 @@ impl<'a> Transfer<'a> {
 
     /// What [`run`](Self::run) will report, all told.
     pub fn work(&self) -> u64 {
-        let first = self.pass.as_ref().map_or(0, |pass| pass.end);
+        let first = self.pass.as_ref().map_or(0, |(pass, _)| pass.end);
         first.saturating_add(self.schedule.as_ref().map_or(0, Schedule::work))
     }
 
@@ -153,20 +144,15 @@ impl<'a> Transfer<'a> {
             return array.chunks.read(stored, copy);
         }
         let in_place = Input::File { file: &stored.file.file, offset: stored.entry.offset, chain };
-        let Some(pass) = &self.pass else { return self.schedule(in_place, output, job) };
-        match &pass.into {
+        let Some((pass, into)) = &self.pass else { return self.schedule(in_place, output, job) };
+        match into {
             Place::Nowhere => {
                 pass.run(stored, 0..0, &mut io::sink(), job.output, job)?;
                 self.schedule(in_place, output, job)
             }
             Place::Output => match output {
-                Output::File { file, mut offset } => {
-                    let mut writer = WriteWith(|bytes: &[u8]| {
-                        let (start, count) = (offset, file.write_at(bytes, offset)?);
-                        offset += count as u64;
-                        file.write_back(start..offset);
-                        Ok(count)
-                    });
+                Output::File { file, offset } => {
+                    let mut writer = WrittenBack { file, offset };
                     pass.run(stored, 0..pass.end, &mut writer, job.output, job)
                 }
                 Output::Stream(writer) => pass.run(stored, 0..pass.end, writer, job.output, job),
@@ -211,66 +197,23 @@ impl<'a> Transfer<'a> {
     }
 }
 
-impl Pass {
-    /// Reads the member, and writes the bytes `kept` of its array to what lies at `path`.
-    fn run(
-        &self,
-        stored: &StoredArray,
-        kept: Range<u64>,
-        writer: &mut dyn Write,
-        path: &Path,
-        job: &mut Job<'_>,
-    ) -> Result<()> {
-        let mut source = BufReader::with_capacity(64 << 10, ReaderAt::new(&stored.file.file, 0));
-        let opened = stored.file.archive().open(self.member.index, &mut source);
-        let mut reader = opened.map_err(|kind| stored.fault(kind))?;
-        let damaged = |error| stored.fault(npz::damage(error));
-        let header = &mut (&mut reader).take(self.member.header_len);
-        io::copy(header, &mut io::sink()).map_err(damaged)?;
-
-        pump(&mut reader, kept.start, job, damaged, |_| Ok(()))?;
-        pump(&mut reader, kept.end - kept.start, job, damaged, |bytes| {
-            writer.write_all(bytes).map_err(|error| ErrorKind::Io(error).at(path))
-        })?;
-        pump(&mut reader, self.end - kept.end, job, damaged, |_| Ok(()))?;
-        if self.end == stored.byte_len() {
-            // The reader compares the CRC when it meets the member's end.
-            io::copy(&mut reader.take(CHUNK_BYTES as u64), &mut io::sink()).map_err(damaged)?;
-        }
-        Ok(())
-    }
+/// Writes in order, and sends what it has written on to the device.
+struct WrittenBack<'a> {
+    file: &'a dyn Storage,
+    offset: u64,
 }
 
-struct WriteWith<F>(F);
-
-impl<F: FnMut(&[u8]) -> io::Result<usize>> Write for WriteWith<F> {
+impl Write for WrittenBack<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0(bytes)
+        let (start, count) = (self.offset, self.file.write_at(bytes, self.offset)?);
+        self.offset += count as u64;
+        self.file.write_back(start..self.offset);
+        Ok(count)
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-/// Hands the next `len` bytes to `take`, a chunk at a time, and reports them as work.
-pub(crate) fn pump(
-    reader: &mut impl Read,
-    mut len: u64,
-    job: &mut Job<'_>,
-    unread: impl Fn(io::Error) -> Error,
-    mut take: impl FnMut(&[u8]) -> Result<()>,
-) -> Result<()> {
-    let chunk = |len: u64| len.min(CHUNK_BYTES as u64) as usize;
-    let mut buffer = vec![0; chunk(len)];
-    while len > 0 {
-        let bytes = &mut buffer[..chunk(len)];
-        reader.read_exact(bytes).map_err(&unread)?;
-        take(bytes)?;
-        len -= bytes.len() as u64;
-        job.advance(bytes.len() as u64).map_err(|kind| job.fault(kind))?;
-    }
-    Ok(())
 }
 
 pub(crate) fn byte_len(chain: &Chain) -> u64 {
@@ -290,7 +233,7 @@ fn kind_of(failure: Failure) -> ErrorKind {
 
 impl fmt::Display for Transfer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(Pass { member, end, into }) = &self.pass {
+        if let Some((Pass { member, end }, into)) = &self.pass {
             let verb = if member.deflated { "inflate" } else { "read" };
             let purpose = match into {
                 Place::Nowhere => "to check their CRC",

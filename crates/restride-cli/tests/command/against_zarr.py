@@ -48,6 +48,7 @@ def codecs():
     turned = TransposeCodec(order=(2, 0, 1))
     sharded = {"chunks": (4, 4, 5), "compressors": None}
     nested = ShardingCodec(chunk_shape=(2, 4, 5), codecs=[ShardingCodec(chunk_shape=(1, 2, 5))])
+    swapped = ShardingCodec(chunk_shape=(2, 2, 5), codecs=[BytesCodec(endian="big"), GzipCodec()])
     version_3 = [
         {"compressors": None},
         {"compressors": GzipCodec()},
@@ -61,6 +62,7 @@ def codecs():
         {"serializer": at_start, **sharded},
         {"serializer": ShardingCodec(chunk_shape=(1, 2, 1)), "filters": [turned], **sharded},
         {"serializer": nested, **sharded},
+        {"serializer": ShardingCodec(chunk_shape=(2, 4, 5), codecs=[swapped]), **sharded},
         {"serializer": at_start, **sharded, "compressors": GzipCodec()},
     ]
     version_2 = [

@@ -1,5 +1,6 @@
 //! NumPy's .npz format: a zip archive whose members are .npy files.
 
+mod pass;
 mod read;
 mod write;
 
@@ -7,6 +8,7 @@ use std::io;
 
 use zip::result::ZipError;
 
+pub(crate) use self::pass::Pass;
 pub(crate) use self::read::{Archive, Member, Other, has_signature, list};
 pub(crate) use self::write::{Writer, check};
 use crate::ErrorKind;
@@ -25,7 +27,7 @@ fn kind_of(error: ZipError) -> ErrorKind {
 }
 
 /// The zip reader reports a bad checksum or a bad deflate stream as if the system had failed.
-pub(crate) fn damage(error: io::Error) -> ErrorKind {
+fn damage(error: io::Error) -> ErrorKind {
     match error.raw_os_error() {
         Some(_) => ErrorKind::Io(error),
         None if error.kind() == io::ErrorKind::Unsupported => {

@@ -11,7 +11,7 @@ use super::{SUFFIX, damage, kind_of};
 use crate::error::Quoted;
 use crate::limits::{self, ARRAYS, ZIP_DIRECTORY_BYTES};
 use crate::open::{Entry, Listing};
-use crate::positioned::{ReaderAt, read_up_to};
+use crate::positioned::{Cursor, read_up_to};
 use crate::{ErrorKind, budget, npy};
 
 const FIRST_MEMBER: &[u8] = b"PK\x03\x04";
@@ -69,7 +69,7 @@ pub(crate) fn has_signature(start: &[u8]) -> bool {
 pub(crate) fn list(file: &File, len: u64, memory: usize) -> Result<Listing, ErrorKind> {
     let mut footprint = directory_footprint(file, len)?;
     budget::left(memory, footprint)?;
-    let mut reader = BufReader::with_capacity(1 << 10, ReaderAt::new(file, 0));
+    let mut reader = BufReader::with_capacity(1 << 10, Cursor::new(file, 0));
     let zip = ZipArchive::new(&mut reader).map_err(kind_of)?;
     let (directory, comment) = (zip.metadata(), zip.comment().into());
     let mut archive = Archive { directory: directory.clone(), others: Vec::new(), comment };

@@ -8,12 +8,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
+use super::pass::{PIECE, pump};
 use super::{SUFFIX, kind_of};
 use crate::job::{Job, Metered};
 use crate::open::Opened;
-use crate::positioned::ReaderAt;
+use crate::positioned::Cursor;
 use crate::schedule::Output;
-use crate::transfer::{self, Transfer};
+use crate::transfer::Transfer;
 use crate::{Error, ErrorKind, Result, npy};
 
 /// Members from this size on get Zip64 fields. Deflate may grow data, but by far less than a sixteenth.
@@ -76,16 +77,10 @@ impl<'f> Writer<'f> {
         crc.update(header);
         let path = job.output;
         let unread = |error| ErrorKind::Io(error).at(path);
-        transfer::pump(
-            &mut ReaderAt::new(file, offset),
-            transfer.byte_len(),
-            job,
-            unread,
-            |bytes| {
-                crc.update(bytes);
-                Ok(())
-            },
-        )?;
+        pump(&mut Cursor::new(file, offset), transfer.byte_len(), job, unread, |bytes| {
+            crc.update(bytes);
+            Ok(())
+        })?;
         file.seek(SeekFrom::Start(offset + transfer.byte_len())).map_err(unread)?;
         // SAFETY: a member is open, and these are the length and the CRC of its bytes in the file.
         unsafe { self.zip.set_file_metadata(len, crc.finalize()) }
@@ -101,8 +96,8 @@ impl<'f> Writer<'f> {
         job: &mut Job<'_>,
     ) -> Result<()> {
         let output = job.output;
-        let source = Metered { reader: ReaderAt::new(&from.file, 0), job, failure: None };
-        let mut reader = BufReader::with_capacity(transfer::CHUNK_BYTES / 16, source);
+        let source = Metered { reader: Cursor::new(&from.file, 0), job, failure: None };
+        let mut reader = BufReader::with_capacity(PIECE / 16, source);
         let member = from.archive().open(index, &mut reader).map_err(|kind| kind.at(&from.path))?;
         let copied = match name {
             Some(name) => self.zip.raw_copy_file_rename(member, format!("{name}{SUFFIX}")),

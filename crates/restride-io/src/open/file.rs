@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use super::{Entry, names};
 use crate::npz::{self, Archive, Other};
-use crate::positioned::{ReaderAt, read_up_to};
+use crate::positioned::{Cursor, read_up_to};
 use crate::zarr::Groups;
 use crate::{ErrorKind, Format, Result, npy, safetensors};
 
@@ -38,7 +38,7 @@ impl Listing {
     ) -> Result<Self, ErrorKind> {
         let listing = match format {
             Format::Npy => {
-                let entry = npy::entry(&mut BufReader::new(ReaderAt::new(file, 0)), len)?;
+                let entry = npy::entry(&mut BufReader::new(Cursor::new(file, 0)), len)?;
                 entry.descr.addressable()?;
                 Self::of_one(entry)
             }

@@ -1,8 +1,6 @@
 //! Why a schedule could not be made or run.
 
-use std::{fmt, io};
-
-use super::plan::Size;
+use std::io;
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -36,23 +34,5 @@ impl Failure {
 impl From<restride::Error> for Failure {
     fn from(error: restride::Error) -> Self {
         Self::Engine(error)
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Read(error) | Self::Write(error) => error.fmt(f),
-            Self::Damaged(reason) => f.write_str(reason),
-            Self::Scratch(error) => write!(f, "scratch file: {error}"),
-            &Self::Budget { needed, given } => write!(
-                f,
-                "a memory budget of {} is too small: the index tables and one element need {}",
-                Size(given as u64),
-                Size(needed as u64)
-            ),
-            Self::Engine(error) => error.fmt(f),
-            Self::Cancelled => f.write_str("cancelled"),
-        }
     }
 }

@@ -158,6 +158,11 @@ impl Iterator for Windows {
     }
 }
 
+/// The window that covers a shape.
+pub(super) fn all_of(shape: &[usize]) -> Window {
+    shape.iter().map(|&len| 0..len).collect()
+}
+
 pub(super) fn lens(window: &Window) -> Vec<usize> {
     window.iter().map(Range::len).collect()
 }

@@ -37,6 +37,10 @@ pub(super) struct Tuning {
     pub longest_lists: usize,
     /// The most boxes that share the scratch file at a time.
     pub largest_group: usize,
+    /// The most boxes that are followed one by one to count the chunks that they decode.
+    pub followed_boxes: usize,
+    /// The memory that says where one unpacked chunk lies, in a hash table that has just doubled.
+    pub unpacked_entry: usize,
     /// The buffers get this much whatever the budget.
     pub least_memory: usize,
     /// How far tables and buffers may exceed the budget. It is part of the 64 MiB that is allowed
@@ -82,6 +86,8 @@ impl Tuning {
         largest_box: 256 * MIB,
         longest_lists: 12 * MIB,
         largest_group: 16_384,
+        followed_boxes: 4096,
+        unpacked_entry: 128,
         least_memory: 64 * KIB,
         overdraft: 16 * MIB,
         threads: 4,

@@ -1,6 +1,8 @@
 //! What a library user can ask that the command never does. The command's tests cover the formats.
 
 mod changes;
+#[cfg(feature = "zarr")]
+mod damage;
 mod maps;
 mod reading;
 mod saving;

@@ -36,6 +36,8 @@ pub(crate) enum Access {
     Partial,
     /// All of it, through a codec that takes this many bytes beside the decoded chunk.
     Whole { workspace: usize },
+    /// Any range of a decoded copy in scratch. A thread takes this many bytes to make such copies.
+    Unpacked { workspace: usize },
 }
 
 impl Chunking {
@@ -60,8 +62,13 @@ impl Chunking {
         self.shape.iter().zip(&self.sides).map(|(len, &side)| len.div_ceil(side))
     }
 
+    /// A chunk's place in the row-major order of all.
+    pub(super) fn number(&self, chunk: &[usize]) -> usize {
+        self.counts().zip(chunk).fold(0, |number, (count, own)| number * count + own)
+    }
+
     pub fn is_whole(&self) -> bool {
-        self.access != Access::Partial
+        matches!(self.access, Access::Whole { .. })
     }
 
     /// The bytes of a thread's buffer, if parts of a chunk go by `piece` bytes.
@@ -74,7 +81,14 @@ impl Chunking {
         match self.access {
             Access::Partial => self.buffer(piece),
             Access::Whole { workspace } => self.bytes().saturating_add(workspace),
+            Access::Unpacked { workspace } => self.buffer(piece).saturating_add(workspace),
         }
+    }
+
+    /// These chunks, decoded to scratch and read from there. `list` bytes say where they lie.
+    pub(super) fn unpacked(&self, list: usize) -> Self {
+        let workspace = self.memory(0).saturating_add(list);
+        Self { access: Access::Unpacked { workspace }, ..self.clone() }
     }
 }
 

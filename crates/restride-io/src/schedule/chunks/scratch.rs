@@ -35,9 +35,7 @@ impl<'a> ScratchChunks<'a> {
     }
 
     fn offset(&self, chunk: &[usize], at: usize) -> u64 {
-        let counted = self.chunking.counts().zip(chunk);
-        let number = counted.fold(0, |number, (count, own)| number * count + own);
-        number as u64 * self.chunking.bytes() as u64 + at as u64
+        self.chunking.number(chunk) as u64 * self.chunking.bytes() as u64 + at as u64
     }
 }
 

@@ -79,6 +79,16 @@ impl Selection {
         self.0.iter().zip(&source.sides).map(|(axis, side)| axis.first / side).collect()
     }
 
+    /// The chunk that holds the last element.
+    pub fn last_chunk(&self, source: &Chunking) -> Vec<usize> {
+        self.0.iter().zip(&source.sides).map(|(axis, side)| axis.last() / side).collect()
+    }
+
+    /// How many chunks it touches.
+    pub fn chunks(&self, source: &Chunking) -> usize {
+        self.0.iter().zip(&source.sides).map(|(axis, &side)| axis.chunks(side)).product()
+    }
+
     /// Where the first element lies in its decoded chunk, and the strides to the others there.
     pub fn in_chunk(&self, source: &Chunking) -> (usize, Vec<isize>) {
         let axes = || self.0.iter().zip(&source.strides);

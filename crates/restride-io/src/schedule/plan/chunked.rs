@@ -3,10 +3,10 @@
 use restride::{Chain, RegionOptions};
 
 use super::estimate::{Estimator, Needs};
-use super::{Part, Runs};
+use super::{Crew, Part, Runs};
 use crate::schedule::chunks::{Chunking, Progression, RunList, Selection, courses};
 use crate::schedule::failure::Result;
-use crate::schedule::grid::key;
+use crate::schedule::grid::{all_of, key};
 use crate::schedule::{InputKind, OutputKind};
 
 /// What one box reads.
@@ -69,6 +69,66 @@ impl Estimator<'_> {
         each.saturating_mul(self.crew.workers)
     }
 
+    /// What no choice of boxes makes smaller: one thread's memory for a chunk on each side.
+    pub fn codec_memory(&self) -> usize {
+        Self { crew: Crew { workers: 1, piece: 0 }, ..*self }.crew_memory()
+    }
+
+    /// The least that some route takes for chunks. Scratch lets the two sides take turns, but a
+    /// chunk that is encoded is first loaded, unless the source is in memory.
+    pub fn least_for_chunks(&self) -> usize {
+        let loaded =
+            |sink: &Chunking| if self.from == InputKind::Memory { 0 } else { sink.bytes() };
+        let source = self.from.chunking().filter(|source| source.is_whole());
+        let sink = self.to.chunking().filter(|sink| sink.is_whole());
+        let encoding = sink.map_or(0, |sink| sink.memory(0).saturating_add(loaded(sink)));
+        source.map_or(0, |source| source.memory(0)).max(encoding)
+    }
+
+    /// How many of the source's chunks a chain reads, or more.
+    pub fn touched(&self, chain: &Chain, source: &Chunking) -> Result<usize> {
+        if let Some(all) = Selection::of(chain, source) {
+            return Ok(all.chunks(source));
+        }
+        let options = RegionOptions::new().gap(self.tuning.gap_in(source));
+        let region = chain.region(&all_of(chain.shape()), options.memory(self.most_lists()))?;
+        let listed = self.collects(&region, source, &mut 0).chunks as usize;
+        Ok(source.counts().fold(1, usize::saturating_mul).min(listed))
+    }
+
+    /// Boxes are estimated each on its own, but a thread keeps the chunk that it decoded last. This
+    /// follows a part's boxes in their order, and takes off what those within one chunk save.
+    pub fn with_chunks_kept(&self, chain: &Chain, mut part: Part) -> Result<Part> {
+        let is_larger =
+            |source: &&Chunking| source.is_whole() && source.bytes() > part.buffers.input;
+        let Some(source) = self.from.chunking().filter(is_larger) else { return Ok(part) };
+        let (mut kept, mut boxes, mut touched, mut saved) = (None, 0.0, 0.0, 0.0);
+        for window in part.boxes.windows().take(self.tuning.followed_boxes) {
+            let Some(own) = Selection::of(&chain.clone().index(key(&window))?, source) else {
+                return Ok(part);
+            };
+            let chunks = own.chunks(source);
+            saved += f64::from(kept == Some(own.chunk(source)));
+            // The first thread takes a box's first chunk, and any thread the others.
+            kept = (chunks == 1 || self.crew.workers == 1).then(|| own.last_chunk(source));
+            (boxes, touched) = (boxes + 1.0, touched + chunks as f64);
+        }
+        let scale = part.boxes.count() as f64 / boxes;
+        part.traffic.decoded = ((touched - saved) * scale).round() as u64;
+        let bytes = part.traffic.decoded.saturating_mul(source.bytes() as u64);
+        part.traffic.source = Runs { count: part.traffic.decoded, bytes };
+        let each = self.coding(1.0, source, self.tuning.decode_byte) + source.bytes() as f64;
+        part.cost -= saved * scale * each;
+        Ok(part)
+    }
+
+    /// The cost of decoding so many chunks, each once, and writing them to scratch.
+    pub fn unpacking(&self, chunks: usize, source: &Chunking) -> f64 {
+        let written = Runs { count: 1, bytes: source.bytes() as u64 }.cost(self.tuning.write);
+        let read = source.bytes() as f64 + (self.tuning.read + self.tuning.per_chunk) as f64;
+        chunks as f64 * (read + self.coding(1.0, source, self.tuning.decode_byte) + written)
+    }
+
     /// Adds the source's side to a part.
     pub fn loads_chunks(&self, chain: &Chain, source: &Chunking, part: &mut Part) -> Result<()> {
         let (tuning, whole) = (&self.tuning, Selection::of(chain, source));
@@ -121,9 +181,8 @@ impl Estimator<'_> {
             return Ok(Reads { chunks, runs: 0.0, bytes: 0.0 });
         }
         let (dtype, counts) = (restride::DType::opaque(source.width()), piece.counts());
-        let all: Vec<_> = counts.iter().map(|&count| 0..count).collect();
         let typical = Chain::strided(dtype, &counts, piece.in_chunk(source).1, 0)?;
-        let region = typical.region(&all, RegionOptions::new().gap(self.tuning.gap))?;
+        let region = typical.region(&all_of(&counts), RegionOptions::new().gap(self.tuning.gap))?;
         let pieces = own.counts().iter().product::<usize>() as f64 / typical.size() as f64;
         let runs = (region.runs().len() as f64 * pieces).max(chunks);
         Ok(Reads { chunks, runs, bytes: region.bytes() as f64 * pieces })

@@ -11,7 +11,6 @@ use std::ops::AddAssign;
 use restride::{Chain, Order, RegionOptions};
 
 use self::estimate::Estimator;
-pub(super) use self::print::Size;
 use super::failure::{Failure, Result};
 use super::grid::{Grid, Windows};
 use super::tuning::Tuning;
@@ -20,6 +19,9 @@ use super::{InputKind, OutputKind};
 /// How one chain gets from its source to its destination within a memory budget.
 #[derive(Clone, Debug)]
 pub(crate) struct Schedule {
+    /// If set, so many of the source's chunks are decoded to scratch, each when it is first needed,
+    /// and all else reads them there.
+    pub(super) unpacked: Option<usize>,
     /// If set, the source goes to a scratch file first, and the parts read that.
     pub(super) stage: Option<Box<Stage>>,
     /// One for the whole chain, or one for each of [`Chain::parts`]. An empty output has none.
@@ -34,6 +36,7 @@ pub(crate) struct Schedule {
 /// The passes of a [`Schedule`], while they are being chosen.
 #[derive(Default)]
 struct Route {
+    unpacked: Option<usize>,
     stage: Option<Box<Stage>>,
     parts: Vec<Part>,
     replay: Option<Part>,
@@ -136,10 +139,14 @@ impl Schedule {
         let floor = (memory / 8).min(tuning.overdraft / 4).max(tuning.least_memory);
         let budget = memory.saturating_sub(tables).max(floor);
         let crew = Crew { workers: 1, piece: tuning.piece };
-        let estimator = Estimator { from, to, budget, tuning, crew, copies: 2 };
-        let Route { stage, parts, replay, .. } =
+        let mut estimator = Estimator { from, to, budget, tuning, crew, copies: 2 };
+        // So would chunks. Beyond the overdraft, the job is then refused with what it needs.
+        let chunks = estimator.least_for_chunks();
+        let beside = (chunks / 2).min(tuning.overdraft / 4).max(tuning.least_memory);
+        estimator.budget = budget.max(chunks.saturating_add(beside));
+        let Route { unpacked, stage, parts, replay, .. } =
             if bytes == 0 { Route::default() } else { estimator.route(chain)? };
-        let schedule = Self { stage, parts, replay, tables, tuning };
+        let schedule = Self { unpacked, stage, parts, replay, tables, tuning };
         match schedule.memory() {
             needed if bytes > 0 && needed > memory.saturating_add(tuning.overdraft) => {
                 Err(Failure::Budget { needed, given: memory })
@@ -154,7 +161,8 @@ impl Schedule {
     }
 
     pub(super) fn passes(&self) -> u64 {
-        let detours = u64::from(self.stage.is_some()) + u64::from(self.replay.is_some());
+        let detours = [self.unpacked.is_some(), self.stage.is_some(), self.replay.is_some()];
+        let detours: u64 = detours.into_iter().map(u64::from).sum();
         self.parts.iter().map(Part::passes).max().unwrap_or(0) + detours
     }
 
@@ -169,10 +177,12 @@ impl Schedule {
 }
 
 impl Route {
+    fn all(&self) -> impl Iterator<Item = &Part> {
+        self.stage.iter().map(|stage| &stage.part).chain(&self.parts).chain(&self.replay)
+    }
+
     fn buffers(&self) -> usize {
-        most_buffers(
-            self.stage.iter().map(|stage| &stage.part).chain(&self.parts).chain(&self.replay),
-        )
+        most_buffers(self.all())
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use super::{Part, Runs, Schedule};
 
 /// A number of bytes, in binary units.
-pub(in crate::schedule) struct Size(pub u64);
+struct Size(pub u64);
 
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -50,8 +50,13 @@ impl fmt::Display for Schedule {
         }
         writeln!(f)?;
         let written = if self.replay.is_some() { "to scratch" } else { "write" };
-        let read = if self.stage.is_some() { "from scratch" } else { "read" };
-        self.stage.iter().try_for_each(|stage| stage.part.print(f, ["read", "to scratch"]))?;
+        let mut first = "read";
+        if let Some(count) = self.unpacked {
+            writeln!(f, "decode {} to scratch", Count(count as u64, ["chunk", "chunks"]))?;
+            first = "from scratch";
+        }
+        let read = if self.stage.is_some() { "from scratch" } else { first };
+        self.stage.iter().try_for_each(|stage| stage.part.print(f, [first, "to scratch"]))?;
         self.parts.iter().try_for_each(|part| part.print(f, [read, written]))?;
         self.replay.iter().try_for_each(|part| part.print(f, ["from scratch", "write"]))
     }

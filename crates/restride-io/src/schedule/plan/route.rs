@@ -4,6 +4,7 @@
 //! |---|---|
 //! | the output goes to scratch first | a stream or encoded chunks would force boxes that read badly |
 //! | the source goes to scratch first | it has chunks, and no box of the output is compact in them |
+//! | the source's chunks are unpacked to scratch | they are so large for the budget that boxes would decode them again and again |
 
 use restride::{Chain, DType, Order, RegionOptions};
 
@@ -11,12 +12,38 @@ use super::estimate::Estimator;
 use super::{Part, Route, Stage};
 use crate::schedule::chunks::{Chunking, ScratchChunks, packed_strides, source_order};
 use crate::schedule::failure::Result;
-use crate::schedule::grid::{Window, key};
+use crate::schedule::grid::{Window, all_of, key};
 use crate::schedule::{InputKind, OutputKind};
+
+/// A route that decodes the average chunk more often is taken only if no other fits the budget.
+/// Costs are those of zstd, and a codec may be ten times as slow.
+const MOST_DECODES: u64 = 2;
 
 impl Estimator<'_> {
     /// The cheapest route for a chain that has bytes.
     pub fn route(&self, chain: &Chain) -> Result<Route> {
+        let mut best = self.route_as_stored(chain)?;
+        let source = self.from.chunking().filter(|source| source.is_whole());
+        let Some(source) = source.filter(|_| best.all().any(|part| part.boxes.count() > 1)) else {
+            return Ok(best);
+        };
+        let touched = self.touched(chain, source)?;
+        let decoded = best.all().map(|part| part.traffic.decoded).fold(0, u64::saturating_add);
+        if decoded <= touched as u64 {
+            return Ok(best);
+        }
+        let unpacked = &source.unpacked(touched.saturating_mul(self.tuning.unpacked_entry));
+        let mut other =
+            Estimator { from: InputKind::Chunks(unpacked), ..*self }.route_as_stored(chain)?;
+        other.cost += self.unpacking(touched, source);
+        other.unpacked = Some(touched);
+        if decoded > (touched as u64).saturating_mul(MOST_DECODES) {
+            best.cost = f64::INFINITY;
+        }
+        Ok(self.better(best, other))
+    }
+
+    fn route_as_stored(&self, chain: &Chain) -> Result<Route> {
         let best = self.route_from_here(chain)?;
         let InputKind::Chunks(source) = self.from else { return Ok(best) };
         let (rows, start) = rows_reached(chain, source);
@@ -27,8 +54,8 @@ impl Estimator<'_> {
             return Ok(best);
         }
         // With no gap left out, a region is one run, and its chain starts there.
-        let everything: Window = chain.shape().iter().map(|&len| 0..len).collect();
-        let region = chain.region(&everything, RegionOptions::new().gap(usize::MAX).memory(0))?;
+        let options = RegionOptions::new().gap(usize::MAX).memory(0);
+        let region = chain.region(&all_of(chain.shape()), options)?;
         let (1, Some(run)) = (region.runs().len(), region.runs().next()) else { return Ok(best) };
         let (offset, rest) = ((run.start - start) as u64, region.chain()?);
 
@@ -94,7 +121,7 @@ impl Estimator<'_> {
 impl Route {
     fn of(parts: Vec<Part>, replay: Option<Part>, detour: f64) -> Self {
         let cost = detour + parts.iter().chain(&replay).map(|part| part.cost).sum::<f64>();
-        Self { stage: None, parts, replay, cost }
+        Self { unpacked: None, stage: None, parts, replay, cost }
     }
 }
 
@@ -102,7 +129,7 @@ impl Route {
 /// byte at which it starts.
 fn rows_reached(chain: &Chain, source: &Chunking) -> (Window, usize) {
     let (reach, strides) = (chain.byte_range(), packed_strides(&source.shape, source.width()));
-    let (mut rows, mut start): (Window, _) = (source.shape.iter().map(|&len| 0..len).collect(), 0);
+    let (mut rows, mut start) = (all_of(&source.shape), 0);
     for (range, stride) in rows.iter_mut().zip(strides) {
         *range =
             (reach.start as usize - start) / stride..(reach.end as usize - start).div_ceil(stride);

@@ -76,7 +76,8 @@ impl Estimator<'_> {
         });
         let most = if coded.is_some() { threads } else { threads.min(tuning.threads) };
         let workers = (work / tuning.per_thread).clamp(1, most);
-        let piece = tuning.piece.min(self.budget / (8 * workers));
+        let piece =
+            tuning.piece.min(self.budget.saturating_sub(self.codec_memory()) / (8 * workers));
 
         // Stages overlap only where one of them waits for a file, and leaves the cores to the others.
         let waits = self.from == InputKind::File
@@ -101,7 +102,7 @@ impl Estimator<'_> {
         let marks = &self.marks(chain);
         let mut best = self.boxes(shape, marks, &|boxes| self.one_pass(chain, boxes))?;
         if self.from != InputKind::File {
-            return Ok(best);
+            return self.with_chunks_kept(chain, best);
         }
         if best.cost > bytes as f64 * self.tuning.scratch_byte as f64 {
             let second = self.boxes(shape, marks, &|boxes| self.second_pass(chain, boxes))?;

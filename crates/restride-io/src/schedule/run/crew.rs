@@ -4,10 +4,10 @@
 //! box to box, their buffers and codecs, belongs to the crew.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{panic, thread};
+use std::thread;
 
 use super::buffer::Buffer;
-use super::watch::{Pulse, Relay, Relayed, spawn};
+use super::watch::{Pulse, Relay, Relayed, join, spawn};
 use crate::schedule::failure::{Failure, Result};
 
 /// Does every task. The calling thread is the first worker, and takes the first task.
@@ -38,9 +38,6 @@ pub(super) fn share<W: Send, T: Send>(
             started.push(spawn(scope, "chunk", move || serve(worker, Some(task), &mut &*relay))?);
         }
         let own = serve(own, first, &mut Both(relay, &mut pulse));
-        let join = |thread: thread::ScopedJoinHandle<'_, _>| {
-            thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
-        };
         let outcomes: Vec<_> = started.into_iter().map(join).collect();
         Failure::first_cause([own].into_iter().chain(outcomes))
     })

@@ -9,6 +9,7 @@ mod read;
 mod scatter;
 mod sort;
 mod store;
+mod unpack;
 mod watch;
 
 use std::ops::ControlFlow;
@@ -24,6 +25,7 @@ use self::read::Reader;
 use self::scatter::ChunkStorer;
 use self::sort::SortingLoader;
 use self::store::{FileStorer, Place, StreamStorer, WriteBack};
+use self::unpack::Unpacked;
 use self::watch::{Pulse, Watch};
 use super::chunks::{ScratchChunks, source_order};
 use super::failure::{Failure, Result};
@@ -70,6 +72,15 @@ impl Schedule {
         let sorted = create_if(self.parts.iter().any(|part| part.groups.is_some()))?;
         let replayed = create_if(self.replay.is_some())?;
         let staged = create_if(self.stage.is_some())?;
+        let decoded = create_if(self.unpacked.is_some())?;
+        let unpacked;
+        let input = match (input, decoded.as_deref()) {
+            (Input::Chunks { store, chain }, Some(file)) => {
+                unpacked = Unpacked::new(store, file);
+                Input::Chunks { store: &unpacked, chain }
+            }
+            (input, _) => input,
+        };
         let mut watch = Watch::new(progress);
         let mut job = Job { schedule: self, sorted: sorted.as_deref(), watch: &mut watch };
 

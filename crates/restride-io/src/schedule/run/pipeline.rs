@@ -4,7 +4,7 @@
 //! that thread never waits long without a pulse.
 
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread::{self, ScopedJoinHandle};
+use std::thread;
 
 use restride::{Chain, DynView, DynViewMut, Order};
 
@@ -12,7 +12,7 @@ use super::buffer::Buffer;
 use super::load::{Loaded, Loader, Source};
 use super::scatter::ChunkStorer;
 use super::store::Storer;
-use super::watch::{Pulse, Relay, Relayed, receive, spawn};
+use super::watch::{Pulse, Relay, Relayed, join, receive, spawn};
 use crate::schedule::failure::{Failure, Result};
 use crate::schedule::grid::{Window, key, volume};
 use crate::schedule::plan::Part;
@@ -40,9 +40,11 @@ pub(super) fn run<'i>(
     };
     let room = storer.as_ref().map_or(0, |storer| storer.room());
     let pair =
-        |_| Ok([Buffer::new(0, part.buffers.input)?, Buffer::new(room, part.buffers.output)?]);
+        |_| Ok([Buffer::reused(part.buffers.input)?, Buffer::new(room, part.buffers.output)?]);
     // These come before any thread, whose heap could take the address space that they need.
     let mut buffers = (0..part.buffers.copies).map(pair).collect::<Result<Vec<_>>>()?;
+    // A Dask worker or a data loader reads many windows of one size.
+    let recurs = matches!(direct, Some(Target::View(_)));
     let mut kernels = Kernels { direct };
     let bytes = |window: &Window| (volume(window) * part.width) as u64;
 
@@ -52,6 +54,9 @@ pub(super) fn run<'i>(
             let window = kernels.run(loaded, input, output, watch)?;
             storer.iter_mut().try_for_each(|storer| storer.store(&window, output, watch))?;
             watch.pulse(bytes(&window))?;
+        }
+        if recurs && let Some([input, _]) = buffers.pop() {
+            input.keep();
         }
         return storer.map_or(Ok(()), |storer| storer.finish(watch));
     }
@@ -103,10 +108,6 @@ fn stopping_on_failure(
     stage: impl FnOnce(&mut dyn Pulse) -> Result<()>,
 ) -> Result<()> {
     stage(&mut relay).inspect_err(|_| relay.stop())
-}
-
-fn join(stage: ScopedJoinHandle<'_, Result<()>>) -> Result<()> {
-    stage.join().unwrap_or_else(|payload| std::panic::resume_unwind(payload))
 }
 
 /// The middle stage.

@@ -20,6 +20,7 @@ use restride::{Chain, Region};
 use super::load::{Loaded, Loader, Source, next_region};
 use super::read::{Reader, Requests};
 use super::watch::Pulse;
+use crate::positioned::Cursor;
 use crate::schedule::failure::{Failure, Result};
 use crate::schedule::grid::{Grid, Window, Windows, lens, volume};
 use crate::schedule::plan::Part;
@@ -156,10 +157,9 @@ impl Section {
         }
         // A little more than this buffer's share of the list, so that one request mostly does.
         let share = (listed / fills + listed / fills / 4).clamp(1 << 10, STAGED as u64);
-        let list = Position { file, offset: self.list.start }.take(listed);
+        let list = Cursor::new(file, self.list.start).take(listed);
         let mut list = BufReader::with_capacity(share as usize, list).take(listed);
-        let mut section =
-            BufWriter::with_capacity(STAGED, Position { file, offset: self.bytes.end });
+        let mut section = BufWriter::with_capacity(STAGED, Cursor::new(file, self.bytes.end));
         while self.run.start < end {
             if !self.run.is_empty() {
                 let stop = self.run.end.min(end);
@@ -174,14 +174,14 @@ impl Section {
         }
         section.flush()?;
         (self.list.start, self.bytes.end) =
-            (self.list.end - list.limit(), section.get_ref().offset);
+            (self.list.end - list.limit(), section.get_ref().position());
         Ok(())
     }
 }
 
 /// Writes the gap before each run and its length. Returns where the list ends.
 fn write_list(region: &Region, file: &dyn Storage, offset: u64) -> io::Result<u64> {
-    let mut list = BufWriter::with_capacity(STAGED, Position { file, offset });
+    let mut list = BufWriter::with_capacity(STAGED, Cursor::new(file, offset));
     let mut end = 0;
     for run in region.runs() {
         write_number(&mut list, run.start - end)?;
@@ -189,7 +189,7 @@ fn write_list(region: &Region, file: &dyn Storage, offset: u64) -> io::Result<u6
         end = run.end;
     }
     list.flush()?;
-    Ok(list.get_ref().offset)
+    Ok(list.get_ref().position())
 }
 
 /// Seven bits to a byte, the lowest first. The top bit says that more follow.
@@ -209,26 +209,4 @@ fn read_number(from: &mut impl Read) -> io::Result<usize> {
         shift += 7;
     }
     Ok(number)
-}
-
-/// A cursor of its own in a file.
-struct Position<'a> {
-    file: &'a dyn Storage,
-    offset: u64,
-}
-
-impl Read for Position<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file.read_at(buffer, self.offset).inspect(|&count| self.offset += count as u64)
-    }
-}
-
-impl Write for Position<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write_at(bytes, self.offset).inspect(|&count| self.offset += count as u64)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

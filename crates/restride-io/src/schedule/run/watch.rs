@@ -40,6 +40,11 @@ pub(super) fn spawn<'scope, T: Send + 'scope>(
     builder.spawn_scoped(scope, work).map_err(no_stack)
 }
 
+/// Waits for a thread, and goes on with its panic if it had one.
+pub(super) fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|payload| std::panic::resume_unwind(payload))
+}
+
 /// The caller's callback, on the caller's thread.
 pub(super) struct Watch<'a> {
     progress: &'a mut dyn FnMut(u64) -> ControlFlow<()>,

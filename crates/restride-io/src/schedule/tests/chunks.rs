@@ -5,10 +5,10 @@ use std::ops::ControlFlow;
 use std::sync::Mutex;
 
 use fastrand::Rng;
-use restride::{Chain, DType, DynView, DynViewMut, Index, Order, Result, ix};
+use restride::{Chain, DType, DynView, DynViewMut, Result};
 
 use super::chains::{cases, pick, step};
-use super::{Devices, HEADER, KIB, MIB, array, expected, miniature, shuffled};
+use super::{Devices, HEADER, array, expected, miniature};
 use crate::schedule::grid::{Grid, Window, key, lens};
 use crate::schedule::tuning::Tuning;
 use crate::schedule::{
@@ -16,10 +16,10 @@ use crate::schedule::{
     Output, OutputKind, Schedule, packed_strides,
 };
 
-const WHOLE: Access = Access::Whole { workspace: 0 };
+pub(super) const WHOLE: Access = Access::Whole { workspace: 0 };
 
-struct Store {
-    chunking: Chunking,
+pub(super) struct Store {
+    pub chunking: Chunking,
     chunks: Mutex<HashMap<Vec<usize>, Chunk>>,
 }
 
@@ -46,7 +46,7 @@ impl Store {
     }
 
     /// A store of these elements, without the chunks that hold only the fill value.
-    fn holding(chunking: Chunking, elements: &[u8]) -> Self {
+    pub fn holding(chunking: Chunking, elements: &[u8]) -> Self {
         let (store, dtype) = (Self::empty(chunking.clone()), DType::opaque(chunking.width()));
         let all = DynView::new(elements, array(dtype, &chunking.shape)).unwrap();
         let strides: Vec<isize> = chunking.strides.iter().map(|&stride| stride as isize).collect();
@@ -79,10 +79,14 @@ impl Store {
     }
 
     /// How many chunks were read, and the most often that one was.
-    fn reads(&self) -> (usize, usize) {
+    pub fn reads(&self) -> (usize, usize) {
         let chunks = self.chunks.lock().unwrap();
         let counts = || chunks.values().map(|chunk| chunk.reads).filter(|&reads| reads > 0);
         (counts().count(), counts().max().unwrap_or(0))
+    }
+
+    pub fn all_reads(&self) -> usize {
+        self.chunks.lock().unwrap().values().map(|chunk| chunk.reads).sum()
     }
 
     fn allows(&self, at: usize, len: usize) -> bool {
@@ -142,7 +146,7 @@ fn any_chunking(shape: &[usize], width: usize, rng: &mut Rng) -> Chunking {
 }
 
 /// Runs a schedule, and checks its output and its progress. `sink` is for an output in chunks.
-fn check(
+pub(super) fn check(
     schedule: &Schedule,
     input: Option<&Store>,
     view: &DynView<'_>,
@@ -184,7 +188,7 @@ fn check(
 
 #[test]
 fn any_chain_runs_between_any_chunks_in_a_tiny_budget() -> Result<()> {
-    let [mut boxed, mut staged, mut replayed, mut sorted, mut shared] = [0; 5];
+    let [mut boxed, mut staged, mut replayed, mut sorted, mut shared, mut unpacked] = [0; 6];
     for mut rng in cases(2500) {
         let shape: Vec<usize> = (0..rng.usize(..4)).map(|_| rng.usize(1..14)).collect();
         let dtype = pick(&[DType::U8, DType::I16, DType::F64, DType::opaque(3)], &mut rng);
@@ -251,107 +255,11 @@ fn any_chain_runs_between_any_chunks_in_a_tiny_budget() -> Result<()> {
         boxed += usize::from(schedule.all().any(|part| part.boxes.count() > 1));
         shared += usize::from(schedule.all().any(|part| part.crew.workers > 1));
         sorted += usize::from(schedule.all().any(|part| part.groups.is_some()));
+        unpacked += usize::from(schedule.unpacked.is_some());
         staged += usize::from(schedule.stage.is_some());
         replayed += usize::from(schedule.replay.is_some() && to == chunks);
     }
-    let reached = [boxed, staged, replayed, sorted, shared];
+    let reached = [boxed, staged, replayed, sorted, shared, unpacked];
     assert!(reached.iter().all(|&count| count >= 5), "{reached:?}");
     Ok(())
-}
-
-/// Runs steps on a 4 MiB square in encoded chunks, within 1 MiB. Returns the passes, how many
-/// chunks were decoded, and the most often that one was.
-fn decodes(
-    from: [usize; 2],
-    steps: impl Fn(Chain) -> Result<Chain>,
-    to: Option<&[usize]>,
-) -> (u64, usize, usize) {
-    let chain = steps(array(DType::U32, &[1024, 1024])).unwrap();
-    let mut elements = vec![0; 4 * MIB];
-    Rng::with_seed(1).fill(&mut elements);
-    let source = Store::holding(Chunking::new(&[1024, 1024], &from, vec![0; 4], WHOLE), &elements);
-    let sink =
-        to.map(|sides| Chunking::new(chain.shape(), sides, vec![0; chain.dtype().size()], WHOLE));
-    let (from, to) = (
-        InputKind::Chunks(&source.chunking),
-        sink.as_ref().map_or(OutputKind::File, OutputKind::Chunks),
-    );
-    // Requests are as much cheaper as the array is smaller than one that needs a budget.
-    let tuning = Tuning { read: 128, write: 192, per_chunk: 512, gap: 64, ..Tuning::DEFAULT };
-    let schedule =
-        restride::with_threads(2, || Schedule::tuned(&chain, from, to, MIB, tuning)).unwrap();
-    assert!(schedule.memory() <= MIB);
-    check(
-        &schedule,
-        Some(&source),
-        &DynView::new(&elements, chain).unwrap(),
-        &Devices::new(&[]),
-        to,
-    );
-    let (touched, most) = source.reads();
-    (schedule.passes(), touched, most)
-}
-
-#[test]
-fn no_chunk_is_decoded_twice() {
-    let (rows, tiles) = ([16, 1024], [100, 100]);
-    let transposed = |chain: Chain| chain.transpose().cast(DType::F32);
-    assert_eq!(decodes(rows, Ok, Some(&[1024, 16])), (2, 64, 1));
-    assert_eq!(decodes(rows, transposed, Some(&rows)), (2, 64, 1));
-    assert_eq!(decodes(rows, transposed, Some(&[1024, 16])), (1, 64, 1));
-    assert_eq!(decodes(tiles, transposed, Some(&[50, 200])), (1, 121, 1));
-    assert_eq!(decodes(tiles, Ok, None).2, 1);
-    let gathered = |chain: Chain| chain.take(Index::from(shuffled(1024)), 0);
-    assert_eq!(decodes(rows, gathered, Some(&rows)).2, 1);
-    let patches =
-        |chain: Chain| chain.rearrange("(h p) (w q) -> (w h) (p q)", &[("p", 8), ("q", 8)]);
-    assert_eq!(decodes(rows, patches, Some(&[256, 64])).2, 1);
-}
-
-#[test]
-fn a_selection_decodes_only_its_chunks() {
-    let tiles = [100, 100];
-    assert_eq!(decodes(tiles, |chain| chain.index(ix![150..250, 990..]), None), (1, 4, 1));
-    assert_eq!(decodes(tiles, |chain| chain.index(ix![[1000, 3, 5], [0, 512]]), None), (1, 4, 1));
-    assert_eq!(decodes(tiles, |chain| chain.diagonal(0, 0, 1), None), (1, 11, 1));
-}
-
-fn planned(
-    shape: &[usize],
-    (from, to): (&[usize], &[usize]),
-    access: Access,
-    memory: usize,
-) -> Result<Schedule, Failure> {
-    let [from, to] = [from, to].map(|sides| Chunking::new(shape, sides, vec![0; 4], access));
-    let chain = Chain::new(DType::F32, shape, Order::C)?;
-    restride::with_threads(2, || {
-        Schedule::new(&chain, InputKind::Chunks(&from), OutputKind::Chunks(&to), memory)
-    })
-}
-
-#[test]
-fn plain_chunks_cross_in_one_pass_of_long_runs() {
-    for (len, side) in [(32768, 256), (23170, 100), (100_000, 1000)] {
-        let schedule =
-            planned(&[len, len], (&[side, len], &[len, side]), Access::Partial, 256 * MIB).unwrap();
-        let traffic = schedule.parts[0].traffic;
-        assert_eq!(
-            (schedule.passes(), traffic.source.bytes),
-            (1, (len * len * 4) as u64),
-            "{schedule}"
-        );
-        for runs in [traffic.source, traffic.output] {
-            assert!(runs.bytes / runs.count >= 64 * KIB as u64, "{schedule}");
-        }
-    }
-}
-
-#[test]
-fn large_chunks_get_fewer_threads_and_then_an_error() {
-    let (shape, crossing): (_, (&[usize], &[usize])) =
-        ([16384, 16384], (&[1024, 16384], &[16384, 1024]));
-    let workers =
-        |mib| planned(&shape, crossing, WHOLE, mib * MIB).map(|plan| plan.parts[0].crew.workers);
-    assert_eq!((workers(300).unwrap(), workers(140).unwrap()), (2, 1));
-    assert!(matches!(workers(100), Err(Failure::Budget { needed, .. }) if needed / MIB / 8 == 16));
 }

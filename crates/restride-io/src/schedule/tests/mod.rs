@@ -2,6 +2,7 @@
 
 mod chains;
 mod chunks;
+mod decodes;
 mod device;
 mod faults;
 mod plans;
@@ -52,7 +53,7 @@ fn expected(view: &DynView<'_>) -> Vec<u8> {
 /// The devices of a run.
 struct Devices {
     input: Device,
-    scratch: [Device; 3],
+    scratch: [Device; 4],
     output: Device,
 }
 
@@ -139,6 +140,8 @@ fn miniature(rng: &mut fastrand::Rng) -> Tuning {
         gap: [0, 5, 64][rng.usize(..3)],
         small_job: 16,
         largest_group: rng.usize(2..200),
+        followed_boxes: 8,
+        unpacked_entry: 1,
         least_memory: 1,
         overdraft: 0,
         longest_request: rng.usize(20..4000),

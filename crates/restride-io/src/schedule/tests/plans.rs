@@ -87,8 +87,8 @@ fn tables_count_against_the_budget() -> Result<()> {
     let schedule = within(40 * MIB).unwrap();
     assert!(schedule.tables == 32 * MIB && schedule.memory() <= 40 * MIB);
     let refusal = within(8 * MIB).unwrap_err();
-    assert!(refusal.to_string().starts_with("a memory budget of 8.0 MiB is too small"));
-    let Failure::Budget { needed, .. } = refusal else { panic!("{refusal}") };
+    let Failure::Budget { needed, given } = refusal else { panic!("{refusal:?}") };
+    assert_eq!(given, 8 * MIB);
     assert!(within(needed).is_ok());
     Ok(())
 }

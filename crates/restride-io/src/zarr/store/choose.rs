@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::decode::Compressor;
+use super::decompress::Compressor;
 use super::format::flattened;
 use super::json::named;
 use crate::zarr::codec::{IN_BLOSC, SHUFFLES};

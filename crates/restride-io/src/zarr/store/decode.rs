@@ -1,18 +1,18 @@
 //! From a chunk's bytes in its file to its elements.
 
 use std::borrow::Cow;
-use std::io::{self, BufRead, BufReader, Read};
-use std::num::NonZero;
+use std::io::{self, BufReader, Read};
 
-use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
+use restride::{Chain, DType, DynView, DynViewMut, Index, Order};
 use serde_json::Value;
-use zarrs::array::{ArrayToBytesCodecTraits, BytesRepresentation, CodecChain, DataType, FillValue};
-use zstd::zstd_safe::{self, DCtx, DParameter, InBuffer, OutBuffer};
+use zarrs::array::BytesRepresentation;
+use zstd::zstd_safe::DCtx;
 
-use super::format::{SHARDING, flattened, unknown, unusable};
+use super::decompress::Compressor;
+use super::format::{SHARDING, bad, list, unknown, unusable};
 use super::json::named;
 use super::library::{self, BytesCodec};
-use super::{blosc, element};
+use super::shard::Sharding;
 use crate::ErrorKind;
 use crate::schedule::Access;
 
@@ -20,31 +20,34 @@ use crate::schedule::Access;
 pub(super) const STREAMED: usize = 256 << 10;
 
 #[derive(Debug)]
-pub(super) enum Decoding {
-    /// Packed elements, then perhaps a compressor, and then other codecs on bytes.
-    Bytes(Option<Compressor>, Vec<BytesCodec>),
-    /// Shards in shards, or shards that are compressed as a whole.
-    Chain { chain: Box<CodecChain>, sides: Vec<NonZero<u64>>, data_type: DataType, fill: FillValue },
+pub(super) struct Decoding {
+    content: Content,
+    /// The codecs on bytes that follow, in the order of encoding.
+    layers: Vec<Layer>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Compressor {
-    Zstd,
-    Gzip,
-    Zlib,
-    Blosc,
+#[derive(Debug)]
+enum Content {
+    /// Packed elements, and the compressor that comes right after them.
+    Packed(Option<Compressor>),
+    Shard(Box<Shard>),
 }
 
-impl Compressor {
-    pub fn of(codec: &Value) -> Option<Self> {
-        match named(codec).0.trim_start_matches("numcodecs.") {
-            "zstd" => Some(Self::Zstd),
-            "gzip" => Some(Self::Gzip),
-            "zlib" => Some(Self::Zlib),
-            "blosc" => Some(Self::Blosc),
-            _ => None,
-        }
-    }
+#[derive(Debug)]
+enum Layer {
+    /// With the most bytes that it can have been given.
+    Compressor(Compressor, usize),
+    /// A checksum or a shuffle, whose output is no longer than its input.
+    Other(BytesCodec),
+}
+
+/// A shard that is decoded as a whole, since it is compressed so or holds shards itself.
+#[derive(Debug)]
+struct Shard {
+    sharding: Sharding,
+    sides: Vec<usize>,
+    fill: Vec<u8>,
+    inner: Decoding,
 }
 
 /// What a thread keeps from chunk to chunk.
@@ -55,53 +58,48 @@ pub(super) struct Decoder {
 }
 
 impl Decoding {
-    pub fn new(
-        codecs: &[Value],
-        sides: &[usize],
-        data_type: &Value,
-        fill: &[u8],
-    ) -> Result<Self, ErrorKind> {
-        if let [first, rest @ ..] = codecs
-            && let ("bytes" | "endian", _) = named(first)
-        {
-            let compressor = rest.first().and_then(Compressor::of);
-            let rest = &rest[usize::from(compressor.is_some())..];
-            let others: Option<_> = rest.iter().map(library::bytes_codec).collect();
-            return Ok(Self::Bytes(compressor, others.ok_or_else(|| unusable(rest))?));
-        }
-        // Codecs that compute elements need not round as the writer's library does.
-        let moves_bytes = |codec: &&Value| {
-            [SHARDING, "bytes", "crc32c"].contains(&named(codec).0)
-                || Compressor::of(codec).is_some()
+    /// For chunks of these sides, whose bytes can be counted. `fill` is one element.
+    pub fn new(codecs: &[Value], sides: &[usize], fill: &[u8]) -> Result<Self, ErrorKind> {
+        let (first, mut rest) = codecs.split_first().ok_or_else(|| unusable(codecs))?;
+        let mut most = sides.iter().product::<usize>() * fill.len();
+        let content = match named(first) {
+            ("bytes" | "endian", _) => {
+                let compressor = rest.first().and_then(Compressor::of);
+                if compressor.is_some() {
+                    (rest, most) = (&rest[1..], most_compressed(most));
+                }
+                Content::Packed(compressor)
+            }
+            (SHARDING, given) => {
+                let sharding = Sharding::read(given, sides, &Vec::from_iter(0..sides.len()))?;
+                let inner = Self::new(list(&given["codecs"]), &sharding.chunk_sides(sides), fill)?;
+                most = most_encoded(most);
+                Content::Shard(
+                    Shard { sharding, sides: sides.into(), fill: fill.into(), inner }.into(),
+                )
+            }
+            ("", _) => return Err(bad("codec", first)),
+            // Codecs that compute elements need not round as the writer's library does.
+            (other, _) => return Err(unknown("codec", other)),
         };
-        if let Some(other) = flattened(&codecs.into()).into_iter().find(|codec| !moves_bytes(codec))
-        {
-            return Err(unknown("codec", named(other).0));
-        }
-        library::on_one_thread(|| {
-            let chain = || {
-                let all: Vec<_> = codecs.iter().map(library::metadata).collect::<Option<_>>()?;
-                Some(Self::Chain {
-                    chain: CodecChain::from_metadata(&all).ok()?.into(),
-                    sides: sides
-                        .iter()
-                        .map(|&side| NonZero::new(side as u64))
-                        .collect::<Option<_>>()?,
-                    data_type: element::library_type(data_type)?,
-                    fill: FillValue::new(fill.to_vec()),
-                })
-            };
-            chain().ok_or_else(|| unusable(codecs))
-        })?
+        let layer = |codec| {
+            let given = most;
+            most = most_compressed(most);
+            let compressor = Compressor::of(codec).map(|known| Layer::Compressor(known, given));
+            compressor.or_else(|| library::bytes_codec(codec).map(Layer::Other))
+        };
+        let layers: Option<_> = rest.iter().map(layer).collect();
+        Ok(Self { content, layers: layers.ok_or_else(|| unusable(rest))? })
     }
 
     /// For chunks of so many bytes.
     pub fn access(&self, bytes: usize) -> Access {
-        let copies = match self {
-            Self::Bytes(None, others) if others.is_empty() => return Access::Partial,
-            Self::Bytes(_, others) if !others.is_empty() => 1 + others.len().min(2),
-            Self::Bytes(compressor, _) => usize::from(*compressor == Some(Compressor::Blosc)),
-            Self::Chain { .. } => 4,
+        let copies = match (&self.content, self.layers.len()) {
+            (Content::Packed(None), 0) => return Access::Partial,
+            (Content::Packed(compressor), 0) => usize::from(*compressor == Some(Compressor::Blosc)),
+            (Content::Packed(_), layers) => 1 + layers.min(2),
+            (Content::Shard(_), 0) => 4,
+            (Content::Shard(_), _) => 7,
         };
         // A decompressor's own state takes less than the bytes that are streamed to it.
         Access::Whole {
@@ -119,96 +117,117 @@ impl Decoding {
         decoded: &mut [u8],
     ) -> io::Result<()> {
         let Decoder { encoded, zstd } = decoder;
-        if let Self::Bytes(Some(compressor), others) = self
-            && others.is_empty()
+        if let (Content::Packed(Some(compressor)), []) = (&self.content, &self.layers[..])
             && *compressor != Compressor::Blosc
         {
             let file = BufReader::with_capacity(STREAMED.min(len as usize).max(1), file);
-            return compressor.decode(file, zstd, decoded);
+            return check_len(compressor.decode(file, zstd, decoded)?, decoded);
         }
-        // No codec adds this much, even to noise in many small shards.
-        if len / 4 > decoded.len() as u64 + STREAMED as u64 {
+        if len > most_encoded(decoded.len()) as u64 {
             return Err(invalid(format!("it has {len} bytes, far more than its elements")));
         }
         encoded.reserve_exact((len as usize).saturating_sub(encoded.len()));
         encoded.resize(len as usize, 0);
         file.read_exact(encoded)?;
-        let mut bytes = Cow::Borrowed(&encoded[..]);
-        match self {
-            Self::Bytes(compressor, others) => {
-                for codec in others.iter().rev() {
-                    let size = BytesRepresentation::UnboundedSize;
-                    bytes = codec.decode(bytes, &size, library::options()?).map_err(invalid)?;
-                }
-                if let Some(compressor) = compressor {
-                    return compressor.decode(&bytes[..], zstd, decoded);
-                }
-            }
-            Self::Chain { chain, sides, data_type, fill } => {
-                let options = library::options()?;
-                let elements = library::on_one_thread(|| {
-                    chain.decode(bytes, sides, data_type, fill, options)
-                })?;
-                bytes = elements.map_err(invalid)?.into_fixed().map_err(invalid)?;
-            }
-        }
-        if bytes.len() != decoded.len() {
-            return Err(wrong_size(decoded));
-        }
-        decoded.copy_from_slice(&bytes);
-        Ok(())
+        self.decode_bytes(encoded, zstd, decoded)
     }
-}
 
-impl Compressor {
-    fn decode(
-        self,
-        mut encoded: impl BufRead,
+    fn decode_bytes(
+        &self,
+        encoded: &[u8],
         zstd: &mut Option<DCtx<'static>>,
         decoded: &mut [u8],
     ) -> io::Result<()> {
-        match self {
-            Self::Zstd => {
-                let context =
-                    zstd.take().or_else(DCtx::try_create).ok_or(io::ErrorKind::OutOfMemory)?;
-                unzstd(zstd.insert(context), encoded, decoded)
+        let mut bytes = Cow::Borrowed(encoded);
+        for layer in self.layers.iter().rev() {
+            bytes = match layer {
+                // A shuffle would divide their length by whatever width the metadata states.
+                _ if bytes.is_empty() => return Err(invalid("it is cut short")),
+                Layer::Compressor(compressor, most) => {
+                    let mut inner = vec![0; *most];
+                    let len = compressor.decode(&bytes[..], zstd, &mut inner)?;
+                    inner.truncate(len);
+                    inner.into()
+                }
+                Layer::Other(codec) => {
+                    let size = BytesRepresentation::UnboundedSize;
+                    codec.decode(bytes, &size, library::options()?).map_err(invalid)?
+                }
+            };
+        }
+        match &self.content {
+            Content::Packed(Some(compressor)) => {
+                check_len(compressor.decode(&bytes[..], zstd, decoded)?, decoded)
             }
-            Self::Gzip => inflate(MultiGzDecoder::new(encoded), decoded),
-            Self::Zlib => inflate(ZlibDecoder::new(encoded), decoded),
-            Self::Blosc if blosc::decompress(encoded.fill_buf()?, decoded) => Ok(()),
-            Self::Blosc => Err(invalid(format!("it is not Blosc data of {} bytes", decoded.len()))),
+            Content::Packed(None) => {
+                check_len(bytes.len(), decoded).map(|()| decoded.copy_from_slice(&bytes))
+            }
+            Content::Shard(shard) => shard.decode(&bytes, zstd, decoded),
         }
     }
 }
 
-fn unzstd(context: &mut DCtx<'_>, mut encoded: impl BufRead, decoded: &mut [u8]) -> io::Result<()> {
-    let failed = |code| invalid(format!("zstd: {}", zstd_safe::get_error_name(code)));
-    context.reset(zstd_safe::ResetDirective::SessionOnly).map_err(failed)?;
-    // The output is then the window too, which saves its memory and a copy.
-    context.set_parameter(DParameter::StableOutBuffer(true)).map_err(failed)?;
-    context.set_parameter(DParameter::WindowLogMax(usize::BITS.min(32) - 1)).map_err(failed)?;
-    let (mut output, mut in_frame) = (OutBuffer::around(&mut *decoded), true);
-    while let bytes @ [_, ..] = encoded.fill_buf()? {
-        let mut input = InBuffer::around(bytes);
-        in_frame = context.decompress_stream(&mut output, &mut input).map_err(failed)? != 0;
-        let used = input.pos();
-        encoded.consume(used);
+impl Shard {
+    fn decode(
+        &self,
+        bytes: &[u8],
+        zstd: &mut Option<DCtx<'static>>,
+        decoded: &mut [u8],
+    ) -> io::Result<()> {
+        let (sharding, len) = (&self.sharding, bytes.len() as u64);
+        let index = sharding.read_index(io::Cursor::new(bytes), len)?;
+        let sides = sharding.chunk_sides(&self.sides);
+        let mut chunk = vec![0; sides.iter().product::<usize>() * self.fill.len()];
+        for entry in 0..sharding.counts.iter().product() {
+            match sharding.find(&index, entry, len)? {
+                Some(own) => {
+                    let own = &bytes[own.start as usize..own.end as usize];
+                    self.inner.decode_bytes(own, zstd, &mut chunk)?;
+                }
+                None => {
+                    chunk.chunks_mut(self.fill.len()).for_each(|it| it.copy_from_slice(&self.fill))
+                }
+            }
+            self.place(entry, &sides, &chunk, decoded).map_err(invalid)?;
+        }
+        Ok(())
     }
-    match output.pos() {
-        _ if in_frame => Err(invalid("it is cut short")),
-        len if len != decoded.len() => Err(wrong_size(decoded)),
-        _ => Ok(()),
+
+    /// Copies the chunk of this entry, which has these sides, to its place in the decoded shard.
+    fn place(
+        &self,
+        mut entry: usize,
+        sides: &[usize],
+        chunk: &[u8],
+        decoded: &mut [u8],
+    ) -> restride::Result<()> {
+        let mut key = Vec::new();
+        for (side, count) in sides.iter().zip(&self.sharding.counts).rev() {
+            let start = entry % count * side;
+            key.insert(0, Index::from(start..start + side));
+            entry /= count;
+        }
+        let packed = |sides: &[usize]| Chain::new(DType::opaque(self.fill.len()), sides, Order::C);
+        let mut place = DynViewMut::new(decoded, packed(&self.sides)?.index(key)?)?;
+        DynView::new(chunk, packed(sides)?)?.copy_into(&mut place)
     }
 }
 
-fn inflate(mut decoder: impl Read, decoded: &mut [u8]) -> io::Result<()> {
-    decoder.read_exact(decoded)?;
-    // Meeting the end checks the checksum.
-    if decoder.read(&mut [0])? == 0 { Ok(()) } else { Err(wrong_size(decoded)) }
+/// No one codec adds this much, even to noise.
+fn most_compressed(bytes: usize) -> usize {
+    bytes.saturating_add(bytes / 8 + (1 << 10))
 }
 
-fn wrong_size(decoded: &[u8]) -> io::Error {
-    invalid(format!("it does not decode to {} bytes", decoded.len()))
+/// Nor do all of them together, even in many small shards.
+fn most_encoded(bytes: usize) -> usize {
+    bytes.saturating_add(STREAMED).saturating_mul(4)
+}
+
+fn check_len(len: usize, decoded: &[u8]) -> io::Result<()> {
+    if len == decoded.len() {
+        return Ok(());
+    }
+    Err(invalid(format!("it does not decode to {} bytes", decoded.len())))
 }
 
 pub(super) fn invalid(reason: impl ToString) -> io::Error {

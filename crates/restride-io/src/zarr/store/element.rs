@@ -89,7 +89,7 @@ pub(super) fn is_big_endian(descr: &Descr) -> bool {
     }
 }
 
-pub(super) fn library_type(data_type: &Value) -> Option<DataType> {
+fn library_type(data_type: &Value) -> Option<DataType> {
     DataType::from_metadata(&library::metadata(data_type)?).ok()
 }
 

@@ -103,10 +103,9 @@ impl ChunkFormat {
         }
         // The chunk's sides in the order that its elements are stored in.
         let stored: Vec<usize> = order.iter().map(|&axis| sides[axis]).collect();
-        let big_endian = match codecs.first().map(named) {
-            Some(("bytes" | "endian", given)) => given["endian"] == "big",
-            _ => cfg!(target_endian = "big"),
-        };
+        let is_big =
+            |codec| matches!(named(codec), ("bytes" | "endian", given) if given["endian"] == "big");
+        let big_endian = flattened(&document["codecs"]).into_iter().any(is_big);
         let descr = element::descr(data_type, big_endian).ok_or_else(no_type)?;
         let dtype = descr.addressable()?;
         Chain::new(dtype, &sides, Order::C)?;
@@ -117,7 +116,7 @@ impl ChunkFormat {
         )?;
         let fill = &document["fill_value"];
         let fill = element::fill_bytes(fill, &descr).ok_or_else(|| bad("fill value", fill))?;
-        let decoding = Decoding::new(codecs, &stored, data_type, &fill)?;
+        let decoding = Decoding::new(codecs, &stored, &fill)?;
 
         let access = decoding.access(sides.iter().product::<usize>() * dtype.size());
         let mut chunking = Chunking::new(shape, &sides, fill, access);

@@ -13,7 +13,7 @@ use zarrs::metadata::v3::MetadataV3;
 pub(super) type BytesCodec = Arc<dyn BytesToBytesCodecTraits>;
 
 /// Runs on a pool of one thread, which ends with the call.
-pub(super) fn on_one_thread<T: Send>(run: impl FnOnce() -> T + Send) -> io::Result<T> {
+fn on_one_thread<T: Send>(run: impl FnOnce() -> T + Send) -> io::Result<T> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(io::Error::other)?;
     Ok(pool.install(run))
 }

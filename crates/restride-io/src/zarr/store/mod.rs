@@ -4,18 +4,19 @@
 //! |---|---|
 //! | `json`, `list` | finding a store's arrays and groups |
 //! | `version2`, `element`, `format` | what an array's metadata means |
-//! | `read`, `decode`, `shard` | its chunks, for the scheduler |
+//! | `read`, `decode`, `decompress`, `shard` | its chunks, for the scheduler |
 //! | `choose`, `new_array` | the chunks, codec and metadata of a new array |
 //! | `write`, `encode` | its chunks, from the scheduler |
 //! | `new_store`, `pending` | groups, and a folder that appears only when it is complete |
 //!
 //! The `zarrs` crate checks metadata, and knows fill values and codecs. Its codecs return a new
-//! vector of whatever size the data asks for, so the common compressors decode straight into the
-//! scheduler's buffers without it.
+//! vector of whatever size the data asks for, so compressed data is decoded without it, mostly
+//! straight into the scheduler's buffers.
 
 mod blosc;
 mod choose;
 mod decode;
+mod decompress;
 mod element;
 mod encode;
 mod format;

@@ -10,12 +10,13 @@ use std::time::SystemTime;
 
 use serde_json::Value;
 
-use super::decode::{Compressor, Decoder, invalid};
+use super::decode::{Decoder, invalid};
+use super::decompress::Compressor;
 use super::format::{ChunkFormat, flattened};
 use super::json::lengths;
 use super::list::array_document;
 use super::shard::{ShardIndex, Sharding};
-use crate::positioned::ReaderAt;
+use crate::positioned::Cursor;
 use crate::schedule::{ChunkReader, ChunkSource, Chunking, Failure};
 use crate::{ErrorKind, Result, StoredArray};
 
@@ -176,7 +177,7 @@ impl Source<'_> {
         if kept.len() * (sharding.index_len() + 256) > KEPT_INDEXES {
             kept.clear();
         }
-        let index = Arc::new(sharding.read_index(file, version.1)?);
+        let index = Arc::new(sharding.read_index(Cursor::new(file, 0), version.1)?);
         kept.insert(version, index.clone());
         Ok(index)
     }
@@ -209,8 +210,7 @@ impl ChunkReader for Reader<'_> {
             None => (chunk.to_vec(), self.source.open(chunk).map_err(failed)?),
         };
         let (_, Some((file, range))) = self.open.insert(open) else { return Ok(false) };
-        let (mut file, len) =
-            (ReaderAt::new(file, range.start + at as u64), range.end - range.start);
+        let (mut file, len) = (Cursor::new(file, range.start + at as u64), range.end - range.start);
         let outcome = match format.chunking.is_whole() {
             true => format.decoding.decode(file.take(len), len, &mut self.decoder, bytes),
             false => file.read_exact(bytes),

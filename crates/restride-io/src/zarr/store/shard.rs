@@ -1,8 +1,7 @@
 //! Shards: files of many chunks, with an index of where each one lies.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use serde_json::{Value, json};
@@ -12,7 +11,6 @@ use super::decode::invalid;
 use super::format::{SHARDING, bad, bytes_codec, list, unusable};
 use super::json::{lengths, named};
 use super::library::{self, BytesCodec};
-use crate::positioned::ReaderAt;
 use crate::{ErrorKind, limits};
 
 /// An offset and a length.
@@ -87,12 +85,13 @@ impl Sharding {
         self.encoded_len as usize
     }
 
-    pub fn read_index(&self, file: &File, len: u64) -> io::Result<ShardIndex> {
+    pub fn read_index(&self, mut shard: impl Read + Seek, len: u64) -> io::Result<ShardIndex> {
         let rest = len
             .checked_sub(self.encoded_len)
             .ok_or_else(|| invalid("its shard is too short for an index"))?;
         let mut bytes = vec![0; self.index_len()];
-        ReaderAt::new(file, if self.at_start { 0 } else { rest }).read_exact(&mut bytes)?;
+        shard.seek(SeekFrom::Start(if self.at_start { 0 } else { rest }))?;
+        shard.read_exact(&mut bytes)?;
         let mut bytes = Cow::Owned(bytes);
         for codec in self.checksums.iter().rev() {
             let decoded =
