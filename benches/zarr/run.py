@@ -155,7 +155,10 @@ def race(case: Case, args: argparse.Namespace) -> Iterator[tuple[str, Setup, Run
     """Every run of a case. The first result of each side's fastest setup is checked in full."""
     subprocess.run(job("make", case), check=True, stdout=subprocess.DEVNULL)
     fastest = {}
-    for side, choices in setups(case["kind"]).items():
+    for side, all_setups in setups(case["kind"]).items():
+        choices = [
+            setup for setup in all_setups if re.search(args.setups, str(setup))
+        ] or all_setups
         trials = {setup: run(case, setup, args) for setup in choices if len(choices) > 1}
         yield from ((side, setup, trial) for setup, trial in trials.items())
         fastest[side] = min(trials, key=lambda setup: trials[setup].seconds, default=choices[0])
@@ -196,6 +199,9 @@ def main() -> None:
     parser.add_argument("--chunk", type=size, default="16M", help="of the input: a power of two")
     parser.add_argument("--memory", default="256M", help="the command's budget")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--setups", default="", help="a regex for those to try; a side with no match tries all"
+    )
     parser.add_argument("--dir", default=".", help="on the device to measure: 5 times the size")
     parser.add_argument("--json", type=Path, help="a file for every run's figures")
     args = parser.parse_args()

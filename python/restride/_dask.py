@@ -9,8 +9,11 @@ import math
 import threading
 import uuid
 import warnings
+import weakref
+from collections import deque
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +32,39 @@ Chunks = tuple[tuple[int, ...], ...]
 
 #: Decoding a store this many times over takes longer than writing it out in other chunks first.
 _WASTEFUL = 8
+#: The sizes of the blocks whose memory is used again, up to Dask's default for a chunk.
+_REUSED = range(1 << 20, (128 << 20) + 1)
+
+
+class _Blocks:
+    """Arrays for tasks to fill, on the memory of the last one that was let go.
+
+    The system clears every page of a new array first, which takes about as long as filling it.
+    All sources in a process share one of these, and its memory goes with the last of them.
+    """
+
+    _shared: ClassVar[weakref.WeakValueDictionary[None, "_Blocks"]] = weakref.WeakValueDictionary()
+
+    def __init__(self) -> None:
+        self.free: deque[NDArray[np.uint8]] = deque(maxlen=1)
+
+    @classmethod
+    def shared(cls) -> "_Blocks":
+        return cls._shared.setdefault(None, cls())
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+        size = math.prod(shape) * dtype.itemsize
+        if size not in _REUSED:
+            return np.empty(shape, dtype)
+        memory = None
+        with suppress(IndexError):
+            memory = self.free.pop()
+        if memory is None or memory.size != size:
+            memory = np.empty(size, np.uint8)
+        # NumPy makes this the base of every array on its elements, so it is the last to go.
+        lent = np.frombuffer(memory.data, dtype)
+        weakref.finalize(lent, self.free.append, memory)
+        return lent.reshape(shape)
 
 
 class _Source:
@@ -45,6 +81,7 @@ class _Source:
         self.ndim = len(shape)
         self.view: View | None = None
         self.opening = threading.Lock()
+        self.blocks = _Blocks.shared()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Source, (self.recipe, self.shape, self.dtype, self.threads)
@@ -53,10 +90,12 @@ class _Source:
         with self.opening:
             if self.view is None:
                 self.view = self.recipe.view()
-        window = _read(self.view[key], self.threads)
+        window = self.view[key]
+        block = self.blocks.empty(window.shape, window.dtype)
+        window.copy(block, threads=self.threads)
         # Otherwise tasks that ran before and after a change would mix two versions.
         self.recipe.check()
-        return window
+        return block
 
 
 def _read(window: View, threads: int | None) -> NDArray[Any]:

@@ -112,6 +112,22 @@ def test_a_worker_opens_the_file_once_and_only_to_read(monkeypatch):
     assert opened == [str(Path("a.npy").absolute())]
 
 
+def test_a_blocks_memory_is_used_again_only_once_nothing_sees_it():
+    a = counting(6, 1 << 19).astype("f4")
+    array = saved(a).to_dask((1, -1))
+
+    def read(row):
+        (source,) = (value for value in array.dask.values() if hasattr(value, "recipe"))
+        return source[row : row + 1]
+
+    holders = [read(0)[0, 5:].view("u4"), memoryview(read(1)), read(2)]
+    address = read(3).ctypes.data
+    assert read(4).ctypes.data == address
+    assert_same(holders[0], a[0, 5:].view("u4"))
+    assert_same(np.concatenate(holders[1:]), a[1:3])
+    assert_same(array.compute(), a)
+
+
 def test_a_file_that_changed_is_an_error():
     view = saved(counting(4))
     array = view.to_dask(2)
