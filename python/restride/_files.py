@@ -19,7 +19,7 @@ from . import _dtypes
 _NAMED = re.compile(r"bfloat16|float8_\w+")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ArrayInfo:
     """One array in a file, as its header describes it. `info` makes these.
 
@@ -68,6 +68,7 @@ class FileInfo(Sequence[ArrayInfo]):
 
     def __init__(
         self,
+        *,
         format: str,
         arrays: Iterable[ArrayInfo],
         metadata: dict[str, str],

@@ -95,7 +95,8 @@ def test_info_lists_arrays_that_cannot_be_opened():
         archive.writestr("notes.txt", "text")
     x, things = info = rs.info("a.npz")
     assert info.other_members == ["notes.txt"]
-    assert x == rs.ArrayInfo("x", (2, 3), np.dtype("f4"), "float32", "F", 24, True)
+    assert (x.name, x.shape, x.dtype, x.type_name) == ("x", (2, 3), np.dtype("f4"), "float32")
+    assert (x.order, x.nbytes, x.compressed) == ("F", 24, True)
     assert (things.dtype, things.type_name) == (None, "object")
     with pytest.raises(ValueError, match="pickle"):
         rs.open("a.npz", "things")

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use numpy::prelude::*;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyDict, PyTuple};
 use restride::Order;
 use restride_io::{ArrayFile, OpenOptions, StoredArray};
 
@@ -106,31 +106,33 @@ pub fn info<'py>(
     let file = py.detach(|| ArrayFile::open(&path)).map_err(file_exception)?;
     let arrays: Vec<_> =
         file.arrays().iter().map(|array| array_info(py, array)).collect::<PyResult<_>>()?;
-    let (format, others) = (file.format().name(), Vec::from_iter(file.other_members()));
-    let attributes = attributes(py, file.attributes())?;
-    call!(py, "restride._files", "FileInfo", format, arrays, file.metadata(), others, attributes)
+    let fields = PyDict::new(py);
+    fields.set_item("format", file.format().name())?;
+    fields.set_item("arrays", arrays)?;
+    fields.set_item("metadata", file.metadata())?;
+    fields.set_item("other_members", Vec::from_iter(file.other_members()))?;
+    fields.set_item("attributes", attributes(py, file.attributes())?)?;
+    py.import("restride._files")?.call_method("FileInfo", (), Some(&fields))
 }
 
 fn array_info<'py>(py: Python<'py>, array: &StoredArray) -> PyResult<Bound<'py, PyAny>> {
     let tuple = |sides: Option<&[usize]>| sides.map(|sides| PyTuple::new(py, sides)).transpose();
-    call!(
-        py,
-        "restride._files",
-        "ArrayInfo",
-        array.name(),
-        PyTuple::new(py, array.shape())?,
-        // One array that NumPy cannot describe does not hide the others.
-        dtype_of(py, array).ok().flatten(),
-        array.descr().to_string(),
-        if array.order() == Order::F { "F" } else { "C" },
-        array.byte_len(),
-        array.is_compressed(),
-        tuple(array.chunks())?,
-        tuple(array.shards())?,
-        PyTuple::new(py, array.codecs())?,
-        array.dimension_names().map(|names| PyTuple::new(py, names)).transpose()?,
-        attributes(py, array.attributes())?
-    )
+    let names = array.dimension_names().map(|names| PyTuple::new(py, names)).transpose()?;
+    let fields = PyDict::new(py);
+    fields.set_item("name", array.name())?;
+    fields.set_item("shape", PyTuple::new(py, array.shape())?)?;
+    // One array that NumPy cannot describe does not hide the others.
+    fields.set_item("dtype", dtype_of(py, array).ok().flatten())?;
+    fields.set_item("type_name", array.descr().to_string())?;
+    fields.set_item("order", if array.order() == Order::F { "F" } else { "C" })?;
+    fields.set_item("nbytes", array.byte_len())?;
+    fields.set_item("compressed", array.is_compressed())?;
+    fields.set_item("chunks", tuple(array.chunks())?)?;
+    fields.set_item("shards", tuple(array.shards())?)?;
+    fields.set_item("codecs", PyTuple::new(py, array.codecs())?)?;
+    fields.set_item("dimension_names", names)?;
+    fields.set_item("attributes", attributes(py, array.attributes())?)?;
+    py.import("restride._files")?.call_method("ArrayInfo", (), Some(&fields))
 }
 
 fn attributes<'py>(py: Python<'py>, json: Option<&str>) -> PyResult<Bound<'py, PyAny>> {
