@@ -167,7 +167,7 @@ def test_info_and_groups(zarr):
         (lambda a: a[0, :, None].T, "xy-c"),
         (lambda a: a[None, ..., np.int64(1)], "-tcy"),
         (lambda a: a[:, :, [2, 0]], "tcyx"),
-        (lambda a: a.rearrange("t c y x -> c t y x"), "--yx"),
+        (lambda a: a.rearrange("t c y x -> c t y x"), "ctyx"),
     ],
 )
 def test_names_follow_axes_of_length_1(zarr, steps, expected):

@@ -31,7 +31,7 @@ pub fn describe(descr: &Descr<'_>) -> PyResult<restride_io::Descr> {
 }
 
 /// The dtype of a stored array, unless its elements are pickled or smaller than a byte.
-fn dtype_of<'py>(py: Python<'py>, array: &StoredArray) -> PyResult<Option<Descr<'py>>> {
+pub fn dtype_of<'py>(py: Python<'py>, array: &StoredArray) -> PyResult<Option<Descr<'py>>> {
     let stored = array.descr();
     let Some(element) = stored.dtype() else { return Ok(None) };
     let (name, literal, size) = (stored.to_string(), stored.numpy(), element.size());

@@ -4,13 +4,38 @@ use std::path::PathBuf;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use restride_io::{Format, SaveOptions};
+use restride::Chain;
+use restride_io::{FileView, Format, SaveOptions};
 
 use super::View;
-use crate::backing::Backing;
+use crate::backing::{Backing, InFile};
 use crate::error::{OrRaise, file_exception};
+use crate::history::History;
 use crate::interrupt::Watch;
 use crate::{args, call, files};
+
+impl View {
+    /// This view of `file`, made so that a store's dimension names follow its steps.
+    fn with_names_followed(&self, py: Python<'_>, file: &InFile) -> PyResult<FileView> {
+        let steps = |start: Chain| {
+            // The steps are taken again only to see where they carry a mark.
+            if start.marked().is_empty() {
+                return Ok(self.chain().clone());
+            }
+            self.replayed(py, file, start).map_err(|error| restride::Error::invalid("steps", error))
+        };
+        file.whole.clone().steps(steps).or_raise()
+    }
+
+    /// This view's steps, on another chain of all of the file's array.
+    fn replayed(&self, py: Python<'_>, file: &InFile, start: Chain) -> PyResult<Chain> {
+        let descr = files::dtype_of(py, file.whole.stored())?.expect("it has a view");
+        let start = Self { descr: descr.unbind(), ..self.with(py, History::EMPTY, start) };
+        let steps = call!(py, "restride._pickling", "steps_of", self.history.calls())?;
+        let end = call!(py, "restride._pickling", "replay", start, steps)?;
+        Ok(end.cast::<Self>()?.get().chain().clone())
+    }
+}
 
 #[pymethods]
 impl View {
@@ -92,12 +117,7 @@ impl View {
         }
 
         if let Backing::File(file) = &self.backing {
-            let mut view = file.view(self.chain().clone())?;
-            if let Some(old) = view.stored().dimension_names().map(<[_]>::to_vec) {
-                let (calls, traced) = (self.history.calls(), view.dimension_names());
-                let new = call!(py, "restride._axes", "follow", old, calls, traced, view.shape())?;
-                view = view.with_dimension_names(new.extract::<Vec<_>>()?).or_raise()?;
-            }
+            let view = self.with_names_followed(py, file)?;
             return watch.run(py, || options.save(&view, &path));
         }
         if self.chain.dtype().is_opaque() {
