@@ -10,7 +10,7 @@ mod cuda {
     use std::process::Command;
 
     use restride::cuda::{DeviceArray, DeviceView, Stream};
-    use restride::{Array, DType, Order, Result, View, ix};
+    use restride::{Array, DType, Result, View, ix};
 
     /// Is set in the second process.
     const PLANTED: &str = "RESTRIDE_FAULT_IS_PLANTED";
@@ -57,7 +57,7 @@ mod cuda {
 
     fn expect(view: DeviceView<'_>, values: impl IntoIterator<Item = u32>) -> Result<()> {
         let mut found = Array::<u32>::zeros(view.shape())?;
-        view.to_array(Order::C)?.view().copy_to_host(&mut found.view_mut())?;
+        view.to_array()?.view().copy_to_host(&mut found)?;
         assert!(found.into_vec().into_iter().eq(values), "{WRONG_VALUES}");
         Ok(())
     }

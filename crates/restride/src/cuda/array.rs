@@ -9,7 +9,7 @@ use super::{DeviceView, DeviceViewMut, Stream};
 use crate::view::forward::accessors;
 use crate::{Chain, DType, DynView, Order, Result, Source};
 
-/// A packed array in a GPU's memory.
+/// A row-major array in a GPU's memory.
 ///
 /// The memory comes from a pool, and goes back to it once the work that the array's stream has been
 /// given is done. Neither makes the host wait.
@@ -19,14 +19,14 @@ pub struct DeviceArray {
 }
 
 impl DeviceArray {
-    /// A row-major array whose bytes are all zero.
+    /// An array whose bytes are all zero.
     pub fn zeros(dtype: DType, shape: impl AsRef<[usize]>, stream: &Stream) -> Result<Self> {
         let chain = Chain::new(dtype, shape, Order::C)?;
         Ok(Self { buffer: Buffer::zeros(chain.byte_range().len(), stream)?, chain })
     }
 
-    /// A row-major copy of any view or array on the host. The source has been read when this
-    /// returns, but the upload may still be running.
+    /// A copy of any view or array on the host. The source has been read when this returns, but the
+    /// upload may still be running.
     pub fn from_host(source: &impl Source, stream: &Stream) -> Result<Self> {
         let view = DynView::of(source);
         let chain = Chain::new(view.dtype(), view.shape(), Order::C)?;

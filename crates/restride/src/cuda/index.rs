@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::launch::launch;
 use super::program::{Program, position_width};
 use super::runtime::{Buffer, SharedBuffer};
-use super::{DeviceView, Stream};
+use super::{DeviceArray, DeviceView, Stream};
 use crate::index::Kind;
 use crate::layout::{Mask, Table};
-use crate::{DType, Error, Index, Order, Result};
+use crate::{DType, Error, Index, Result};
 
 /// The phases of `mask.cu`.
 #[derive(Clone, Copy)]
@@ -32,6 +32,13 @@ impl From<&DeviceView<'_>> for Index {
     }
 }
 
+/// As for a [`DeviceView`].
+impl From<&DeviceArray> for Index {
+    fn from(array: &DeviceArray) -> Self {
+        Self::from(&array.view())
+    }
+}
+
 fn list(view: &DeviceView<'_>) -> Result<Kind> {
     let (len, dtype) = (view.size(), view.dtype());
     if len == 0 {
@@ -39,7 +46,7 @@ fn list(view: &DeviceView<'_>) -> Result<Kind> {
     }
     let entry =
         if dtype.size() < 4 || dtype.native() == DType::I32 { DType::I32 } else { DType::I64 };
-    let entries = view.clone().cast(entry)?.to_array(Order::C)?.buffer;
+    let entries = view.clone().cast(entry)?.to_array()?.buffer;
     let bounds = Buffer::of_slice(&[i64::MAX, i64::MIN], &view.stream)?;
     let program =
         Program::bounds(len, entry.size(), &[entries.address, len as u64, bounds.address]);
@@ -60,7 +67,7 @@ fn mask(view: &DeviceView<'_>) -> Result<Kind> {
         return Ok(Kind::mask(Mask::with_capacity(0)?, view.shape()));
     }
     // A copy makes each bool 0 or 1.
-    let bytes = view.to_array(Order::C)?;
+    let bytes = view.to_array()?;
     let (blocks, counts) = Mask::blocks_of(len);
     let packed = Buffer::zeros(8 * (counts + blocks + 1), &view.stream)?;
     for phase in [Phase::Pack, Phase::Sum] {

@@ -6,7 +6,7 @@
 //!
 //! ```no_run
 //! use restride::cuda::{DeviceArray, Stream};
-//! use restride::{Array, DType, Order, View, ix};
+//! use restride::{Array, DType, View, ix};
 //!
 //! let stream = Stream::new(0)?;
 //! let pixels = vec![128u8; 8 * 64 * 64 * 3];
@@ -16,7 +16,7 @@
 //!     .index(ix![[5, 2], 4..60, 4..60, Reverse])?
 //!     .permute([0, 3, 1, 2])?
 //!     .cast(DType::F32)?
-//!     .to_array(Order::C)?;
+//!     .to_array()?;
 //! let mut host = Array::<f32>::zeros(batch.shape())?;
 //! batch.view().copy_to_host(&mut host)?;
 //! # Ok::<(), restride::Error>(())

@@ -36,7 +36,7 @@ fn download<T: Element>(view: &DeviceView<'_>) -> Result<Vec<T>> {
 }
 
 fn index<T: Element>(values: &[T], stream: &Stream) -> Result<Index> {
-    Ok(Index::from(&upload(values, &[values.len()], stream)?.view()))
+    Ok(Index::from(&upload(values, &[values.len()], stream)?))
 }
 
 /// Every value near a limit or a tie of some type, and every bit pattern of the short types.
@@ -259,10 +259,10 @@ fn a_source_that_overlaps_is_read_first() -> Result<()> {
     let values: Vec<i32> = (0..3000).collect();
     let array = upload(&values, &[3000], &stream)?;
     // SAFETY: the chain covers the array, which nothing else is using.
-    let whole =
+    let mut whole =
         unsafe { DeviceViewMut::from_raw(array.address(), array.chain().clone(), &stream) }?;
-    whole.take(1.., 0)?.assign(&array.view().take(..-1, 0)?)?;
-    assert_eq!(download::<i32>(&array.view())?, [&[0], &values[..2999]].concat());
+    whole.view_mut().take(1.., 0)?.assign(&array.view().take(..-1, 0)?)?;
+    assert_eq!(download::<i32>(&whole.view())?, [&[0], &values[..2999]].concat());
     Ok(())
 }
 
@@ -362,8 +362,12 @@ fn refusals_name_their_cause() -> Result<()> {
     let floats = source.view().reshape([2, 2])?.cast(DType::F32)?;
     assert!(matches!(floats.copy_into(&mut to), Err(Error::TypeMismatch { .. })));
     assert_eq!(download::<i32>(&target.view())?, [0; 4]);
+    // A wrong destination is refused before any memory is taken for the copy.
+    let vast = source.view().broadcast([1 << 43, 4])?;
+    let refusal = vast.copy_to_host(&mut Array::<i32>::zeros([4])?);
+    assert!(matches!(refusal, Err(Error::ShapeMismatch { .. })), "{refusal:?}");
 
-    let empty = source.view().take(0..0, 0)?.to_array(Order::F)?;
+    let empty = source.view().take(0..0, 0)?.to_array()?;
     assert_eq!((empty.address(), download::<i32>(&empty.view())?), (0, vec![]));
     Ok(())
 }

@@ -43,7 +43,7 @@ pub(super) unsafe fn write(
     let outcome = unsafe {
         if meet(&source, &to.bound) {
             // The source is set aside as it is, which may be far smaller than its broadcast.
-            packed(&from.bound, Order::C, &to.stream)
+            packed(&from.bound, &to.stream)
                 .and_then(|aside| run(&fitted(&aside.view().bound)?, &to.bound, effect, &to.stream))
         } else {
             run(&source, &to.bound, effect, &to.stream)
@@ -58,8 +58,8 @@ pub(super) unsafe fn write(
 /// # Safety
 ///
 /// The source must be readable in this stream's order.
-pub(super) unsafe fn packed(from: &Bound, order: Order, stream: &Stream) -> Result<DeviceArray> {
-    let chain = Chain::new(from.chain.dtype(), from.chain.shape(), order)?;
+pub(super) unsafe fn packed(from: &Bound, stream: &Stream) -> Result<DeviceArray> {
+    let chain = Chain::new(from.chain.dtype(), from.chain.shape(), Order::C)?;
     let array = DeviceArray { buffer: Buffer::new(chain.byte_range().len(), stream)?, chain };
     // SAFETY: the array is new, and has the source's shape and type.
     unsafe { run(from, &array.view().bound, Effect::Copy, stream) }?;

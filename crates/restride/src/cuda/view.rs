@@ -9,7 +9,7 @@ use crate::internal::{check_dtype, check_shape};
 use crate::view::element_steps::element_steps;
 use crate::view::forward::accessors;
 use crate::view::steps::prelude::*;
-use crate::{Chain, Destination, DynView};
+use crate::{Chain, Destination, DynView, DynViewMut};
 
 /// A [`Chain`] bound to a GPU's memory, and to the stream in whose order that memory is valid.
 ///
@@ -23,8 +23,8 @@ pub struct DeviceView<'a> {
     pub(super) borrow: PhantomData<&'a [u8]>,
 }
 
-/// How a kernel learns its lengths and strides.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// How the kernel of a [`zip`](DeviceView::zip) learns its lengths and strides.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Sizes {
     /// At its launch, so that one kernel serves many shapes.
@@ -44,6 +44,24 @@ impl DeviceView<'_> {
     /// All of [`Chain::byte_range`] must be memory of one allocation that the stream's device can
     /// read. It must stay so, and nothing may write the elements out of the stream's order, until
     /// the stream has done the work that this view gives it.
+    ///
+    /// # Examples
+    ///
+    /// ```no_run
+    /// use restride::cuda::{DeviceView, DeviceViewMut, Stream};
+    /// use restride::{Chain, DType, Order};
+    ///
+    /// # let (cuda_stream, pixels, planes) = (0, 0, 0);
+    /// let from = Chain::new(DType::U8, [480, 640, 3], Order::C)?;
+    /// let to = Chain::new(DType::F32, [3, 480, 640], Order::C)?;
+    /// // SAFETY: the caller's stream and its two allocations of these sizes outlive the copy.
+    /// unsafe {
+    ///     let stream = Stream::from_raw(0, cuda_stream)?;
+    ///     let image = DeviceView::from_raw(pixels, from, &stream).permute([2, 0, 1])?;
+    ///     DeviceViewMut::from_raw(planes, to, &stream)?.assign(&image)?;
+    /// }
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub unsafe fn from_raw(origin: u64, mut chain: Chain, stream: &Stream) -> Self {
         let reach = chain.byte_range();
         chain.layout.rebase(reach.start);
@@ -60,25 +78,30 @@ impl DeviceView<'_> {
         &self.bound.chain
     }
 
+    /// The stream in whose order its memory is valid.
+    pub fn stream(&self) -> &Stream {
+        &self.stream
+    }
+
     accessors!();
 
-    /// A new array of the elements, on this view's stream.
-    pub fn to_array(&self, order: Order) -> Result<DeviceArray> {
+    /// A new row-major array of the elements, on this view's stream.
+    pub fn to_array(&self) -> Result<DeviceArray> {
         // SAFETY: a view's memory is valid on its stream.
-        unsafe { transfer::packed(&self.bound, order, &self.stream) }
+        unsafe { transfer::packed(&self.bound, &self.stream) }
     }
 
     /// Copies the elements to a destination of the same shape and type, in one pass.
     pub fn copy_into(&self, destination: &mut DeviceViewMut<'_>) -> Result<()> {
-        check_shape(self.shape(), destination.shape())?;
-        check_dtype(self.dtype(), destination.dtype())?;
+        self.check_copy(destination.chain())?;
         // SAFETY: the destination is writable.
         unsafe { transfer::write(self, &destination.0, Effect::Copy, Ok) }
     }
 
     /// Copies the elements to a destination on the host, of the same shape and type, and waits.
     pub fn copy_to_host(&self, destination: &mut impl Destination) -> Result<()> {
-        let DeviceArray { buffer, chain } = self.to_array(Order::C)?;
+        self.check_copy(DynViewMut::of(destination).chain())?;
+        let DeviceArray { buffer, chain } = self.to_array()?;
         DynView::new(&buffer.download(0, buffer.len)?, chain)?.copy_into(destination)
     }
 
@@ -93,6 +116,20 @@ impl DeviceView<'_> {
     /// # Safety
     ///
     /// The expression is code that runs on the GPU, and must have no undefined behaviour.
+    ///
+    /// # Examples
+    ///
+    /// ```no_run
+    /// use restride::DType;
+    /// use restride::cuda::{DeviceArray, Sizes, Stream};
+    ///
+    /// let stream = Stream::new(0)?;
+    /// let a = DeviceArray::zeros(DType::F16, [300, 200], &stream)?;
+    /// let mut b = DeviceArray::zeros(DType::F32, [200, 300], &stream)?;
+    /// // SAFETY: the expression is plain arithmetic.
+    /// unsafe { a.view().transpose().zip(&mut b.view_mut(), "dst += 2 * src", Sizes::Arguments) }?;
+    /// # Ok::<(), restride::Error>(())
+    /// ```
     pub unsafe fn zip(
         &self,
         destination: &mut DeviceViewMut<'_>,
@@ -111,8 +148,8 @@ impl DeviceView<'_> {
         }
     }
 
-    /// The kernels that [`to_array`](Self::to_array) would launch for a row-major array. The text
-    /// is for people, and may change.
+    /// The kernels that [`to_array`](Self::to_array) would launch. The text is for people, and may
+    /// change.
     pub fn explain(&self) -> Result<String> {
         let chain = Chain::new(self.dtype(), self.shape(), Order::C)?;
         let to = Bound { memory: 0..chain.byte_range().end as u64, chain };
@@ -124,6 +161,11 @@ impl DeviceView<'_> {
     selecting_steps!();
     repeating_steps!();
     element_steps!();
+
+    fn check_copy(&self, destination: &Chain) -> Result<()> {
+        check_shape(self.shape(), destination.shape())?;
+        check_dtype(self.dtype(), destination.dtype())
+    }
 
     fn with_chain(mut self, change: impl FnOnce(Chain) -> Result<Chain>) -> Result<Self> {
         self.bound.chain = change(self.bound.chain)?;

@@ -36,7 +36,22 @@ impl DeviceViewMut<'_> {
         self.0.chain()
     }
 
+    /// The stream in whose order its memory is valid, and on which its writes run.
+    pub fn stream(&self) -> &Stream {
+        self.0.stream()
+    }
+
     accessors!();
+
+    /// A read-only view of the same elements.
+    pub fn view(&self) -> DeviceView<'_> {
+        self.0.clone()
+    }
+
+    /// A shorter borrow of the same elements, for steps that should leave this view as it is.
+    pub fn view_mut(&mut self) -> DeviceViewMut<'_> {
+        DeviceViewMut(self.view())
+    }
 
     /// Writes a source, broadcast to this shape and cast to this type.
     pub fn assign(&mut self, source: &DeviceView<'_>) -> Result<()> {

@@ -4,7 +4,9 @@ use super::Stream;
 use super::driver::{OUT_OF_MEMORY, call};
 use super::stream::Event;
 use crate::layout::Resident;
-use crate::{Chain, DynView, DynViewMut, Element, Error, Order, Result, View, buffer};
+use crate::{
+    Chain, DynView, DynViewMut, Element, Error, Order, Result, View, buffer, with_threads,
+};
 
 /// The bytes of an upload's pieces: the host fills one while the device reads another.
 const PIECE: usize = 4 << 20;
@@ -64,8 +66,10 @@ impl Buffer {
         Ok(buffer)
     }
 
+    /// It keeps to this thread, since a table is uploaded under a lock. A rayon worker that waits
+    /// for others runs its pool's jobs meanwhile, and one of those may want the same table.
     pub fn of_slice<T: Element>(values: &[T], stream: &Stream) -> Result<Self> {
-        Self::of_view(&View::from(values).into_dyn(), stream)
+        with_threads(1, || Self::of_view(&View::from(values).into_dyn(), stream))
     }
 
     /// Waits for the stream, and returns `len` bytes from `start` on.
@@ -76,9 +80,13 @@ impl Buffer {
         if len > 0 {
             let (_current, from) = (device.enter()?, self.address + start as u64);
             let (to, stream) = (bytes.as_mut_ptr(), self.stream.as_raw());
-            // SAFETY: both sides have `len` bytes, and the copy is waited for.
+            // SAFETY: both sides have `len` bytes, and the host's are kept until the copy is done.
             unsafe { call!(device.driver, cuMemcpyDtoHAsync_v2(to, from, len, stream)) }?;
-            self.stream.synchronize()?;
+            if let Err(error) = self.stream.synchronize() {
+                // There is no telling when they are last written.
+                std::mem::forget(bytes);
+                return Err(error);
+            }
         }
         Ok(bytes)
     }
