@@ -27,13 +27,16 @@ class Library:
     new_stream: Callable
 
 
+def lacking(reason):
+    """Skips a test that needs something absent. In CI it fails."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def toy():
     try:
         return importlib.import_module("toy_gpu")
     except OSError as error:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip(f"needs a CUDA driver, or tests/standin/run: {error}")
+        lacking(f"needs a CUDA driver, or tests/standin/run: {error}")
 
 
 def _real(name):

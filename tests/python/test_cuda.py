@@ -17,7 +17,13 @@ import restride as rs
 from support import NATIVE, arrays, assert_same, counting, filled, run_python
 from test_chains import draw_chain
 
-standin = pytest.mark.skipif(not gpu_libraries.ON_STANDIN, reason="needs tests/standin/run")
+standin = pytest.mark.usefixtures("on_standin")
+
+
+@pytest.fixture
+def on_standin():
+    if not gpu_libraries.ON_STANDIN:
+        gpu_libraries.lacking("needs tests/standin/run")
 
 
 @pytest.fixture(params=gpu_libraries.NAMES)

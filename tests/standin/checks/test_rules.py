@@ -3,6 +3,7 @@
 In a script, `«right|wrong»` marks the difference between the two.
 """
 
+import os
 import re
 import subprocess
 import sys
@@ -15,7 +16,9 @@ HERE = Path(__file__).parent
 CHOICE = re.compile("«(.*?)\\|(.*?)»", re.DOTALL)
 SETUP = "from driver import *; start(); a, b = stream(), stream()\n"
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the stand-in needs Linux")
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" and not os.environ.get("CI"), reason="the stand-in needs Linux"
+)
 
 
 @cache
