@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use clap::error::{ContextKind, ErrorKind as ClapKind};
 use restride_io::ErrorKind;
 
 use crate::terminal;
@@ -23,6 +24,11 @@ impl Failure {
     /// The command is wrong, whatever the files hold.
     pub fn usage(message: impl Display) -> Self {
         Self { status: 2, message: message.to_string() }
+    }
+
+    /// The output is there already.
+    pub fn exists(message: impl Display) -> Self {
+        Self::failed(message).hint("--force replaces it")
     }
 
     pub fn within(self, context: impl Display) -> Self {
@@ -56,7 +62,7 @@ impl From<restride::Error> for Failure {
 impl From<restride_io::Error> for Failure {
     fn from(error: restride_io::Error) -> Self {
         match error.kind() {
-            ErrorKind::Exists => Self::failed(error).hint("--force replaces it"),
+            ErrorKind::Exists => Self::exists(error),
             ErrorKind::Budget { .. } => Self::failed(error).hint("--memory sets the budget"),
             ErrorKind::UnknownExtension => Self::usage(error).hint("or give --format"),
             _ => Self::failed(error),
@@ -66,12 +72,24 @@ impl From<restride_io::Error> for Failure {
 
 impl From<clap::Error> for Failure {
     /// Keeps clap's cause and its tips, and drops the usage that follows them.
-    fn from(error: clap::Error) -> Self {
+    fn from(mut error: clap::Error) -> Self {
+        let tip = (error.kind() == ClapKind::UnknownArgument).then(|| {
+            // This one says to put `--` in front, which is seldom what was meant.
+            error.remove(ContextKind::Suggested);
+            tip_for_stray(&error.get(ContextKind::InvalidArg)?.to_string())
+        });
         let text = error.to_string();
         let paragraphs: Vec<String> = (text.trim_start_matches("error: ").split("\n\n"))
             .take_while(|text| !text.starts_with("Usage:") && !text.starts_with("For more"))
             .map(|text| text.lines().map(str::trim).collect::<Vec<_>>().join(" "))
+            .chain(tip.flatten().map(String::from))
             .collect();
         Self::usage(format_args!("{} (see --help)", paragraphs.join("; ")))
     }
+}
+
+/// A stray word is most often the rest of a value that the shell has split, as in `--flip 0 1`.
+fn tip_for_stray(word: &str) -> Option<&'static str> {
+    let is_flag = word.starts_with('-') && !word[1..].starts_with(|c: char| c.is_ascii_digit());
+    (!is_flag).then_some("tip: write a list as 2,0,1, and quote a value with spaces or *")
 }

@@ -1,4 +1,6 @@
-//! The `restride` command, as a function that another program can host.
+//! The `restride` command, which `cargo install restride-cli` builds.
+//!
+//! This crate has no API for other programs: use `restride`, `restride-io` and `restride-onnx`.
 
 mod convert;
 mod failure;
@@ -36,12 +38,14 @@ enum Command {
     },
 }
 
-/// Runs the command, and returns its exit status: 0 done, 1 failed, 2 wrong usage.
+/// Runs the command, and returns its exit status: 0 done, 1 failed, 2 wrong usage. It is public only
+/// for the binary and for the Python package, which hosts the command too.
 ///
 /// The first argument is the program's name, as in [`std::env::args_os`]. Results go to standard
 /// output and a failure to standard error. It leaves the process's settings as it found them, and
 /// never exits it. A signal that would have ended the process still does, once the output is
 /// cleaned up.
+#[doc(hidden)]
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match Command::try_parse_from(args) {
         Ok(Command::Info(info)) => info.run(),

@@ -122,6 +122,9 @@ fn wrong_usage_shows_before_any_file_is_opened() {
         ("--memory -1G", "expected a size"),
         ("--memory 1,5G", "expected a size"),
         ("--tranpose 1,0", "a similar argument exists: '--transpose'"),
+        ("--transpose 2 0 1", "unexpected argument '0' found; tip: write a list as 2,0,1"),
+        ("--reshape 4 -1", "unexpected argument '-1' found; tip: write a list as 2,0,1"),
+        ("--quiet", "unexpected argument '--quiet' found (see --help)"),
         ("--flip", "a value is required"),
         ("'--\x1b[2J\n'", "unexpected argument"),
     ] {
