@@ -1,6 +1,7 @@
 """Takes the needless Transposes out of ONNX models. It does not need the `onnx` package."""
 
 import json
+import operator
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,10 +11,11 @@ from . import _native
 
 __all__ = ["Remaining", "Report", "Totals", "optimize"]
 
+_Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 _ByName = Mapping[str, Iterable[SupportsIndex]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Totals:
     """The size of a graph. `bytes` is what its Transposes write in one run."""
 
@@ -22,7 +24,7 @@ class Totals:
     bytes: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Remaining:
     """A Transpose that stays, by the tensor that it writes, and why."""
 
@@ -32,7 +34,7 @@ class Remaining:
     reason: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Report:
     """The Transposes of a model's main graph, before and after. It prints as a table."""
 
@@ -45,9 +47,18 @@ class Report:
         return self._text
 
 
+def _lists(option: str, given: _ByName | None) -> dict[str, list[int]]:
+    if given is None:
+        return {}
+    try:
+        return {str(name): list(map(operator.index, numbers)) for name, numbers in given.items()}
+    except (AttributeError, TypeError):
+        raise TypeError(f"{option} must map names to sequences of integers: {given!r}") from None
+
+
 def optimize(
-    src: str | os.PathLike[str],
-    dst: str | os.PathLike[str],
+    src: _Path,
+    dst: _Path,
     *,
     channels_last: bool = False,
     input_layout: _ByName | None = None,
@@ -65,18 +76,15 @@ def optimize(
     External data goes beside `dst`, with `.data` added to its name. Only `force` replaces a file. A
     damaged model, or an option that does not fit it, raises `ValueError` and leaves no output.
     """
-
-    def lists(given: _ByName | None) -> dict[str, list[SupportsIndex]]:
-        return {name: list(numbers) for name, numbers in (given or {}).items()}
-
     options = {
         "channels_last": bool(channels_last),
-        "input_layout": lists(input_layout),
-        "output_layout": lists(output_layout),
-        "input_shape": lists(input_shape),
+        "input_layout": _lists("input_layout", input_layout),
+        "output_layout": _lists("output_layout", output_layout),
+        "input_shape": _lists("input_shape", input_shape),
         "force": bool(force),
     }
     data, text = _native.optimize_onnx(src, dst, options)
     report = json.loads(data)
     remaining = (Remaining(**one | {"perm": tuple(one["perm"])}) for one in report["remaining"])
-    return Report(Totals(**report["before"]), Totals(**report["after"]), tuple(remaining), text)
+    before, after = Totals(**report["before"]), Totals(**report["after"])
+    return Report(before=before, after=after, remaining=tuple(remaining), _text=text)

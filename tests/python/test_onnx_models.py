@@ -337,6 +337,8 @@ def chain(*links, opset=18):
         (chain("xy", opset=8), {}, "opset 8 is not supported"),
         (chain("xy"), {"input_layout": {"y": (1, 0)}}, r'no input "y", only \["x"\]'),
         (chain("xy"), {"output_layout": {"y": (0, 2, 1)}}, "has 2 axes"),
+        (chain("xy"), {"output_layout": {"y": (0, 2)}}, 'the layout of output "y": '),
+        (chain("xy"), {"input_shape": {"x": (-1, 3)}}, "input_shape cannot be negative: -1"),
         (chain("xy"), {"input_shape": {"x": (2, 4)}}, r"has shape \[2, 3\]"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -348,6 +350,12 @@ def test_bad_input_is_named_and_leaves_nothing(data, options, message, tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["in.onnx"]
 
 
+@pytest.mark.parametrize("layout", [(1, 0), {"x": "1,0"}, {"x": 1}, {"x": (1.0, 0.0)}])
+def test_an_option_of_the_wrong_type_is_named(layout, tmp_path):
+    with pytest.raises(TypeError, match="input_layout must map names to sequences of integers"):
+        rs.onnx.optimize(tmp_path / "in.onnx", tmp_path / "out.onnx", input_layout=layout)
+
+
 def test_the_command(tmp_path):
     def run(*args):
         command = [Path(sysconfig.get_path("scripts"), "restride"), "onnx", "in.onnx", "out.onnx"]
@@ -357,7 +365,7 @@ def test_the_command(tmp_path):
     onnx.save(g.model(y), tmp_path / "in.onnx")
     assert run("--input-layout", "image=0,0").returncode == 2
     assert run(*["--input-shape", "image=1,8,8,4"] * 2).returncode == 2
-    done = run("--input-layout", "image=0,3,1,2", "--input-shape", "image=1,8,8,4", "--json")
+    done = run("--input-layout", "image=(0, 3, 1, 2)", "--input-shape", "image=1,8,8,4", "--json")
     assert json.loads(done.stdout)["after"]["bytes"] == 1024
     compare(tmp_path / "in.onnx", tmp_path / "out.onnx", input_layout={"image": TO_FIRST})
     refused = run()

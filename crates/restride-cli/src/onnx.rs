@@ -11,6 +11,9 @@ use crate::terminal::{self, escaped};
 use crate::values;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  restride onnx model.onnx lean.onnx
+  restride onnx model.onnx nhwc.onnx --channels-last --input-layout image=0,2,3,1")]
 pub(crate) struct Onnx {
     /// The model to read
     #[arg(value_name = "IN")]
@@ -40,20 +43,19 @@ pub(crate) struct Onnx {
 
 impl Onnx {
     pub fn run(self) -> Result {
-        let mut optimizer = Optimizer::new();
-        optimizer.channels_last(self.channels_last).force(self.force);
+        let mut optimizer = Optimizer::new().channels_last(self.channels_last).force(self.force);
         for (name, layout) in once_each("--input-layout", self.input_layout)? {
-            optimizer.input_layout(name, layout);
+            optimizer = optimizer.input_layout(name, layout);
         }
         for (name, layout) in once_each("--output-layout", self.output_layout)? {
-            optimizer.output_layout(name, layout);
+            optimizer = optimizer.output_layout(name, layout);
         }
         for (name, shape) in once_each("--input-shape", self.input_shape)? {
-            optimizer.input_shape(name, shape);
+            optimizer = optimizer.input_shape(name, shape);
         }
         let report = optimizer.optimize(&self.input, &self.output)?;
         if self.json {
-            return terminal::print(report.to_json());
+            return terminal::print(terminal::escaped_json(&report.to_json()));
         }
         terminal::print(report.to_string().lines().map(escaped).collect::<Vec<_>>().join("\n"))
     }
@@ -62,7 +64,7 @@ impl Onnx {
 impl From<restride_onnx::Error> for Failure {
     fn from(error: restride_onnx::Error) -> Self {
         match error.kind() {
-            ErrorKind::Exists => Self::failed(format_args!("{error}; --force replaces it")),
+            ErrorKind::Exists => Self::exists(error),
             _ => Self::failed(error),
         }
     }
@@ -78,16 +80,17 @@ fn once_each<T>(option: &str, given: Vec<(String, T)>) -> Result<Vec<(String, T)
 
 /// A tensor's name may hold `=` itself.
 fn named(text: &str) -> Result<(&str, &str), String> {
-    text.rsplit_once('=').ok_or_else(|| "write a name, '=', and numbers with commas".into())
+    text.rsplit_once('=').ok_or_else(|| "expected a tensor's name, '=' and a list".into())
 }
 
 fn layout(text: &str) -> Result<(String, Permutation), String> {
-    let (name, layout) = named(text)?;
-    Ok((name.into(), layout.parse().map_err(|error: restride::Error| error.to_string())?))
+    let (name, axes) = named(text)?;
+    let axes = values::list(axes, values::axis).map_err(|failure| failure.to_string())?;
+    Ok((name.into(), Permutation::new(axes).map_err(|error| error.to_string())?))
 }
 
 fn shape(text: &str) -> Result<(String, Vec<usize>), String> {
     let (name, shape) = named(text)?;
     let lengths = values::list(shape, values::length);
-    Ok((name.into(), lengths.map_err(|_| "write the shape like 1,3,224,224")?))
+    Ok((name.into(), lengths.map_err(|_| "expected a shape, such as 1,3,224,224")?))
 }

@@ -4,13 +4,9 @@
 //! possible. The result computes the same function with standard operators.
 //!
 //! ```no_run
-//! use restride_onnx::Optimizer;
-//!
-//! let report = Optimizer::new()
-//!     .input_layout("image", "0,2,3,1".parse()?)
-//!     .optimize("model.onnx", "lean.onnx")?;
+//! let report = restride_onnx::Optimizer::new().optimize("model.onnx", "lean.onnx")?;
 //! println!("{} Transposes, down from {}", report.after.transposes, report.before.transposes);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! # Ok::<(), restride_onnx::Error>(())
 //! ```
 
 mod error;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use restride::Permutation;
+use restride::{Integer, Permutation};
 
-use crate::error::{Outcome, Result};
+use crate::error::{ErrorKind, Outcome, Result};
 use crate::infer::{Facts, Setting};
 use crate::model::{Folder, Model, Output, graph};
 use crate::report::{Report, Totals};
@@ -13,13 +13,37 @@ use crate::rewrite::{functions, fuse, interface, layouts};
 use crate::rules::Channels;
 
 /// How to optimise a model. By default its inputs and outputs stay as they are.
+///
+/// ```no_run
+/// let report = restride_onnx::Optimizer::new()
+///     .channels_last(true)
+///     .input_layout("image", [0, 2, 3, 1])
+///     .input_shape("image", [1, 3, 480, 640])
+///     .optimize("model.onnx", "nhwc.onnx")?;
+/// for transpose in &report.remaining {
+///     println!("{} stays: {}", transpose.output, transpose.reason);
+/// }
+/// # Ok::<(), restride_onnx::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct Optimizer {
     channels: Channels,
-    input_layouts: BTreeMap<String, Permutation>,
-    output_layouts: BTreeMap<String, Permutation>,
+    input_layouts: Layouts,
+    output_layouts: Layouts,
     input_shapes: BTreeMap<String, Vec<usize>>,
     force: bool,
+}
+
+/// New layouts by name. One that is no permutation is reported by [`Optimizer::optimize`].
+type Layouts = BTreeMap<String, restride::Result<Permutation>>;
+
+fn checked<'a>(role: &str, layouts: &'a Layouts) -> Outcome<Vec<(&'a str, Permutation)>> {
+    let all = layouts.iter().map(|(name, layout)| match layout {
+        Ok(layout) => Ok((name.as_str(), *layout)),
+        Err(error) => Err(ErrorKind::BadOption(format!("the layout of {role} {name:?}: {error}"))),
+    });
+    all.collect()
 }
 
 impl Optimizer {
@@ -30,38 +54,40 @@ impl Optimizer {
 
     /// Makes convolutions and pools channels-last operators. They become model-local functions with
     /// standard bodies, which any runtime can run and an accelerator's compiler can match.
-    pub fn channels_last(&mut self, channels_last: bool) -> &mut Self {
-        self.channels = if channels_last { Channels::Last } else { Channels::First };
+    pub fn channels_last(self, channels_last: bool) -> Self {
+        Self { channels: if channels_last { Channels::Last } else { Channels::First }, ..self }
+    }
+
+    /// Changes the input of this name, so that callers pass `old.transpose(axes)`.
+    pub fn input_layout(
+        mut self,
+        name: impl Into<String>,
+        axes: impl IntoIterator<Item: Integer>,
+    ) -> Self {
+        self.input_layouts.insert(name.into(), Permutation::new(axes));
         self
     }
 
-    /// Changes an input, so that callers pass `old.transpose(layout)`.
-    pub fn input_layout(&mut self, name: impl Into<String>, layout: Permutation) -> &mut Self {
-        self.input_layouts.insert(name.into(), layout);
-        self
-    }
-
-    /// Changes an output, so that callers get `old.transpose(layout)`.
-    pub fn output_layout(&mut self, name: impl Into<String>, layout: Permutation) -> &mut Self {
-        self.output_layouts.insert(name.into(), layout);
+    /// Changes the output of this name, so that callers get `old.transpose(axes)`.
+    pub fn output_layout(
+        mut self,
+        name: impl Into<String>,
+        axes: impl IntoIterator<Item: Integer>,
+    ) -> Self {
+        self.output_layouts.insert(name.into(), Permutation::new(axes));
         self
     }
 
     /// A typical shape of an input of the original model, at which bytes are counted. Its dynamic
     /// axes stay dynamic.
-    pub fn input_shape(
-        &mut self,
-        name: impl Into<String>,
-        shape: impl AsRef<[usize]>,
-    ) -> &mut Self {
+    pub fn input_shape(mut self, name: impl Into<String>, shape: impl AsRef<[usize]>) -> Self {
         self.input_shapes.insert(name.into(), shape.as_ref().to_vec());
         self
     }
 
     /// Allows the output to replace a file.
-    pub fn force(&mut self, force: bool) -> &mut Self {
-        self.force = force;
-        self
+    pub fn force(self, force: bool) -> Self {
+        Self { force, ..self }
     }
 
     /// Reads the model at `source`, and writes the optimised one at `destination`. External data
@@ -85,6 +111,8 @@ impl Optimizer {
     }
 
     fn rewrite(&self, model: &mut Model, folder: &Folder) -> Outcome<Report> {
+        let inputs = checked("input", &self.input_layouts)?;
+        let outputs = checked("output", &self.output_layouts)?;
         let opset = model.opset()?;
         if self.channels == Channels::Last {
             functions::allow(model);
@@ -96,19 +124,19 @@ impl Optimizer {
         interface::check_shapes(graph, &setting.shapes)?;
         let before = {
             let facts = Facts::infer(graph, &setting);
-            let mut layouts = self.input_layouts.iter().chain(&self.output_layouts);
-            layouts.try_for_each(|(name, &layout)| interface::check_rank(&facts, name, layout))?;
+            let mut layouts = inputs.iter().chain(&outputs);
+            layouts.try_for_each(|&(name, layout)| interface::check_rank(&facts, name, layout))?;
             Totals::of(&facts)
         };
         let spare = graph::unread_initializers(graph);
 
-        for (name, &layout) in &self.input_layouts {
+        for (name, layout) in inputs {
             interface::transpose_input(graph, name, layout)?;
             if let Some(shape) = setting.shapes.get_mut(name) {
                 *shape = layout.apply(shape).unwrap_or_default();
             }
         }
-        for (name, &layout) in &self.output_layouts {
+        for (name, layout) in outputs {
             interface::transpose_output(graph, name, layout)?;
         }
         let edits = layouts::choose(&Facts::infer(graph, &setting), self.channels)?;

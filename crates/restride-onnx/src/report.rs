@@ -10,7 +10,8 @@ use crate::infer::Facts;
 use crate::model::Node;
 use crate::rules;
 
-/// The Transposes of a model's main graph, before and after. It prints as a table.
+/// The Transposes of a model's main graph, before and after. It prints as a table, which is for
+/// people and may change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Report {
@@ -44,7 +45,7 @@ pub struct Remaining {
     pub perm: Vec<i64>,
     /// The bytes that it writes, at the typical shapes.
     pub bytes: u64,
-    /// The nearest things before and after it that hold their layouts, in words.
+    /// The nearest things before and after it that hold their layouts, in words that may change.
     pub reason: String,
 }
 
