@@ -1,6 +1,6 @@
 //! `restride convert`.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +11,7 @@ use restride_io::{
 
 use crate::failure::{Failure, Result};
 use crate::input::Input;
+use crate::left_out::left_out;
 use crate::steps::{Step, Steps};
 use crate::values::Sides;
 use crate::{progress, terminal, values};
@@ -23,59 +24,66 @@ use crate::{progress, terminal, values};
   restride convert in.zarr out.zarr --transpose 2,0,1 --chunks 1,512,512 --memory 512M")]
 pub(crate) struct Convert {
     /// The file to read: .npy, .npz, .safetensors, raw data or a Zarr store
-    #[arg(value_name = "IN")]
+    #[arg(value_name = "IN", value_parser = values::file())]
     input: PathBuf,
     /// The file to write; its extension picks the format
-    #[arg(value_name = "OUT", required_unless_present = "explain")]
+    #[arg(value_name = "OUT", required_unless_present = "explain", value_parser = values::file())]
     output: Option<PathBuf>,
-    /// Apply the steps to the arrays that match, and copy the others as they are; can repeat
-    #[arg(long, value_name = "GLOB", conflicts_with = "name")]
-    only: Vec<String>,
-    /// Take this one array out of a file of many, or name the one that is written into such a file
-    #[arg(long)]
-    name: Option<String>,
-    /// The output's order: row-major or column-major
-    #[arg(long, value_name = "C|F", default_value = "C", value_parser = values::order)]
-    order: Order,
-    /// The output's format, whatever its extension: npy, npz, safetensors, raw or zarr
-    #[arg(long)]
-    format: Option<Format>,
-    /// Deflate the arrays of a .npz output [default: those that were deflated]
-    #[arg(long, overrides_with = "no_compress")]
-    compress: bool,
-    /// Deflate none of them
-    #[arg(long)]
-    no_compress: bool,
-    /// The chunks of a Zarr output; -1 is a whole axis [default: the input's, or up to 4 MiB]
-    #[arg(long, value_name = "SIDES", allow_hyphen_values = true, value_parser = values::sides)]
-    chunks: Option<Sides>,
-    /// Keep a Zarr output's chunks together in files of these sides
-    #[arg(long, value_name = "SIDES", allow_hyphen_values = true, value_parser = values::sides)]
-    shards: Option<Sides>,
-    /// A Zarr output's compression: none, zstd[:LEVEL], gzip[:LEVEL] or blosc[:NAME][:LEVEL]
-    /// [default: the input's, or zstd]
-    #[arg(long, conflicts_with_all = ["compress", "no_compress"])]
-    codec: Option<Codec>,
-    /// The most memory to use, such as 512M [default: from the machine's and the cgroup's limits]
+    /// The most memory to use: 512M [default: a quarter of what is free, up to 1G]
     #[arg(long, value_name = "BYTES", allow_hyphen_values = true, value_parser = values::memory)]
     memory: Option<usize>,
     /// Where to keep scratch files [default: beside the output]
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     scratch: Option<PathBuf>,
-    /// The most threads to copy on [default: all cores; up to 4 without a Zarr codec]
+    /// The most threads that copy [default: all cores; up to 4 without a Zarr codec]
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = values::threads)]
     threads: Option<NonZero<usize>>,
     /// Print the plan and write nothing
     #[arg(long)]
     explain: bool,
-    /// Replace an existing output
-    #[arg(long)]
-    force: bool,
     #[command(flatten)]
     steps: Steps,
+    /// Apply the steps to the arrays that match, and copy the others; can repeat
+    #[arg(long, help_heading = MANY, value_name = "GLOB", conflicts_with = "name")]
+    only: Vec<String>,
+    /// Take this one array out of the input, or name the one that is written
+    #[arg(long, help_heading = MANY)]
+    name: Option<String>,
+    /// Replace an existing output
+    #[arg(long, help_heading = OUTPUT)]
+    force: bool,
+    /// The format, whatever the extension: npy, npz, safetensors, raw or zarr
+    #[arg(long, help_heading = OUTPUT)]
+    format: Option<Format>,
+    /// Row-major or column-major
+    #[arg(long, help_heading = OUTPUT, value_name = "C|F", default_value = "C")]
+    #[arg(value_parser = values::order)]
+    order: Order,
+    /// Compress all arrays of a .npz or a store [default for .npz: as in the input]
+    #[arg(long, help_heading = OUTPUT, overrides_with = "no_compress")]
+    compress: bool,
+    /// Compress none of them
+    #[arg(long, help_heading = OUTPUT)]
+    no_compress: bool,
+    /// The sides of a chunk; -1 is a whole axis [default: the input's, or up to 4 MiB]
+    #[arg(long, help_heading = STORE, value_name = "SIDES", allow_hyphen_values = true)]
+    #[arg(value_parser = values::sides)]
+    chunks: Option<Sides>,
+    /// Keep chunks together in files of these sides
+    #[arg(long, help_heading = STORE, value_name = "SIDES", allow_hyphen_values = true)]
+    #[arg(value_parser = values::sides)]
+    shards: Option<Sides>,
+    /// none, zstd[:LEVEL], gzip[:LEVEL] or blosc[:NAME][:LEVEL] [default: the input's, or zstd]
+    #[arg(long, help_heading = STORE, conflicts_with_all = ["compress", "no_compress"])]
+    codec: Option<Codec>,
     #[command(flatten)]
     described: Input,
 }
+
+// Headings of the help.
+const MANY: &str = "Files of many arrays";
+const OUTPUT: &str = "Output";
+const STORE: &str = "Zarr output";
 
 impl Convert {
     pub fn run(self) -> Result {
@@ -91,6 +99,9 @@ impl Convert {
         let for_store = self.chunks.is_some() || self.shards.is_some() || self.codec.is_some();
         if for_store && asked.is_some_and(|format| format != Format::Zarr) {
             return Err(Failure::usage("--chunks, --shards and --codec need a Zarr output"));
+        }
+        if self.compress && !matches!(asked, None | Some(Format::Npz | Format::Zarr)) {
+            return Err(Failure::usage("--compress needs a .npz or Zarr output"));
         }
         let file = self.described.open(&self.input, self.memory)?;
         let format = asked.unwrap_or(match file.format() {
@@ -235,35 +246,4 @@ impl Viewer<'_> {
         }
         Ok(view)
     }
-}
-
-/// What a file has beside its arrays, if another format cannot keep it.
-fn left_out(file: &ArrayFile, format: Format, name: Option<&str>) -> Option<String> {
-    const SHOWN: usize = 3;
-    let (what, names): (_, Vec<String>) = match file.format() {
-        same if same == format || name.is_some() && file.has_names() => return None,
-        Format::Npz => {
-            ("members that are not arrays", file.other_members().map(str::to_owned).collect())
-        }
-        Format::Zarr => {
-            let all = file
-                .attributes()
-                .into_iter()
-                .chain(file.arrays().iter().filter_map(StoredArray::attributes));
-            let objects =
-                all.filter_map(|text| serde_json::from_str::<serde_json::Map<_, _>>(text).ok());
-            let mut keys: BTreeSet<String> = objects.flatten().map(|(key, _)| key).collect();
-            keys.retain(|key| format != Format::Safetensors || !file.metadata().contains_key(key));
-            ("attributes", keys.into_iter().collect())
-        }
-        _ if format == Format::Zarr => return None,
-        _ => ("metadata", file.metadata().keys().cloned().collect()),
-    };
-    let quoted = names.iter().take(SHOWN).map(|name| format!("{:?}", format!("{name:.80}")));
-    let more = match names.len() {
-        0 => return None,
-        1..=SHOWN => String::new(),
-        count => format!(" and {} more", count - SHOWN),
-    };
-    Some(format!("{what}; left out: {}{more}", quoted.collect::<Vec<_>>().join(", ")))
 }

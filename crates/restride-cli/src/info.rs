@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::failure::Result;
 use crate::input::Input;
 use crate::terminal::{self, escaped};
+use crate::values;
 
 /// One long name or record type does not push a column further than this.
 const WIDEST_COLUMN: usize = 80;
@@ -17,6 +18,7 @@ const WIDEST_COLUMN: usize = 80;
 #[derive(clap::Args)]
 pub(crate) struct Info {
     /// The file to describe
+    #[arg(value_parser = values::file())]
     file: PathBuf,
     /// Print JSON, for scripts
     #[arg(long)]

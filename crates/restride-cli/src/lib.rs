@@ -6,6 +6,7 @@ mod convert;
 mod failure;
 mod info;
 mod input;
+mod left_out;
 mod onnx;
 mod progress;
 mod signals;

@@ -16,10 +16,10 @@ use crate::values;
   restride onnx model.onnx nhwc.onnx --channels-last --input-layout image=0,2,3,1")]
 pub(crate) struct Onnx {
     /// The model to read
-    #[arg(value_name = "IN")]
+    #[arg(value_name = "IN", value_parser = values::file())]
     input: PathBuf,
     /// The model to write; external data goes to OUT.data
-    #[arg(value_name = "OUT")]
+    #[arg(value_name = "OUT", value_parser = values::file())]
     output: PathBuf,
     /// Make convolutions and pools channels-last, as functions with standard bodies
     #[arg(long)]

@@ -1,8 +1,10 @@
 //! Numbers, lists and names, as people type them.
 
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::str::FromStr;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use restride::Order;
 
 use crate::failure::{Failure, Result};
@@ -54,6 +56,14 @@ pub(crate) fn size(text: &str) -> Result<(&str, usize)> {
 }
 
 // The rest are options' values. clap puts the option and the value in front of their errors.
+
+/// Whoever writes `-` wants a pipe, and not a file of that name.
+pub(crate) fn file() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match path.as_os_str() == "-" {
+        true => Err("standard input and output are not supported; give a file's name"),
+        false => Ok(path),
+    })
+}
 
 pub(crate) fn order(text: &str) -> Result<Order, &'static str> {
     match text.trim() {

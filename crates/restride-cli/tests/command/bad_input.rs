@@ -59,6 +59,9 @@ fn bad_paths() {
             "out.csv: unknown extension (known: .npy, .npz, .safetensors, .raw",
         ),
         ("convert in.npy out --explain", 2, "out: unknown extension"),
+        ("convert in.npy - --format npy", 2, "standard input and output are not supported"),
+        ("info -", 2, "standard input and output are not supported"),
+        ("onnx in.onnx -", 2, "standard input and output are not supported"),
         ("info folder.npy", 1, "folder.npy: it is a directory"),
         ("info 'two\nlines.npy'", 1, r"two\nlines.npy: "),
     ] {
@@ -118,6 +121,7 @@ fn wrong_usage_shows_before_any_file_is_opened() {
         ("--threads -1", "1 or more"),
         ("--order K", "expected C or F"),
         ("--format csv", "expected one of npy, npz, safetensors, raw"),
+        ("--compress", "--compress needs a .npz or Zarr output"),
         ("--memory 0", "expected a size, such as 512M"),
         ("--memory -1G", "expected a size"),
         ("--memory 1,5G", "expected a size"),
