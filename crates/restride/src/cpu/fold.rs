@@ -9,6 +9,7 @@ use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
 use super::Isa;
+use super::moves::Unaligned;
 use crate::Element;
 use crate::element::Kind;
 
@@ -49,11 +50,6 @@ impl<A: Element> Loops<A> {
         Self { load: load::<I, A>, merge: merge::<I, A, O>, collapse: collapse::<I, A, O> }
     }
 }
-
-/// A value in a buffer that may not be aligned.
-#[derive(Clone, Copy)]
-#[repr(C, packed)]
-struct Unaligned<I>(I);
 
 impl<I: Element> Unaligned<I> {
     #[inline(always)]

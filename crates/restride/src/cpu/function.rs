@@ -11,6 +11,7 @@ use half::{bf16, f16};
 use num_complex::Complex;
 
 use super::Isa;
+use super::moves::Unaligned;
 use super::scatter::for_each_scattered;
 use crate::element::Kind;
 use crate::element::cast::{Cast, Flag};
@@ -31,10 +32,6 @@ pub(crate) trait Function: Sync {
     /// Applies it, in order, to runs of `run` elements at `to + offsets[i]`.
     unsafe fn scatter(&self, from: [*const u8; 2], to: *mut u8, offsets: &[isize], run: usize);
 }
-
-#[derive(Clone, Copy)]
-#[repr(C, packed)]
-struct Unaligned<T: Copy>(T);
 
 struct Each<A, B, U, F> {
     f: F,

@@ -4,6 +4,11 @@ use std::mem::MaybeUninit;
 
 use super::Isa;
 
+/// A value in a buffer that may not be aligned.
+#[derive(Clone, Copy)]
+#[repr(C, packed)]
+pub(super) struct Unaligned<T>(pub T);
+
 /// Copies `N` bytes, which need not be initialised.
 #[inline(always)]
 pub(super) unsafe fn copy<const N: usize>(from: *const u8, to: *mut u8) {

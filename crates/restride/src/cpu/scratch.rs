@@ -5,7 +5,7 @@ use super::stream::Seams;
 use super::tables::Tables;
 use super::tiles::Lines;
 use crate::loan::{Kept, lend};
-use crate::plan::{Footprint, LINE};
+use crate::plan::{Footprint, LINE, PassId};
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
@@ -29,6 +29,8 @@ impl Panel {
 
 #[derive(Default)]
 pub(super) struct Scratch {
+    /// The pass that the tables, lines and pitches were made for.
+    pass: Option<PassId>,
     /// The tables of this tile and the next.
     pub tables: [Tables; 2],
     /// For each footprint.
@@ -53,10 +55,15 @@ thread_local! {
     static KEPT: Kept<Scratch> = const { Kept::new(None) };
 }
 
-/// Lends out this thread's scratch space.
+/// Lends out this thread's scratch space, with what it holds of this pass and nothing of another.
 #[inline]
-pub(super) fn with_scratch(work: impl FnOnce(&mut Scratch)) {
+pub(super) fn with_scratch(pass: PassId, work: impl FnOnce(&mut Scratch)) {
     lend(&KEPT, |scratch| {
+        if scratch.pass.replace(pass) != Some(pass) {
+            scratch.tables.iter_mut().for_each(Tables::forget);
+            scratch.lines.iter_mut().for_each(Lines::forget);
+            scratch.pitches.forget();
+        }
         work(scratch);
         let Scratch { filled, stored: StoreScratch { converted, other, .. }, .. } = scratch;
         for panel in [filled, converted, other] {

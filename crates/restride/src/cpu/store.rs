@@ -11,7 +11,6 @@ use super::prefetch::{Prefetcher, prefetch_span};
 use super::reader::read_into;
 use super::scatter::Runs;
 use super::scratch::StoreScratch;
-use super::stream::Stretch;
 use super::{Function, Isa};
 use crate::plan::{Family, LANE, Pass, Places, Shortcut, Step, Store};
 
@@ -22,6 +21,9 @@ pub(super) struct Storer<'a> {
     second: *const u8,
     function: Option<&'a dyn Function>,
     scratch: &'a mut StoreScratch,
+    /// The kernel that streams the last step's results as it makes them, if it has one.
+    #[cfg(target_arch = "x86_64")]
+    streamer: Option<lines::convert::Kernel>,
 }
 
 impl<'a> Storer<'a> {
@@ -35,7 +37,20 @@ impl<'a> Storer<'a> {
         if pass.store == Store::Streaming {
             scratch.seams.start(pass.across.split.longest() + pass.across.lead, pass.resumes);
         }
-        Self { pass, isa, second, function, scratch }
+        Self {
+            pass,
+            isa,
+            second,
+            function,
+            scratch,
+            #[cfg(target_arch = "x86_64")]
+            streamer: pass
+                .pipeline
+                .steps
+                .last()
+                .filter(|_| function.is_none())
+                .and_then(lines::convert::kernel),
+        }
     }
 
     /// Whether there is nothing to do between filling and storing, so that a kernel can fill the
@@ -108,12 +123,8 @@ impl<'a> Storer<'a> {
             {
                 return self.store(data, block, prefetcher);
             }
-            let (to, len) = (
-                block.target.wrapping_offset(block.rows[0]),
-                block.row_len * self.pass.widths.target,
-            );
-            let (stretch, seams) =
-                (Stretch { from: data, to, len, row: block.first_row }, &mut self.scratch.seams);
+            let stretch = block.stretch(data, &(0..1), block.row_len * self.pass.widths.target);
+            let seams = &mut self.scratch.seams;
             with_vector!(self.isa, V => {
                 let mut pace = prefetcher.clone();
                 seams.stream_exact::<V>(stretch, &mut pace);
@@ -225,14 +236,15 @@ impl<'a> Storer<'a> {
         prefetcher: &mut Prefetcher<'_>,
     ) -> bool {
         let (pass, row_bytes) = (self.pass, block.row_len * self.pass.widths.target);
-        let (Isa::Avx512(present), None, Some((step, earlier))) =
-            (self.isa, self.function, pass.pipeline.steps.split_last())
+        let (Isa::Avx512(present), Some(kernel), Some((step, earlier))) =
+            (self.isa, self.streamer, pass.pipeline.steps.split_last())
         else {
             return false;
         };
         // Shorter rows are quicker to convert all at once.
-        let kernel = lines::convert::kernel(step).filter(|_| row_bytes >= 4 * crate::plan::LINE);
-        let Some(kernel) = kernel else { return false };
+        if row_bytes < 4 * crate::plan::LINE {
+            return false;
+        }
         // SAFETY: the panel holds the rows, which are the destination's.
         unsafe {
             let (data, pitch) =

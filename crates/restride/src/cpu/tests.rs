@@ -83,6 +83,31 @@ fn transpositions_whose_tiles_move_onto_source_lines() -> Result<()> {
     check(4, &[300, 320], |matrix| Ok(matrix.take([7, 299, 0].repeat(90), 0)?.transpose()))
 }
 
+/// A thread keeps a pass's tables, and must not take them for those of the next.
+#[test]
+fn plans_that_take_turns_on_a_thread() -> Result<()> {
+    let bytes: Vec<u8> = (0..300 * 700).map(|at: usize| (at * 7 + at / 251) as u8).collect();
+    let picks: Vec<usize> = (0..300).map(|at| at * at % 300).collect();
+    let matrix = |shape: [usize; 2]| Chain::new(DType::U8, shape, Order::C);
+    let chains = [
+        matrix([300, 700])?.transpose(),
+        matrix([700, 300])?.transpose(),
+        matrix([300, 700])?.take(&picks, 0)?.transpose(),
+        matrix([700, 300])?.take(&picks, 1)?,
+    ];
+    for machine in machines() {
+        let plan = |chain| machine.pretend(|| crate::Plan::new(chain, Order::C));
+        let plans = chains.iter().map(plan).collect::<Result<Vec<_>>>()?;
+        for turn in [0, 0, 1, 0, 2, 2, 3, 3, 2, 1] {
+            let (map, mut found) = (chains[turn].layout.map(), vec![0; bytes.len()]);
+            with_threads(1, || plans[turn].run(&bytes, &mut found))?;
+            let expected = (0..bytes.len()).map(|at| bytes[map.at(at) as usize]);
+            assert!(expected.eq(found), "{machine:?}, plan {turn}");
+        }
+    }
+    Ok(())
+}
+
 #[test]
 fn runs_that_are_joined_in_registers() -> Result<()> {
     for run in [64, 192, 515] {

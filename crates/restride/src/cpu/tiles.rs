@@ -30,10 +30,7 @@ pub(super) unsafe fn run(
     for (value, digit) in outer.iter_mut().zip(digits).rev().take_while(|_| range.start > 0) {
         (*value, rest) = (rest % digit.len, rest / digit.len);
     }
-    with_scratch(|Scratch { tables, lines, pitches, filled, stored }| {
-        tables.iter_mut().for_each(Tables::forget);
-        pitches.forget();
-        lines.iter_mut().for_each(|lines| lines.offsets.clear());
+    with_scratch(pass.id, |Scratch { tables, lines, pitches, filled, stored, .. }| {
         let [mut current, mut following] = tables.each_mut();
         let storer = &mut Storer::new(pass, isa, buffers.second, function, stored);
         let mut next = Some(current.load(pass, buffers, outer));
@@ -87,6 +84,10 @@ pub(super) struct Lines {
 }
 
 impl Lines {
+    pub fn forget(&mut self) {
+        self.offsets.clear();
+    }
+
     fn of(&mut self, pass: &Pass, footprint: &Footprint, tile: &Tile, tables: &Tables) -> &[isize] {
         let (rows, side, range) = match &footprint.rows {
             Rows::Along => (&tables.along_src.offsets, &pass.along.src, tile.runs.clone()),

@@ -234,11 +234,11 @@ impl Chooser<'_> {
         if along <= 4 && along * self.unit_bytes < LINE && choice.across.len() > 1 {
             return self.shuffle(usize::MAX);
         }
-        // What a lane of the transposition costs, in the shuffles' terms.
         let cost = match (along * self.unit_bytes < 2 * LINE, across * self.unit_bytes < LINE) {
             _ if !self.context.machine.isa.masks_lines() => None,
-            (true, _) => Some(if self.unit_bytes <= 2 { 50 } else { 36 }),
-            (_, true) => Some(24),
+            (true, _) if self.unit_bytes <= 2 => Some(shuffle::SHORT_NARROW_ROWS_COST),
+            (true, _) => Some(shuffle::SHORT_ROWS_COST),
+            (_, true) => Some(shuffle::FEW_ROWS_COST),
             _ => None,
         };
         cost.and_then(|cost| self.shuffle(cost)).or(Some(choice))

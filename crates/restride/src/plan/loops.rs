@@ -8,8 +8,8 @@ use super::choose::{Choice, PAGE, is_dense};
 use super::nest::{Nest, spacing};
 use super::tile::{Extent, Tile};
 use super::{
-    Context, Effect, Family, Footprint, Group, LANE, LINE, Networks, Pass, Pipeline, Places, Rows,
-    Second, Shortcut, Side, Store,
+    Context, Effect, Family, Footprint, Group, LANE, LINE, Networks, Pass, PassId, Pipeline,
+    Places, Rows, Second, Shortcut, Side, Store,
 };
 use crate::layout::{Digit, Dims, Lookup, Map, Term};
 
@@ -65,6 +65,7 @@ pub(super) fn pass(
     let [lead_along, lead_across] = leads(&nest, &choice, &tile, context, footprints.first());
     let along = group(&tile.along, &tile.along, outer.len() - 2, lead_along);
     Pass {
+        id: PassId::new(),
         places: places(&along.dst, tile.run.split.len * context.widths.target, context),
         shortcut: (store == Store::Streaming && context.is_plain() && resorted.is_none())
             .then(|| shortcut(&choice, &tile, &nest, context))

@@ -39,7 +39,7 @@ use self::nest::Nest;
 #[cfg(feature = "cuda")]
 pub(crate) use self::nest::spacing;
 pub(crate) use self::pass::{
-    Family, Group, Pass, Places, Second, Shortcut, Side, Split, Store, Widths,
+    Family, Group, Pass, PassId, Places, Second, Shortcut, Side, Split, Store, Widths,
 };
 pub(crate) use self::pipeline::{Pipeline, Spread, Step};
 pub(crate) use self::recent::with_schedule;

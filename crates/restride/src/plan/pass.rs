@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Footprint, Pipeline, Shuffle};
 use crate::layout::{Map, Mask};
@@ -137,9 +138,22 @@ pub(crate) struct Second {
     pub pipeline: Pipeline,
 }
 
+/// Tells a pass, and its clones, from every other. A pass never changes, so what a thread has worked
+/// out from it stays right.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct PassId(u64);
+
+impl PassId {
+    pub(super) fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
 /// A loop over tiles. An element's *position* is its number in the order of the simplified nest.
 #[derive(Clone)]
 pub(crate) struct Pass {
+    pub id: PassId,
     pub family: Family,
     pub store: Store,
     pub places: Places,

@@ -29,6 +29,12 @@ const UNIT_COST: usize = 13;
 const RUN_COST: usize = 40;
 /// For each lane of output that cannot be streamed straight from its register.
 const PANEL_COST: usize = 6;
+/// For each lane of a transposition whose rows are under two lines long.
+pub(super) const SHORT_ROWS_COST: usize = 36;
+/// The same with units of one or two bytes, which take more rounds of zips.
+pub(super) const SHORT_NARROW_ROWS_COST: usize = 50;
+/// For each lane of a transposition that has less than a line of each source row.
+pub(super) const FEW_ROWS_COST: usize = 24;
 
 /// How to make a block.
 #[derive(Clone, Debug)]
