@@ -14,6 +14,8 @@ pub(crate) const ZIP_DIRECTORY_BYTES: u64 = 256_000_000;
 pub(crate) const ZARR_METADATA_BYTES: u64 = 256_000_000;
 /// One element, of which the fill value is held.
 pub(crate) const ZARR_ELEMENT_BYTES: u64 = 1 << 20;
+/// An array's codecs, with those inside its shards. Each may make a chunk a little larger.
+pub(crate) const ZARR_CODECS: u64 = 16;
 /// The chunks in a shard, whose index then takes 256 MiB.
 pub(crate) const ZARR_SHARD_CHUNKS: u64 = 1 << 24;
 /// A new chunk that is mostly padding.

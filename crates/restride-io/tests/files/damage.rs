@@ -171,3 +171,16 @@ fn damaged_stores_never_panic_nor_take_much_memory() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn a_long_list_of_codecs_is_refused() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let [metadata, _] = saved(folder.path(), "layers", SaveOptions::new().codec("zstd".parse()?))?;
+    edit(&metadata, |document| {
+        let codecs = document["codecs"].as_array_mut().unwrap();
+        codecs.resize(150, codecs[1].clone());
+    })?;
+    let error = read(metadata.parent().ok_or("it lies in its store")?).unwrap_err().to_string();
+    assert!(error.contains("150 codecs are above the limit of 16"), "{error}");
+    Ok(())
+}

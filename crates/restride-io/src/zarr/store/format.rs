@@ -12,7 +12,7 @@ use super::shard::Sharding;
 use super::{element, library};
 use crate::error::Quoted;
 use crate::schedule::{Chunking, packed_strides};
-use crate::{Descr, ErrorKind};
+use crate::{Descr, ErrorKind, limits};
 
 pub(super) const SHARDING: &str = "sharding_indexed";
 
@@ -90,6 +90,8 @@ impl ChunkFormat {
                 other => unknown("chunk grid", other),
             })?;
 
+        let at_any_depth = flattened(&document["codecs"]);
+        limits::check(at_any_depth.len() as u64, "codecs", limits::ZARR_CODECS)?;
         let all = list(&document["codecs"]);
         let (mut sides, mut order, mut sharding) = (grid.clone(), (0..shape.len()).collect(), None);
         let mut codecs = after_transposes(all, &mut order)?;
@@ -105,15 +107,11 @@ impl ChunkFormat {
         let stored: Vec<usize> = order.iter().map(|&axis| sides[axis]).collect();
         let is_big =
             |codec| matches!(named(codec), ("bytes" | "endian", given) if given["endian"] == "big");
-        let big_endian = flattened(&document["codecs"]).into_iter().any(is_big);
+        let big_endian = at_any_depth.into_iter().any(is_big);
         let descr = element::descr(data_type, big_endian).ok_or_else(no_type)?;
         let dtype = descr.addressable()?;
         Chain::new(dtype, &sides, Order::C)?;
-        crate::limits::check(
-            dtype.size() as u64,
-            "bytes in an element",
-            crate::limits::ZARR_ELEMENT_BYTES,
-        )?;
+        limits::check(dtype.size() as u64, "bytes in an element", limits::ZARR_ELEMENT_BYTES)?;
         let fill = &document["fill_value"];
         let fill = element::fill_bytes(fill, &descr).ok_or_else(|| bad("fill value", fill))?;
         let decoding = Decoding::new(codecs, &stored, &fill)?;
