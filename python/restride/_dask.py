@@ -54,7 +54,8 @@ class _Blocks:
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
         size = math.prod(shape) * dtype.itemsize
-        if size not in _REUSED:
+        # Padded records on borrowed bytes would be taken for some of the fields of wider ones.
+        if size not in _REUSED or dtype.fields:
             return np.empty(shape, dtype)
         memory = None
         with suppress(IndexError):
@@ -63,7 +64,7 @@ class _Blocks:
             memory = np.empty(size, np.uint8)
         # NumPy makes this the base of every array on its elements, so it is the last to go.
         lent = np.frombuffer(memory.data, dtype)
-        weakref.finalize(lent, self.free.append, memory)
+        weakref.finalize(lent, self.free.append, memory).atexit = False
         return lent.reshape(shape)
 
 

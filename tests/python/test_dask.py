@@ -128,6 +128,12 @@ def test_a_blocks_memory_is_used_again_only_once_nothing_sees_it():
     assert_same(array.compute(), a)
 
 
+def test_large_blocks_of_padded_records():
+    a = np.zeros(1 << 18, np.dtype("u1,i4", align=True))
+    a["f1"] = np.arange(len(a))
+    np.testing.assert_array_equal(saved(a).to_dask(-1).compute(), a)
+
+
 def test_a_file_that_changed_is_an_error():
     view = saved(counting(4))
     array = view.to_dask(2)
