@@ -10,7 +10,7 @@ view. Copying it moves every byte once.
 """
 
 from . import onnx
-from ._files import ArrayInfo, FileInfo
+from ._info import ArrayInfo, FileInfo
 from ._native import (
     Indexer,
     View,

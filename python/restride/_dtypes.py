@@ -7,12 +7,10 @@ NumPy has no bfloat16 or float8. They come from ml_dtypes where that is installe
 
 import re
 import sys
-from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 _NUMBER = re.compile(r"(b?float|complex|u?int)\d")
 
@@ -108,29 +106,3 @@ def check_cast(source: np.dtype[Any], target: np.dtype[Any], casting: Any) -> No
 
     if not np.can_cast(judged(source), judged(target), casting):
         raise TypeError(f"cannot cast {source} to {target} according to the rule {casting!r}")
-
-
-def bases(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
-    """Every array that `array` is a view of, however many objects lie between."""
-    owner: object = array
-    seen = set()
-    while owner is not None and id(owner) not in seen:
-        seen.add(id(owner))
-        owner = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
-        if isinstance(owner, np.ndarray):
-            yield owner
-
-
-def check_whole_records(array: NDArray[Any]) -> None:
-    """Refuses `a[["x", "z"]]` as a destination: the gaps in its records are `a`'s other fields."""
-    dtype = array.dtype
-    if not dtype.fields:
-        return
-    has_gaps = sum(field[0].itemsize for field in dtype.fields.values()) < dtype.itemsize
-    others = [base.dtype for base in bases(array) if base.dtype != dtype]
-    only_padded = dtype.isalignedstruct and not any(other.fields for other in others)
-    if has_gaps and others and not only_padded:
-        raise ValueError(
-            "the destination may hold only some fields of its records, and records are written "
-            "whole: write to one field at a time"
-        )

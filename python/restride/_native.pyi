@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from typing_extensions import Buffer
 
-from ._files import FileInfo
+from ._info import FileInfo
 
 __all__ = [
     "Indexer",
@@ -149,19 +149,19 @@ class View:
 
     # Results. A fresh one is the same kind of array as the source, which only the caller knows.
     @overload
-    def copy(self, out: None = None, order: _Order = "C", threads: int | None = None) -> Any: ...
+    def copy(self, out: None = None, order: _Order = "C", *, threads: int | None = None) -> Any: ...
     @overload
-    def copy(self, out: _Out, order: _Order = "C", threads: int | None = None) -> _Out: ...
+    def copy(self, out: _Out, order: _Order = "C", *, threads: int | None = None) -> _Out: ...
     def explain(self, order: _Order = "C") -> str: ...
     def save(
         self,
         path: _Path,
         name: str | None = None,
+        *,
         order: _Order = "C",
         chunks: _Sides | None = None,
         memory: SupportsIndex | str | None = None,
         force: bool = False,
-        *,
         format: Literal["npy", "npz", "safetensors", "zarr", "raw"] | None = None,
         compress: bool | None = None,
         codec: str | None = None,
@@ -222,9 +222,10 @@ def view(a: _Source, /) -> View: ...
 def open(
     path: _Path,
     name: str | None = None,
+    *,
     dtype: _DType | None = None,
     shape: _Ints | None = None,
-    offset: SupportsIndex = 0,
+    offset: SupportsIndex | None = None,
 ) -> View: ...
 def info(path: _Path) -> FileInfo: ...
 def ascontiguousarray(a: _Values, dtype: _DType | None = None) -> Any: ...

@@ -17,7 +17,7 @@ _ByName = Mapping[str, Iterable[SupportsIndex]]
 
 @dataclass(frozen=True, kw_only=True)
 class Totals:
-    """The size of a graph. `bytes` is what its Transposes write in one run."""
+    """How many `nodes` and `transposes` a graph has, and the `bytes` that those write in a run."""
 
     nodes: int
     transposes: int
@@ -26,7 +26,7 @@ class Totals:
 
 @dataclass(frozen=True, kw_only=True)
 class Remaining:
-    """A Transpose that stays, by the tensor that it writes, and why."""
+    """A Transpose that stays: its `output` tensor, `perm`, the `bytes` it writes and a `reason`."""
 
     output: str
     perm: tuple[int, ...]

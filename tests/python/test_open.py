@@ -75,7 +75,9 @@ def test_raw_files():
     a = counting(6, 2).astype(">i2")
     Path("a.bin").write_bytes(b"header" + a.tobytes())
     assert_same(rs.open("a.bin", dtype=">i2", shape=(-1, 2), offset=6).T, a.T)
-    assert_same(rs.open("a.bin", dtype="S6", offset=0)[:1], np.array([b"header"]))
+    assert_same(rs.open("a.bin", dtype="S6", shape=1, offset=0), np.array([b"header"]))
+    with pytest.raises(ValueError, match="30"):
+        rs.open("a.bin", dtype="S6", shape=1)
     pairs = np.dtype([("left", ">i2"), ("right", ">i2")])
     assert_same(rs.open("a.bin", dtype=pairs, shape=6, offset=6), a.view(pairs)[:, 0])
 
@@ -94,7 +96,7 @@ def test_info_lists_arrays_that_cannot_be_opened():
     with zipfile.ZipFile("a.npz", "a") as archive:
         archive.writestr("notes.txt", "text")
     x, things = info = rs.info("a.npz")
-    assert info.other_members == ["notes.txt"]
+    assert info.other_members == ("notes.txt",)
     assert (x.name, x.shape, x.dtype, x.type_name) == ("x", (2, 3), np.dtype("f4"), "float32")
     assert (x.order, x.nbytes, x.compressed) == ("F", 24, True)
     assert (things.dtype, things.type_name) == (None, "object")

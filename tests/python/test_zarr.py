@@ -168,6 +168,7 @@ def test_info_and_groups(zarr):
         (lambda a: a[None, ..., np.int64(1)], "-tcy"),
         (lambda a: a[:, :, [2, 0]], "tcyx"),
         (lambda a: a.rearrange("t c y x -> c t y x"), "ctyx"),
+        (lambda a: a.reshape(1, 3, 4), "-yx"),
     ],
 )
 def test_names_follow_axes_of_length_1(zarr, steps, expected):
@@ -175,6 +176,11 @@ def test_names_follow_axes_of_length_1(zarr, steps, expected):
     steps(rs.open("a.zarr")).save("b.zarr")
     names = zarr.open_array("b.zarr").metadata.dimension_names
     assert "".join(name or "-" for name in names) == expected
+
+
+def test_a_codec_and_compress_exclude_each_other():
+    with pytest.raises(ValueError, match="a codec says whether to compress"):
+        rs.view(counting(2)).save("a.zarr", compress=False, codec="zstd")
 
 
 def test_other_formats_have_no_chunks():

@@ -73,7 +73,8 @@ pub(crate) struct Convert {
     #[arg(long, help_heading = STORE, value_name = "SIDES", allow_hyphen_values = true)]
     #[arg(value_parser = values::sides)]
     shards: Option<Sides>,
-    /// none, zstd[:LEVEL], gzip[:LEVEL] or blosc[:NAME][:LEVEL] [default: the input's, or zstd]
+    /// none, zstd[:LEVEL], gzip[:LEVEL] or blosc[:NAME][:LEVEL][:SHUFFLE] [default: the input's, or
+    /// zstd]
     #[arg(long, help_heading = STORE, conflicts_with_all = ["compress", "no_compress"])]
     codec: Option<Codec>,
     #[command(flatten)]

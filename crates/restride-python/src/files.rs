@@ -47,22 +47,22 @@ pub fn dtype_of<'py>(py: Python<'py>, array: &StoredArray) -> PyResult<Option<De
 ///
 /// The file may be .npy, .npz, .safetensors or the folder of a Zarr store, and `name` may be left
 /// out where it holds one array. Any other file is raw elements of `dtype`, from byte `offset` on.
-/// Their `shape` may have one -1, and is flat by default. `dtype` also says what opaque elements
-/// are, such as bfloat16 in .npy.
+/// Their `shape` may have one -1, and is flat by default. Without an `offset`, it must cover the
+/// whole file. `dtype` also says what opaque elements are, such as bfloat16 in .npy.
 ///
 /// >>> np.save("frames.npy", np.arange(24).reshape(4, 3, 2))
 /// >>> rs.open("frames.npy")[-1].T.copy()
 /// array([[18, 20, 22],
 ///        [19, 21, 23]])
 #[pyfunction]
-#[pyo3(signature = (path, name = None, dtype = None, shape = None, offset = 0))]
+#[pyo3(signature = (path, name = None, *, dtype = None, shape = None, offset = None))]
 pub fn open(
     py: Python<'_>,
     #[pyo3(from_py_with = args::path)] path: PathBuf,
     name: Option<&str>,
     dtype: Option<&Bound<'_, PyAny>>,
     shape: Option<Ints>,
-    offset: isize,
+    offset: Option<isize>,
 ) -> PyResult<View> {
     let mut options = OpenOptions::new();
     let asked = dtype.map(dtype::parse).transpose()?;
@@ -72,7 +72,7 @@ pub fn open(
     if let Some(shape) = &shape {
         options = options.shape(shape.iter());
     }
-    if offset != 0 {
+    if let Some(offset) = offset {
         options = options.offset(args::length(offset, "offset")? as u64);
     }
     // A file that is replaced between these two lines is later taken to have changed.
@@ -87,7 +87,7 @@ pub fn open(
     };
     let (path, stored) = (std::path::absolute(path)?, opened.stored());
     let shape = shape.map(|shape| PyTuple::new(py, &*shape)).transpose()?;
-    let arguments = (stored.name(), asked, shape, (offset != 0).then_some(offset));
+    let arguments = (stored.name(), asked, shape, offset);
     let opening =
         call!(py, "restride._pickling", "opening", path.as_os_str(), arguments, stamp)?.unbind();
     Ok(View::of_file(InFile { whole: opened, path, opening }, descr))
@@ -112,7 +112,7 @@ pub fn info<'py>(
     fields.set_item("metadata", file.metadata())?;
     fields.set_item("other_members", Vec::from_iter(file.other_members()))?;
     fields.set_item("attributes", attributes(py, file.attributes())?)?;
-    py.import("restride._files")?.call_method("FileInfo", (), Some(&fields))
+    py.import("restride._info")?.call_method("FileInfo", (), Some(&fields))
 }
 
 fn array_info<'py>(py: Python<'py>, array: &StoredArray) -> PyResult<Bound<'py, PyAny>> {
@@ -132,7 +132,7 @@ fn array_info<'py>(py: Python<'py>, array: &StoredArray) -> PyResult<Bound<'py, 
     fields.set_item("codecs", PyTuple::new(py, array.codecs())?)?;
     fields.set_item("dimension_names", names)?;
     fields.set_item("attributes", attributes(py, array.attributes())?)?;
-    py.import("restride._files")?.call_method("ArrayInfo", (), Some(&fields))
+    py.import("restride._info")?.call_method("ArrayInfo", (), Some(&fields))
 }
 
 fn attributes<'py>(py: Python<'py>, json: Option<&str>) -> PyResult<Bound<'py, PyAny>> {

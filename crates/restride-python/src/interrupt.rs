@@ -28,7 +28,8 @@ struct State {
 
 impl Watch {
     pub fn new(py: Python<'_>) -> PyResult<Self> {
-        let is_main_thread = call!(py, "restride._files", "is_main_thread")?.is_truthy()?;
+        let main = call!(py, "threading", "main_thread")?.getattr("ident")?;
+        let is_main_thread = main.eq(call!(py, "threading", "get_ident")?)?;
         let state = State { is_main_thread, asked: Instant::now(), raised: None };
         Ok(Self(Arc::new(Mutex::new(state))))
     }

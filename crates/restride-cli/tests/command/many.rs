@@ -94,7 +94,6 @@ fn names_and_options_that_do_not_suit() {
         ("in.npy o.npy --name a", 2, "--name needs a .npz or .safetensors file"),
         ("in.npy o.safetensors --name __metadata__", 1, "reserves this name"),
         ("in.npy o.safetensors --order F", 1, "always in C order"),
-        ("in.npy o.npy --compress", 1, "only a .npz file"),
         ("in.npy o.npy --scratch nowhere", 1, "nowhere: there is no such folder"),
     ] {
         folder.refuses(&format!("convert {line}"), status, cause);

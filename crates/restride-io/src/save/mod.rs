@@ -84,7 +84,7 @@ impl SaveOptions {
 
     /// Whether to deflate the arrays of a .npz file. By default, just those are that were deflated
     /// in the file that they come from. For a Zarr store, it says whether the default
-    /// [`codec`](Self::codec) compresses.
+    /// [`codec`](Self::codec) compresses, so it is an error to give both.
     pub fn compress(mut self, compress: bool) -> Self {
         self.compress = Some(compress);
         self

@@ -261,6 +261,9 @@ fn check_options(
         _ if format != Format::Zarr && options.wishes != Wishes::default() => {
             "only a Zarr store has chunks, shards or a codec".to_owned()
         }
+        _ if options.compress.is_some() && options.wishes.codec.is_some() => {
+            "a codec says whether to compress, so `compress` cannot be given too".to_owned()
+        }
         _ => return Ok(()),
     };
     Err(ErrorKind::Unsupported(reason))

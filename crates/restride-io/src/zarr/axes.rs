@@ -62,13 +62,16 @@ impl FileView {
         let (mut origins, still) = (self.traced_origins(), self.still_axes());
         still.iter().for_each(|&axis| origins[axis] = None);
         let earlier = if still.is_empty() { Vec::new() } else { before.known_origins() };
+        let mut marks = vec![0; origins.len()];
         for (own, origin) in earlier.into_iter().enumerate() {
             let entry = |axis| if axis == own { Index::MARK } else { (..).into() };
             let key: Vec<Index> = (0..before.chain.rank()).map(entry).collect();
             if let [axis] = steps(before.chain.clone().index(key).ok()?)?.marked()[..]
                 && still.contains(&axis)
             {
-                origins[axis] = origin;
+                marks[axis] += 1;
+                // An axis that several were merged into has no one origin.
+                origins[axis] = origin.filter(|_| marks[axis] == 1);
             }
         }
         Some(origins.into())

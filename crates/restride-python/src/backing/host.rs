@@ -68,7 +68,7 @@ pub fn check_writable(array: &Array<'_>, element: DType) -> PyResult<()> {
         return Err(read_only());
     }
     if element.is_opaque() {
-        call!(array.py(), "restride._dtypes", "check_whole_records", array)?;
+        call!(array.py(), "restride._memory", "check_whole_records", array)?;
     }
     Ok(())
 }

@@ -106,7 +106,7 @@ impl View {
     /// array([[0, 3],
     ///        [1, 4],
     ///        [2, 5]])
-    #[pyo3(signature = (out = None, order = "C", threads = None))]
+    #[pyo3(signature = (out = None, order = "C", *, threads = None))]
     fn copy<'py>(
         &self,
         py: Python<'py>,

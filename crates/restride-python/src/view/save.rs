@@ -1,8 +1,9 @@
 //! Writing a view to a file.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
 use restride::Chain;
 use restride_io::{FileView, Format, SaveOptions};
@@ -17,23 +18,32 @@ use crate::{args, call, files};
 impl View {
     /// This view of `file`, made so that a store's dimension names follow its steps.
     fn with_names_followed(&self, py: Python<'_>, file: &InFile) -> PyResult<FileView> {
+        let descr = files::dtype_of(py, file.whole.stored())?.expect("it has a view").unbind();
+        let (history, failure) = (OnceCell::new(), OnceCell::new());
+        let replayed = |start| -> PyResult<Chain> {
+            if history.get().is_none() {
+                _ = history.set(call!(py, "restride._pickling", "steps_of", self.history.calls())?);
+            }
+            let start = Self { descr: descr.clone_ref(py), ..self.with(py, History::EMPTY, start) };
+            let end = call!(py, "restride._pickling", "replay", start, history.get())?;
+            Ok(end.cast::<Self>()?.get().chain().clone())
+        };
         let steps = |start: Chain| {
             // The steps are taken again only to see where they carry a mark.
             if start.marked().is_empty() {
                 return Ok(self.chain().clone());
             }
-            self.replayed(py, file, start).map_err(|error| restride::Error::invalid("steps", error))
+            replayed(start).map_err(|error| {
+                let stop = restride::Error::invalid("steps", &error);
+                // A step that refuses a mark only loses a name, but Ctrl-C must not be lost.
+                if !error.is_instance_of::<PyException>(py) {
+                    _ = failure.set(error);
+                }
+                stop
+            })
         };
-        file.whole.clone().steps(steps).or_raise()
-    }
-
-    /// This view's steps, on another chain of all of the file's array.
-    fn replayed(&self, py: Python<'_>, file: &InFile, start: Chain) -> PyResult<Chain> {
-        let descr = files::dtype_of(py, file.whole.stored())?.expect("it has a view");
-        let start = Self { descr: descr.unbind(), ..self.with(py, History::EMPTY, start) };
-        let steps = call!(py, "restride._pickling", "steps_of", self.history.calls())?;
-        let end = call!(py, "restride._pickling", "replay", start, steps)?;
-        Ok(end.cast::<Self>()?.get().chain().clone())
+        let view = file.whole.clone().steps(steps).or_raise();
+        failure.into_inner().map_or(view, Err)
     }
 }
 
@@ -44,8 +54,9 @@ impl View {
     /// The extension picks the format, unless `format` does: "npy", "npz", "safetensors", "zarr" or
     /// "raw". `name` is the array's name in .npz and .safetensors, and by default the file's stem.
     /// `memory` limits the buffers, in bytes or as text such as "512M", and a job that needs two
-    /// passes keeps a file in the folder `scratch`, by default beside the output. `compress`
-    /// deflates an .npz.
+    /// passes keeps a file in the folder `scratch`, by default beside the output. `order` is that
+    /// of the elements in the file. `compress` deflates an .npz, and gives or denies a store its
+    /// default codec.
     ///
     /// A Zarr store is the array itself, or with a `name` a group that holds it. `chunks` and
     /// `shards` are a length for each axis or one for all, where -1 or None is a whole axis.
@@ -61,8 +72,8 @@ impl View {
     ///        [1, 4],
     ///        [2, 5]])
     #[pyo3(signature = (
-        path, name = None, order = "C", chunks = None, memory = None, force = false,
-        *, format = None, compress = None, codec = None, shards = None, scratch = None
+        path, name = None, *, order = "C", chunks = None, memory = None, force = false,
+        format = None, compress = None, codec = None, shards = None, scratch = None
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn save(

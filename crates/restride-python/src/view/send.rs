@@ -66,7 +66,7 @@ impl View {
         call!(slf.py(), "restride._pickling", "reduce", slf, slf.get().recipe(slf.py())?)
     }
 
-    /// A view never changes, so `copy.copy` need not read it.
+    // A view never changes, so `copy.copy` need not read it.
     fn __copy__(slf: Py<Self>) -> Py<Self> {
         slf
     }

@@ -35,7 +35,7 @@ impl View {
         let results = ndarray::empty(&dtype::of_number(py, element)?, &shape, Order::C)?;
         self.reduce_halves(each, axes, &results)?;
         if reduction == Reduction::Mean {
-            call!(py, "restride._files", "divide", &results, self.chain.size() / results.len())?;
+            call!(py, "restride._slabs", "divide", &results, self.chain.size() / results.len())?;
         }
         Ok(results)
     }
@@ -63,7 +63,7 @@ impl View {
             Reduction::Max => "maximum",
             _ => "add",
         };
-        call!(py, "restride._files", "combine", ufunc, to, other).map(drop)
+        call!(py, "restride._slabs", "combine", ufunc, to, other).map(drop)
     }
 }
 

@@ -161,7 +161,7 @@ impl View {
     /// Whether writing to `destination` could change what is read from this view.
     pub fn overlaps(&self, py: Python<'_>, destination: &Self) -> PyResult<bool> {
         if let (Backing::File(file), Backing::Host(host)) = (&self.backing, &destination.backing) {
-            return call!(py, "restride._files", "is_mapped_by", &file.path, &host.array)?
+            return call!(py, "restride._memory", "is_mapped_by", &file.path, &host.array)?
                 .is_truthy();
         }
         let (ours, theirs) = (self.addresses(py)?, destination.addresses(py)?);

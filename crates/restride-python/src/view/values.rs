@@ -57,7 +57,7 @@ impl View {
         self.to_numpy(py)?.call_method1("tobytes", (order,))
     }
 
-    /// Without this, `bytes(v)` would take each element for one byte.
+    // Without this, `bytes(v)` would take each element for one byte.
     fn __bytes__<'py>(&self, py: Python<'py>) -> Object<'py> {
         self.tobytes(py, "C")
     }

@@ -1,0 +1,44 @@
+"""Whose memory a NumPy array shows."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def bases(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """Every array that `array` is a view of, however many objects lie between."""
+    owner: object = array
+    seen = set()
+    while owner is not None and id(owner) not in seen:
+        seen.add(id(owner))
+        owner = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
+        if isinstance(owner, np.ndarray):
+            yield owner
+
+
+def check_whole_records(array: NDArray[Any]) -> None:
+    """Refuses `a[["x", "z"]]` as a destination: the gaps in its records are `a`'s other fields."""
+    dtype = array.dtype
+    if not dtype.fields:
+        return
+    has_gaps = sum(field[0].itemsize for field in dtype.fields.values()) < dtype.itemsize
+    others = [base.dtype for base in bases(array) if base.dtype != dtype]
+    only_padded = dtype.isalignedstruct and not any(other.fields for other in others)
+    if has_gaps and others and not only_padded:
+        raise ValueError(
+            "the destination may hold only some fields of its records, and records are written "
+            "whole: write to one field at a time"
+        )
+
+
+def is_mapped_by(path: Path, array: NDArray[Any]) -> bool:
+    """Whether an array is part of an `np.memmap` of this file."""
+    for base in (array, *bases(array)):
+        if isinstance(base, np.memmap) and base.filename is not None:
+            with suppress(OSError):
+                return path.samefile(base.filename)
+    return False
