@@ -11,6 +11,9 @@ const LONG: usize = 16 * LINE;
 /// Reading gains from stretches up to the smallest page, where the processor's prefetcher stops.
 pub(crate) const PAGE: usize = 4096;
 
+/// The most rows of the source that can be read side by side, a few bytes of each in turn.
+pub(super) const MOST_STREAMS: usize = 16;
+
 /// A family, and the role of each digit in it. Lists of digits run from the innermost out.
 #[derive(Clone)]
 pub(super) struct Choice {
@@ -249,11 +252,40 @@ impl Chooser<'_> {
         let register = if isa.masks_lines() { LINE } else { LANE };
         let possible =
             !self.scattered && (1..register).contains(&self.unit_bytes) && isa.shuffles();
-        possible.then(|| shuffle::best(self, limit))?.map(|choice| self.with_nearest_rows(choice))
+        possible
+            .then(|| shuffle::best(self, limit))?
+            .map(|choice| self.with_nearest_rows(choice, LONG / 4))
+    }
+
+    /// How many rows of the source, each on lines of its own, these digits read.
+    pub fn streams(&self, digits: &[usize]) -> usize {
+        let far = |&&digit: &&usize| {
+            self.nest.src_stride(digit).is_some_and(|stride| stride.unsigned_abs() >= LINE)
+        };
+        digits.iter().filter(far).map(|&digit| self.nest.len(digit)).product()
+    }
+
+    /// Whether a digit's rows lie at so few places in their pages that they push each other out of
+    /// the first-level cache.
+    fn is_crowded(&self, digit: usize) -> bool {
+        let rows = self.streams(&[digit]);
+        let stride = spacing(&self.nest.src, digit) % PAGE;
+        let sets = (0..rows.min(PAGE / LINE * MOST_STREAMS))
+            .fold(0u64, |sets, row| sets | 1 << (row * stride % PAGE / LINE));
+        rows > MOST_STREAMS * sets.count_ones() as usize
     }
 
     fn gather(&self) -> Choice {
-        let mut choice = self.with_nearest_rows(self.of_units(Family::Gather));
+        // Crowded lines do not last until the next digit comes back to them, so that one picks rows.
+        let claim = match *self.line {
+            [first, next, ..]
+                if spacing(&self.nest.src, next) <= LINE / 2 && self.is_crowded(first) =>
+            {
+                0
+            }
+            _ => LONG / 4,
+        };
+        let mut choice = self.with_nearest_rows(self.of_units(Family::Gather), claim);
         if choice.across.first().is_some_and(|&digit| spacing(&self.nest.src, digit) <= LINE / 2)
             && self.unit_bytes < LINE
         {
@@ -262,13 +294,14 @@ impl Chooser<'_> {
         choice
     }
 
-    /// Rows are whatever it takes to use up the source's cache lines within one tile.
-    fn with_nearest_rows(&self, choice: Choice) -> Choice {
+    /// Rows are whatever it takes to use up the source's cache lines within one tile, apart from the
+    /// digits of the destination's first `claim` bytes.
+    fn with_nearest_rows(&self, choice: Choice, claim: usize) -> Choice {
         let stride = |digit: usize| spacing(&self.nest.src, digit);
         let mut nearest: Dims<usize> =
             (0..self.nest.rank()).filter(|&digit| stride(digit) > 0).collect();
         nearest.sort_unstable_by_key(|&digit| stride(digit));
-        let claimed = self.line_of(LONG / 4);
+        let claimed = self.line_of(claim);
         let (mut across, mut span) = (Dims::new(), self.unit_bytes);
         for digit in nearest {
             if span >= PAGE || stride(digit) > span.max(LINE / 2) {

@@ -224,6 +224,18 @@ fn short_runs_that_share_lines_with_other_rows_go_down_columns() {
 }
 
 #[test]
+fn many_strided_rows_are_not_interleaved() {
+    let turned =
+        |shape: [usize; 2]| packed(DType::U8, &shape).index(ix![.., ..;2]).map(Chain::transpose);
+    assert_shuffled(turned([8, 1 << 20]), "interleave");
+    assert_family(turned([24, 300_500]), "element gather");
+    assert_family(turned([100, 300_500]), "element gather");
+    for crowded in [[40, 1 << 20], [100, (1 << 18) + 1], [200, 99 * 1024]] {
+        assert_family(turned(crowded), "element tiles");
+    }
+}
+
+#[test]
 fn streamed_rows_avoid_partial_lines() {
     if !Isa::best().streams() {
         return;

@@ -10,7 +10,7 @@ mod lines;
 
 pub(crate) use self::lanes::{LANE, LaneNetwork};
 pub(crate) use self::lines::LineNetwork;
-use super::choose::{Choice, Chooser};
+use super::choose::{Choice, Chooser, MOST_STREAMS};
 use super::nest::spacing;
 use super::{Family, LINE};
 use crate::layout::{Dims, Map};
@@ -78,12 +78,18 @@ pub(super) fn best(chooser: &Chooser<'_>, limit: usize) -> Option<Choice> {
     let mut best = None;
     for (index, &run) in chooser.line.iter().enumerate() {
         let cell_bytes = nest.size_of(&chooser.line[..index]).saturating_mul(chooser.unit_bytes);
-        if cell_bytes > budget.min(LARGEST_CELL) {
+        if cell_bytes > budget.min(LARGEST_CELL)
+            || chooser.streams(&chooser.line[..index]) > MOST_STREAMS
+        {
             break;
         }
         let Some(stride) = nest.src_stride(run) else { continue };
         let choice = chooser.of_cells(Family::Gather, index, planes(chooser, index));
         let (len, planes) = (nest.len(run), nest.size_of(&choice.planes));
+        // Each window would give a single unit, which the families for elements do better.
+        if index == 0 && planes == 1 && chooser.streams(&[run]) > MOST_STREAMS {
+            continue;
+        }
         let cells = Cells { chooser, choice: &choice, run, len, stride, cell_bytes, planes };
         let by_lines = isa.masks_lines().then(|| lines::design(&cells, &mut budget)).flatten();
         // Lanes do not better lines that need a single sweep.
