@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::prefetch::Prefetcher;
-use super::{Isa, compress, gather, shuffle, transpose};
+use super::{Isa, compress, gather, shuffle, stepped, transpose};
 use crate::plan::{Family, Pass};
 
 /// The source of a panel. Run `j` of row `i` starts at `source + across[i] + along[j]`.
@@ -61,7 +61,10 @@ impl Fill<'_> {
         // SAFETY: each kernel has this contract, and the planner has seen to its family's needs.
         unsafe {
             match &self.pass.family {
-                Family::Transpose { segment } => {
+                &Family::Transpose { segment, apart: Some(apart) } => {
+                    stepped::fill(isa, self, segment, apart, target, prefetcher)
+                }
+                Family::Transpose { segment, apart: None } => {
                     transpose::fill(isa, self, *segment, target, prefetcher)
                 }
                 Family::Shuffle(plan) => {

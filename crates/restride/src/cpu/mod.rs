@@ -24,6 +24,7 @@ mod reader;
 mod scatter;
 mod scratch;
 mod shuffle;
+mod stepped;
 mod store;
 mod stream;
 mod tables;
@@ -39,6 +40,7 @@ pub(crate) use self::indices::{extend_mask, extend_table};
 pub(crate) use self::pool::share;
 pub(crate) use self::reader::Reader;
 pub(crate) use self::tiny::{copy_tiny, is_tiny};
+pub(crate) use self::transpose::side as square_side;
 use crate::plan::Schedule;
 
 /// Where offset zero of each of a job's layouts lies.

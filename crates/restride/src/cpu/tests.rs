@@ -65,6 +65,22 @@ fn transpositions_of_every_width() -> Result<()> {
 }
 
 #[test]
+fn transpositions_of_stepped_slices() -> Result<()> {
+    let turned =
+        |step: isize| move |tensor: Chain| Ok(tensor.index(ix![Rest, ..;step])?.transpose());
+    for (width, step) in [(1, 2isize), (1, 3), (1, -4), (2, -2), (2, 3), (2, 4), (4, 10), (16, 3)] {
+        // The last unit ends the buffer. Blocks are of the least and the greatest size, and several.
+        for [rows, columns] in [[17, 16], [95, 95], [301, 47], [40, 333]] {
+            check(width, &[rows, (columns - 1) * step.unsigned_abs() + 1], turned(step))?;
+        }
+    }
+    // Several segments in a panel, a segment of two digits, and pairs of bytes at an odd distance.
+    check(1, &[30, 20, 40], |batch| batch.index(ix![.., .., ..;2])?.permute([0, 2, 1]))?;
+    check(2, &[50, 9, 14], turned(2))?;
+    check(1, &[70, 90, 3], |image| image.index(ix![.., .., 1..])?.permute([1, 0, 2]))
+}
+
+#[test]
 fn transpositions_whose_tiles_move_onto_source_lines() -> Result<()> {
     // Factors follow the rows that move to the next tile.
     let matrix: Vec<f32> = (0..70 * 512 + 5).map(|at| at as f32).collect();

@@ -18,6 +18,12 @@ use crate::plan::{LANE, LINE, PAGE};
 /// The units at the end of a row that a lane of padded units may spill into.
 const MARGIN: usize = 2;
 
+/// The fewest units each way that can be transposed in registers.
+#[inline]
+pub(crate) fn side(width: usize) -> usize {
+    LANE / width.next_power_of_two() + if width.is_power_of_two() { 0 } else { MARGIN }
+}
+
 /// # Safety
 ///
 /// As for [`Fill::run`]. In each group of `segment` rows, a row's units follow the last row's.
@@ -29,7 +35,6 @@ pub(super) unsafe fn fill(
     prefetcher: &mut Prefetcher<'_>,
 ) {
     let width = fill.run_bytes();
-    let side = LANE / width.next_power_of_two() + if width.is_power_of_two() { 0 } else { MARGIN };
     let segment = segment.min(fill.across.len());
     let is_flat =
         width.is_power_of_two() && fill.along.len() * width < 2 * LANE && segment * width >= LINE;
@@ -60,7 +65,7 @@ pub(super) unsafe fn fill(
     // SAFETY: the caller's contract, and a square fits in both directions.
     unsafe {
         match width {
-            _ if segment.min(fill.along.len()) < side => {
+            _ if segment.min(fill.along.len()) < side(width) => {
                 gather::fill(isa, fill, target, prefetcher)
             }
             1 => in_registers!(1, false),

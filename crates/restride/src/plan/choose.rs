@@ -2,7 +2,7 @@
 
 use super::nest::{Nest, spacing};
 use super::{Context, Family, Gaps, LANE, LINE, shuffle};
-use crate::cpu::Isa;
+use crate::cpu::{Isa, square_side};
 use crate::layout::{Dims, Lookup, Mask};
 
 /// A stretch of memory this long is written about as fast as a longer one.
@@ -48,12 +48,8 @@ impl Choice {
 
 /// The fewest units each way that can be transposed in registers, for the widths that can be.
 fn register_tile(width: usize, isa: Isa) -> Option<usize> {
-    match width {
-        1 | 2 | 4 | 8 | 16 => Some(LANE / width),
-        // These are padded to a power of two, and need two more units as a margin.
-        3 | 5..8 if isa.shuffles() => Some(LANE / width.next_power_of_two() + 2),
-        _ => None,
-    }
+    let padded = matches!(width, 3 | 5..8) && isa.shuffles();
+    (matches!(width, 1 | 2 | 4 | 8 | 16) || padded).then(|| square_side(width))
 }
 
 /// Whether a mask picks about a cell of each line. Below that, finding each set bit is faster than
@@ -95,6 +91,7 @@ pub(super) fn choose(nest: &Nest, context: &Context<'_>) -> Choice {
         .direct()
         .or_else(|| chooser.along_one_digit())
         .or_else(|| chooser.in_registers())
+        .or_else(|| chooser.stepped())
         .unwrap_or_else(|| chooser.gather())
 }
 
@@ -198,9 +195,10 @@ impl Chooser<'_> {
         &self.line[..(0..self.line.len()).take_while(short).count()]
     }
 
-    fn transpose(&self) -> Option<Choice> {
-        let width = self.unit_bytes;
-        let side = register_tile(width, self.context.machine.isa)?;
+    /// A transposition of rows that are adjacent in the source, or so many bytes `apart`.
+    fn transpose(&self, apart: Option<usize>) -> Option<Choice> {
+        let side = register_tile(self.unit_bytes, self.context.machine.isa)?;
+        let width = apart.unwrap_or(self.unit_bytes);
         let with_stride = |stride: usize| {
             let fits = |&digit: &usize| {
                 self.nest.src_stride(digit).is_some_and(|s| s.unsigned_abs() == stride)
@@ -222,7 +220,7 @@ impl Chooser<'_> {
                 across.push(next);
             }
             let segment = self.nest.size_of(&across);
-            let choice = self.of_units(Family::Transpose { segment }).with_rows(across);
+            let choice = self.of_units(Family::Transpose { segment, apart }).with_rows(across);
             let fits = segment >= side && self.nest.size_of(&choice.along) >= side;
             (fits && segment * width >= need).then_some(choice)
         })
@@ -230,7 +228,7 @@ impl Chooser<'_> {
 
     /// A transposition, unless a side of it is so short that something else does better.
     fn in_registers(&self) -> Option<Choice> {
-        let Some(choice) = self.transpose() else { return self.shuffle(usize::MAX) };
+        let Some(choice) = self.transpose(None) else { return self.shuffle(usize::MAX) };
         let [along, across] =
             [&choice.along, &choice.across].map(|digits| self.nest.size_of(digits));
         // Placing a row takes as long as moving a few units one by one.
@@ -245,6 +243,17 @@ impl Chooser<'_> {
             _ => None,
         };
         cost.and_then(|cost| self.shuffle(cost)).or(Some(choice))
+    }
+
+    /// A transposition of narrow units with short gaps between them. Wider units, and those with
+    /// longer gaps, move one by one as fast as memory delivers them.
+    fn stepped(&self) -> Option<Choice> {
+        let apart = self.nest.nearest_besides(self.shared)?;
+        let possible = self.unit_bytes <= 2
+            && (self.unit_bytes + 1..=4 * self.unit_bytes).contains(&apart)
+            && self.context.gaps == Gaps::Readable
+            && self.context.machine.isa.shuffles();
+        possible.then(|| self.transpose(Some(apart)))?
     }
 
     fn shuffle(&self, limit: usize) -> Option<Choice> {
@@ -294,8 +303,8 @@ impl Chooser<'_> {
         choice
     }
 
-    /// Rows are whatever it takes to use up the source's cache lines within one tile, apart from the
-    /// digits of the destination's first `claim` bytes.
+    /// Rows are whatever it takes to use up the source's cache lines and pages within one tile, apart
+    /// from the digits of the destination's first `claim` bytes. They go on past short gaps.
     fn with_nearest_rows(&self, choice: Choice, claim: usize) -> Choice {
         let stride = |digit: usize| spacing(&self.nest.src, digit);
         let mut nearest: Dims<usize> =
@@ -304,7 +313,7 @@ impl Chooser<'_> {
         let claimed = self.line_of(claim);
         let (mut across, mut span) = (Dims::new(), self.unit_bytes);
         for digit in nearest {
-            if span >= PAGE || stride(digit) > span.max(LINE / 2) {
+            if span >= PAGE || stride(digit) >= span + LONG {
                 break;
             }
             span = span.max(stride(digit).saturating_mul(self.nest.len(digit)));

@@ -81,7 +81,7 @@ impl Footprint {
         let listed = matches!(choice.family, Family::Transpose { .. })
             && tile.across.digits.len() <= choice.across.len()
             && tile.along.digits.iter().all(|&digit| {
-                let span = tile.across.split.step * tile.run.split.len * context.widths.source;
+                let span = tile.across.split.step * spacing(&nest.src, choice.across[0]);
                 spacing(&nest.src, digit) >= span + LINE
             });
         if listed {

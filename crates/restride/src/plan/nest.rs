@@ -63,6 +63,12 @@ impl Nest {
         (!self.dst.looks_up(digit)).then_some(self.dst.digits[digit].stride)
     }
 
+    /// The least spacing in the source of any digit but `run`, leaving out those that broadcast.
+    pub fn nearest_besides(&self, run: Option<usize>) -> Option<usize> {
+        let others = (0..self.rank()).filter(|&digit| Some(digit) != run);
+        others.map(|digit| spacing(&self.src, digit)).filter(|&apart| apart > 0).min()
+    }
+
     /// Whether some lookup depends on both `digit` and one of `others`. Then their offsets cannot
     /// come from separate tables.
     pub fn ties(&self, digit: usize, others: &[usize]) -> bool {

@@ -27,8 +27,9 @@ pub(crate) enum Family {
     /// The same, down each column of the panel in turn, for short runs that share cache lines
     /// with those of the next rows.
     Tiles,
-    /// Transposes in registers. Rows come in groups of `segment` that are adjacent in the source.
-    Transpose { segment: usize },
+    /// Transposes in registers. Rows come in groups of `segment` that are adjacent in the source,
+    /// or so many bytes `apart` there.
+    Transpose { segment: usize, apart: Option<usize> },
     /// Rearranges bytes in registers.
     Shuffle(Box<Shuffle>),
     /// Copies one cell all along the run.

@@ -31,7 +31,8 @@ impl Pass {
             Family::Gather if self.run.len == 1 && run_bytes <= 16 => "element gather",
             Family::Gather => "row gather",
             Family::Tiles => "element tiles",
-            Family::Transpose { .. } => "tiled transpose",
+            Family::Transpose { apart: None, .. } => "tiled transpose",
+            Family::Transpose { .. } => "stepped transpose",
             Family::Shuffle(shuffle) if shuffle.planes > 1 => "deinterleave",
             Family::Shuffle(shuffle)
                 if shuffle.stride.unsigned_abs() < self.cell * self.widths.source =>

@@ -49,6 +49,11 @@ fn assert_shuffled(chain: Result<Chain>, family: &str) {
     }
 }
 
+/// `matrix[:, ::step].T`
+fn turned(dtype: DType, shape: [usize; 2], step: isize) -> Result<Chain> {
+    packed(dtype, &shape).index(ix![.., ..;step]).map(Chain::transpose)
+}
+
 fn scrambled(count: usize, below: usize) -> Vec<usize> {
     (0..count).map(|index| index * index % 7919 * 31 % below).collect()
 }
@@ -206,6 +211,13 @@ fn only_large_jobs_stream() {
 }
 
 #[test]
+fn short_rows_that_descend_are_not_streamed() {
+    let store = |step| pass(turned(DType::F32, [24, 500_000], step)).store;
+    assert_eq!(store(1) == Store::Streaming, Isa::best().streams());
+    assert_eq!(store(-1), Store::Cached);
+}
+
+#[test]
 fn repeated_positions_are_written_in_order() {
     let source = packed(DType::F32, &[3, 64]);
     let ordered = |rows: [usize; 3]| {
@@ -225,13 +237,33 @@ fn short_runs_that_share_lines_with_other_rows_go_down_columns() {
 
 #[test]
 fn many_strided_rows_are_not_interleaved() {
-    let turned =
-        |shape: [usize; 2]| packed(DType::U8, &shape).index(ix![.., ..;2]).map(Chain::transpose);
-    assert_shuffled(turned([8, 1 << 20]), "interleave");
-    assert_family(turned([24, 300_500]), "element gather");
-    assert_family(turned([100, 300_500]), "element gather");
+    assert_shuffled(turned(DType::U8, [8, 1 << 20], 2), "interleave");
+    assert_family(turned(DType::U8, [24, 300_500], 5), "element gather");
+    assert_family(turned(DType::U8, [100, 300_500], 5), "element gather");
     for crowded in [[40, 1 << 20], [100, (1 << 18) + 1], [200, 99 * 1024]] {
-        assert_family(turned(crowded), "element tiles");
+        assert_family(turned(DType::U8, crowded, 5), "element tiles");
+    }
+}
+
+#[test]
+fn narrow_units_with_short_gaps_transpose_in_registers() {
+    for (dtype, step) in [(DType::U8, 2), (DType::U8, -3), (DType::I16, 2), (DType::I16, 4)] {
+        for shape in [[24, 300_500], [40, 1 << 20], [4000, 4001]] {
+            assert_shuffled(turned(dtype, shape, step), "stepped transpose");
+        }
+    }
+    let source = turned(DType::U8, [4000, 4000], 2).unwrap();
+    let schedule = schedule(&source, &packed(DType::U8, source.shape()), Gaps::Forbidden);
+    assert_eq!(schedule.passes[0].family_name(), "element tiles");
+}
+
+#[test]
+fn units_with_long_gaps_are_gathered_in_tiles() {
+    for (dtype, step) in [(DType::U8, 50), (DType::F32, 10), (DType::F64, 20), (DType::C128, 3)] {
+        let pass = pass(turned(dtype, [2000, 32_000], step));
+        let (rows, runs) = (pass.across.split.step, pass.along.split.step);
+        assert!(rows >= 16 && runs * dtype.size() >= 2 * LINE, "{pass}");
+        assert!(rows * runs * LINE <= machine().l2 / 4, "two tiles fit the cache: {pass}");
     }
 }
 

@@ -121,9 +121,16 @@ impl Aim {
                 }
             }
             Family::Gather | Family::Shuffle(_) if rows > 1 => {
-                let tile = l2 / 8 / run_bytes;
-                let row = tile / rows.min(PAGE.div_ceil(run_bytes));
-                Self { tile, row: row.max(8 * LINE / run_bytes), rows: 1 }
+                // A run with a gap after it brings up to a line more into the cache.
+                let read = match (&choice.family, nest.nearest_besides(choice.run)) {
+                    (Family::Gather, Some(apart)) => apart.clamp(run_bytes, run_bytes + LINE),
+                    _ => run_bytes,
+                };
+                let tile = l2 / 8 / read;
+                // Then a row of narrow runs would leave no room for other rows.
+                let least =
+                    (8 * LINE / run_bytes).min(if read > run_bytes { 2 * LINE } else { 8 * LINE });
+                Self { tile, row: (tile / rows.min(PAGE.div_ceil(read))).max(least), rows: 1 }
             }
             // Offsets that must be looked up are worth using for row after row.
             Family::Gather
@@ -210,7 +217,12 @@ impl Tile {
         across.split = Split { len: len * planes, step: step * planes, count };
         across.digits.insert_from_slice(0, &choice.planes);
 
-        let adjoins = !whole_rows || resorted > 0 || across.digits.first().copied() == next;
+        // A transposition takes its rows in the source's order, and descending rows do not join.
+        let ascends = |digit: usize| {
+            !matches!(choice.family, Family::Transpose { .. }) || nest.src.digits[digit].stride > 0
+        };
+        let follows = resorted > 0 || across.digits.first().copied() == next;
+        let adjoins = !whole_rows || (follows && next.is_none_or(ascends));
         let stretch = if adjoins {
             choice.contiguous
         } else {
