@@ -12,7 +12,7 @@ use num_complex::Complex;
 
 use super::Isa;
 use super::moves::Unaligned;
-use super::scatter::for_each_scattered;
+use super::prefetch::for_each_scattered;
 use crate::element::Kind;
 use crate::element::cast::{Cast, Flag};
 use crate::plan::Effect;

@@ -5,7 +5,7 @@ use std::ptr;
 use super::Isa;
 use super::fill::{Fill, Target};
 use super::moves::{copy_bytes, with_mover};
-use super::prefetch::Prefetcher;
+use super::prefetch::{Prefetcher, for_each_scattered, is_scattered};
 use crate::plan::LINE;
 
 /// The bytes between two reports to the prefetcher.
@@ -55,6 +55,11 @@ pub(super) unsafe fn fill(
         }
         return;
     }
+    let unfetched = len < LINE && !along.terms.is_empty() && fill.pass.footprints.is_empty();
+    if unfetched && is_scattered(fill.along) {
+        // SAFETY: the caller's contract.
+        return unsafe { scattered(isa, fill, target) };
+    }
     let strip = (STRIP / len.max(1)).max(1);
     isa.compiled(
         #[inline(always)]
@@ -69,6 +74,21 @@ pub(super) unsafe fn fill(
                     prefetcher.advance(along.len() * len);
                 }
             }
+        },
+    );
+}
+
+/// Like [`fill`], for short runs that lie far apart and were not fetched a tile ahead.
+unsafe fn scattered(isa: Isa, fill: &Fill<'_>, target: Target<'_>) {
+    let len = fill.run_bytes();
+    isa.compiled(
+        #[inline(always)]
+        // SAFETY: the mover touches only one run on each side, and only reads the source.
+        || unsafe {
+            with_mover!(len, mover => for (&across, &row) in fill.across.iter().zip(target.rows) {
+                let (from, to) = (fill.source.wrapping_offset(across), target.start.wrapping_offset(row));
+                for_each_scattered(from.cast_mut(), fill.along, |index, from| mover(from, to.add(index * len)));
+            })
         },
     );
 }

@@ -2,6 +2,9 @@
 //!
 //! Memory is busiest, and so fastest, when reads and writes flow together. So the kernels report
 //! their progress here, and the next tile's lines are requested at the same pace.
+//!
+//! Short runs at scattered places are requested only a few runs ahead. A tile of them touches so
+//! many pages that the TLB would lose each before its use, and the page tables be walked twice.
 
 use super::arch::prefetch;
 use crate::plan::LINE;
@@ -10,6 +13,11 @@ use crate::plan::LINE;
 const BURST: usize = 4;
 /// Bursts are owed in fixed point, with this many bits after the point.
 const FRACTION: u32 = 20;
+
+/// How many runs ahead scattered places are asked for: about the latency of memory.
+const RUNS_AHEAD: usize = 32;
+/// Places further apart than the first-level cache is large count as scattered.
+const FAR: usize = 32 << 10;
 
 /// Lists an offset in each line that `span` bytes at each of `rows` touch, wherever they start.
 pub(super) fn list_lines(rows: &[isize], span: usize, lines: &mut Vec<isize>) {
@@ -78,5 +86,29 @@ impl<'a> Prefetcher<'a> {
 pub(super) fn prefetch_span(start: *const u8, len: usize) {
     for offset in (0..len).step_by(LINE) {
         prefetch(start.wrapping_add(offset));
+    }
+}
+
+/// Whether the first few places lie so far apart that the processor will not find them by itself.
+#[inline(always)]
+pub(super) fn is_scattered(offsets: &[isize]) -> bool {
+    offsets.iter().take(8).any(|offset| offset.abs_diff(offsets[0]) > FAR)
+}
+
+/// Visits `base + offsets[i]` in order, with the lines of those to come already on their way.
+#[inline(always)]
+pub(super) fn for_each_scattered(
+    base: *mut u8,
+    offsets: &[isize],
+    mut visit: impl FnMut(usize, *mut u8),
+) {
+    let ahead = offsets.get(RUNS_AHEAD..).filter(|_| is_scattered(offsets)).unwrap_or(&[]);
+    let (early, rest) = offsets.split_at(ahead.len());
+    for (index, (&offset, &ahead)) in early.iter().zip(ahead).enumerate() {
+        prefetch(base.wrapping_offset(ahead));
+        visit(index, base.wrapping_offset(offset));
+    }
+    for (index, &offset) in (early.len()..).zip(rest) {
+        visit(index, base.wrapping_offset(offset));
     }
 }

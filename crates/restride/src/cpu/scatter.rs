@@ -1,19 +1,14 @@
 //! Storing packed runs at places that lie apart. Nothing between them is written, or read.
 
 use super::Isa;
-use super::arch::{Vector, prefetch, with_vector};
+use super::arch::{Vector, with_vector};
 use super::moves::{copy_strided, with_mover, with_width};
-use super::prefetch::prefetch_span;
+use super::prefetch::{for_each_scattered, prefetch_span};
 use crate::layout::Mask;
 use crate::plan::LINE;
 
-/// How many runs ahead a scatter asks for its destination's lines: about the latency of memory.
-const RUNS_AHEAD: usize = 32;
-/// The same in bytes, where the runs ascend.
+/// How far ahead ascending places are asked for: about the latency of memory.
 const BYTES_AHEAD: usize = 2048;
-
-/// Places further apart than the first-level cache is large count as scattered.
-const FAR: usize = 32 << 10;
 
 /// Packed runs of `len` bytes each. In every method they are readable, and their places are
 /// writable and apart from them.
@@ -74,25 +69,5 @@ impl Runs {
                 from = from.wrapping_add(bits.count_ones() as usize * WIDTH);
             }
         }))
-    }
-}
-
-/// Visits `base + offsets[i]` in order, with the lines of those to come already on their way.
-#[inline(always)]
-pub(super) fn for_each_scattered(
-    base: *mut u8,
-    offsets: &[isize],
-    mut visit: impl FnMut(usize, *mut u8),
-) {
-    // The first few tell whether they lie so far apart that the processor will not find them.
-    let far = offsets.iter().take(8).any(|offset| offset.abs_diff(offsets[0]) > FAR);
-    let ahead = if far { offsets.get(RUNS_AHEAD..).unwrap_or(&[]) } else { &[] };
-    let (early, rest) = offsets.split_at(ahead.len());
-    for (index, (&offset, &ahead)) in early.iter().zip(ahead).enumerate() {
-        prefetch(base.wrapping_offset(ahead));
-        visit(index, base.wrapping_offset(offset));
-    }
-    for (index, &offset) in (early.len()..).zip(rest) {
-        visit(index, base.wrapping_offset(offset));
     }
 }

@@ -134,6 +134,15 @@ fn runs_that_are_joined_in_registers() -> Result<()> {
 }
 
 #[test]
+fn short_runs_from_far_apart() -> Result<()> {
+    let picks: Vec<usize> = (0..1500).map(|at| at * 40_503 % 70_001).collect();
+    for width in [1, 3, 4, 24] {
+        check(width, &[70_001], |line| line.take(&picks, 0))?;
+    }
+    check(2, &[3, 70_001], |rows| rows.take(&picks[..50], 1))
+}
+
+#[test]
 fn rows_that_are_resorted() -> Result<()> {
     check(8, &[40, 256], |rows| rows.digit_reverse([4; 4], 1))?;
     check(4, &[30, 360], |rows| rows.digit_reverse([8, 5, 3, 3], 1))

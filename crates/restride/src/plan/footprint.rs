@@ -127,6 +127,8 @@ impl Footprint {
             }
         }
         match rows {
+            // A gather of short runs looks ahead by itself.
+            Some(Rows::Along) if span < LINE && matches!(choice.family, Family::Gather) => None,
             // The processor finds ascending and nearby elements by itself.
             Some(_) if span < LINE && !scattered_reads => None,
             rows => Some(Self { rows: rows.unwrap_or(Rows::Fixed(apart)), low, span }),

@@ -286,10 +286,12 @@ fn streamed_rows_avoid_partial_lines() {
 }
 
 #[test]
-fn scattered_points_prefetch_one_line_each() {
+fn only_long_scattered_runs_are_fetched_a_tile_ahead() {
     let key = ix![scrambled(900_000, 4000), &scrambled(900_001, 4000)[1..]];
-    let footprint = pass(packed(DType::F32, &[4000, 4000]).at(key)).footprints.remove(0);
-    assert!(matches!(footprint, Footprint { rows: Rows::Along, span: 4, .. }), "{footprint:?}");
+    assert!(pass(packed(DType::F32, &[4000, 4000]).at(key)).footprints.is_empty());
+    let rows = packed(DType::F32, &[200_000, 100]).take(scrambled(90_000, 200_000), 0);
+    let footprint = pass(rows).footprints.remove(0);
+    assert!(matches!(footprint, Footprint { rows: Rows::Along, span: 400, .. }), "{footprint:?}");
 }
 
 #[test]
