@@ -143,6 +143,19 @@ fn short_runs_from_far_apart() -> Result<()> {
 }
 
 #[test]
+fn transpositions_of_picked_columns() -> Result<()> {
+    let picks = |count: usize, below| (0..count).map(|at| at * at % below).collect::<Vec<_>>();
+    let mask: Vec<bool> = picks(90, 7).iter().map(|&pick| pick < 3).collect();
+    for width in [1, 2, 12] {
+        check(width, &[333, 90], |matrix| Ok(matrix.take(picks(70, 89), 1)?.transpose()))?;
+        check(width, &[333, 90], |matrix| Ok(matrix.take(&mask, 1)?.transpose()))?;
+    }
+    check(2, &[150, 40, 3], |tensor| Ok(tensor.take(picks(50, 37), 1)?.transpose()))?;
+    // More picks than a tile has rows.
+    check(8, &[33, 5000], |matrix| Ok(matrix.take(picks(12_500, 4999), 1)?.transpose()))
+}
+
+#[test]
 fn rows_that_are_resorted() -> Result<()> {
     check(8, &[40, 256], |rows| rows.digit_reverse([4; 4], 1))?;
     check(4, &[30, 360], |rows| rows.digit_reverse([8, 5, 3, 3], 1))

@@ -183,8 +183,18 @@ impl Chooser<'_> {
         !self.context.ordered
             && Some(digit) != self.shared
             && Some(&digit) != self.line.first()
-            && !self.nest.src.looks_up(digit)
+            && (!self.nest.src.looks_up(digit) || self.picks_within_lines(digit))
             && !(self.scattered && self.nest.dst.looks_up(digit))
+    }
+
+    /// Whether a digit has lookups of its own, which use up the cache lines that the first digit of
+    /// the line steps over, as in `a[:, picks].T`.
+    fn picks_within_lines(&self, digit: usize) -> bool {
+        let others: Dims<usize> = (0..self.nest.rank()).filter(|&other| other != digit).collect();
+        let apart = spacing(&self.nest.src, digit);
+        apart <= LINE / 2
+            && self.line.first().is_some_and(|&first| apart < spacing(&self.nest.src, first))
+            && !self.nest.ties(digit, &others)
     }
 
     /// The first digits of the line, enough for `bytes` of the destination if there are so many.

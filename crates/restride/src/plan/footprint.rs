@@ -107,6 +107,7 @@ impl Footprint {
                 };
             }
         }
+        let has_dense = !dense.is_empty();
         for (_, least, reach) in dense.into_iter().filter(|(digit, ..)| !tabled.contains(digit)) {
             low += least;
             span += reach;
@@ -127,6 +128,8 @@ impl Footprint {
             }
         }
         match rows {
+            // So many lines would not stay, and their list would be large.
+            None if has_dense && apart.size().saturating_mul(span) > 2 * context.machine.l2 => None,
             // A gather of short runs looks ahead by itself.
             Some(Rows::Along) if span < LINE && matches!(choice.family, Family::Gather) => None,
             // The processor finds ascending and nearby elements by itself.

@@ -171,6 +171,24 @@ fn tables_and_masks_gather() {
 }
 
 #[test]
+fn picked_columns_are_transposed_in_tiles_that_hold_them_all() {
+    let turned = |dtype, [rows, columns]: [usize; 2], picks| {
+        pass(
+            packed(dtype, &[rows, columns])
+                .take(scrambled(picks, columns), 1)
+                .map(Chain::transpose),
+        )
+    };
+    for (dtype, shape, picks) in [(DType::I16, [90_000, 384], 300), (DType::F32, [4000; 2], 4000)] {
+        let pass = turned(dtype, shape, picks);
+        assert_eq!((pass.family_name(), pass.across.split.count), ("element tiles", 1), "{pass}");
+        assert!(!pass.footprints.is_empty(), "{pass}");
+    }
+    let wide = turned(DType::U8, [1000, 200_000], 8000);
+    assert!(wide.footprints.is_empty(), "a tile far larger than the cache is not fetched: {wide}");
+}
+
+#[test]
 fn an_evenly_spaced_table_is_a_stride() {
     let chain = packed(DType::F32, &[100, 64]).take([90, 60, 30, 0], 0).unwrap();
     assert_eq!(chain.strides(), Some((90 * 256, vec![-30 * 256, 4])));

@@ -103,6 +103,15 @@ impl Aim {
         let Machine { l2, .. } = context.machine;
         let (panel, rows) = (panel_bytes(context) / run_bytes, nest.size_of(&choice.across));
         let reused = choice.along.first().filter(|&&digit| is_reused(nest, digit));
+        let picked = choice.across.iter().position(|&digit| nest.src.looks_up(digit));
+        if let (Family::Tiles, Some(last)) = (&choice.family, picked) {
+            // Picks come back to a source line in any order, so a tile takes as many as it can.
+            let picks = nest.size_of(&choice.across[..=last]).min(LONGEST_TABLE);
+            let reach = picks * spacing(&nest.src, choice.across[0]);
+            let row = (3 * l2 / 16 / reach).clamp((2 * LINE).div_ceil(run_bytes), 16 * LINE);
+            // A row may come out a little longer than is asked for.
+            return Self { tile: row * picks * 5 / 4, row, rows: 4 };
+        }
         match choice.family {
             // A panel is whole cache lines of the source wide. A row is sixteen of the destination long,
             // unless that would take more source rows than the second-level cache is sure to keep.
