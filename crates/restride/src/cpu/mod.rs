@@ -38,6 +38,7 @@ pub(crate) use self::arch::Isa;
 pub(crate) use self::function::{Function, addition, producing, updating};
 pub(crate) use self::indices::{extend_mask, extend_table};
 pub(crate) use self::pool::share;
+pub(crate) use self::prefetch::SAMPLED;
 pub(crate) use self::reader::Reader;
 pub(crate) use self::tiny::{copy_tiny, is_tiny};
 pub(crate) use self::transpose::side as square_side;

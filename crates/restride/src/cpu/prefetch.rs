@@ -18,6 +18,8 @@ const FRACTION: u32 = 20;
 const RUNS_AHEAD: usize = 32;
 /// Places further apart than the first-level cache is large count as scattered.
 const FAR: usize = 32 << 10;
+/// How many places it takes to tell.
+pub(crate) const SAMPLED: usize = 8;
 
 /// Lists an offset in each line that `span` bytes at each of `rows` touch, wherever they start.
 pub(super) fn list_lines(rows: &[isize], span: usize, lines: &mut Vec<isize>) {
@@ -92,7 +94,7 @@ pub(super) fn prefetch_span(start: *const u8, len: usize) {
 /// Whether the first few places lie so far apart that the processor will not find them by itself.
 #[inline(always)]
 pub(super) fn is_scattered(offsets: &[isize]) -> bool {
-    offsets.iter().take(8).any(|offset| offset.abs_diff(offsets[0]) > FAR)
+    offsets.iter().take(SAMPLED).any(|offset| offset.abs_diff(offsets[0]) > FAR)
 }
 
 /// Visits `base + offsets[i]` in order, with the lines of those to come already on their way.

@@ -192,7 +192,10 @@ impl Chooser<'_> {
     fn picks_within_lines(&self, digit: usize) -> bool {
         let others: Dims<usize> = (0..self.nest.rank()).filter(|&other| other != digit).collect();
         let apart = spacing(&self.nest.src, digit);
+        // Many picks from a few long rows are close only on average.
+        let mut terms = self.nest.src.terms.iter().filter(|term| term.strides[digit] != 0);
         apart <= LINE / 2
+            && terms.all(|term| term.scale.unsigned_abs() <= LINE / 2)
             && self.line.first().is_some_and(|&first| apart < spacing(&self.nest.src, first))
             && !self.nest.ties(digit, &others)
     }

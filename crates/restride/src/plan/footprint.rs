@@ -4,6 +4,7 @@ use super::choose::Choice;
 use super::nest::{Nest, spacing};
 use super::tile::{Extent, Tile};
 use super::{Context, Family, LINE};
+use crate::cpu::SAMPLED;
 use crate::layout::{Digit, Dims, Lookup, Map};
 
 /// Stretches of `span` bytes, each starting `low` bytes from one of the rows' offsets. It is a
@@ -76,7 +77,7 @@ impl Footprint {
 
         let (mut rows, mut low, mut span) = (None, 0, context.widths.source);
         let mut tabled: &[usize] = &[];
-        let mut scattered_reads = false;
+        let (mut scattered_reads, mut looks_ahead) = (false, false);
         // A transposition's table along lists its source rows exactly, however its edges move.
         let listed = matches!(choice.family, Family::Transpose { .. })
             && tile.across.digits.len() <= choice.across.len()
@@ -101,14 +102,18 @@ impl Footprint {
             } else if rows.is_none() {
                 scattered_reads =
                     matches!(term.lookup, Lookup::Table(_)) && reach > context.machine.l2 / 2;
+                // A gather of short runs looks ahead by itself, if its first few lie far apart.
+                let inner = tile.along.digits.split(|&along| along == digit).next().unwrap_or(&[]);
+                looks_ahead =
+                    matches!(choice.family, Family::Gather) && nest.size_of(inner) < SAMPLED;
                 (rows, tabled) = match tile.along.digits.contains(&digit) {
                     true => (Some(Rows::Along), &tile.along.digits[..]),
                     false => (Some(Rows::Across), &tile.across.digits[..]),
                 };
             }
         }
-        let has_dense = !dense.is_empty();
-        for (_, least, reach) in dense.into_iter().filter(|(digit, ..)| !tabled.contains(digit)) {
+        dense.retain(|(digit, ..)| !tabled.contains(digit));
+        for &(_, least, reach) in &dense {
             low += least;
             span += reach;
         }
@@ -127,11 +132,15 @@ impl Footprint {
                 apart.digits.insert(0, Digit { len, stride });
             }
         }
+        let count = match rows {
+            Some(Rows::Along) => tile.along.split.step,
+            Some(_) => tile.across.split.step,
+            None => apart.size(),
+        };
         match rows {
             // So many lines would not stay, and their list would be large.
-            None if has_dense && apart.size().saturating_mul(span) > 2 * context.machine.l2 => None,
-            // A gather of short runs looks ahead by itself.
-            Some(Rows::Along) if span < LINE && matches!(choice.family, Family::Gather) => None,
+            _ if !dense.is_empty() && count.saturating_mul(span) > 2 * context.machine.l2 => None,
+            Some(Rows::Along) if span < LINE && looks_ahead => None,
             // The processor finds ascending and nearby elements by itself.
             Some(_) if span < LINE && !scattered_reads => None,
             rows => Some(Self { rows: rows.unwrap_or(Rows::Fixed(apart)), low, span }),

@@ -186,6 +186,12 @@ fn picked_columns_are_transposed_in_tiles_that_hold_them_all() {
     }
     let wide = turned(DType::U8, [1000, 200_000], 8000);
     assert!(wide.footprints.is_empty(), "a tile far larger than the cache is not fetched: {wide}");
+    let rows = packed(DType::U8, &[1000, 200_000]).take(scrambled(1000, 1000), 0).unwrap();
+    let both = pass(rows.take(scrambled(8000, 200_000), 1).map(Chain::transpose));
+    assert!(both.footprints.is_empty(), "{both}");
+
+    let table = packed(DType::F64, &[1000, 512]).index(ix![.., ..;8]).unwrap();
+    assert_family(table.take(scrambled(1_000_000, 1000), 0), "element gather");
 }
 
 #[test]
@@ -310,6 +316,8 @@ fn only_long_scattered_runs_are_fetched_a_tile_ahead() {
     let rows = packed(DType::F32, &[200_000, 100]).take(scrambled(90_000, 200_000), 0);
     let footprint = pass(rows).footprints.remove(0);
     assert!(matches!(footprint, Footprint { rows: Rows::Along, span: 400, .. }), "{footprint:?}");
+    let rows = packed(DType::F32, &[200_000, 100]).take(scrambled(90_000, 200_000), 0).unwrap();
+    assert!(!pass(rows.take(scrambled(64, 100), 1)).footprints.is_empty());
 }
 
 #[test]

@@ -103,15 +103,6 @@ impl Aim {
         let Machine { l2, .. } = context.machine;
         let (panel, rows) = (panel_bytes(context) / run_bytes, nest.size_of(&choice.across));
         let reused = choice.along.first().filter(|&&digit| is_reused(nest, digit));
-        let picked = choice.across.iter().position(|&digit| nest.src.looks_up(digit));
-        if let (Family::Tiles, Some(last)) = (&choice.family, picked) {
-            // Picks come back to a source line in any order, so a tile takes as many as it can.
-            let picks = nest.size_of(&choice.across[..=last]).min(LONGEST_TABLE);
-            let reach = picks * spacing(&nest.src, choice.across[0]);
-            let row = (3 * l2 / 16 / reach).clamp((2 * LINE).div_ceil(run_bytes), 16 * LINE);
-            // A row may come out a little longer than is asked for.
-            return Self { tile: row * picks * 5 / 4, row, rows: 4 };
-        }
         match choice.family {
             // A panel is whole cache lines of the source wide. A row is sixteen of the destination long,
             // unless that would take more source rows than the second-level cache is sure to keep.
@@ -123,11 +114,17 @@ impl Aim {
                     context.relies_on_the_last_cache(&choice.family) || !apart.is_power_of_two();
                 let lines = if wide { 4 } else { 1 };
                 let row = (16 * LINE / (run * context.widths.target).max(1)).min(256);
-                Self {
-                    tile: 3 * l2 / 16 / apart,
-                    row: row.max(panel / rows).max(32),
-                    rows: (lines * LINE / apart.next_power_of_two()).max(4),
-                }
+                let (tile, row) = (3 * l2 / 16 / apart, row.max(panel / rows).max(32));
+                let Some(picked) = choice.across.iter().position(|&digit| nest.src.looks_up(digit))
+                else {
+                    let rows = (lines * LINE / apart.next_power_of_two()).max(4);
+                    return Self { tile, row, rows };
+                };
+                // Picks come back to a source line in any order, so a tile takes as many as it can,
+                // with room for a row that comes out a little longer than is asked for.
+                let picks = nest.size_of(&choice.across[..=picked]).min(LONGEST_TABLE);
+                let row = (tile / picks).min(row).max((2 * LINE).div_ceil(run_bytes));
+                Self { tile: tile.max(row * picks * 5 / 4), row, rows: 4 }
             }
             Family::Gather | Family::Shuffle(_) if rows > 1 => {
                 // A run with a gap after it brings up to a line more into the cache.
