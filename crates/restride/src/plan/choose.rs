@@ -317,7 +317,8 @@ impl Chooser<'_> {
     }
 
     /// Rows are whatever it takes to use up the source's cache lines and pages within one tile, apart
-    /// from the digits of the destination's first `claim` bytes. They go on past short gaps.
+    /// from the digits of the destination's first `claim` bytes. A gather's go on past short gaps,
+    /// unless the destination's order reads the source in order anyway.
     fn with_nearest_rows(&self, choice: Choice, claim: usize) -> Choice {
         let stride = |digit: usize| spacing(&self.nest.src, digit);
         let mut nearest: Dims<usize> =
@@ -326,7 +327,10 @@ impl Chooser<'_> {
         let claimed = self.line_of(claim);
         let (mut across, mut span) = (Dims::new(), self.unit_bytes);
         for digit in nearest {
-            if span >= PAGE || stride(digit) >= span + LONG {
+            let turned = (digit + 1..self.nest.rank()).any(|inner| stride(inner) > stride(digit));
+            let skips = turned && matches!(choice.family, Family::Gather);
+            if span >= PAGE || stride(digit) > if skips { span + LONG } else { span.max(LINE / 2) }
+            {
                 break;
             }
             span = span.max(stride(digit).saturating_mul(self.nest.len(digit)));

@@ -292,6 +292,18 @@ fn units_with_long_gaps_are_gathered_in_tiles() {
 }
 
 #[test]
+fn the_rows_of_a_crop_stay_joined() {
+    let crop =
+        || packed(DType::U8, &[99, 128, 128, 3]).index(ix![.., 16..112, 16..112, ..]).unwrap();
+    let rows = |chain: Result<Chain>| pass(chain).across.split.step;
+    if Isa::best().shuffles() {
+        assert_eq!(rows(crop().permute([0, 3, 1, 2]).and_then(|v| v.cast(DType::F32))), 3);
+        assert_eq!(rows(crop().flip(2)), 1);
+    }
+    assert_eq!(rows(packed(DType::F32, &[9000, 1000]).index(ix![.., ..900;10])), 1);
+}
+
+#[test]
 fn streamed_rows_avoid_partial_lines() {
     if !Isa::best().streams() {
         return;
