@@ -62,8 +62,8 @@ impl Work<'_, '_> {
         let lead = self.rows_before_the_line();
         let (row_pieces, run_pieces) =
             (Split::by(tile.rows.len() - lead, rows), Split::by(tile.runs.len(), runs));
-        for rows in (0..row_pieces.count).map(|piece| row_pieces.piece(piece)) {
-            for runs in (0..run_pieces.count).map(|piece| run_pieces.piece(piece)) {
+        for rows in row_pieces.pieces() {
+            for runs in run_pieces.pieces() {
                 let first = if rows.start > 0 { rows.start + lead } else { 0 };
                 let (rows, runs) = (
                     tile.rows.start + first..tile.rows.start + rows.end + lead,

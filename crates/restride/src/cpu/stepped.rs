@@ -10,7 +10,7 @@ use super::fill::{Fill, Target};
 use super::prefetch::Prefetcher;
 use super::scratch::Line;
 use super::{Isa, gather, transpose};
-use crate::plan::{LANE, LINE, Split};
+use crate::plan::{LANE, LINE, NO_PICK, Split};
 
 /// A block has this many source rows, each closed up to a line.
 const HEIGHT: usize = 64;
@@ -55,10 +55,9 @@ pub(super) unsafe fn fill(
     let packer = &Packer::new(width, apart);
     let mut block = MaybeUninit::<[Line; MOST * PITCH / LINE]>::uninit();
     let block = block.as_mut_ptr().cast::<u8>();
-    let pieces = |split: Split| (0..split.count).map(move |piece| split.piece(piece));
     let (down, over) = (Split::by(fill.along.len(), HEIGHT), Split::by(segment, LINE / width));
     for (across, rows) in fill.across.chunks(segment).zip(target.rows.chunks(segment)) {
-        for (y, x) in pieces(down).flat_map(|y| pieces(over).map(move |x| (y.clone(), x))) {
+        for (y, x) in down.pieces().flat_map(|y| over.pieces().map(move |x| (y.clone(), x))) {
             let source = fill.source.wrapping_offset(across[x.start]);
             let (start, count) = (target.start.wrapping_add(y.start * width), x.len());
             let (along, target) = (&fill.along[y], Target { start, rows: &rows[x] });
@@ -97,7 +96,7 @@ impl Packer {
     fn new(width: usize, apart: usize) -> Self {
         let reach = (LANE / width - 1) * apart + width;
         assert!(width <= 2 && (LANE + 1..=4 * LANE).contains(&reach), "two to four windows");
-        let mut packer = Self { width, apart, reach, picks: [[0x80; LANE]; 4] };
+        let mut packer = Self { width, apart, reach, picks: [[NO_PICK; LANE]; 4] };
         for (unit, byte) in (0..LANE / width).flat_map(|unit| (0..width).map(move |b| (unit, b))) {
             let at = unit * apart + byte;
             packer.picks[at / LANE][unit * width + byte] = (at - packer.window(at / LANE)) as u8;

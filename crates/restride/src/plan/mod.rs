@@ -45,7 +45,7 @@ pub(crate) use self::pipeline::{Pipeline, Spread, Step};
 pub(crate) use self::recent::with_schedule;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use self::shuffle::LineNetwork;
-pub(crate) use self::shuffle::{LANE, LaneNetwork, Networks, Shuffle};
+pub(crate) use self::shuffle::{LANE, LaneNetwork, NO_PICK, Networks, Shuffle};
 use crate::DType;
 use crate::element::{Op, Stage, lower, output_of};
 use crate::layout::{Layout, Map, into_boxes};

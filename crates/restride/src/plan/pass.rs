@@ -101,6 +101,11 @@ impl Split {
         index * self.step..if index + 1 == self.count { self.len } else { (index + 1) * self.step }
     }
 
+    #[inline]
+    pub fn pieces(self) -> impl Iterator<Item = Range<usize>> {
+        (0..self.count).map(move |index| self.piece(index))
+    }
+
     pub fn longest(self) -> usize {
         self.step.max(self.piece(self.count - 1).len())
     }

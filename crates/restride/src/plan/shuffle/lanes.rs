@@ -23,12 +23,12 @@ pub(crate) struct LaneNetwork {
     pub windows: Dims<isize>,
     /// The plane of each output, and its offset in the block's part of that plane.
     pub outputs: SmallVec<[(usize, usize); MOST_OUTPUTS]>,
-    /// For each output and then each window, the byte that goes to each place, or `NONE`.
+    /// For each output and then each window, the byte that goes to each place, or `NO_PICK`.
     pub picks: Vec<[u8; LANE]>,
 }
 
 /// The pick that gives a zero, on every instruction set.
-const NONE: u8 = 0x80;
+pub(crate) const NO_PICK: u8 = 0x80;
 
 pub(super) fn design(run: &Cells<'_>, budget: &mut usize) -> Option<Design> {
     // A long run of cells that lie far apart would use a few bytes of each line that it reads.
@@ -51,7 +51,8 @@ pub(super) fn design(run: &Cells<'_>, budget: &mut usize) -> Option<Design> {
     let shared = outputs_together(bytes.len() / LANE);
     let together = networks(shared);
     // Sharing cannot be bettered where each window gives every output a part.
-    let dense = together.iter().flatten().flat_map(|n| &n.picks).all(|pick| *pick != [NONE; LANE]);
+    let dense =
+        together.iter().flatten().flat_map(|n| &n.picks).all(|pick| *pick != [NO_PICK; LANE]);
     let apart = (shared > 1 && !(dense && together.is_some())).then(|| networks(1)).flatten();
     let exact = |networks: &Vec<LaneNetwork>| {
         run.chooser.context.gaps == Gaps::Readable || {
@@ -74,7 +75,7 @@ pub(super) fn design(run: &Cells<'_>, budget: &mut usize) -> Option<Design> {
 /// `lanes` in each plane.
 fn network(bytes: &[isize], last_start: isize, first: usize, lanes: usize) -> Option<LaneNetwork> {
     let (mut windows, count) = cover(bytes, LANE, last_start)?;
-    let mut picks = vec![[NONE; LANE]; bytes.len() / LANE * count];
+    let mut picks = vec![[NO_PICK; LANE]; bytes.len() / LANE * count];
     for (place, &byte) in bytes.iter().enumerate() {
         let window = windows.iter().position(|&start| byte < start + LANE as isize)?;
         picks[place / LANE * count + window][place % LANE] = (byte - windows[window]) as u8;

@@ -8,7 +8,7 @@
 mod lanes;
 mod lines;
 
-pub(crate) use self::lanes::{LANE, LaneNetwork};
+pub(crate) use self::lanes::{LANE, LaneNetwork, NO_PICK};
 pub(crate) use self::lines::LineNetwork;
 use super::choose::{Choice, Chooser, MOST_STREAMS};
 use super::nest::spacing;
