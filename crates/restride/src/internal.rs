@@ -4,6 +4,7 @@
 
 pub use crate::index::keywords;
 pub use crate::integer::axis_in;
+pub use crate::view::ElementStep;
 use crate::{Chain, DType, Error, Integer, MAX_RANK, Result};
 
 /// The axes that a list names in an array of this rank. None may be named twice.

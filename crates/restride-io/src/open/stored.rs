@@ -92,6 +92,17 @@ impl StoredArray {
         Some(&self.store()?.attributes.text)
     }
 
+    /// The numbers of the device and the inode of the file that holds the elements. A Zarr array
+    /// has no one such file.
+    #[cfg(unix)]
+    #[doc(hidden)]
+    pub fn identity(&self) -> Option<(u64, u64)> {
+        use std::os::unix::fs::MetadataExt;
+
+        let metadata = self.file.file.metadata().ok().filter(|_| self.store().is_none())?;
+        Some((metadata.dev(), metadata.ino()))
+    }
+
     pub(crate) fn is_deflated(&self) -> bool {
         self.entry.member.is_some_and(|member| member.deflated)
     }

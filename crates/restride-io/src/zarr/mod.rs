@@ -8,7 +8,7 @@ mod codec;
 #[cfg_attr(not(feature = "zarr"), path = "absent.rs")]
 mod store;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
@@ -49,6 +49,8 @@ pub(crate) struct Array {
 /// The groups of a store whose root is one.
 #[derive(Debug, Default)]
 pub(crate) struct Groups {
+    /// The root's, absolute and without links.
+    pub folder: PathBuf,
     /// By path. The root's is empty, and comes first.
     pub attributes: Vec<(String, Attributes)>,
     /// Whether the root repeats the metadata of all that it holds.

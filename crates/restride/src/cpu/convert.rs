@@ -97,6 +97,12 @@ unsafe fn run_step(
                 run.map(|[re, im]: [u32; 2]| [re, im ^ 1 << 31])
             }
             Step::Plain(Stage::Conj(_)) => run.map(|[re, im]: [u64; 2]| [re, im ^ 1 << 63]),
+            Step::Plain(Stage::NanFor(DType::F32, number)) => {
+                run.map(move |x: f32| if x == number as f32 { f32::NAN } else { x })
+            }
+            Step::Plain(Stage::NanFor(_, number)) => {
+                run.map(move |x: f64| if x == number { f64::NAN } else { x })
+            }
             Step::Plain(Stage::Swap(dtype)) => {
                 let parts = if dtype.is_complex() { 2 } else { 1 };
                 let run = Run { count: count * parts, ..run };

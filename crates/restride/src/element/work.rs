@@ -20,6 +20,8 @@ pub(crate) struct Factors {
 pub(crate) enum Op {
     Cast(DType),
     Conj,
+    /// Each float32 or float64 that equals this number becomes NaN.
+    NanFor(f64),
     /// The layout gives each element the number of its factors, and follows the chain's later steps.
     Affine(Arc<Factors>, Box<Layout>),
 }
@@ -34,6 +36,8 @@ pub(crate) enum Stage {
     /// To float32, on the way to a 16-bit float.
     RoundToOdd(DType),
     Conj(DType),
+    /// On float32 or float64, which holds the number exactly.
+    NanFor(DType, f64),
     /// On float32 or float64, with the factors that the job's follower number `follower` picks.
     Affine {
         dtype: DType,
@@ -46,7 +50,7 @@ impl Stage {
     pub fn input(&self) -> DType {
         match *self {
             Self::Swap(dtype) | Self::Cast(dtype, _) | Self::RoundToOdd(dtype) => dtype,
-            Self::Conj(dtype) | Self::Affine { dtype, .. } => dtype,
+            Self::Conj(dtype) | Self::NanFor(dtype, _) | Self::Affine { dtype, .. } => dtype,
         }
     }
 
@@ -66,6 +70,7 @@ impl fmt::Display for Stage {
             Self::Cast(from, to) if from == to => f.write_str("make each bool 0 or 1"),
             Self::Cast(..) | Self::RoundToOdd(_) => write!(f, "cast to {}", self.output()),
             Self::Conj(_) => f.write_str("conjugate"),
+            Self::NanFor(_, number) => write!(f, "turn {number} into NaN"),
             Self::Affine { .. } => f.write_str("affine"),
         }
     }
@@ -98,6 +103,7 @@ pub(crate) fn lower(source: DType, ops: &[Op], followers: &mut Vec<Map>) -> Vec<
                 wanted = *to;
             }
             Op::Conj => stages.push(Stage::Conj(dtype)),
+            Op::NanFor(number) => stages.push(Stage::NanFor(dtype, *number)),
             Op::Affine(factors, layout) => {
                 let wide = if is_half(dtype) { DType::F32 } else { dtype };
                 push_cast(&mut stages, dtype, wide);

@@ -75,7 +75,7 @@ fn is_worth_keeping(job: &Job<'_>) -> bool {
                 && map.terms.is_empty()
                 && map.digits.iter().filter(|digit| digit.stride != 0).count() <= 1
         }
-        Op::Cast(_) | Op::Conj => true,
+        Op::Cast(_) | Op::Conj | Op::NanFor(_) => true,
     };
     job.second.is_none()
         && job.source.layout.map().terms.is_empty()
@@ -122,6 +122,7 @@ fn same_op(a: &Op, b: &Op) -> bool {
     match (a, b) {
         (Op::Cast(a), Op::Cast(b)) => a == b,
         (Op::Conj, Op::Conj) => true,
+        (Op::NanFor(a), Op::NanFor(b)) => a == b,
         (Op::Affine(a, a_layout), Op::Affine(b, b_layout)) => {
             let (a_map, b_map) = (a_layout.map(), b_layout.map());
             same(&a.scales, &b.scales)

@@ -135,7 +135,7 @@ impl Chain {
         self.layout.map().fetch()?;
         self.ops.iter().try_for_each(|op| match op {
             Op::Affine(_, layout) => layout.map().fetch(),
-            Op::Cast(_) | Op::Conj => Ok(()),
+            Op::Cast(_) | Op::Conj | Op::NanFor(_) => Ok(()),
         })
     }
 

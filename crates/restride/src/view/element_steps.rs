@@ -8,6 +8,26 @@ use crate::integer::axis_in;
 use crate::layout::{Dims, Layout};
 use crate::{DType, Element, Error, Integer, Order, Result};
 
+/// The most affine steps in a chain. Every later step moves the factors of each, so without a limit
+/// the time to build a chain would grow with the square of its length.
+const MOST_AFFINE_STEPS: usize = 1024;
+
+/// A step that changes values, as restride's other crates see it.
+#[derive(Clone, Copy, Debug)]
+pub enum ElementStep<'a> {
+    /// A cast to this type.
+    Cast(DType),
+    /// An affine step. The lists have one length, which is 1 if all elements are treated alike.
+    Affine {
+        /// What the elements are multiplied by.
+        scales: &'a [f64],
+        /// What is added then.
+        offsets: &'a [f64],
+    },
+    /// Any other step.
+    Other,
+}
+
 impl Chain {
     /// Converts the elements, to NumPy's values wherever NumPy defines them.
     ///
@@ -41,6 +61,7 @@ impl Chain {
     ///
     /// It multiplies, rounds, adds and rounds, as NumPy does, with the factors in the elements'
     /// type. For 16-bit floats the factors and the arithmetic are `f32`, rounded once at the end.
+    /// A chain has at most 1,024 such steps.
     pub fn affine<F: Copy + Into<f64>>(
         mut self,
         scale: &[F],
@@ -50,6 +71,10 @@ impl Chain {
         let dtype = self.dtype();
         if !dtype.is_float() {
             return Err(Error::UnsupportedType { operation: "affine", dtype });
+        }
+        if self.layouts_mut().count() > MOST_AFFINE_STEPS {
+            let reason = format!("a chain has at most {MOST_AFFINE_STEPS} of them; copy it first");
+            return Err(Error::invalid("affine step", reason));
         }
         // An array of rank 0 has no axis to name, and takes one factor as a line of one does.
         let axis = axis_in(axis, self.rank().max(1))?;
@@ -66,6 +91,51 @@ impl Chain {
         let factors = Factors { scales: spread(scale), offsets: spread(offset) };
         self.ops.push(Op::Affine(Arc::new(factors), Box::new(numbers)));
         Ok(self)
+    }
+
+    /// The steps that change values, in order.
+    #[doc(hidden)]
+    pub fn element_steps(&self) -> impl Iterator<Item = ElementStep<'_>> {
+        self.ops.iter().map(|op| match op {
+            Op::Cast(dtype) => ElementStep::Cast(*dtype),
+            Op::Affine(factors, _) => {
+                ElementStep::Affine { scales: &factors.scales, offsets: &factors.offsets }
+            }
+            Op::Conj | Op::NanFor(_) => ElementStep::Other,
+        })
+    }
+
+    /// This chain, with NaN wherever the source has one of `numbers`, which its type must hold.
+    /// All other elements come out as before.
+    ///
+    /// There is no such chain if a step would lose a NaN, or if no float tells one of the numbers
+    /// from its neighbours.
+    #[doc(hidden)]
+    pub fn with_nan_for(&self, numbers: &[f64]) -> Option<Self> {
+        let first = match self.ops.first() {
+            Some(Op::Cast(dtype)) => *dtype,
+            _ => self.source,
+        };
+        let has_nan = |dtype: DType| dtype.is_float() || dtype.is_complex();
+        let loses_nan = |op: &Op| matches!(op, Op::Cast(dtype) if !has_nan(*dtype));
+        if !has_nan(first) || self.ops.iter().any(loses_nan) {
+            return None;
+        }
+        let below = |digits: u32| numbers.iter().all(|n| n.abs() < (1u64 << digits) as f64);
+        // The comparison takes place in a float that holds every value of the source. None does
+        // for 64-bit integers, which must be rounded just as the chain's first cast rounds them.
+        let compared = match (self.source.native(), first.native()) {
+            (DType::I64 | DType::U64, DType::F32) if below(f32::MANTISSA_DIGITS) => DType::F32,
+            (DType::I64 | DType::U64, DType::F64) if below(f64::MANTISSA_DIGITS) => DType::F64,
+            (DType::I64 | DType::U64 | DType::C64 | DType::C128, _) => return None,
+            (DType::I32 | DType::U32 | DType::F64, _) => DType::F64,
+            _ => DType::F32,
+        };
+        let mut ops = vec![Op::Cast(compared)];
+        ops.extend(numbers.iter().map(|&number| Op::NanFor(number)));
+        ops.push(Op::Cast(first));
+        ops.extend(self.ops.iter().cloned());
+        Some(Self { ops, ..self.without_element_work() })
     }
 }
 

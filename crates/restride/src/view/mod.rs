@@ -26,6 +26,7 @@ pub use self::array::Array;
 pub use self::chain::Chain;
 pub use self::dynamic::DynView;
 pub use self::dynamic_mut::DynViewMut;
+pub use self::element_steps::ElementStep;
 pub use self::iter::Iter;
 pub use self::join::{concatenate, concatenate_into, stack, stack_into};
 pub use self::memory::{Destination, Source};

@@ -39,7 +39,7 @@ pub(crate) fn list(path: &Path, memory: usize) -> Result<(File, Listing), ErrorK
     }
     let is_given = |key| node.document.get(key).is_some_and(|value| !value.is_null());
     let consolidated = is_given("consolidated_metadata") || folder.join(".zmetadata").is_file();
-    let groups = Groups { consolidated, ..Groups::default() };
+    let groups = Groups { folder: folder.clone(), consolidated, ..Groups::default() };
     let mut walk = Walk { listing: Listing::default(), groups, above: Vec::new(), memory };
     walk.group(folder, node, String::new())?;
 

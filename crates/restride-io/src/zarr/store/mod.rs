@@ -15,6 +15,7 @@
 
 mod blosc;
 mod choose;
+mod conventions;
 mod decode;
 mod decompress;
 mod element;

@@ -10,7 +10,7 @@ use super::encode::Encoding;
 use super::format::{self, ChunkFormat};
 use super::json::named;
 use super::shard::Sharding;
-use super::{choose, element};
+use super::{choose, conventions, element};
 use crate::schedule::{Access, Chunking};
 use crate::zarr::{Array, Codec, Names, Outline};
 use crate::{Descr, ErrorKind, limits};
@@ -77,7 +77,7 @@ impl NewArray {
         let is_float =
             |descr: &Descr| descr.dtype().map(|dtype| (dtype.is_float(), dtype.is_complex()));
         if old.is_some_and(|old| is_float(&old.descr) != is_float(descr)) {
-            element::recode_missing(&mut attributes, dtype);
+            conventions::recode_missing(&mut attributes, dtype);
         }
         document["attributes"] = attributes.into();
         if let Some(names) = names(outline) {

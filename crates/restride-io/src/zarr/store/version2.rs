@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use zarrs::array::ArrayMetadataV2;
 
 use super::json::Object;
-use super::{element, format};
+use super::{conventions, element, format};
 use crate::{Descr, ErrorKind};
 
 /// Where xarray keeps the names of the axes.
@@ -49,9 +49,9 @@ pub(super) fn upgrade(document: Object, attributes: &mut Object) -> Result<Value
         new["dimension_names"] = attributes.shift_remove(DIMENSIONS).into();
         // To xarray, the fill value of version 2 marks missing data. In version 3 an attribute does.
         if let Some(missing) =
-            descr.and_then(|descr| element::missing(&old["fill_value"], descr.dtype()?))
+            descr.and_then(|descr| conventions::missing(&old["fill_value"], descr.dtype()?))
         {
-            attributes.entry(element::MISSING).or_insert(missing);
+            attributes.entry(conventions::MISSING).or_insert(missing);
         }
     }
     Ok(new)

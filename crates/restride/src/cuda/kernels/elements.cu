@@ -148,6 +148,16 @@ template <int N> DEVICE Bytes<N> conjugate(Bytes<N> bytes) {
     return bytes;
 }
 
+// The float whose bits are the low bits of a word.
+template <class F> DEVICE F float_of(u64 bits) {
+    return Codec<F>::decode(piece_of<sizeof(F)>(Codec<u64>::encode(bits), 0));
+}
+
+template <class F> DEVICE Bytes<sizeof(F)> nan_for(Bytes<sizeof(F)> bytes, u64 number) {
+    F nan = float_of<F>(sizeof(F) == 4 ? 0x7fc00000ull : 0x7ff8000000000000ull);
+    return Codec<F>::decode(bytes) == float_of<F>(number) ? Codec<F>::encode(nan) : bytes;
+}
+
 // The bits of a scale and of an offset.
 struct Pair { u64 scale, offset; };
 
@@ -173,7 +183,6 @@ struct Stored {
 
 // Rounds twice, since kernels are compiled without fused multiply-adds.
 template <class F> DEVICE Bytes<sizeof(F)> affine(Bytes<sizeof(F)> bytes, Pair pair) {
-    F scale = Codec<F>::decode(piece_of<sizeof(F)>(Codec<u64>::encode(pair.scale), 0));
-    F offset = Codec<F>::decode(piece_of<sizeof(F)>(Codec<u64>::encode(pair.offset), 0));
+    F scale = float_of<F>(pair.scale), offset = float_of<F>(pair.offset);
     return Codec<F>::encode(Codec<F>::decode(bytes) * scale + offset);
 }

@@ -46,6 +46,9 @@ pub(super) fn work(job: &Job<'_>, track: impl Fn(usize) -> usize) -> String {
             Stage::Cast(_, to) => format!("cast<{from}, {}>({x})", type_name(to)),
             Stage::RoundToOdd(_) => format!("round_to_odd<{from}>({x})"),
             Stage::Conj(_) => format!("conjugate({x})"),
+            Stage::NanFor(dtype, number) => {
+                format!("nan_for<{from}>({x}, {:#x}ull)", bits(number, dtype))
+            }
             Stage::Affine { follower: n, .. } => {
                 let number = format!("job.number{n}.at(tracks + {})", track(n));
                 format!("affine<{from}>({x}, job.factors{n}.at({number}))")
@@ -91,15 +94,19 @@ pub(super) fn update(job: &Job<'_>) -> String {
     )
 }
 
+/// The bits of a number as a float32 or a float64.
+fn bits(number: f64, dtype: DType) -> u64 {
+    match dtype {
+        DType::F64 => number.to_bits(),
+        _ => Cast::<f32>::cast(number).to_bits().into(),
+    }
+}
+
 /// Appends the factors of an affine step on `dtype`, and returns their type.
 pub(super) fn factors(factors: &Factors, dtype: DType, words: &mut Vec<Word>) -> String {
-    let bits = |value: &f64| match dtype {
-        DType::F64 => value.to_bits(),
-        _ => Cast::<f32>::cast(*value).to_bits().into(),
-    };
     let pairs = factors.scales.iter().zip(&factors.offsets);
     let mut pairs: Vec<u64> =
-        pairs.flat_map(|(scale, offset)| [bits(scale), bits(offset)]).collect();
+        pairs.flat_map(|(&scale, &offset)| [bits(scale, dtype), bits(offset, dtype)]).collect();
     let room = match factors.scales.len() {
         1 => 1,
         ..=LISTED => LISTED,
