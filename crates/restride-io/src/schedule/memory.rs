@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use sysinfo::{MemoryRefreshKind, System};
+
 /// Larger boxes than this allows gain nothing on any device.
 const LARGEST_DEFAULT: u64 = 1 << 30;
 const SMALLEST_DEFAULT: u64 = 4 << 20;
@@ -19,7 +21,10 @@ pub(crate) fn default_memory() -> usize {
 /// The bytes that the process and its page cache can take, within the machine's and the cgroup's
 /// limits.
 pub(super) fn free_memory() -> u64 {
-    free_memory_under(Path::new("/"))
+    let mut system = System::new();
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    let machine = if system.total_memory() > 0 { system.available_memory() } else { ASSUMED_FREE };
+    machine.min(free_in_cgroups(Path::new("/")).unwrap_or(u64::MAX))
 }
 
 /// Keeps glibc's allocator to one heap. Call it first thing in a program that is to run under a
@@ -34,11 +39,10 @@ pub fn share_one_heap() {
     }
 }
 
-fn free_memory_under(root: &Path) -> u64 {
-    let machine = field(&root.join("proc/meminfo"), "MemAvailable:").map(|kib| kib << 10);
-    let groups = fs::read_to_string(root.join("proc/self/cgroup")).unwrap_or_default();
-    let in_groups = groups.lines().filter_map(|line| free_in_cgroup(root, line));
-    in_groups.fold(machine.unwrap_or(ASSUMED_FREE), u64::min)
+/// `sysinfo` reads only the root cgroup's limit, and a batch job or a service has its own below it.
+fn free_in_cgroups(root: &Path) -> Option<u64> {
+    let groups = fs::read_to_string(root.join("proc/self/cgroup")).ok()?;
+    groups.lines().filter_map(|line| free_in_cgroup(root, line)).min()
 }
 
 /// The least that is free in the group that a line of `/proc/self/cgroup` names, and in those above
@@ -88,28 +92,24 @@ mod tests {
         root
     }
 
-    const MACHINE: (&str, &str) = ("proc/meminfo", "MemTotal: 99 kB\nMemAvailable:   50 kB\n");
-
     #[test]
     fn the_tightest_limit_counts() {
-        let free = |files: &[_]| free_memory_under(system(files).path());
-        assert_eq!(free(&[]), ASSUMED_FREE);
-        assert_eq!(free(&[MACHINE, ("proc/self/cgroup", "0::/a\n")]), 50 << 10);
+        let free = |files: &[_]| free_in_cgroups(system(files).path());
+        assert_eq!(free(&[]), None);
+        assert_eq!(free(&[("proc/self/cgroup", "0::/a\n")]), None);
         let version_2 = [
-            MACHINE,
             ("proc/self/cgroup", "0::/a/b\n"),
             ("sys/fs/cgroup/a/b/memory.max", "max\n"),
             ("sys/fs/cgroup/a/b/memory.high", "9500\n"),
             ("sys/fs/cgroup/a/memory.max", "9000\n"),
             ("sys/fs/cgroup/a/memory.stat", "anon_thp 7\nanon 1000\nfile 5000\n"),
         ];
-        assert_eq!(free(&version_2), 8000);
+        assert_eq!(free(&version_2), Some(8000));
         let version_1_in_a_container = [
-            MACHINE,
             ("proc/self/cgroup", "5:cpu:/x\n4:memory:/docker/x\n0::/\n"),
             ("sys/fs/cgroup/memory/memory.limit_in_bytes", "4096\n"),
         ];
-        assert_eq!(free(&version_1_in_a_container), 4096);
+        assert_eq!(free(&version_1_in_a_container), Some(4096));
     }
 
     #[test]
