@@ -1,5 +1,6 @@
 """`open` and `info`, on files that NumPy and safetensors wrote."""
 
+import json
 import os
 import sys
 import zipfile
@@ -281,3 +282,49 @@ def test_a_reduction_holds_only_part_of_the_file():
     total, megabytes = printed.split()
     assert float(total) == 7
     assert int(megabytes) < 128
+
+
+def edit_metadata(**changes):
+    def edit(folder):
+        path = folder / "zarr.json"
+        path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+    return edit
+
+
+def dangle(path):
+    path.rename("elsewhere")
+    path.symlink_to("nowhere")
+
+
+DRAFT_CODECS = [{"name": "transpose", "configuration": {"order": "F"}}, {"name": "bytes"}]
+DEFECTS = {
+    "bad zarr.json": lambda folder: (folder / "zarr.json").write_text("{"),
+    'extension "novel"': edit_metadata(novel={"must_understand": True}),
+    "-3": edit_metadata(shape=[-3]),
+    "overflows": edit_metadata(shape=[1 << 62]),
+    "dimension names": edit_metadata(dimension_names=["x", "y"]),
+    "transpose order": edit_metadata(codecs=DRAFT_CODECS),
+    "zarr.json is a link": lambda folder: dangle(folder / "zarr.json"),
+    "its folder is a link": dangle,
+}
+
+
+@pytest.mark.parametrize("cause", DEFECTS)
+def test_bad_metadata_of_one_array_leaves_the_others_of_its_group(cause):
+    for name in ("a", "sub/m", "sub/x"):
+        rs.view(counting(3)).save("g.zarr", name)
+    DEFECTS[cause](Path("g.zarr/sub/m"))
+    assert [array.name for array in rs.info("g.zarr")] == ["a", "sub/m", "sub/x"]
+    assert rs.open("g.zarr", "a").tolist() == rs.open("g.zarr", "sub/x").tolist() == [0, 1, 2]
+    with pytest.raises(ValueError, match=f'"sub/m".*{cause}'):
+        rs.open("g.zarr", "sub/m")
+
+
+def test_bad_metadata_of_a_subgroup_leaves_the_other_arrays():
+    for name in ("a", "sub/x"):
+        rs.view(counting(3)).save("g.zarr", name)
+    Path("g.zarr/sub/zarr.json").write_text("[")
+    listed = [(array.name, array.type_name) for array in rs.info("g.zarr")]
+    assert listed == [("a", "int64"), ("sub", "unknown")]
+    assert rs.open("g.zarr", "a").tolist() == [0, 1, 2]

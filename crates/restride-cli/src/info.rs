@@ -101,6 +101,11 @@ fn as_table(file: &ArrayFile) -> String {
     for name in file.other_members() {
         _ = writeln!(text, "other   {}", escaped(name));
     }
+    for array in file.arrays() {
+        if let (Some(name), Some(defect)) = (array.name(), array.defect()) {
+            _ = writeln!(text, "defect  {}: {}", escaped(name), escaped(defect));
+        }
+    }
     text.push('\n');
 
     // An array's attributes would not fit a row.
@@ -134,6 +139,9 @@ fn as_json(file: &ArrayFile) -> String {
             "bytes": array.byte_len(),
             "compressed": array.is_compressed(),
         });
+        if let Some(defect) = array.defect() {
+            value["defect"] = defect.into();
+        }
         if let Some(attributes) = array.attributes() {
             value["chunks"] = json!(array.chunks());
             value["shards"] = json!(array.shards());

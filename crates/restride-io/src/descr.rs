@@ -62,6 +62,8 @@ pub struct Descr {
     tensor: Option<Tensor>,
     /// The name of a Zarr type that has no [`DType`].
     foreign: Option<Arc<str>>,
+    /// Why the array's header or metadata could not be read.
+    pub(crate) defect: Option<Arc<str>>,
 }
 
 impl Descr {
@@ -78,15 +80,20 @@ impl Descr {
     }
 
     pub(crate) fn from_numpy(dtype: DType, literal: String) -> Self {
-        Self { dtype: Some(dtype), numpy: Some(literal.into()), tensor: None, foreign: None }
+        Self { dtype: Some(dtype), numpy: Some(literal.into()), ..Self::pickled() }
     }
 
     pub(crate) fn pickled() -> Self {
-        Self { dtype: None, numpy: None, tensor: None, foreign: None }
+        Self { dtype: None, numpy: None, tensor: None, foreign: None, defect: None }
     }
 
     pub(crate) fn foreign(name: &str) -> Self {
         Self { foreign: Some(name.into()), ..Self::pickled() }
+    }
+
+    /// The type of an array whose header or metadata cannot be read, for this reason.
+    pub(crate) fn unknown(defect: &ErrorKind) -> Self {
+        Self { defect: Some(defect.to_string().into()), ..Self::foreign("unknown") }
     }
 
     pub(crate) fn from_tensor(tensor: Tensor) -> Self {
@@ -98,7 +105,7 @@ impl Descr {
             dtype: bytes.map(DType::opaque),
             numpy: bytes.map(|bytes| format!("'<V{bytes}'").into()),
             tensor: Some(tensor),
-            foreign: None,
+            ..Self::pickled()
         }
     }
 
@@ -109,6 +116,9 @@ impl Descr {
 
     /// [`dtype`](Self::dtype), or the reason why there is none.
     pub(crate) fn addressable(&self) -> Result<DType, ErrorKind> {
+        if let Some(defect) = &self.defect {
+            return Err(ErrorKind::Unsupported(defect.to_string()));
+        }
         self.dtype.ok_or_else(|| {
             ErrorKind::Unsupported(match self.tensor {
                 Some(tensor) => format!(

@@ -23,6 +23,22 @@ pub(crate) struct Entry {
     pub store: Option<Arc<zarr::Array>>,
 }
 
+impl Entry {
+    /// An array among others whose header or metadata cannot be read.
+    pub fn unreadable(name: &str, defect: &ErrorKind) -> Self {
+        Self {
+            name: Some(name.to_owned()),
+            descr: Descr::unknown(defect),
+            shape: Vec::new(),
+            order: Order::C,
+            offset: 0,
+            byte_len: 0,
+            member: None,
+            store: None,
+        }
+    }
+}
+
 /// An array that lies in an open file. Clones share the file.
 #[derive(Clone, Debug)]
 pub struct StoredArray {
@@ -49,6 +65,12 @@ impl StoredArray {
     /// What the elements are.
     pub fn descr(&self) -> &Descr {
         &self.entry.descr
+    }
+
+    /// Why the array's own header or metadata cannot be read, if it cannot. Such an array is listed
+    /// with no axes and the type `unknown`, and the others in its file can be read all the same.
+    pub fn defect(&self) -> Option<&str> {
+        self.descr().defect.as_deref()
     }
 
     /// The order of the elements in the file.

@@ -60,11 +60,17 @@ fn read(folder: &Path, name: &str) -> Result<Option<Object>, ErrorKind> {
     let metadata = match fs::metadata(&path) {
         Ok(metadata) if metadata.is_file() => metadata,
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
+        Err(_) if path.is_symlink() => return Err(dangling(name)),
         _ => return Ok(None),
     };
     limits::check(metadata.len(), "bytes of metadata", limits::ZARR_METADATA_BYTES)?;
     let parsed = serde_json::from_slice(&with_words_quoted(&fs::read(path)?));
     parsed.map(Some).map_err(|error| ErrorKind::Malformed(format!("bad {name}: {error}")))
+}
+
+/// git-annex and DataLad leave such a link for a file that has not been fetched.
+pub(super) fn dangling(what: &str) -> ErrorKind {
+    ErrorKind::Malformed(format!("{what} is a link to something that is not there"))
 }
 
 fn with_words_quoted(mut text: &[u8]) -> Vec<u8> {

@@ -3,7 +3,9 @@
 //! Each node's own metadata counts. A consolidated copy in the root is there to spare requests to
 //! an object store, and is often stale.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,10 +17,9 @@ use super::format::{self, ChunkFormat, bad};
 use super::json::{self, Node, Object, lengths, named};
 use super::read::{Chunks, Stamp};
 use super::{element, version2};
-use crate::error::Quoted;
 use crate::open::{Entry, Listing};
 use crate::pending::HIDDEN_PREFIX;
-use crate::zarr::{Array, Groups};
+use crate::zarr::{Array, Groups, METADATA_FILES, Names};
 use crate::{Descr, ErrorKind, budget, limits};
 
 /// An array's parsed metadata takes as much as this many entries of another format.
@@ -41,13 +42,78 @@ pub(crate) fn list(path: &Path, memory: usize) -> Result<(File, Listing), ErrorK
     let consolidated = is_given("consolidated_metadata") || folder.join(".zmetadata").is_file();
     let groups = Groups { folder: folder.clone(), consolidated, ..Groups::default() };
     let mut walk = Walk { listing: Listing::default(), groups, above: Vec::new(), memory };
-    walk.group(folder, node, String::new())?;
+    walk.group(Group::read(folder, node)?, String::new())?;
 
     let Walk { listing, groups, .. } = walk;
     let strings = groups.attributes[0].1.values.iter();
     let metadata =
         strings.filter_map(|(key, value)| Some((key.clone(), json::as_string(value)?.to_owned())));
     Ok((file, Listing { metadata: metadata.collect(), groups: Some(groups), ..listing }))
+}
+
+struct Group {
+    /// Absolute and without links.
+    folder: PathBuf,
+    attributes: Object,
+    /// The names of all that its folder holds, apart from its own metadata.
+    children: Vec<OsString>,
+}
+
+impl Group {
+    fn read(folder: PathBuf, mut node: Node) -> Result<Self, ErrorKind> {
+        let attributes = node.take_attributes(&folder)?;
+        let names = fs::read_dir(&folder)?.map(|child| Ok(child?.file_name()));
+        let mut children = names.collect::<io::Result<Vec<_>>>()?;
+        children.retain(|name| may_name_a_node(&name.to_string_lossy()));
+        children.sort();
+        Ok(Self { folder, attributes, children })
+    }
+}
+
+fn may_name_a_node(name: &str) -> bool {
+    let is_metadata = METADATA_FILES.contains(&name) || [".zattrs", ".zmetadata"].contains(&name);
+    !is_metadata && !name.starts_with(HIDDEN_PREFIX)
+}
+
+/// A node in a group.
+enum Child {
+    Array(Box<Entry>),
+    Group(Group),
+}
+
+impl Child {
+    /// The node at a path, if there is one. A node whose metadata cannot be read is taken for an
+    /// array that cannot be read, so that it neither hides the others nor is left out in silence.
+    fn at(path: &Path, name: &str) -> Option<Self> {
+        let folder = match fs::canonicalize(path) {
+            Ok(folder) if folder.is_dir() => folder,
+            Err(_) if path.is_symlink() => {
+                return Some(Self::unreadable(path, name, &json::dangling("its folder")));
+            }
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                return Some(Self::unreadable(path, name, &error.into()));
+            }
+            _ => return None,
+        };
+        let child = Node::read(&folder).transpose()?.and_then(|node| match node.is_group() {
+            true => Group::read(folder.clone(), node).map(Self::Group),
+            false => Ok(Self::Array(entry(&folder, node, Some(name))?.into())),
+        });
+        Some(child.unwrap_or_else(|defect| Self::unreadable(&folder, name, &defect)))
+    }
+
+    fn unreadable(folder: &Path, name: &str, defect: &ErrorKind) -> Self {
+        let (folder, format) = (folder.to_owned(), Err(defect.to_string()));
+        let array = Array {
+            sides: None,
+            shards: None,
+            codecs: Vec::new(),
+            names: None,
+            attributes: Object::new().into(),
+            chunks: Chunks { folder, document: Value::Null, format, stamp: None },
+        };
+        Self::Array(Entry { store: Some(array.into()), ..Entry::unreadable(name, defect) }.into())
+    }
 }
 
 struct Walk {
@@ -59,27 +125,17 @@ struct Walk {
 }
 
 impl Walk {
-    fn group(&mut self, folder: PathBuf, mut node: Node, name: String) -> Result<(), ErrorKind> {
+    fn group(&mut self, group: Group, name: String) -> Result<(), ErrorKind> {
         let prefix = if name.is_empty() { String::new() } else { format!("{name}/") };
-        self.groups.attributes.push((name, node.take_attributes(&folder)?.into()));
-        drop(node);
-        let mut children = Vec::new();
-        for child in fs::read_dir(&folder)? {
-            let child = child?;
-            let own = child.file_name().to_string_lossy().into_owned();
-            if child.path().is_dir() && !own.starts_with(HIDDEN_PREFIX) {
-                children.push((format!("{prefix}{own}"), fs::canonicalize(child.path())?));
-            }
-        }
-        children.sort();
-        self.above.push(folder);
-        for (name, folder) in children {
-            let within = |kind: ErrorKind| kind.within(Quoted(&name));
-            match Node::read(&folder).map_err(within)? {
-                Some(node) if !node.is_group() => {
-                    self.add(entry(&folder, node, Some(&name)).map_err(within)?)?
+        self.groups.attributes.push((name, group.attributes.into()));
+        self.above.push(group.folder.clone());
+        for own in group.children {
+            let name = format!("{prefix}{}", own.to_string_lossy());
+            match Child::at(&group.folder.join(own), &name) {
+                Some(Child::Array(entry)) => self.add(*entry)?,
+                Some(Child::Group(inner)) if !self.above.contains(&inner.folder) => {
+                    self.group(inner, name)?
                 }
-                Some(node) if !self.above.contains(&folder) => self.group(folder, node, name)?,
                 _ => {}
             }
             let nodes = self.listing.entries.len() + self.groups.attributes.len();
@@ -118,11 +174,12 @@ fn split(folder: &Path, mut node: Node) -> Result<(Value, Object), ErrorKind> {
 }
 
 fn entry(folder: &Path, node: Node, name: Option<&str>) -> Result<Entry, ErrorKind> {
-    let stamp = Stamp::of(folder, node.file)?;
+    let stamp = Some(Stamp::of(folder, node.file)?);
     let (document, attributes) = split(folder, node)?;
     let shape = lengths(&document["shape"]).ok_or_else(|| bad("shape", &document["shape"]))?;
     let format = match ChunkFormat::of(&document, &shape) {
         Err(ErrorKind::Unsupported(reason)) => Err(reason),
+        Err(ErrorKind::Malformed(reason)) if name.is_some() => Err(reason),
         format => Ok(format?),
     };
     let data_type = &document["data_type"];
@@ -135,13 +192,10 @@ fn entry(folder: &Path, node: Node, name: Option<&str>) -> Result<Entry, ErrorKi
     let dtype = descr.dtype().unwrap_or(DType::opaque(0));
     let byte_len = (Chain::new(dtype, &shape, Order::C)?.size() * dtype.size()) as u64;
 
-    let names = match &document["dimension_names"] {
-        Value::Null => None,
-        names if format::list(names).len() == shape.len() => {
-            serde_json::from_value(names.clone()).ok()
-        }
-        names => return Err(bad("dimension names", names)),
-    };
+    let given = &document["dimension_names"];
+    let names = serde_json::from_value::<Option<Names>>(given.clone()).ok();
+    let names = names.filter(|names| names.iter().all(|names| names.len() == shape.len()));
+    let names = names.ok_or_else(|| bad("dimension names", given))?;
     let grid = format::regular_sides(&document);
     let (sides, shards) = match &format {
         Ok(ChunkFormat { chunking, sharding: Some(_), .. }) => (Some(chunking.sides.clone()), grid),

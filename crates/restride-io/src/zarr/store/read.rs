@@ -32,7 +32,8 @@ pub(crate) struct Chunks {
     pub(super) document: Value,
     /// Or why there is none. The other arrays of a group can be read all the same.
     pub(super) format: Result<ChunkFormat, String>,
-    pub(super) stamp: Stamp,
+    /// There is none if the metadata could not be read.
+    pub(super) stamp: Option<Stamp>,
 }
 
 /// What changes when an array is replaced or its metadata rewritten.
@@ -88,14 +89,15 @@ impl Chunks {
 
     /// Attributes may have changed, and more may have been added at the end of an axis.
     pub(super) fn is_unchanged(&self) -> bool {
-        let Ok(now) = Stamp::of(&self.folder, self.stamp.file) else { return false };
+        let Some(stamp) = self.stamp else { return true };
+        let Ok(now) = Stamp::of(&self.folder, stamp.file) else { return false };
         let has_only_grown = || {
             let mut document = array_document(&self.folder).ok()??;
             let (old, new) = (lengths(&self.document["shape"])?, lengths(&document["shape"])?);
             document["shape"] = self.document["shape"].clone();
             Some(document == self.document && old.iter().zip(new).all(|(&old, new)| old <= new))
         };
-        now == self.stamp || now.folder == self.stamp.folder && has_only_grown() == Some(true)
+        now == stamp || now.folder == stamp.folder && has_only_grown() == Some(true)
     }
 }
 
