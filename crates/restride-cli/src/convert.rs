@@ -1,18 +1,18 @@
 //! `restride convert`.
 
-use std::collections::HashMap;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
 
-use restride::{DType, Order};
+use restride::Order;
 use restride_io::{
-    ArrayFile, Codec, Contents, ErrorKind, FileView, Format, ReadOptions, SaveOptions, StoredArray,
+    ArrayFile, Codec, Contents, ErrorKind, Format, ReadOptions, SaveOptions, StoredArray,
 };
 
 use crate::failure::{Failure, Result};
 use crate::input::Input;
-use crate::left_out::left_out;
-use crate::steps::{Step, Steps};
+use crate::selection::{self, Spared};
+use crate::steps::{Selection, Steps};
 use crate::values::Sides;
 use crate::{progress, terminal, values};
 
@@ -43,13 +43,10 @@ pub(crate) struct Convert {
     explain: bool,
     #[command(flatten)]
     steps: Steps,
-    /// Apply the steps to the arrays that match, and copy the others; can repeat
-    #[arg(long, help_heading = MANY, value_name = "GLOB", conflicts_with = "name")]
-    only: Vec<String>,
     /// Take this one array out of the input, or name the one that is written
     #[arg(long, help_heading = MANY)]
     name: Option<String>,
-    /// Replace an existing output
+    /// Replace an existing output, or with --name that one array in it
     #[arg(long, help_heading = OUTPUT)]
     force: bool,
     /// The format, whatever the extension: npy, npz, safetensors, raw or zarr
@@ -82,7 +79,7 @@ pub(crate) struct Convert {
 }
 
 // Headings of the help.
-const MANY: &str = "Files of many arrays";
+pub(crate) const MANY: &str = "Files of many arrays";
 const OUTPUT: &str = "Output";
 const STORE: &str = "Zarr output";
 
@@ -92,7 +89,7 @@ impl Convert {
     }
 
     fn convert(&self) -> Result {
-        let mut steps = self.steps.parse()?;
+        let mut selections = self.steps.parse()?;
         let asked = match (self.format, &self.output) {
             (None, Some(output)) => Some(Format::from_extension(output)?),
             (format, _) => format,
@@ -121,11 +118,16 @@ impl Convert {
         }
 
         let reading = self.read_options();
-        steps.iter_mut().try_for_each(|step| step.load(&reading))?;
-        let contents = self.contents(&file, &steps)?;
+        let mut steps = selections.iter_mut().flat_map(|selection| &mut selection.steps);
+        steps.try_for_each(|step| step.load(&reading))?;
+        let (contents, spared) = self.contents(&file, &selections)?;
         // The views have what they need of the index files, and the rest is not in the budget.
-        drop(steps);
-        let options = self.options(&file, format);
+        drop(selections);
+        // The warning waits until the progress bar has gone.
+        let (warn, warnings) = mpsc::channel();
+        let options = self
+            .options(&file, format)
+            .on_left_out(move |what| _ = warn.send(format!("warning: {what}")));
         match &self.output {
             Some(output) if !self.explain => progress::save(options, contents, output)?,
             output => {
@@ -133,9 +135,7 @@ impl Convert {
                 terminal::print(options.explain(contents, output)?)?;
             }
         }
-        if let Some(what) = left_out(&file, format, self.name.as_deref()) {
-            terminal::complain(&format!("warning: .{} has no place for {what}", format.name()));
-        }
+        spared.notes().chain(warnings.try_iter()).for_each(|line| terminal::complain(&line));
         Ok(())
     }
 
@@ -189,62 +189,16 @@ impl Convert {
         })
     }
 
-    fn contents(&self, file: &ArrayFile, steps: &[Step<'_>]) -> Result<Contents<'static>> {
-        // Elements of less than a byte, and Zarr's strings, have no view. They need none if there
-        // are no steps.
-        let copies_any = matches!(file.format(), Format::Safetensors | Format::Zarr);
-        let stays =
-            |array: &StoredArray| copies_any && array.descr().dtype().is_none() && steps.is_empty();
-        let mut viewer = Viewer { steps, with_tables: HashMap::new() };
-        let selected = match &self.only[..] {
-            [] if self.name.is_some() || !file.has_names() => {
-                let array = self.one_array(file)?;
-                return Ok(if stays(&array) {
-                    (&array).into()
-                } else {
-                    (&viewer.view(&array)?).into()
-                });
+    fn contents(
+        &self,
+        file: &ArrayFile,
+        selections: &[Selection<'_>],
+    ) -> Result<(Contents<'static>, Spared)> {
+        match selections {
+            [only] if only.patterns.is_empty() && (self.name.is_some() || !file.has_names()) => {
+                Ok((selection::one(file, &self.one_array(file)?, &only.steps)?, Spared::default()))
             }
-            [] => file.arrays().iter().collect(),
-            patterns => file.matching(patterns)?,
-        };
-        let mut contents = Contents::from(file);
-        for array in selected.into_iter().filter(|array| !stays(array)) {
-            let view = viewer.view(array).map_err(|failure| match file.arrays().len() {
-                1 => failure,
-                _ => failure.hint("--only picks the arrays for the steps"),
-            })?;
-            contents.insert(array.name().unwrap_or_default(), &view);
+            _ => selection::all(file, selections),
         }
-        Ok(contents)
-    }
-}
-
-/// Applies the steps to one array after another.
-struct Viewer<'a> {
-    steps: &'a [Step<'a>],
-    /// A step may make a table of its own for an array, so arrays that are alike share a chain.
-    with_tables: HashMap<Likeness, FileView>,
-}
-
-type Likeness = (DType, Vec<usize>, Order, Option<Vec<Option<String>>>);
-
-impl Viewer<'_> {
-    fn view(&mut self, array: &StoredArray) -> Result<FileView> {
-        let view = array.view()?;
-        let kind = (view.dtype(), array.shape().to_vec(), array.order(), view.dimension_names());
-        if let Some(alike) = self.with_tables.get(&kind) {
-            let names = alike.dimension_names().unwrap_or_else(|| vec![None; alike.shape().len()]);
-            return Ok(view.with_chain(alike.chain().clone())?.with_dimension_names(names)?);
-        }
-        let apply = |chain| self.steps.iter().try_fold(chain, |chain, step| step.apply(chain));
-        let view = view.steps(apply).map_err(|failure| match array.name() {
-            Some(name) => failure.within(format_args!("array {name:?}")),
-            None => failure,
-        })?;
-        if view.chain().table_bytes() > 0 {
-            self.with_tables.insert(kind, view.clone());
-        }
-        Ok(view)
     }
 }

@@ -40,9 +40,12 @@ mod format;
 mod index;
 mod job;
 mod limits;
+mod lock;
 mod map;
+mod missing;
 mod npy;
 mod npz;
+mod number;
 mod open;
 mod pending;
 mod positioned;
@@ -73,3 +76,5 @@ pub use self::schedule::share_one_heap;
 pub use self::size::parse_bytes;
 pub use self::view::FileView;
 pub use self::zarr::Codec;
+#[doc(hidden)]
+pub use self::zarr::dataset::Role;

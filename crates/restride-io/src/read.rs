@@ -6,6 +6,7 @@ use restride::internal::{check_distinct, check_dtype, check_shape};
 use restride::{Destination, DynViewMut};
 
 use crate::job::{Job, Resources, Size, resource_options};
+use crate::missing::{Guarded, Markers, Scan};
 use crate::open::while_unchanged;
 use crate::schedule::{self, Output, OutputKind};
 use crate::transfer::{Origin, Transfer};
@@ -45,11 +46,14 @@ impl ReadOptions {
     pub fn read_into(&self, view: &FileView, destination: &mut impl Destination) -> Result<()> {
         let destination = DynViewMut::of(destination);
         check_destination(view, &destination).map_err(|error| view.stored.fault(error))?;
-        let transfer = self.plan(view)?;
-        let size = Size { bytes: transfer.byte_len(), work: transfer.work() };
+        let guarded = Guarded::new(view, Markers::Undeclared);
+        let (scan, transfer) = self.plan(view, &guarded)?;
+        let work = transfer.work().saturating_add(scan.as_ref().map_or(0, Scan::work));
+        let size = Size { bytes: transfer.byte_len(), work };
         let scratch = std::env::temp_dir();
         let mut job = Job::new(&self.resources, view.stored.path(), &scratch, size);
         while_unchanged(&[&view.stored.file], || {
+            scan.iter().try_for_each(|scan| scan.run(&mut job))?;
             transfer.run(Output::Memory(destination), &mut job)?;
             job.finish()
         })
@@ -57,16 +61,24 @@ impl ReadOptions {
 
     /// The boxes, passes and bytes that reading would take. The text is for people, and may change.
     pub fn explain(&self, view: &FileView) -> Result<String> {
-        Ok(self.plan(view)?.to_string())
+        let guarded = Guarded::new(view, Markers::Undeclared);
+        let (scan, transfer) = self.plan(view, &guarded)?;
+        Ok(format!("{}{transfer}", scan.map_or("", |_| Scan::EXPLANATION)))
     }
 
-    fn plan<'a>(&self, view: &'a FileView) -> Result<Transfer<'a>> {
+    fn plan<'a>(
+        &self,
+        view: &'a FileView,
+        guarded: &'a Guarded<'a>,
+    ) -> Result<(Option<Scan<'a>>, Transfer<'a>)> {
         // Asking the system takes longer than a small read.
         static DEFAULT: OnceLock<usize> = OnceLock::new();
         let default = || *DEFAULT.get_or_init(schedule::default_memory) + view.chain.table_bytes();
-        let origin = Origin::File(&view.stored, view.chain.clone());
-        Transfer::new(origin, OutputKind::Memory, self.resources.memory.unwrap_or_else(default))
-            .map_err(|kind| view.stored.fault(kind))
+        let memory = self.resources.memory.unwrap_or_else(default);
+        let origin = Origin::File(&view.stored, guarded.chain.clone());
+        let transfer = Transfer::new(origin, OutputKind::Memory, memory);
+        let plans = transfer.and_then(|transfer| Ok((guarded.scan(memory)?, transfer)));
+        plans.map_err(|kind| view.stored.fault(kind))
     }
 }
 

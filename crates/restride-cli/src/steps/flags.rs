@@ -2,7 +2,8 @@
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
-use super::{Action, Key, Step, affine, digit_reverse};
+use super::{Action, Key, Selection, Step, affine, digit_reverse};
+use crate::convert::MANY;
 use crate::failure::{Failure, Result};
 use crate::values::{self, list};
 
@@ -16,6 +17,7 @@ struct Flag {
 
 const REARRANGE: &str = "rearrange";
 const SIZE: &str = "size";
+const ONLY: &str = "only";
 
 const FLAGS: &[Flag] = &[
     Flag {
@@ -75,8 +77,12 @@ const FLAGS: &[Flag] = &[
     },
 ];
 
-/// The steps as they were typed, in order.
-pub(crate) struct Steps(Vec<Typed>);
+/// The steps and the `--only` flags as they were typed, in order.
+pub(crate) struct Steps {
+    steps: Vec<Typed>,
+    /// The place of each among the arguments, and its value.
+    patterns: Vec<(usize, String)>,
+}
 
 struct Typed {
     flag: &'static Flag,
@@ -88,13 +94,34 @@ struct Typed {
 }
 
 impl Steps {
-    pub fn parse(&self) -> Result<Vec<Step<'_>>> {
-        let steps = self.0.iter().zip(1..).map(|(typed, number)| {
+    /// Patterns with no step between them make one selection. A lone selection takes all the steps,
+    /// wherever they stand, and each of several takes those that follow it.
+    pub fn parse(&self) -> Result<Vec<Selection<'_>>> {
+        let steps_before = |place| self.steps.partition_point(|step| step.place < place);
+        let runs = self.patterns.chunk_by(|a, b| steps_before(a.0) == steps_before(b.0));
+        let (starts, mut selections): (Vec<_>, Vec<_>) = runs
+            .map(|run| {
+                let patterns = run.iter().map(|(_, pattern)| pattern.as_str()).collect();
+                (run[0].0, Selection { patterns, steps: Vec::new() })
+            })
+            .unzip();
+        if selections.is_empty() {
+            selections.push(Selection { patterns: Vec::new(), steps: Vec::new() });
+        }
+        for (typed, number) in self.steps.iter().zip(1..) {
             let label = format!("step {number} ({})", typed.abridged());
             let action = typed.parse().map_err(|failure| failure.within(&label))?;
-            Ok(Step { label, action })
-        });
-        steps.collect()
+            let own = match starts.partition_point(|&start| start < typed.place) {
+                0 if starts.len() > 1 => {
+                    let reason =
+                        "there are several selections, so each step must follow its --only";
+                    return Err(Failure::usage(reason).within(&label));
+                }
+                before => before.saturating_sub(1),
+            };
+            selections[own].steps.push(Step { label, action });
+        }
+        Ok(selections)
     }
 }
 
@@ -132,7 +159,11 @@ impl Args for Steps {
         let size =
             repeatable(SIZE, Some("NAME=LENGTH"), "A length for the --rearrange before it: h=32");
         let steps = FLAGS.iter().map(|flag| repeatable(flag.name, flag.value, flag.help));
-        command.args(steps).arg(size.requires(REARRANGE))
+        let help = "Apply the steps to the arrays that match, and copy the others. After a step, it \
+                    starts another selection, which takes the steps that follow";
+        let only = Arg::new(ONLY).long(ONLY).value_name("GLOB").help(help).help_heading(MANY);
+        let only = only.action(ArgAction::Append).conflicts_with("name");
+        command.args(steps).arg(size.requires(REARRANGE)).arg(only)
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -160,7 +191,7 @@ impl FromArgMatches for Steps {
             let before = patterns.partition_point(|pattern| pattern.place < place);
             patterns[before.saturating_sub(1)].sizes.push(size);
         }
-        Ok(Self(steps))
+        Ok(Self { steps, patterns: given(ONLY).collect() })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -19,6 +19,13 @@ pub(crate) struct Step<'a> {
     action: Action<'a>,
 }
 
+/// Some arrays of a file, and their steps.
+pub(crate) struct Selection<'a> {
+    /// The values of `--only`. Without any, it is all the arrays.
+    pub patterns: Vec<&'a str>,
+    pub steps: Vec<Step<'a>>,
+}
+
 enum Action<'a> {
     Index(Key<'a>),
     Oindex(Key<'a>),
@@ -37,6 +44,15 @@ impl Step<'_> {
     pub fn load(&mut self, options: &ReadOptions) -> Result {
         let (Action::Index(key) | Action::Oindex(key)) = &mut self.action else { return Ok(()) };
         key.load(options).map_err(|failure| failure.within(&self.label))
+    }
+
+    /// Whether it is a cast or an affine step.
+    pub fn changes_values(&self) -> bool {
+        matches!(self.action, Action::Cast(_) | Action::Affine { .. })
+    }
+
+    pub fn casts_to_float(&self) -> bool {
+        matches!(self.action, Action::Cast(dtype) if dtype.is_float() || dtype.is_complex())
     }
 
     pub fn apply(&self, chain: Chain) -> Result<Chain> {

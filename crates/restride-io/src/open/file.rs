@@ -60,7 +60,7 @@ impl Listing {
 }
 
 /// The format whose signature the file starts with.
-pub(super) fn sniff(file: &File) -> Result<Option<Format>, ErrorKind> {
+pub(crate) fn sniff(file: &File) -> Result<Option<Format>, ErrorKind> {
     let start = read_up_to(file, 0, 64)?;
     Ok(if start.starts_with(npy::MAGIC) {
         Some(Format::Npy)

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-pub(crate) use self::file::{Listing, Opened, while_unchanged};
+pub(crate) use self::file::{Listing, Opened, sniff, while_unchanged};
 pub use self::options::OpenOptions;
 pub(crate) use self::stored::Entry;
 pub use self::stored::StoredArray;

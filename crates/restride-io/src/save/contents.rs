@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use restride::{Chain, DynView, Source};
 
-use crate::open::Opened;
-use crate::{ArrayFile, FileView, StoredArray};
+use crate::zarr::Names;
+use crate::{ArrayFile, FileView, Format, StoredArray};
 
 /// One array to save, made from a reference to any of these:
 ///
@@ -33,6 +33,29 @@ impl Item<'_> {
             Kind::Memory(view) => Some(view.chain()),
             Kind::File(view) => Some(&view.chain),
             Kind::Stored(_) => None,
+        }
+    }
+
+    pub(super) fn view(&self) -> Option<&FileView> {
+        if let Kind::File(view) = &self.0 { Some(view) } else { None }
+    }
+
+    /// Whether it has a stored array's elements, each at its position.
+    pub(super) fn is_unchanged(&self) -> bool {
+        let Some(view) = self.view() else { return self.stored().is_some() };
+        let is_same =
+            |whole: Chain| whole.shape() == view.shape() && whole.strides() == view.chain.strides();
+        view.stored.chain().is_ok_and(is_same)
+    }
+
+    /// The names of its axes, if any has one.
+    pub(super) fn names(&self) -> Option<Names> {
+        let stored = self.stored()?.dimension_names();
+        match self.view() {
+            // A scalar's empty list tells xarray that it is a variable.
+            Some(view) if view.shape().is_empty() => stored.map(|_| Vec::new()),
+            Some(view) => view.dimension_names(),
+            None => stored.map(<[_]>::to_vec),
         }
     }
 
@@ -104,7 +127,7 @@ pub struct Contents<'a> {
     places: HashMap<Arc<str>, usize>,
     pub(super) metadata: BTreeMap<String, String>,
     /// The file that all this came from. If it is a zip archive, it may have other members too.
-    pub(super) whole: Option<Arc<Opened>>,
+    pub(super) whole: Option<ArrayFile>,
 }
 
 impl<'a> Contents<'a> {
@@ -130,6 +153,25 @@ impl<'a> Contents<'a> {
         &mut self.metadata
     }
 
+    /// The array, if there is just one and it has no name yet.
+    pub(super) fn lone(&self) -> Option<&Item<'a>> {
+        if let [(None, item)] = &self.items[..] { Some(item) } else { None }
+    }
+
+    /// These contents with a lone Zarr array's attributes that are text among the metadata, if the
+    /// format has room for those and for no others.
+    pub(super) fn with_text_attributes(&self, format: Format) -> Option<Self> {
+        let array = self.lone()?.stored()?.store().filter(|_| format == Format::Safetensors)?;
+        let mut all = self.clone();
+        all.metadata.extend(array.attributes.text_values());
+        Some(all)
+    }
+
+    /// The arrays of files that the items are made from.
+    pub(super) fn stored(&self) -> impl Iterator<Item = &StoredArray> {
+        self.items.iter().filter_map(|(_, item)| item.stored())
+    }
+
     pub(super) fn has(&self, name: &str) -> bool {
         self.places.contains_key(name)
     }
@@ -152,7 +194,7 @@ impl<'a, I: Into<Item<'a>>> From<I> for Contents<'a> {
 
 impl From<&ArrayFile> for Contents<'_> {
     fn from(file: &ArrayFile) -> Self {
-        let (metadata, whole) = (file.metadata().clone(), Some(file.file.clone()));
+        let (metadata, whole) = (file.metadata().clone(), Some(file.clone()));
         let mut contents = Self { metadata, whole, ..Self::default() };
         for array in file.arrays() {
             match array.name() {

@@ -3,14 +3,20 @@
 #![forbid(unsafe_code)]
 
 mod contents;
+mod left_out;
+mod member;
 mod output;
 mod part;
 
+use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use restride::Order;
 
 pub use self::contents::{Contents, Item};
+use self::left_out::LeftOut;
+use self::member::Container;
 use self::output::OutputFile;
 pub(crate) use self::part::Part;
 use crate::job::{Resources, resource_options};
@@ -47,6 +53,16 @@ pub struct SaveOptions {
     wishes: Wishes,
     if_exists: IfExists,
     resources: Resources,
+    warn: Option<Warn>,
+}
+
+#[derive(Clone)]
+struct Warn(Arc<dyn Fn(&str) + Send + Sync>);
+
+impl fmt::Debug for Warn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Warn")
+    }
 }
 
 impl SaveOptions {
@@ -69,7 +85,8 @@ impl SaveOptions {
 
     /// The name for a lone array, in a format that has names. By default it is the stem of the
     /// output's path, but a Zarr store is then that array itself. With a name, the store is a group,
-    /// and if that exists the array is added to it.
+    /// and if that exists the array is added to it. With [`force`](Self::force), it is added to an
+    /// existing .npz or .safetensors file too. Only an array of that name is replaced.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into());
         self
@@ -116,9 +133,17 @@ impl SaveOptions {
 
     /// Whether to replace an existing file, which may be the one that is being read. The new file
     /// takes the old one's permissions and, as far as is allowed, its owner and group. A symbolic
-    /// link is followed. A Zarr store replaces only a Zarr array: no group, and no other directory.
+    /// link is followed. A Zarr array replaces only a Zarr array, and a group only a store that holds
+    /// nothing but Zarr nodes. An input is not replaced by an output that has no place for all of it.
     pub fn force(mut self, force: bool) -> Self {
         self.if_exists = if force { IfExists::Replace } else { IfExists::Fail };
+        self
+    }
+
+    /// A function to call, once all is saved, with a sentence that names the attributes, metadata
+    /// or other members of the inputs that the format has no place for. Without any, it is not called.
+    pub fn on_left_out(mut self, warn: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.warn = Some(Warn(Arc::new(warn)));
         self
     }
 
@@ -134,26 +159,62 @@ impl SaveOptions {
         contents: impl Into<Contents<'a>>,
         path: impl AsRef<Path>,
     ) -> Result<()> {
-        self.with_output(&contents.into(), path.as_ref(), |output| output.save())
+        let contents = contents.into();
+        // Each round that is lost is one that another writer to the same file has won.
+        while self
+            .with_output(&contents, path.as_ref(), |output, into| output.save(into))?
+            .is_none()
+        {}
+        Ok(())
     }
 
     /// The boxes, passes and bytes that saving would take. It makes the same checks on the arrays,
-    /// and touches no file. The text is for people, and may change.
+    /// and writes no file. The text is for people, and may change.
     pub fn explain<'a>(
         &self,
         contents: impl Into<Contents<'a>>,
         path: impl AsRef<Path>,
     ) -> Result<String> {
-        self.with_output(&contents.into(), path.as_ref(), |output| output.explain())
+        let explain = |output: &OutputFile<'_>, _: Option<&Container>| output.explain().map(Some);
+        Ok(self.with_output(&contents.into(), path.as_ref(), explain)?.unwrap_or_default())
     }
 
+    /// `act` gives nothing if it must be done again.
     fn with_output<T>(
         &self,
         contents: &Contents<'_>,
         path: &Path,
-        act: fn(&OutputFile<'_>) -> Result<T>,
-    ) -> Result<T> {
+        act: impl Fn(&OutputFile<'_>, Option<&Container>) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        let format = self.format.map_or_else(|| Format::from_extension(path), Ok)?;
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        act(&OutputFile::new(contents, path, self.name.as_deref().unwrap_or(&stem), self)?)
+        let name = self.name.as_deref().unwrap_or(&stem);
+        let replaces = self.if_exists == IfExists::Replace;
+
+        let joins =
+            replaces && self.name.is_some() && matches!(format, Format::Npz | Format::Safetensors);
+        let member = contents.lone().filter(|_| joins);
+        let container =
+            member.map(|_| Container::open(path, format, self.resources.memory)).transpose()?;
+        let joined = member
+            .zip(container.as_ref())
+            .and_then(|(array, file)| file.with(name, array, contents));
+        let keeps_others = joined.is_some();
+        let all = joined.or_else(|| contents.with_text_attributes(format));
+        let all = all.as_ref().unwrap_or(contents);
+
+        let output = OutputFile::new(all, (path, format), name, self)?;
+        let left_out =
+            LeftOut::new(contents, &all.metadata, format).map_err(|kind| kind.at(path))?;
+        if replaces {
+            left_out.check_in_place(contents, path, keeps_others).map_err(|kind| kind.at(path))?;
+        }
+        let outcome = act(&output, container.as_ref())?;
+        if let Some(Warn(warn)) =
+            self.warn.as_ref().filter(|_| outcome.is_some() && !left_out.is_empty())
+        {
+            warn(&left_out.to_string());
+        }
+        Ok(outcome)
     }
 }

@@ -1,5 +1,6 @@
 //! A whole output: checked and planned first, and only then written.
 
+use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::fs::File;
 use std::io::Write;
@@ -9,23 +10,26 @@ use restride::{Chain, Order};
 use zip::CompressionMethod;
 
 use super::contents::Kind;
+use super::member::Container;
 use super::part::Way;
-use super::{Contents, Part, SaveOptions};
+use super::{Contents, Item, Part, SaveOptions};
 use crate::error::Quoted;
 use crate::job::{Job, Size};
+use crate::missing::Scan;
 use crate::open::{Opened, while_unchanged};
 use crate::pending::PendingFile;
 use crate::schedule::{self, Output};
-use crate::zarr::{NewStore, Root, Wishes};
+use crate::zarr::dataset::Relations;
+use crate::zarr::{Root, StorePlan, Version, Wishes};
 use crate::{Error, ErrorKind, Format, Result, budget, limits, npz, safetensors};
 
 pub(super) struct OutputFile<'a> {
     path: &'a Path,
     format: Format,
     options: &'a SaveOptions,
-    contents: &'a Contents<'a>,
     /// The bytes before the first part's elements, unless each part has a header of its own.
     header: Vec<u8>,
+    store: Option<StorePlan<'a>>,
     parts: Vec<Part<'a>>,
     /// An archive whose members that are not arrays are passed on.
     others: Option<&'a Opened>,
@@ -39,12 +43,19 @@ impl<'a> OutputFile<'a> {
     /// `name` is for an array that has none.
     pub fn new(
         contents: &'a Contents<'a>,
-        path: &'a Path,
+        (path, format): (&'a Path, Format),
         name: &'a str,
         options: &'a SaveOptions,
     ) -> Result<Self> {
-        let format = options.format.map_or_else(|| Format::from_extension(path), Ok)?;
         check_options(contents, name, format, options).map_err(|kind| kind.at(path))?;
+        let plan_store = || {
+            let names = contents.items.iter().map(|(own, _)| own.as_deref().unwrap_or(name));
+            let root = root(contents, options);
+            StorePlan::new(path, root, options.if_exists, names.collect(), contents.stored())
+        };
+        let mut store =
+            (format == Format::Zarr).then(plan_store).transpose().map_err(|kind| kind.at(path))?;
+        let version = store.as_ref().map_or(Version::Three, StorePlan::version);
         let mut parts = Vec::with_capacity(contents.items.len());
         for (own, item) in &contents.items {
             let name = own.as_deref().unwrap_or(name);
@@ -52,7 +63,7 @@ impl<'a> OutputFile<'a> {
                 true => options.wishes.clone(),
                 false => Wishes { codec: options.wishes.codec, ..Wishes::default() },
             };
-            let part = Part::new(name, item, format, options, wishes);
+            let part = Part::new(name, item, format, options, (wishes, version));
             parts.push(part.map_err(|kind| kind.at(path).in_array(own.as_deref()))?);
         }
         let add = |sum: i64, part: &Part<'_>| sum.checked_add_unsigned(part.byte_len);
@@ -63,17 +74,13 @@ impl<'a> OutputFile<'a> {
         let header = match format {
             Format::Npy => parts[0].npy_header(),
             Format::Safetensors => safetensors::lay_out(&mut parts, &contents.metadata),
-            Format::Npz | Format::Raw => Ok(Vec::new()),
-            Format::Zarr => {
-                let in_group = |_: &&Part<'_>| !matches!(root(contents, options), Root::Array);
-                NewStore::check(parts.iter().filter(in_group).map(|part| part.name))
-                    .map(|()| Vec::new())
-            }
+            Format::Npz | Format::Raw | Format::Zarr => Ok(Vec::new()),
         };
         let header = header.map_err(|kind| kind.at(path))?;
+        describe(contents, &parts, store.as_mut()).map_err(|kind| kind.at(path))?;
 
         let both_zip = |whole: &&Opened| (whole.format, format) == (Format::Npz, Format::Npz);
-        let others = contents.whole.as_deref().filter(both_zip);
+        let others = contents.whole.as_ref().map(|whole| &*whole.file).filter(both_zip);
         let stored = parts.iter().filter_map(|part| part.item.stored());
         let mut inputs: Vec<&Opened> = stored.map(|stored| &*stored.file).chain(others).collect();
         inputs.sort_by_key(|&input| std::ptr::from_ref(input));
@@ -89,7 +96,7 @@ impl<'a> OutputFile<'a> {
         let default = || schedule::default_memory() + budget::counted(lists) + tables;
         let memory = options.resources.memory.unwrap_or_else(default);
         let held = lists + tables as u64;
-        Ok(Self { path, format, options, contents, header, parts, others, inputs, memory, held })
+        Ok(Self { path, format, options, header, store, parts, others, inputs, memory, held })
     }
 
     pub fn explain(&self) -> Result<String> {
@@ -103,7 +110,8 @@ impl<'a> OutputFile<'a> {
                     let (descr, shape) = (&part.descr, part.shape);
                     let stored =
                         part.array.as_ref().map_or(String::new(), |array| format!(", {array}"));
-                    _ = write!(text, "{descr:.80}, shape {shape:?}{stored}\n{transfer}");
+                    let scan = self.scan(part)?.map_or("", |_| Scan::EXPLANATION);
+                    _ = write!(text, "{descr:.80}, shape {shape:?}{stored}\n{scan}{transfer}");
                     if self.format == Format::Npz && !transfer.is_streamed() {
                         _ = writeln!(text, "read the member back for its CRC");
                     }
@@ -117,50 +125,48 @@ impl<'a> OutputFile<'a> {
         Ok(text)
     }
 
-    pub fn save(&self) -> Result<()> {
+    /// Saves all, or nothing if it is saved `into` a file that another writer has replaced since.
+    pub fn save(&self, into: Option<&Container>) -> Result<Option<()>> {
         let mut size = Size::default();
         for part in &self.parts {
             // Plans are quick to make, and there may be too many to keep.
             size.work = size.work.saturating_add(self.plan(part)?.work(self.format));
+            size.work = size.work.saturating_add(self.scan(part)?.map_or(0, |scan| scan.work()));
             size.bytes = size.bytes.saturating_add(part.byte_len);
         }
         let failed = |kind: ErrorKind| kind.at(self.path);
-        if self.format == Format::Zarr {
-            return self.save_store(size);
+        if let Some(store) = &self.store {
+            return self.save_store(store, size).map(Some);
         }
         let pending = PendingFile::create(self.path, self.options.if_exists).map_err(failed)?;
-        let mut job = self.job(pending.folder(), size)?;
+        let folder = pending.folder().to_owned();
+        let mut job = Job::new(&self.options.resources, self.path, &folder, size);
+        check_scratch(&job)?;
+        self.run_scans(&mut job)?;
         while_unchanged(&self.inputs, || match self.format {
             Format::Npz => self.write_archive(pending.file(), &mut job),
             _ => self.write_flat(pending.file(), &mut job),
         })?;
         pending.file().sync_all().map_err(|error| failed(error.into()))?;
         job.finish()?;
-        pending.commit().map_err(failed)
-    }
-
-    fn job<'j>(&'j self, folder: &'j Path, size: Size) -> Result<Job<'j>> {
-        let job = Job::new(&self.options.resources, self.path, folder, size);
-        if !job.scratch.is_dir() {
-            let reason = "there is no such folder for scratch files".to_owned();
-            return Err(ErrorKind::Unsupported(reason).at(job.scratch));
+        match into {
+            Some(file) => {
+                Ok(file.commit(pending, self.path, &mut job).map_err(failed)?.then_some(()))
+            }
+            None => pending.commit().map(Some).map_err(failed),
         }
-        Ok(job)
     }
 
-    fn save_store(&self, size: Size) -> Result<()> {
-        let (root, none) = (root(self.contents, self.options), Default::default());
-        // An array that is taken out of a group has attributes of its own.
-        let from_group = self.inputs.iter().any(|input| input.groups.is_some());
-        let strings = if from_group && !matches!(root, Root::Group(_)) {
-            &none
-        } else {
-            &self.contents.metadata
-        };
-        let store = NewStore::create(self.path, self.options.if_exists, root, strings);
-        let mut store = store.map_err(|kind| kind.at(self.path))?;
-        let folder = store.folder().to_owned();
-        let mut job = self.job(&folder, size)?;
+    fn run_scans(&self, job: &mut Job<'_>) -> Result<()> {
+        self.parts.iter().try_for_each(|part| self.scan(part)?.map_or(Ok(()), |scan| scan.run(job)))
+    }
+
+    fn save_store(&self, plan: &StorePlan<'_>, size: Size) -> Result<()> {
+        let members: Vec<_> = self.parts.iter().map(Part::as_member).collect();
+        let mut job = Job::new(&self.options.resources, self.path, plan.folder(), size);
+        let mut store = plan.create(&members, &mut job).map_err(|kind| kind.at(self.path))?;
+        check_scratch(&job)?;
+        self.run_scans(&mut job)?;
         while_unchanged(&self.inputs, || {
             self.parts.iter().try_for_each(|part| {
                 let array = part.array.as_ref().expect("each part of a store has one");
@@ -212,10 +218,24 @@ impl<'a> OutputFile<'a> {
     }
 
     fn plan(&self, part: &Part<'a>) -> Result<Way<'a>> {
+        self.in_budget(part, |memory| part.plan(self.format, memory))
+    }
+
+    fn scan<'p>(&self, part: &'p Part<'a>) -> Result<Option<Scan<'p>>> {
+        let Some(guarded) = &part.guarded else { return Ok(None) };
+        self.in_budget(part, |memory| guarded.scan(memory))
+    }
+
+    /// Makes a plan for one part, in the memory that the lists and the other parts leave.
+    fn in_budget<T>(
+        &self,
+        part: &Part<'_>,
+        plan: impl FnOnce(usize) -> Result<T, ErrorKind>,
+    ) -> Result<T> {
         // The scheduler counts the part's own tables.
         let held = self.held - part.item.chain().map_or(0, Chain::table_bytes) as u64;
         let left = budget::left(self.memory, held).map_err(|kind| kind.at(self.path))?;
-        part.plan(self.format, left).map_err(|kind| match kind {
+        plan(left).map_err(|kind| match kind {
             ErrorKind::Budget { needed, .. } => {
                 ErrorKind::Budget { needed: needed + budget::counted(held), given: self.memory }
                     .at(self.path)
@@ -229,11 +249,39 @@ impl<'a> OutputFile<'a> {
     }
 }
 
+fn check_scratch(job: &Job<'_>) -> Result<()> {
+    let reason = || ErrorKind::Unsupported("there is no such folder for scratch files".to_owned());
+    if job.scratch.is_dir() { Ok(()) } else { Err(reason().at(job.scratch)) }
+}
+
+/// Checks that the steps keep what the arrays of a Zarr group say of each other, and gives a new
+/// store its groups' attributes.
+fn describe(
+    contents: &Contents<'_>,
+    parts: &[Part<'_>],
+    store: Option<&mut StorePlan<'_>>,
+) -> Result<(), ErrorKind> {
+    let group = contents.whole.as_ref().filter(|whole| whole.file.groups.is_some());
+    if group.is_none() && store.is_none() {
+        return Ok(());
+    }
+    let members: Vec<_> = parts.iter().map(Part::as_member).collect();
+    let relations = group.map(Relations::of);
+    relations.iter().try_for_each(|relations| relations.check_aligned(&members))?;
+    let Some(store) = store else { return Ok(()) };
+    // An array that is taken out of a group has attributes of its own.
+    let from_group =
+        contents.lone().and_then(Item::stored).is_some_and(|array| array.store().is_some());
+    let none = BTreeMap::new();
+    store.describe(&members, if from_group { &none } else { &contents.metadata })?;
+    relations.iter().try_for_each(|relations| relations.check_datasets(&members))
+}
+
 fn root<'a>(contents: &'a Contents<'_>, options: &'a SaveOptions) -> Root<'a> {
     match (&contents.items[..], &options.name) {
         ([(None, _)], None) => Root::Array,
         ([(None, _)], Some(name)) => Root::Holding(name),
-        _ => Root::Group(contents.whole.as_ref().and_then(|whole| whole.groups.as_ref())),
+        _ => Root::Group(contents.whole.as_ref()),
     }
 }
 

@@ -4,9 +4,11 @@ use restride::{Chain, DType, Order};
 
 use super::SaveOptions;
 use super::contents::{Item, Kind};
+use crate::missing::{Guarded, Markers};
 use crate::schedule::OutputKind;
 use crate::transfer::{self, Origin, Transfer};
-use crate::zarr::{NewArray, Outline, Wishes};
+use crate::zarr::dataset::Member;
+use crate::zarr::{NewArray, Outline, Version, Wishes};
 use crate::{Descr, ErrorKind, Format, StoredArray, npy, npz, safetensors};
 
 /// An array as the output will have it.
@@ -20,6 +22,8 @@ pub(crate) struct Part<'a> {
     pub(super) item: &'a Item<'a>,
     /// What it is in a Zarr store.
     pub(super) array: Option<Box<NewArray>>,
+    /// How it is read, if it is a view of a file.
+    pub(super) guarded: Option<Box<Guarded<'a>>>,
 }
 
 /// How a part gets into the output.
@@ -37,7 +41,7 @@ impl<'a> Part<'a> {
         item: &'a Item<'a>,
         format: Format,
         options: &SaveOptions,
-        wishes: Wishes,
+        (wishes, version): (Wishes, Version),
     ) -> Result<Self, ErrorKind> {
         let chain = match &item.0 {
             Kind::Memory(view) => Ok(view.chain()),
@@ -59,7 +63,10 @@ impl<'a> Part<'a> {
         };
         let was_deflated = item.stored().is_some_and(StoredArray::is_deflated);
         let deflate = format == Format::Npz && options.compress.unwrap_or(was_deflated);
-        let mut part = Self { name, descr, shape, byte_len, order, deflate, item, array: None };
+        let markers = if format == Format::Zarr { Markers::Declared } else { Markers::Undeclared };
+        let guarded = item.view().map(|view| Guarded::new(view, markers).into());
+        let mut part =
+            Self { name, descr, shape, byte_len, order, deflate, item, array: None, guarded };
         match format {
             Format::Npy | Format::Raw => _ = part.descr.addressable()?,
             Format::Npz => {
@@ -70,13 +77,30 @@ impl<'a> Part<'a> {
             }
             Format::Safetensors => safetensors::check(name, &part.descr)?,
             Format::Zarr => {
-                let view = if let Kind::File(view) = &item.0 { Some(&**view) } else { None };
-                let (descr, stored, compress) = (&part.descr, item.stored(), options.compress);
-                let outline = Outline { descr, shape, order, stored, view, wishes, compress };
+                let outline = Outline {
+                    descr: &part.descr,
+                    shape,
+                    order,
+                    stored: item.stored(),
+                    view: item.view(),
+                    guarded: part.guarded.as_deref(),
+                    is_unchanged: item.is_unchanged(),
+                    names: item.names(),
+                    version,
+                    wishes,
+                    compress: options.compress,
+                };
                 part.array = Some(NewArray::new(&outline)?.into());
             }
         }
         Ok(part)
+    }
+
+    /// What the rules for datasets need to know of it.
+    pub(super) fn as_member(&self) -> Member<'a> {
+        let Self { name, shape, item, .. } = *self;
+        let view = item.view().filter(|_| !item.is_unchanged());
+        Member { name, shape, names: item.names(), stored: item.stored(), view }
     }
 
     pub(super) fn npy_header(&self) -> Result<Vec<u8>, ErrorKind> {
@@ -127,7 +151,10 @@ impl<'a> Part<'a> {
                 let view = if self.order == Order::F { view.transpose() } else { view };
                 Origin::Memory(view.clone().cast(wanted.unwrap_or(view.dtype()))?)
             }
-            Kind::File(view) => Origin::File(&view.stored, fit(view.chain.clone())?),
+            Kind::File(view) => {
+                let chain = self.guarded.as_ref().map_or(&view.chain, |guarded| &guarded.chain);
+                Origin::File(&view.stored, fit(chain.clone())?)
+            }
             Kind::Stored(stored)
                 if is_flat(stored) && stored.order() == self.order && wanted == dtype =>
             {

@@ -1,15 +1,21 @@
 //! Stands in for the stores in a build without them. No value of these types can exist.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::fs::File;
-use std::path::Path;
+use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
 
-use super::{Outline, Root};
+use restride::DType;
+
+use super::dataset::Member;
+use super::{Array, Outline, Root, Version};
 use crate::job::Job;
+use crate::number::Number;
 use crate::open::Listing;
 use crate::pending::IfExists;
 use crate::schedule::{ChunkSink, ChunkSource, Chunking};
-use crate::{ErrorKind, Result};
+use crate::{ArrayFile, ErrorKind, Result, StoredArray};
 
 fn absent<T>() -> Result<T, ErrorKind> {
     let reason = "Zarr stores need the Cargo feature `zarr`, which this build lacks";
@@ -18,6 +24,14 @@ fn absent<T>() -> Result<T, ErrorKind> {
 
 pub(crate) fn list(_: &Path, _: usize) -> Result<(File, Listing), ErrorKind> {
     absent()
+}
+
+pub(crate) fn markers(array: &Array, _: DType) -> Option<Vec<Number>> {
+    match array.chunks {}
+}
+
+pub(crate) fn side_files(_: &ArrayFile) -> Result<Vec<PathBuf>, ErrorKind> {
+    Ok(Vec::new())
 }
 
 #[derive(Debug)]
@@ -59,26 +73,43 @@ impl std::fmt::Display for NewArray {
     }
 }
 
-pub(crate) enum NewStore {}
+pub(crate) struct StorePlan<'a>(Infallible, PhantomData<&'a ()>);
 
-impl NewStore {
-    pub fn check<'a>(_: impl Iterator<Item = &'a str>) -> Result<(), ErrorKind> {
-        absent()
-    }
-
-    pub fn create(
+impl<'a> StorePlan<'a> {
+    pub fn new<'s>(
         _: &Path,
+        _: Root<'a>,
         _: IfExists,
-        _: Root<'_>,
-        _: &BTreeMap<String, String>,
+        _: Vec<&str>,
+        _: impl Iterator<Item = &'s StoredArray>,
     ) -> Result<Self, ErrorKind> {
         absent()
     }
 
-    pub fn folder(&self) -> &Path {
-        match *self {}
+    pub fn version(&self) -> Version {
+        match self.0 {}
     }
 
+    pub fn describe(
+        &mut self,
+        _: &[Member<'_>],
+        _: &BTreeMap<String, String>,
+    ) -> Result<(), ErrorKind> {
+        match self.0 {}
+    }
+
+    pub fn folder(&self) -> &Path {
+        match self.0 {}
+    }
+
+    pub fn create(&self, _: &[Member<'_>], _: &mut Job<'_>) -> Result<NewStore, ErrorKind> {
+        match self.0 {}
+    }
+}
+
+pub(crate) enum NewStore {}
+
+impl NewStore {
     pub fn add(
         &mut self,
         _: &str,

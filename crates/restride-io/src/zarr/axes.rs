@@ -47,7 +47,7 @@ impl FileView {
         Some(origins.iter().map(|origin| names[origin.filter(alone)?].clone()).collect())
     }
 
-    fn known_origins(&self) -> Vec<Option<usize>> {
+    pub(super) fn known_origins(&self) -> Vec<Option<usize>> {
         self.origins.as_deref().map_or_else(|| self.traced_origins(), <[_]>::to_vec)
     }
 
@@ -77,19 +77,32 @@ impl FileView {
         Some(origins.into())
     }
 
-    /// Sides on the stored array's axes, moved to the view's.
-    pub(super) fn follow(&self, sides: &[usize]) -> Option<Vec<usize>> {
+    /// The stored axis that each of the view's is, with a guess for those that show no movement:
+    /// they are taken to be in their places, or else in their old order.
+    pub(super) fn likely_origins(&self) -> Vec<Option<usize>> {
         let (shape, stored, mut origins) =
             (self.shape(), self.stored.shape(), self.known_origins());
-        // Any side serves an axis that shows no movement, so here a guess does no harm.
         let still = self.still_axes();
         let in_place = |axis: usize| match origins[axis] {
             Some(own) => own == axis,
             None => still.contains(&axis) && shape[axis] <= stored[axis],
         };
         if shape.len() == stored.len() && (0..shape.len()).all(in_place) {
-            origins = (0..shape.len()).map(Some).collect();
+            return (0..shape.len()).map(Some).collect();
         }
+        let open: Vec<usize> = still.into_iter().filter(|&axis| origins[axis].is_none()).collect();
+        let free: Vec<usize> =
+            (0..stored.len()).filter(|&own| !origins.contains(&Some(own))).collect();
+        if open.iter().map(|&axis| shape[axis]).eq(free.iter().map(|&own| stored[own])) {
+            open.into_iter().zip(free).for_each(|(axis, own)| origins[axis] = Some(own));
+        }
+        origins
+    }
+
+    /// Sides on the stored array's axes, moved to the view's. Any side serves an axis that shows no
+    /// movement, so here a guess does no harm.
+    pub(super) fn follow(&self, sides: &[usize]) -> Option<Vec<usize>> {
+        let (shape, origins) = (self.shape(), self.likely_origins());
         let side = |(axis, origin): (usize, &Option<usize>)| match origin {
             Some(own) if !origins[..axis].contains(origin) => Some(sides[*own]),
             _ => (shape[axis] <= 1).then_some(1),

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::path::PathBuf;
+use std::sync::mpsc;
 
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
@@ -64,7 +65,8 @@ impl View {
     /// the source store's, or else zstd on chunks of about 4 MiB.
     ///
     /// The file appears only once it is whole, and replaces an older one only with `force`.
-    /// After an error or Ctrl-C, nothing is left behind.
+    /// With `force` and a `name`, the other arrays of a file stay. After an error or Ctrl-C, nothing
+    /// is left behind. A warning names any attributes or metadata that the format has no place for.
     ///
     /// >>> rs.view(np.arange(6).reshape(2, 3)).T.save("turned.npy")
     /// >>> np.load("turned.npy")
@@ -129,7 +131,12 @@ impl View {
 
         if let Backing::File(file) = &self.backing {
             let view = self.with_names_followed(py, file)?;
-            return watch.run(py, || options.save(&view, &path));
+            let (warn, warnings) = mpsc::channel();
+            let options = options.on_left_out(move |what| _ = warn.send(what.to_owned()));
+            watch.run(py, || options.save(&view, &path))?;
+            return warnings.try_iter().try_for_each(|what| {
+                call!(py, "warnings", "warn", format!("{}: {what}", path.display())).map(drop)
+            });
         }
         if self.chain.dtype().is_opaque() {
             options = options.descr(files::describe(self.descr(py))?);

@@ -35,10 +35,7 @@ pub(super) struct Keys {
 }
 
 impl Keys {
-    /// As in `c/0/1`.
-    pub const DEFAULT: Self = Self { prefixed: true, separator: '/' };
-
-    fn of(encoding: &Value) -> Result<Self, ErrorKind> {
+    pub fn of(encoding: &Value) -> Result<Self, ErrorKind> {
         let (name, given) = named(encoding);
         let separator = |default| given["separator"].as_str().unwrap_or(default);
         match (name, separator("/"), separator(".")) {

@@ -55,7 +55,7 @@ impl Node {
 }
 
 /// The object in a file, if there is such a file.
-fn read(folder: &Path, name: &str) -> Result<Option<Object>, ErrorKind> {
+pub(super) fn read(folder: &Path, name: &str) -> Result<Option<Object>, ErrorKind> {
     let path = folder.join(name);
     let metadata = match fs::metadata(&path) {
         Ok(metadata) if metadata.is_file() => metadata,
@@ -88,10 +88,6 @@ fn with_words_quoted(mut text: &[u8]) -> Vec<u8> {
         text = rest;
     }
     quoted
-}
-
-pub(super) fn write(folder: &Path, document: &Value) -> io::Result<()> {
-    fs::write(folder.join("zarr.json"), to_text(document))
 }
 
 pub(super) fn to_text(document: &Value) -> String {

@@ -5,9 +5,12 @@
 //! | `json`, `list` | finding a store's arrays and groups |
 //! | `version2`, `element`, `format` | what an array's metadata means |
 //! | `read`, `decode`, `decompress`, `shard` | its chunks, for the scheduler |
-//! | `choose`, `new_array` | the chunks, codec and metadata of a new array |
+//! | `choose`, `new_array`, `downgrade` | the chunks, codec and metadata of a new array |
+//! | `conventions` | the attributes that follow its steps |
 //! | `write`, `encode` | its chunks, from the scheduler |
-//! | `new_store`, `pending` | groups, and a folder that appears only when it is complete |
+//! | `plan`, `joining`, `replace` | where a new store goes, and whether it may |
+//! | `new_store`, `documents`, `side_files` | its nodes, their metadata, and its other files |
+//! | `pending` | a folder that appears only when it is complete |
 //!
 //! The `zarrs` crate checks metadata, and knows fill values and codecs. Its codecs return a new
 //! vector of whatever size the data asks for, so compressed data is decoded without it, mostly
@@ -18,21 +21,29 @@ mod choose;
 mod conventions;
 mod decode;
 mod decompress;
+mod documents;
+mod downgrade;
 mod element;
 mod encode;
 mod format;
+mod joining;
 mod json;
 mod library;
 mod list;
 mod new_array;
 mod new_store;
 mod pending;
+mod plan;
 mod read;
+mod replace;
 mod shard;
+mod side_files;
 mod version2;
 mod write;
 
+pub(crate) use self::conventions::markers;
 pub(crate) use self::list::list;
 pub(crate) use self::new_array::NewArray;
-pub(crate) use self::new_store::NewStore;
+pub(crate) use self::plan::StorePlan;
 pub(crate) use self::read::Chunks;
+pub(crate) use self::side_files::side_files;

@@ -3,17 +3,18 @@
 use std::fmt;
 use std::sync::Arc;
 
-use restride::{Chain, Order};
+use restride::{Chain, DType, Order};
 use serde_json::{Value, json};
 
+use super::conventions::{self, DIMENSIONS};
 use super::encode::Encoding;
-use super::format::{self, ChunkFormat};
-use super::json::named;
+use super::format::{self, ChunkFormat, Keys};
+use super::json::{Object, named};
 use super::shard::Sharding;
-use super::{choose, conventions, element};
+use super::{choose, downgrade, element};
 use crate::schedule::{Access, Chunking};
-use crate::zarr::{Array, Codec, Names, Outline};
-use crate::{Descr, ErrorKind, limits};
+use crate::zarr::{Array, Codec, Outline, Version};
+use crate::{Descr, ErrorKind, StoredArray, limits};
 
 pub(crate) struct NewArray {
     pub(super) document: Value,
@@ -22,40 +23,73 @@ pub(crate) struct NewArray {
 
 pub(super) enum Content {
     Made(Box<Recipe>),
-    /// Strings and the like cannot be rearranged, but their files can be copied.
-    Copied(Arc<Array>),
+    /// The chunks of an array that cannot be decoded are copied, under metadata of another version.
+    Chunks(Arc<Array>),
+    /// Likewise, and its metadata files are copied too.
+    Files(Arc<Array>),
 }
 
 pub(super) struct Recipe {
     /// In column-major order, its axes are the array's reversed.
     pub chunking: Chunking,
     pub order: Order,
+    pub keys: Keys,
     pub sharding: Option<Sharding>,
     pub encoding: Encoding,
+    /// Without a fill value, which only version 2 can lack, every chunk must be written.
+    pub has_fill_value: bool,
     codec: Codec,
+    sides: (Vec<usize>, Option<Vec<usize>>),
+}
+
+/// Whether an array's chunks can be decoded and encoded again.
+fn can_be_made(stored: &StoredArray, source: &Array) -> bool {
+    source.chunks.format().is_ok() && element::data_type(stored.descr()).is_some()
+}
+
+/// Strings of any length have the same chunks in both versions.
+fn is_text(source: &Array) -> bool {
+    source.chunks.document["data_type"] == "string"
+}
+
+/// Whether an array can only be copied as it is, and is of version 2.
+pub(super) fn needs_version_2(stored: &StoredArray) -> bool {
+    stored.store().is_some_and(|source| {
+        !can_be_made(stored, source)
+            && !is_text(source)
+            && source.chunks.folder.join(".zarray").exists()
+    })
 }
 
 impl NewArray {
     pub fn new(outline: &Outline<'_>) -> Result<Self, ErrorKind> {
-        let Outline { descr, shape, order, stored, view, .. } = *outline;
+        let Outline { descr, shape, order, stored, version, .. } = *outline;
         let source = stored.and_then(|stored| stored.entry.store.as_ref());
-        let (Some(data_type), Some(dtype)) = (element::data_type(descr), descr.dtype()) else {
-            // A type of version 2 that has no name in version 3 is left without a fill value.
-            let whole = source
-                .filter(|source| view.is_none() && !source.chunks.document["fill_value"].is_null());
-            let source = whole.ok_or_else(|| descr.no_place_in("Zarr"))?;
-            let mut document = source.chunks.document.clone();
-            document["attributes"] = source.attributes.values.clone().into();
-            return Ok(Self { document, content: Content::Copied(source.clone()) });
-        };
+        if let Some((stored, source)) = stored.zip(source)
+            && outline.is_unchanged
+            && !can_be_made(stored, source)
+        {
+            return Self::copied(source, version);
+        }
+        let no_place = || descr.no_place_in("Zarr");
+        let (data_type, dtype) =
+            element::data_type(descr).zip(descr.dtype()).ok_or_else(no_place)?;
         limits::check(dtype.size() as u64, "bytes in an element", limits::ZARR_ELEMENT_BYTES)?;
         let source = source.map(|source| &**source);
-        let (mut sides, shards) = choose::sides(outline, source, dtype.size())?;
+        let (sides, shards) = choose::sides(outline, source, dtype.size())?;
         let bytes = Chain::new(dtype, &sides, Order::C)?.size() * dtype.size();
         let (codec, with_crc) = choose::codec(outline, source);
         let encoding = Encoding::new(codec, with_crc, dtype.size())?;
+
+        let mut attributes = attributes(outline, source)?;
         let old = source.map(|source| source.chunks.format()).transpose()?;
-        let (fill, fill_value) = fill(old, descr).ok_or_else(|| descr.no_place_in("Zarr"))?;
+        let mut fill = followed_fill(outline, old, dtype);
+        let mut has_fill_value = true;
+        if version == Version::Two {
+            let own = downgrade::fill(outline, source, &mut attributes, fill.take());
+            (has_fill_value, fill) = (own.is_some(), own);
+        }
+        let (fill, fill_value) = settled(fill, descr, dtype).ok_or_else(no_place)?;
 
         let reversed =
             (order == Order::F && shape.len() > 1).then(|| format::reversing_codec(shape.len()));
@@ -68,20 +102,18 @@ impl NewArray {
             sharding =
                 Some(Sharding::read(named(&codecs[0]).1, shards, &Vec::from_iter(0..shape.len()))?);
         }
-        let keys = json!({"name": "default", "configuration": {"separator": "/"}});
+        let keys = if version == Version::Two { "v2" } else { "default" };
+        let keys = json!({"name": keys, "configuration": {"separator": "/"}});
         let grid = json!(shards.as_ref().unwrap_or(&sides));
+        let fill_value = if has_fill_value { fill_value } else { Value::Null };
         let mut document =
-            format::document(&json!(shape), data_type, &grid, keys, fill_value, codecs);
-        let mut attributes =
-            source.map(|source| source.attributes.values.clone()).unwrap_or_default();
-        let is_float =
-            |descr: &Descr| descr.dtype().map(|dtype| (dtype.is_float(), dtype.is_complex()));
-        if old.is_some_and(|old| is_float(&old.descr) != is_float(descr)) {
-            conventions::recode_missing(&mut attributes, dtype);
-        }
+            format::document(&json!(shape), data_type, &grid, keys.clone(), fill_value, codecs);
         document["attributes"] = attributes.into();
-        if let Some(names) = names(outline) {
+        if let Some(names) = &outline.names {
             document["dimension_names"] = json!(names);
+        }
+        if version == Version::Two {
+            document = downgrade::document(&document, descr, source)?;
         }
 
         let access = match (&encoding.codecs[..], &sharding) {
@@ -92,19 +124,37 @@ impl NewArray {
                 Access::Whole { workspace: encoding.workspace(bytes).saturating_add(held) }
             }
         };
-        let mut shape = shape.to_vec();
+        let (mut walked_shape, mut walked_sides) = (shape.to_vec(), sides.clone());
         if order == Order::F {
-            shape.reverse();
-            sides.reverse();
+            walked_shape.reverse();
+            walked_sides.reverse();
         }
         let recipe = Recipe {
-            chunking: Chunking::new(&shape, &sides, fill, access),
+            chunking: Chunking::new(&walked_shape, &walked_sides, fill, access),
             order,
+            keys: Keys::of(&keys)?,
             sharding,
             encoding,
+            has_fill_value,
             codec,
+            sides: (sides, shards),
         };
         Ok(Self { document, content: Content::Made(recipe.into()) })
+    }
+
+    fn copied(source: &Arc<Array>, version: Version) -> Result<Self, ErrorKind> {
+        let mut document = source.chunks.document.clone();
+        // Metadata that cannot be read has no version to suit.
+        let content = if document.is_null() || Version::of(&source.chunks.folder) == version {
+            Content::Files(source.clone())
+        } else if version == Version::Three && is_text(source) {
+            document["attributes"] = source.attributes.values.clone().into();
+            Content::Chunks(source.clone())
+        } else {
+            let reason = "it can only be copied as it is, to a group of its own version of Zarr";
+            return Err(ErrorKind::Unsupported(reason.to_owned()));
+        };
+        Ok(Self { document, content })
     }
 
     /// There is none if the array's files are copied.
@@ -113,35 +163,51 @@ impl NewArray {
     }
 }
 
-/// The source's fill value as the new type has it, or else zero.
-fn fill(old: Option<&ChunkFormat>, descr: &Descr) -> Option<(Vec<u8>, Value)> {
-    let dtype = descr.dtype()?;
-    let kept = old.and_then(|old| element::cast(&old.chunking.fill, old.descr.dtype()?, dtype));
-    // Readers get what the text says, so a chunk is left out only if it has just those bits.
-    let settled = |bytes: Vec<u8>| {
+/// The source's attributes, made true of the new array.
+fn attributes(outline: &Outline<'_>, source: Option<&Array>) -> Result<Object, ErrorKind> {
+    let mut attributes = source.map(|source| source.attributes.values.clone()).unwrap_or_default();
+    if let Some((view, guarded)) = outline.view.zip(outline.guarded) {
+        conventions::follow_values(&mut attributes, &view.chain, guarded.marked)?;
+        // Some writers of version 3 name the axes as version 2 does, or in both ways.
+        let old = attributes.get(DIMENSIONS).and_then(Value::as_array);
+        if let Some(old) = old.filter(|old| old.len() == view.stored.shape().len()) {
+            let name = |origin: &Option<usize>| Some(old[(*origin)?].clone());
+            match view.likely_origins().iter().map(name).collect() {
+                Some(new) => attributes.insert(DIMENSIONS.to_owned(), new),
+                None => attributes.shift_remove(DIMENSIONS),
+            };
+        }
+    }
+    Ok(attributes)
+}
+
+/// What the steps make of the source's fill value, so that what was never written stays so.
+fn followed_fill(
+    outline: &Outline<'_>,
+    old: Option<&ChunkFormat>,
+    dtype: DType,
+) -> Option<Vec<u8>> {
+    let (fill, from) = (&old?.chunking.fill, old?.descr.dtype()?);
+    let made = outline.guarded.and_then(|guarded| guarded.element(fill));
+    made.or_else(|| element::cast(fill, from, dtype))
+}
+
+/// The bytes and the text of a fill value, or else of zero. Readers get what the text says, so a
+/// chunk is left out only if it has just those bits.
+fn settled(fill: Option<Vec<u8>>, descr: &Descr, dtype: DType) -> Option<(Vec<u8>, Value)> {
+    let settle = |bytes: Vec<u8>| {
         let value = element::fill_value(&bytes, descr)?;
         Some((element::fill_bytes(&value, descr)?, value))
     };
-    kept.and_then(settled).or_else(|| settled(vec![0; dtype.size()]))
-}
-
-fn names(outline: &Outline<'_>) -> Option<Names> {
-    match outline.view {
-        // A scalar's empty list tells xarray that it is a variable.
-        Some(view) if !outline.shape.is_empty() => view.dimension_names(),
-        _ => outline.stored?.dimension_names().map(|names| names[..outline.shape.len()].to_vec()),
-    }
+    fill.and_then(settle).or_else(|| settle(vec![0; dtype.size()]))
 }
 
 impl fmt::Display for NewArray {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Content::Made(recipe) = &self.content else { return Ok(()) };
-        let grid = format::regular_sides(&self.document).unwrap_or_default();
-        match &recipe.sharding {
-            Some(sharding) => {
-                write!(f, "chunks {:?} in shards {grid:?}", sharding.chunk_sides(&grid))?
-            }
-            None => write!(f, "chunks {grid:?}")?,
+        write!(f, "chunks {:?}", recipe.sides.0)?;
+        if let Some(shards) = &recipe.sides.1 {
+            write!(f, " in shards {shards:?}")?;
         }
         write!(f, ", codec {}", recipe.codec)
     }

@@ -1,110 +1,98 @@
-//! A store that is being written: its groups, and its place in a group that is there already.
+//! A store that is being written: its nodes, and the turn in which it takes its place.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeSet;
 use std::fs;
-use std::io::Write;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
-
+use super::documents::{self, Documents, groups_holding, is_group};
 use super::format::Keys;
-use super::json::{self, Node, Object};
+use super::joining;
 use super::new_array::{Content, NewArray};
-use super::pending::{PendingFolder, walk};
+use super::pending::PendingFolder;
+use super::plan::{Place, StorePlan, groups_above, same_name};
+use super::replace::{self, Doomed, NewRoot};
+use super::side_files::{self, Links, is_metadata};
 use super::write::Sink;
 use crate::error::Quoted;
 use crate::job::Job;
-use crate::pending::{IfExists, PendingFile, folder_of};
+use crate::lock::Turn;
+use crate::pending::{IfExists, folder_of};
 use crate::schedule::ChunkSink;
-use crate::zarr::{Array, METADATA_FILES, Root};
+use crate::zarr::Array;
+use crate::zarr::dataset::Member;
 use crate::{ErrorKind, Result};
 
-const CONSOLIDATED: &str = "consolidated_metadata";
-
-pub(crate) struct NewStore {
+pub(crate) struct NewStore<'a> {
+    plan: &'a StorePlan<'a>,
+    members: &'a [Member<'a>],
     pending: PendingFolder,
-    /// The path of a lone array, whatever its name.
-    lone: Option<String>,
-    /// The metadata of each node by its path, which is empty for the root.
-    nodes: BTreeMap<String, Value>,
-    /// Attributes for the root.
-    strings: Object,
-    consolidated: bool,
+    nodes: Documents,
+    /// The paths of the arrays whose metadata files were copied.
+    copied: BTreeSet<String>,
+    /// What the target held when the work began.
+    doomed: Doomed,
 }
 
-impl NewStore {
-    /// Checks the paths of a group's arrays. Each part of one becomes the name of a folder.
-    pub fn check<'a>(names: impl Iterator<Item = &'a str>) -> Result<(), ErrorKind> {
-        let names: Vec<&str> = names.collect();
-        let all: HashSet<&str> = names.iter().copied().collect();
-        let is_reserved = |part: &str| {
-            part.bytes().all(|byte| byte == b'.')
-                || ["__", crate::pending::HIDDEN_PREFIX].iter().any(|start| part.starts_with(start))
-                || METADATA_FILES.contains(&part)
-                || part.contains(['\0', '\\'])
-                || cfg!(windows) && part.contains(':')
-        };
-        for name in names {
-            let reason = if let Some(part) = name.split('/').find(|part| is_reserved(part)) {
-                format!("{} cannot be the name of an array or a group", Quoted(part))
-            } else if let Some(array) = groups_above(name).find(|group| all.contains(group)) {
-                format!("{} would be both an array and a group", Quoted(array))
-            } else {
-                continue;
-            };
-            return Err(ErrorKind::Unsupported(format!(
-                "Zarr has no place for the name {}: {reason}",
-                Quoted(name)
-            )));
-        }
-        Ok(())
-    }
-
-    /// `strings` are the root's attributes that are text.
-    pub fn create(
-        path: &Path,
-        if_exists: IfExists,
-        root: Root<'_>,
-        strings: &BTreeMap<String, String>,
-    ) -> Result<Self, ErrorKind> {
-        let (mut target, mut nodes, mut consolidated) = (path.to_owned(), BTreeMap::new(), false);
-        let lone = match root {
-            Root::Array => Some(String::new()),
-            Root::Holding(name) => Some(below_groups(&mut target, name)?.to_owned()),
-            Root::Group(groups) => {
-                nodes.insert(String::new(), group(Object::new()));
-                for (path, attributes) in groups.iter().flat_map(|groups| &groups.attributes) {
-                    let mut values = attributes.values.clone();
-                    values.retain(|key, value| {
-                        !path.is_empty()
-                            || json::as_string(value).is_none()
-                            || strings.contains_key(key)
-                    });
-                    nodes.insert(path.clone(), group(values));
-                }
-                consolidated = groups.is_some_and(|groups| groups.consolidated);
-                None
-            }
-        };
-        let pending = PendingFolder::create(&target, if_exists)?;
-        let parent = Node::read(folder_of(&pending.target)).ok().flatten();
-        if let Some(parent) = parent.filter(|parent| !(parent.is_group() && parent.is_version_3()))
-        {
-            let what = if parent.is_group() { "a group of Zarr version 2" } else { "a Zarr array" };
-            return Err(ErrorKind::Unsupported(format!(
-                "it would lie inside {what}, which cannot hold a store of version 3"
-            )));
-        }
-        let strings =
-            strings.iter().map(|(key, text)| (key.clone(), text.clone().into())).collect();
-        Ok(Self { pending, lone, nodes, strings, consolidated })
-    }
-
-    /// The folder that it will be in.
+impl<'a> StorePlan<'a> {
+    /// The folder that the store will be in.
     pub fn folder(&self) -> &Path {
-        folder_of(&self.pending.target)
+        folder_of(&self.place.target)
     }
 
+    /// Makes the hidden folder, with a folder for each node and the side files. What can be refused
+    /// is refused here, before the long work.
+    pub fn create(
+        &'a self,
+        members: &'a [Member<'a>],
+        job: &mut Job<'_>,
+    ) -> Result<NewStore<'a>, ErrorKind> {
+        let target = &self.place.target;
+        let replaces = self.place.replaces(self.if_exists)?;
+        let pending = PendingFolder::create(target, replaces)?;
+
+        let arrays: BTreeSet<&str> = members.iter().map(|own| self.path_of(own.name)).collect();
+        let mut groups: BTreeSet<&str> = self.groups.keys().map(String::as_str).collect();
+        groups.extend(arrays.iter().flat_map(|path| groups_above(path)));
+        for path in arrays.union(&groups).filter(|path| !path.is_empty()) {
+            fs::create_dir(pending.path().join(path)).map_err(|error| match error.kind() {
+                io::ErrorKind::AlreadyExists => same_name(path),
+                _ => error.into(),
+            })?;
+        }
+        for (from, to) in self.side_files(members)? {
+            side_files::copy(&from, &pending.path().join(to), Links::Keep, job)?;
+        }
+        let mut doomed =
+            if replaces { replace::doomed(target, pending.path())? } else { Doomed::new() };
+        let source = self.source().and_then(|file| file.file.groups.as_ref());
+        if source.is_some_and(|groups| groups.folder == *target) {
+            // An array that has joined the input since it was listed is not in the output.
+            doomed.retain(|(path, _)| path.to_str().is_some_and(|path| arrays.contains(path)));
+        }
+
+        let group = |&path: &&str| {
+            let attributes = self.groups.get(path).cloned().unwrap_or_default();
+            (path.to_owned(), documents::group(self.version(), attributes))
+        };
+        let nodes = groups.difference(&arrays).map(group).collect();
+        Ok(NewStore { plan: self, members, pending, nodes, copied: BTreeSet::new(), doomed })
+    }
+}
+
+impl Place {
+    /// Whether a store at the target is replaced. A group that only holds the lone array never
+    /// replaces anything: it joins a group that has appeared since.
+    fn replaces(&self, if_exists: IfExists) -> Result<bool, ErrorKind> {
+        match self.lone.as_deref() {
+            None => replace::exists(&self.target, NewRoot::Group, if_exists),
+            Some("") => replace::exists(&self.target, NewRoot::Array, if_exists),
+            Some(_) => Ok(false),
+        }
+    }
+}
+
+impl NewStore<'_> {
     /// Adds an array, whose chunks `write` makes unless they are copied.
     pub fn add(
         &mut self,
@@ -113,19 +101,21 @@ impl NewStore {
         job: &mut Job<'_>,
         write: impl FnOnce(&dyn ChunkSink, &mut Job<'_>) -> Result<()>,
     ) -> Result<()> {
-        let path = self.lone.as_deref().unwrap_or(name);
-        let folder = self.pending.path().join(path);
-        fs::create_dir_all(&folder).map_err(|error| job.fault(error))?;
+        let path = self.plan.path_of(name).to_owned();
+        let folder = self.pending.path().join(&path);
+        let mut document = Some(array.document.clone());
         match &array.content {
             Content::Made(recipe) => write(&Sink::new(&folder, recipe), job)?,
-            Content::Copied(source) => {
-                copy_chunks(source, &folder, job).map_err(|kind| job.fault(kind))?
+            Content::Chunks(source) => copy_files(source, &folder, Keys::starts_one, job)
+                .map_err(|kind| job.fault(kind))?,
+            Content::Files(source) => {
+                let is_own = |name: &str| Keys::starts_one(name) || is_metadata(name);
+                copy_files(source, &folder, is_own, job).map_err(|kind| job.fault(kind))?;
+                document = documents::read(&folder);
+                self.copied.insert(path.clone());
             }
         }
-        for above in groups_above(path) {
-            self.nodes.entry(above.to_owned()).or_insert_with(|| group(Object::new()));
-        }
-        self.nodes.insert(path.to_owned(), array.document.clone());
+        self.nodes.extend(document.map(|document| (path, document)));
         Ok(())
     }
 
@@ -133,101 +123,92 @@ impl NewStore {
     pub fn commit(mut self, job: &mut Job<'_>) -> Result<()> {
         self.describe().and_then(|()| self.pending.sync(job)).map_err(|kind| job.fault(kind))?;
         job.finish()?;
-        let target = self.pending.target.clone();
-        let named = self.pending.commit().and_then(|()| refresh_groups_above(&target, &self.nodes));
-        named.map_err(|kind| job.fault(kind))
+        self.publish(job).map_err(|kind| job.fault(kind))
     }
 
     fn describe(&mut self) -> Result<(), ErrorKind> {
-        let mut root = self.nodes.remove("").expect("a store has a root");
-        for (key, text) in std::mem::take(&mut self.strings) {
-            root["attributes"][key] = text;
+        let (folder, version) = (self.pending.path(), self.plan.version());
+        if self.plan.place.lone.as_deref() == Some("") && !self.copied.contains("") {
+            let root = self.nodes.get_mut("").expect("the array has been added");
+            for (key, text) in self.plan.groups.values().flatten() {
+                root["attributes"][key] = text.clone();
+            }
         }
-        let mut listed = root.clone();
-        if self.consolidated {
-            listed[CONSOLIDATED] =
-                json!({"kind": "inline", "must_understand": false, "metadata": self.nodes});
-        }
+        let source = self.plan.source().and_then(|file| file.file.groups.as_ref());
         for (path, document) in self.nodes.iter().rev() {
-            let folder = self.pending.path().join(path);
-            fs::create_dir_all(&folder)?;
-            json::write(&folder, document)?;
-        }
-        self.nodes.insert(String::new(), root);
-        Ok(json::write(self.pending.path(), &listed)?)
-    }
-}
-
-fn group(attributes: Object) -> Value {
-    json!({"zarr_format": 3, "node_type": "group", "attributes": attributes})
-}
-
-/// The paths of the groups that hold a node, from the root on.
-fn groups_above(path: &str) -> impl Iterator<Item = &str> {
-    let ends = (!path.is_empty())
-        .then_some(0)
-        .into_iter()
-        .chain(path.match_indices('/').map(|found| found.0));
-    ends.map(|end| &path[..end])
-}
-
-/// Moves `target` down an array's path for as long as that leads through groups. Returns the rest.
-fn below_groups<'n>(target: &mut PathBuf, mut name: &'n str) -> Result<&'n str, ErrorKind> {
-    let mut moved = false;
-    while !name.is_empty() && target.is_dir() {
-        match Node::read(target)? {
-            Some(node) if node.is_group() => {}
-            Some(_) if moved => {
-                let own = target.file_name().unwrap_or_default().to_string_lossy();
-                return Err(ErrorKind::Unsupported(format!(
-                    "{} is an array, not a group",
-                    Quoted(&own)
-                )));
+            if path.is_empty() && source.is_some_and(|groups| groups.consolidated) {
+                documents::write_consolidated(folder, version, &self.nodes)?;
+            } else if !self.copied.contains(path) {
+                documents::write(&folder.join(path), version, document)?;
             }
-            _ => break,
         }
-        let (first, rest) = name.split_once('/').unwrap_or((name, ""));
-        target.push(first);
-        (name, moved) = (rest, true);
+        Ok(())
     }
-    Ok(name)
+
+    /// The work may have taken hours, in which other writers may have changed the groups above the
+    /// target and the target itself. So all is checked again, in a turn that they take too.
+    fn publish(self, job: &mut Job<'_>) -> Result<(), ErrorKind> {
+        let Self { plan, members, pending, nodes, doomed, .. } = self;
+        let (mut place, mut inner) = (plan.place.clone(), String::new());
+        let _turn = loop {
+            let target = &place.target;
+            let store =
+                groups_holding(target).last().or(Some(&**target).filter(|own| is_group(own)));
+            let turn = store.map(|store| Turn::take(store, job)).transpose()?;
+            let gone = place.descend()?;
+            if !gone.is_empty() {
+                inner = crate::zarr::dataset::join(&inner, &gone);
+                continue;
+            }
+            if let Some(folder) = place.array() {
+                joining::check(&folder, &members[0])?;
+            }
+            let new: PathBuf = pending.path().join(&inner).components().collect();
+            if place.replaces(plan.if_exists)? {
+                let now = replace::doomed(&place.target, &new)?;
+                if let Some((path, _)) =
+                    now.difference(&doomed).next().filter(|_| is_group(&place.target))
+                {
+                    return Err(ErrorKind::Unsupported(format!(
+                        "another writer has put {} into the group meanwhile, which replacing it would lose",
+                        Quoted(&path.to_string_lossy())
+                    )));
+                }
+                pending.exchange(&new, &place.target)?;
+                break turn;
+            }
+            match pending.rename(&new, &place.target) {
+                // A group that is in no other has no turn until it exists.
+                Err(ErrorKind::Exists)
+                    if place.lone.as_ref().is_some_and(|rest| !rest.is_empty()) => {}
+                renamed => break renamed.map(|()| turn)?,
+            }
+        };
+        let below = |(path, document): (String, _)| {
+            let rest = Path::new(&path).strip_prefix(&inner).ok()?;
+            Some((rest.to_str()?.to_owned(), document))
+        };
+        let nodes = nodes.into_iter().filter_map(below).collect();
+        documents::refresh_groups_holding(&place.target, plan.version(), &nodes)
+    }
 }
 
-fn copy_chunks(source: &Array, to: &Path, job: &mut Job<'_>) -> Result<(), ErrorKind> {
+/// Copies those files and folders of an array that have such names.
+fn copy_files(
+    source: &Array,
+    to: &Path,
+    is_wanted: impl Fn(&str) -> bool,
+    job: &mut Job<'_>,
+) -> Result<(), ErrorKind> {
     let from = &source.chunks.folder;
-    walk(from, &mut |path, is_folder| {
-        let key = path.strip_prefix(from).expect("it was found there");
-        match key.iter().all(|name| name.to_str().is_some_and(Keys::starts_one)) {
-            true if is_folder => fs::create_dir(to.join(key))?,
-            true => {
-                _ = std::io::copy(&mut fs::File::open(path)?, &mut fs::File::create(to.join(key))?)?
-            }
-            false => {}
-        }
-        job.advance(0)
-    })?;
-    if source.chunks.is_unchanged() { Ok(()) } else { Err(ErrorKind::Changed) }
-}
-
-/// Readers trust a group's consolidated metadata, so that must learn of the new nodes.
-fn refresh_groups_above(target: &Path, nodes: &BTreeMap<String, Value>) -> Result<(), ErrorKind> {
-    let mut prefix = String::new();
-    for (child, folder) in target.ancestors().zip(target.ancestors().skip(1)) {
-        let is_holder = |node: &Node| node.is_group() && node.is_version_3();
-        let Some(mut node) = Node::read(folder).ok().flatten().filter(is_holder) else { break };
-        prefix = format!("{}/{prefix}", child.file_name().unwrap_or_default().to_string_lossy());
-        let listed = node.document.get_mut(CONSOLIDATED).and_then(|all| all.get_mut("metadata"));
-        let Some(listed) = listed.and_then(Value::as_object_mut) else { continue };
-        for (path, document) in nodes {
-            listed.insert(
-                format!("{prefix}{path}").trim_end_matches('/').to_owned(),
-                document.clone(),
-            );
-        }
-        let pending = PendingFile::create(&folder.join(node.file), IfExists::Replace)?;
-        pending.file().write_all(json::to_text(&node.document.into()).as_bytes())?;
-        pending.file().sync_all()?;
-        pending.commit()?;
+    if !from.exists() {
+        return side_files::copy(from, to, Links::Keep, job);
     }
-    Ok(())
+    for entry in fs::read_dir(from)? {
+        let name = entry?.file_name();
+        if name.to_str().is_some_and(&is_wanted) {
+            side_files::copy(&from.join(&name), &to.join(&name), Links::Follow, job)?;
+        }
+    }
+    if source.chunks.is_unchanged() { Ok(()) } else { Err(ErrorKind::Changed) }
 }

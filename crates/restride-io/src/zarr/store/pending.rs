@@ -5,44 +5,35 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use tempfile::TempDir;
 
-use super::format::Keys;
-use super::json::Node;
 use crate::ErrorKind;
-use crate::error::Quoted;
 use crate::job::Job;
-use crate::pending::{self, IfExists, folder_of};
+use crate::pending::{self, folder_of};
 
 /// Up to so many files are synced one by one. For more, one sync of the file system is quicker,
 /// although it waits for other programs' data too.
 const SYNCED_ONE_BY_ONE: usize = 512;
 
-/// A folder beside its target, which is removed if it is dropped before [`commit`](Self::commit).
+/// A folder beside its target. What is still in it when it is dropped is removed.
 pub(super) struct PendingFolder {
     hidden: TempDir,
-    pub target: PathBuf,
-    if_exists: IfExists,
 }
 
 impl PendingFolder {
-    /// A target that is a symbolic link is followed.
-    pub fn create(target: &Path, if_exists: IfExists) -> Result<Self, ErrorKind> {
-        // This drops a trailing slash, which would make the system follow a link.
-        let target: PathBuf = std::path::absolute(target)?.components().collect();
-        let exists = check_target(&target, if_exists)?;
-        let target = if exists { fs::canonicalize(target)? } else { pending::end_of_links(target) };
-        let hidden = pending::hidden().tempdir_in(folder_of(&target)).map_err(|error| {
+    /// If it `replaces` the target, those may use it who could use that.
+    pub fn create(target: &Path, replaces: bool) -> Result<Self, ErrorKind> {
+        let hidden = pending::hidden().tempdir_in(folder_of(target)).map_err(|error| {
             // Its message would name the hidden folder.
-            fs::metadata(folder_of(&target)).err().unwrap_or_else(|| error.kind().into())
+            fs::metadata(folder_of(target)).err().unwrap_or_else(|| error.kind().into())
         })?;
         #[cfg(unix)]
-        if exists {
-            pending::take_access(&File::open(hidden.path())?, &fs::metadata(&target)?)?;
+        if replaces {
+            pending::take_access(&File::open(hidden.path())?, &fs::metadata(target)?)?;
         }
-        Ok(Self { hidden, target, if_exists })
+        Ok(Self { hidden })
     }
 
     pub fn path(&self) -> &Path {
@@ -73,91 +64,27 @@ impl PendingFolder {
         Ok(())
     }
 
-    /// Gives the folder its name, and removes the array that had it.
-    pub fn commit(mut self) -> Result<(), ErrorKind> {
-        // The work may have taken hours, in which the target may have become something else.
-        if check_target(&self.target, self.if_exists)? {
-            exchange(self.hidden.path(), &self.target)?;
-        } else {
-            // A folder that has appeared since is replaced only if it is empty.
-            fs::rename(self.hidden.path(), &self.target).map_err(|error| match error.kind() {
-                io::ErrorKind::AlreadyExists | io::ErrorKind::DirectoryNotEmpty => {
-                    ErrorKind::Exists
-                }
-                _ => error.into(),
-            })?;
-            self.hidden.disable_cleanup(true);
-            pending::sync_folder(folder_of(&self.target));
-            return Ok(());
-        }
-        pending::sync_folder(folder_of(&self.target));
-        // The old array is in the hidden folder now. It stops being one before it loses a chunk.
+    /// Gives `new`, which is this folder or lies in it, a name that nothing has.
+    pub fn rename(&self, new: &Path, target: &Path) -> Result<(), ErrorKind> {
+        // A folder that has appeared since is replaced only if it is empty.
+        fs::rename(new, target).map_err(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists | io::ErrorKind::DirectoryNotEmpty => ErrorKind::Exists,
+            _ => error.into(),
+        })?;
+        pending::sync_folder(folder_of(target));
+        Ok(())
+    }
+
+    /// Likewise, in place of a store, which is then removed with this folder.
+    pub fn exchange(&self, new: &Path, target: &Path) -> Result<(), ErrorKind> {
+        exchange(new, target)?;
+        pending::sync_folder(folder_of(target));
+        // The old store stops being one before it loses a chunk.
         for name in crate::zarr::METADATA_FILES {
-            _ = fs::remove_file(self.hidden.path().join(name));
+            _ = fs::remove_file(new.join(name));
         }
         Ok(())
     }
-}
-
-/// Whether the target exists. It is an error if it does and may not be replaced.
-fn check_target(target: &Path, if_exists: IfExists) -> Result<bool, ErrorKind> {
-    let metadata = match fs::metadata(target) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            return if if_exists == IfExists::Fail && target.is_symlink() {
-                Err(ErrorKind::Exists)
-            } else {
-                Ok(false)
-            };
-        }
-        metadata => metadata?,
-    };
-    let refuse = |what: &str| {
-        Err(ErrorKind::Unsupported(format!(
-            "it exists and is {what}; a store replaces only a Zarr array"
-        )))
-    };
-    let node = if metadata.is_dir() {
-        Node::read(target).ok().flatten()
-    } else {
-        return refuse("a file");
-    };
-    match node {
-        Some(node) if node.is_group() => return refuse("a Zarr group"),
-        Some(node)
-            if node.document.contains_key("zarr_format") && node.document.contains_key("shape") => {
-        }
-        _ => return refuse("an ordinary directory"),
-    }
-    if if_exists == IfExists::Fail {
-        return Err(ErrorKind::Exists);
-    }
-    match foreign_file(target, Path::new(""))? {
-        Some(path) => Err(ErrorKind::Unsupported(format!(
-            "replacing it would delete {}, which is no part of a Zarr array",
-            Quoted(&path.to_string_lossy())
-        ))),
-        None => Ok(true),
-    }
-}
-
-/// Something in an array's folder, at or under `below`, that is neither metadata nor a chunk. Links
-/// are not followed, as they are not when the folder is removed.
-fn foreign_file(array: &Path, below: &Path) -> io::Result<Option<PathBuf>> {
-    for entry in fs::read_dir(array.join(below))? {
-        let entry = entry?;
-        let (name, is_folder) = (entry.file_name(), entry.file_type()?.is_dir());
-        let (path, name) = (below.join(&name), name.to_string_lossy());
-        let left_over = name == ".DS_Store" || name.ends_with(".partial");
-        let is_metadata = below.as_os_str().is_empty()
-            && ["zarr.json", ".zarray", ".zattrs", ".zmetadata"].contains(&&*name);
-        if !(Keys::starts_one(&name) || !is_folder && (is_metadata || left_over)) {
-            return Ok(Some(path));
-        }
-        if is_folder && let Some(found) = foreign_file(array, &path)? {
-            return Ok(Some(found));
-        }
-    }
-    Ok(None)
 }
 
 /// Swaps two folders in one step, or else by way of a third name.
@@ -179,16 +106,19 @@ fn exchange_in_steps(new: &Path, old: &Path) -> io::Result<()> {
     fs::rename(&aside, new)
 }
 
-/// Visits all that a folder holds, each folder before its content, and says which are folders.
-pub(super) fn walk(
+/// Visits all that a folder holds but links, each folder before its content, and says which are
+/// folders.
+fn walk(
     folder: &Path,
     visit: &mut dyn FnMut(&Path, bool) -> Result<(), ErrorKind>,
 ) -> Result<(), ErrorKind> {
     for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        let is_folder = path.is_dir();
-        visit(&path, is_folder)?;
-        if is_folder {
+        let entry = entry?;
+        let (path, kind) = (entry.path(), entry.file_type()?);
+        if !kind.is_symlink() {
+            visit(&path, kind.is_dir())?;
+        }
+        if kind.is_dir() {
             walk(&path, visit)?;
         }
     }

@@ -10,7 +10,6 @@ use std::sync::{Mutex, PoisonError};
 use restride::Order;
 
 use super::encode::Encoder;
-use super::format::Keys;
 use super::new_array::Recipe;
 use super::shard::{ShardIndex, Sharding};
 use crate::schedule::{ChunkSink, ChunkWriter, Chunking, Failure, Storage};
@@ -46,7 +45,7 @@ impl<'a> Sink<'a> {
     }
 
     fn open(&self, position: &[usize]) -> io::Result<File> {
-        let path = Keys::DEFAULT.path(self.folder, position);
+        let path = self.recipe.keys.path(self.folder, position);
         let open = || File::options().write(true).create(true).truncate(false).open(&path);
         open().or_else(|error| match (error.kind(), path.parent()) {
             // If the store itself has been removed, what was written so far is lost.
@@ -122,10 +121,11 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn put(&mut self, chunk: Vec<usize>, at: usize, bytes: &[u8]) -> io::Result<()> {
-        let Recipe { chunking, sharding, encoding, .. } = self.sink.recipe;
+        let Recipe { chunking, sharding, encoding, has_fill_value, .. } = self.sink.recipe;
         let (fill, whole) = (&chunking.fill, bytes.len() == chunking.bytes());
         // All elements are the first one if the bytes equal themselves, moved by one element.
         let left_out = whole
+            && *has_fill_value
             && bytes.starts_with(fill)
             && bytes[fill.len()..] == bytes[..bytes.len() - fill.len()];
         let open = self.open.take().filter(|(open, _)| *open == chunk);

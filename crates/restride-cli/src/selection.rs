@@ -1,0 +1,172 @@
+//! Which arrays of a file take which steps.
+
+use std::collections::{HashMap, HashSet};
+
+use restride::{DType, Order};
+use restride_io::{ArrayFile, Contents, FileView, Format, Role, StoredArray};
+
+use crate::failure::{Failure, Result};
+use crate::steps::{Selection, Step};
+
+/// The arrays that casts and affine steps have passed over, by what they are.
+#[derive(Default)]
+pub(crate) struct Spared(Vec<(&'static str, Vec<String>)>);
+
+const INTEGERS: &str = "integers and bools";
+const COORDINATES: &str = "coordinates";
+const NOT_NUMBERS: &str = "times and text";
+
+impl Spared {
+    fn add(&mut self, kind: &'static str, name: &str) {
+        match self.0.iter_mut().find(|(own, _)| *own == kind) {
+            Some((_, names)) => names.push(name.to_owned()),
+            None => self.0.push((kind, vec![name.to_owned()])),
+        }
+    }
+
+    /// A line for each kind.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        const SHOWN: usize = 20;
+        self.0.iter().map(|(kind, names)| {
+            let shown: Vec<_> = names
+                .iter()
+                .take(SHOWN)
+                .map(|name| format!("{:?}", format!("{name:.200}")))
+                .collect();
+            let more =
+                names.len().checked_sub(SHOWN + 1).map(|more| format!(" and {} more", more + 1));
+            let (shown, more) = (shown.join(", "), more.unwrap_or_default());
+            format!("note: {kind} keep their values unless --only names them: {shown}{more}")
+        })
+    }
+}
+
+/// One array alone, with all the steps.
+pub(crate) fn one(
+    file: &ArrayFile,
+    array: &StoredArray,
+    steps: &[Step<'_>],
+) -> Result<Contents<'static>> {
+    let mut viewer = Viewer::new(file, steps.iter());
+    Ok(viewer.view(array)?.map_or_else(|| array.into(), |view| (&view).into()))
+}
+
+/// The whole file, with each selection's steps on its arrays.
+pub(crate) fn all(
+    file: &ArrayFile,
+    selections: &[Selection<'_>],
+) -> Result<(Contents<'static>, Spared)> {
+    let names = file.arrays().iter().map(name_of);
+    let roles: HashMap<&str, Role> = names.zip(file.roles()).collect();
+    let is_fractional = |array: &StoredArray| {
+        array.descr().to_string().contains("float")
+            || dtype_is(array, |own| own.is_float() || own.is_complex())
+    };
+    let has_floats = file.arrays().iter().any(is_fractional);
+
+    let (mut contents, mut spared) = (Contents::from(file), Spared::default());
+    let mut taken: HashMap<&str, &Selection<'_>> = HashMap::new();
+    for selection in selections {
+        let Selection { patterns, steps } = selection;
+        let is_all = patterns.is_empty();
+        let arrays = if is_all { file.arrays().iter().collect() } else { file.matching(patterns)? };
+        let named = named(file, patterns, &roles)?;
+        let changes_values = steps.iter().any(Step::changes_values);
+        let spares_integers = is_all && has_floats && steps.iter().any(Step::casts_to_float);
+        let mut with_all = Viewer::new(file, steps.iter());
+        let mut only_moved = Viewer::new(file, steps.iter().filter(|step| !step.changes_values()));
+
+        for array in arrays {
+            let name = name_of(array);
+            if let Some(earlier) = taken.insert(name, selection) {
+                return Err(Failure::failed(format_args!(
+                    "array {name:?} is in two selections, --only {} and --only {}; give all its \
+                     steps after one of them",
+                    earlier.patterns.join(" "),
+                    patterns.join(" ")
+                )));
+            }
+            let is_whole_numbers = || dtype_is(array, |own| own.is_integer() || own == DType::BOOL);
+            let kind = match roles[name] {
+                _ if !changes_values || named.contains(name) => None,
+                Role::Coordinate => Some(COORDINATES),
+                Role::NotNumbers => Some(NOT_NUMBERS),
+                Role::Array if spares_integers && is_whole_numbers() => Some(INTEGERS),
+                Role::Array | Role::Data => None,
+            };
+            kind.into_iter().for_each(|kind| spared.add(kind, name));
+            let viewer = if kind.is_some() { &mut only_moved } else { &mut with_all };
+            let view = viewer.view(array).map_err(|failure| match file.arrays().len() {
+                1 => failure,
+                _ => failure.hint("--only picks the arrays for the steps"),
+            })?;
+            view.iter().for_each(|view| _ = contents.insert(name, view));
+        }
+    }
+    Ok((contents, spared))
+}
+
+fn name_of(array: &StoredArray) -> &str {
+    array.name().unwrap_or_default()
+}
+
+fn dtype_is(array: &StoredArray, rule: impl Fn(DType) -> bool) -> bool {
+    array.descr().dtype().is_some_and(rule)
+}
+
+/// The arrays that the patterns name: in full, or by a pattern that matches no data variable. A
+/// pattern such as `t*` is meant for `t2m`, and matches `time` by chance.
+fn named<'f>(
+    file: &'f ArrayFile,
+    patterns: &[&str],
+    roles: &HashMap<&str, Role>,
+) -> Result<HashSet<&'f str>> {
+    let mut named = HashSet::new();
+    for pattern in patterns {
+        let matched: Vec<&str> = file.matching(&[pattern])?.into_iter().map(name_of).collect();
+        let has_data = matched.iter().any(|name| matches!(roles[name], Role::Data | Role::Array));
+        named.extend(matched.into_iter().filter(|name| !has_data || name == pattern));
+    }
+    Ok(named)
+}
+
+/// Applies steps to one array after another.
+struct Viewer<'a> {
+    steps: Vec<&'a Step<'a>>,
+    format: Format,
+    /// A step may make a table of its own for an array, so arrays that are alike share a chain.
+    with_tables: HashMap<Likeness, FileView>,
+}
+
+type Likeness = (DType, Vec<usize>, Order, Option<Vec<Option<String>>>);
+
+impl<'a> Viewer<'a> {
+    fn new(file: &ArrayFile, steps: impl Iterator<Item = &'a Step<'a>>) -> Self {
+        Self { steps: steps.collect(), format: file.format(), with_tables: HashMap::new() }
+    }
+
+    /// There is none for an array that is saved as it is. Elements of less than a byte, and Zarr
+    /// arrays that cannot be decoded, have no view, and need none if there are no steps.
+    fn view(&mut self, array: &StoredArray) -> Result<Option<FileView>> {
+        let can_stay =
+            self.steps.is_empty() && matches!(self.format, Format::Safetensors | Format::Zarr);
+        let view = match array.view() {
+            Err(_) if can_stay => return Ok(None),
+            view => view?,
+        };
+        let kind = (view.dtype(), array.shape().to_vec(), array.order(), view.dimension_names());
+        if let Some(alike) = self.with_tables.get(&kind) {
+            let names = alike.dimension_names().unwrap_or_else(|| vec![None; alike.shape().len()]);
+            return Ok(Some(view.with_chain(alike.chain().clone())?.with_dimension_names(names)?));
+        }
+        let apply = |chain| self.steps.iter().try_fold(chain, |chain, step| step.apply(chain));
+        let view = view.steps(apply).map_err(|failure| match array.name() {
+            Some(name) => failure.within(format_args!("array {name:?}")),
+            None => failure,
+        })?;
+        if view.chain().table_bytes() > 0 {
+            self.with_tables.insert(kind, view.clone());
+        }
+        Ok(Some(view))
+    }
+}
