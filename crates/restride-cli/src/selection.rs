@@ -58,11 +58,8 @@ pub(crate) fn all(
 ) -> Result<(Contents<'static>, Spared)> {
     let names = file.arrays().iter().map(name_of);
     let roles: HashMap<&str, Role> = names.zip(file.roles()).collect();
-    let is_fractional = |array: &StoredArray| {
-        array.descr().to_string().contains("float")
-            || dtype_is(array, |own| own.is_float() || own.is_complex())
-    };
-    let has_floats = file.arrays().iter().any(is_fractional);
+    let has_floats =
+        file.arrays().iter().any(|array| dtype_is(array, |own| own.is_float() || own.is_complex()));
 
     let (mut contents, mut spared) = (Contents::from(file), Spared::default());
     let mut taken: HashMap<&str, &Selection<'_>> = HashMap::new();

@@ -204,3 +204,15 @@ fn a_function_may_itself_copy() -> Outcome {
     assert_eq!(found.into_vec(), outer.view().transpose().to_vec()?);
     Ok(())
 }
+
+#[test]
+fn affine_steps_have_a_limit() -> Outcome {
+    let mut view = View::from_slice(&[0f32], [1])?;
+    for _ in 0..1024 {
+        view = view.affine(&[1.0], &[1.0], 0)?;
+    }
+    assert_eq!(view.to_vec()?, [1024.0]);
+    let refusal = view.affine(&[1.0], &[1.0], 0).unwrap_err().to_string();
+    assert!(refusal.contains("at most 1024"), "{refusal}");
+    Ok(())
+}

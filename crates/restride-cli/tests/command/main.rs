@@ -8,6 +8,7 @@ mod many;
 #[cfg(target_os = "linux")]
 mod nothing_lost;
 mod python;
+mod selections;
 mod steps;
 #[cfg(feature = "zarr")]
 mod stores;

@@ -46,14 +46,14 @@ fc.bias                       [2]     uint8    C      2
 #[test]
 fn metadata_is_never_left_out_in_silence() {
     let folder = folder_with_checkpoint();
-    for line in ["convert m.safetensors m.npz --explain", "convert m.safetensors m.npz"] {
-        let output = folder.command(line).output().unwrap();
+    for rest in ["m.npz --explain", "m.npz", "bias.npz --name fc.bias"] {
+        let output = folder.command(&format!("convert m.safetensors {rest}")).output().unwrap();
         let warning = "restride: warning: .npz has no place for metadata; left out: \"format\"\n";
         assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), warning.as_bytes()));
     }
     // These lose nothing that was asked for, and print nothing.
     folder.run("convert m.safetensors n.safetensors");
-    folder.run("convert m.safetensors bias.npy --name fc.bias");
+    folder.run("convert m.safetensors bias.safetensors --name fc.bias");
     folder.run("convert m.npz back.safetensors");
 }
 

@@ -111,6 +111,18 @@ fn casts_of_extreme_values_give_the_bits_of_the_cpu() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn numbers_become_nan_as_on_the_cpu() -> Result<()> {
+    let Some(stream) = stream() else { return Ok(()) };
+    let array = upload(&[4i16, -9, 0], &[3], &stream)?;
+    let chain = packed(DType::I16, &[3]).cast(DType::F32)?.with_nan_for(&[-9.0]).unwrap();
+    // SAFETY: the chain lies in the array.
+    let view = unsafe { DeviceView::from_raw(array.address(), chain, &stream) };
+    let bits = |values: &[f32]| values.iter().map(|value| value.to_bits()).collect::<Vec<_>>();
+    assert_eq!(bits(&download::<f32>(&view)?), bits(&[4.0, f32::NAN, 0.0]));
+    Ok(())
+}
+
 /// Each of these needs a part of the tile kernel that few random cases reach.
 #[test]
 fn awkward_tiles_give_the_bytes_of_the_cpu() -> Result<()> {

@@ -6,12 +6,14 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::documents::is_group;
 use super::format::Keys;
 use super::json::Node;
 use super::side_files::{is_left_over, is_metadata};
 use crate::ErrorKind;
 use crate::error::Quoted;
-use crate::pending::IfExists;
+use crate::pending::{HIDDEN_PREFIX, IfExists};
+use crate::zarr::METADATA_FILES;
 
 /// What the root of a new store is.
 #[derive(Clone, Copy, PartialEq)]
@@ -81,15 +83,14 @@ enum Holds {
 
 impl Search<'_> {
     fn node(&mut self, path: &Path) -> Result<(), ErrorKind> {
-        match node_in(&self.old.join(path)) {
-            Some(node) if node.is_group() => self.folder(path, Holds::Nodes),
-            Some(node) => {
-                let described = fs::metadata(self.old.join(path).join(node.file))?.modified().ok();
-                self.arrays.insert((path.to_owned(), described));
-                self.folder(path, Holds::MetadataAndChunks)
-            }
-            None => self.foreign(path),
+        let folder = self.old.join(path);
+        if is_group(&folder) {
+            return self.folder(path, Holds::Nodes);
         }
+        let metadata = METADATA_FILES.iter().find_map(|name| fs::metadata(folder.join(name)).ok());
+        let Some(metadata) = metadata else { return self.foreign(path) };
+        self.arrays.insert((path.to_owned(), metadata.modified().ok()));
+        self.folder(path, Holds::MetadataAndChunks)
     }
 
     fn folder(&mut self, path: &Path, holds: Holds) -> Result<(), ErrorKind> {
@@ -99,7 +100,7 @@ impl Search<'_> {
             let (path, name) = (path.join(&name), name.to_string_lossy());
             let is_key = holds != Holds::Nodes && Keys::starts_one(&name);
             match is_folder {
-                true if name.starts_with(crate::pending::HIDDEN_PREFIX) => {}
+                true if name.starts_with(HIDDEN_PREFIX) => {}
                 true if holds == Holds::Nodes => self.node(&path)?,
                 true if is_key => self.folder(&path, Holds::Chunks)?,
                 false if is_key || is_left_over(&name) => {}

@@ -1,0 +1,218 @@
+"""Datasets and images stay what xarray, zarr-python and OME-Zarr readers took them for."""
+
+import copy
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import restride as rs
+from commands import convert, refuses, snapshot
+from support import counting
+
+pytestmark = [
+    pytest.mark.usefixtures("folder"),
+    pytest.mark.filterwarnings("ignore:Consolidated metadata"),
+    pytest.mark.filterwarnings("ignore:Object at"),
+]
+
+
+@pytest.fixture(params=[2, 3])
+def dataset(request, xarray):
+    """The dataset in `in.zarr`, in either version."""
+    days = np.array(["2020-01-01", "2020-01-03"], "M8[ns]")
+    made = xarray.Dataset(
+        {
+            "t": (("time", "lat", "lon"), counting(2, 3, 4).astype("f8")),
+            "count": (("lat", "lon"), counting(3, 4)),
+            "seen": ("time", days + 1),
+            "lat_bounds": (("lat", "edge"), counting(3, 2) * 1.5),
+        },
+        {
+            "time": days,
+            "lat": ("lat", [-60.1, 0, 60.1], {"bounds": "lat_bounds"}),
+            "lon": [0.0, 90, 180, 270],
+            "depth": (("lat", "lon"), counting(3, 4) / 7),
+        },
+        {"title": "sea"},
+    )
+    made.to_zarr("in.zarr", zarr_format=request.param)
+    return made
+
+
+@pytest.fixture
+def opened(xarray):
+    return lambda path="out.zarr", **options: xarray.open_zarr(path, chunks=None, **options)
+
+
+def test_casts_and_affine_steps_are_for_data_variables(dataset, opened):
+    notes = convert("in.zarr", "out.zarr", "--cast", "float32", "--affine", "1:0.5")
+    assert '"depth", "lat", "lat_bounds", "lon", "time"' in notes
+    assert '"seen"' in notes
+    changed = {name: dataset[name].astype("f4") + np.float32(0.5) for name in ("t", "count")}
+    assert opened().identical(dataset.assign(changed))
+    assert (opened().t.dtype, opened()["count"].dtype) == ("f4", "f4")
+
+
+def test_a_coordinate_changes_only_if_it_is_named(dataset, opened):
+    convert("in.zarr", "out.zarr", "--only", "t*", "--only", "lo*", "--affine", "1:-180")
+    expected = dataset.assign(t=dataset.t - 180).assign_coords(lon=dataset.lon - 180)
+    assert opened().identical(expected)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["--only", "t", "--flip", "1"],
+        ["--only", "t", "--index", ":, :, [0,2,1,3]"],
+        ["--only", "t", "--index", "0"],
+        ["--only", "t", "--reshape", "2,4,3"],
+        ["--only", "lon", "--flip", "0"],
+        ["--only", "count", "--index", ":2"],
+        ["--flip", "0"],
+    ],
+)
+def test_data_is_not_parted_from_its_coordinates(dataset, steps):
+    for output in "out.zarr", "out.npz":
+        refuses("from its coordinate", "in.zarr", output, *steps)
+
+
+def test_steps_that_keep_the_coordinates_are_taken(dataset, opened):
+    convert("in.zarr", "out.zarr", "--only", "t", "--transpose", "2,0,1")
+    assert opened().identical(dataset.assign(t=dataset.t.transpose("lon", "time", "lat")))
+    along_lon = ["--only", "t", "--only", "count", "--only", "depth", "--only", "lon"]
+    convert("in.zarr", "out.zarr", "--force", *along_lon, "--index", "..., [3,0,1]")
+    assert opened().identical(dataset.isel(lon=[3, 0, 1]))
+
+
+def test_variables_keep_their_axes_names_and_lengths(xarray):
+    xarray.Dataset({"a": ("x", [1, 2]), "b": ("x", [3, 4])}).to_zarr("in.zarr")
+    refuses("would have length", "in.zarr", "out.zarr", "--only", "a", "--index", ":1")
+    refuses("an axis without a name", "in.zarr", "out.zarr", "--index", "None")
+
+
+def test_a_geotransform_holds_its_pixels_in_place(xarray):
+    band = (("y", "x"), counting(2, 2), {"grid_mapping": "crs"})
+    crs = ((), 0, {"GeoTransform": "0 1 0 2 0 -1"})
+    xarray.Dataset({"band": band, "crs": crs}).to_zarr("in.zarr")
+    refuses("GeoTransform", "in.zarr", "out.zarr", "--only", "band", "--flip", "0")
+
+
+def test_an_array_joins_a_dataset_only_if_it_fits(dataset, opened):
+    shutil.copytree("in.zarr", "twin.zarr")
+    t, twin, lat = rs.open("in.zarr", "t"), rs.open("twin.zarr", "t"), rs.open("in.zarr", "lat")
+    before = snapshot()
+    for view, name, cause in [
+        (rs.view(np.ones(3)), "u", "an axis without a name"),
+        (t[:, :2], "u", "would have length 2"),
+        (t.flip(1), "u", "from its coordinate"),
+        (t.flip(1), "t", "from its coordinate"),
+        (twin.roll(1, 2), "u", "from its coordinate"),
+        (lat.flip(), "lat", "from its coordinate"),
+    ]:
+        for arguments in ("in.zarr", name), (f"in.zarr/{name}",):
+            with pytest.raises(ValueError, match=cause):
+                view.save(*arguments, force=True)
+    assert snapshot() == before
+
+    twin[0].T.save("in.zarr", "u")
+    t.affine(2, 0).save("in.zarr", "t", force=True)
+    rs.view(np.ones(5)).save("in.zarr", "extra/v")
+    expected = dataset.assign(t=dataset.t * 2, u=dataset.t[0].T.drop_vars("time"))
+    for consolidated in True, False:
+        assert opened("in.zarr", consolidated=consolidated).identical(expected)
+
+
+def test_a_flipped_dataset_can_be_built_array_by_array(dataset, opened):
+    for name in "lon", "count", "depth":
+        rs.open("in.zarr", name).flip(-1).save("out.zarr", name)
+    found = opened(consolidated=False)["count"]
+    assert found.sel(lon=90).values.tolist() == dataset["count"].sel(lon=90).values.tolist()
+
+
+def image(zarr, version):
+    """An image of two levels with axes czyx, and its description."""
+    root = zarr.open_group("in.zarr", mode="w", zarr_format=version)
+    names = {"dimension_names": list("czyx")} if version == 3 else {}
+    levels = []
+    for level in 0, 1:
+        root.create_array(str(level), data=counting(1, 2, 6 >> level, 8 >> level), **names)
+        scale = {"type": "scale", "scale": [1, 5, 2 << level, 1 << level]}
+        shift = {"type": "translation", "translation": [0, 7, 8, 9]}
+        levels.append({"path": str(level), "coordinateTransformations": [scale, shift]})
+    axes = [{"name": name, "type": "channel" if name == "c" else "space"} for name in "czyx"]
+    described = {"axes": axes, "datasets": levels}
+    if version == 3:
+        root.attrs["ome"] = {"version": "0.5", "multiscales": [described]}
+    else:
+        root.attrs["multiscales"] = [{"version": "0.4", **described}]
+    return copy.deepcopy(dict(root.attrs))
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_an_images_axes_follow_a_transposition(zarr, version):
+    image(zarr, version)
+    convert("in.zarr", "out.zarr", "--transpose", "0,3,1,2")
+    out = zarr.open_group("out.zarr", zarr_format=version)
+    (found,) = out.attrs.get("ome", out.attrs)["multiscales"]
+    scale, shift = found["datasets"][1]["coordinateTransformations"]
+    assert [axis["name"] for axis in found["axes"]] == list("cxzy")
+    assert (scale["scale"], shift["translation"]) == ([1, 2, 5, 4], [0, 9, 7, 8])
+    np.testing.assert_array_equal(out["1"][...], counting(1, 2, 3, 4).transpose(0, 3, 1, 2))
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_other_steps_on_an_image_are_refused(zarr, version):
+    image(zarr, version)
+    for steps in [
+        ["--transpose", "1,2,3,0"],
+        ["--only", "0", "--transpose", "0,1,3,2"],
+        ["--index", "..., ::2"],
+        ["--index", "0"],
+        ["--flip", "2"],
+    ]:
+        refuses("multiscales would no longer", "in.zarr", "out.zarr", *steps)
+    in_place = ["in.zarr", "in.zarr", "--force", "--name", "0"]
+    refuses("multiscales would no longer", *in_place, "--flip", "2")
+    convert(*in_place, "--chunks", "1,1,2,2")
+    assert zarr.open_group("in.zarr")["0"].chunks == (1, 1, 2, 2)
+
+
+@pytest.mark.parametrize("codec", ["none", "zstd", "gzip", "blosc:lz4:3:bitshuffle"])
+def test_an_image_of_version_2_stays_so(zarr, codec):
+    attributes = image(zarr, 2)
+    zarr.consolidate_metadata("in.zarr")
+    steps = ["--chunks", "1,1,2,2", "--cast", ">u2", "--order", "F", "--codec", codec]
+    convert("in.zarr", "out.zarr", *steps)
+    assert not list(Path("out.zarr").rglob("zarr.json"))
+    assert json.loads(Path("out.zarr/0/.zarray").read_text())["dimension_separator"] == "/"
+    for consolidated in True, False:
+        out = zarr.open_group("out.zarr", zarr_format=2, use_consolidated=consolidated)
+        assert (dict(out.attrs), out["0"].chunks) == (attributes, (1, 1, 2, 2))
+        np.testing.assert_array_equal(out["0"][...], counting(1, 2, 6, 8))
+    refuses("has no shards", "in.zarr", "more.zarr", "--shards", "1,1,2,2")
+
+
+def test_names_in_an_attribute_follow_their_axes(zarr):
+    zarr.create_array("a.zarr", data=counting(2, 3), attributes={"_ARRAY_DIMENSIONS": ["y", "x"]})
+    rs.open("a.zarr").T.save("b.zarr")
+    assert zarr.open_array("b.zarr").attrs["_ARRAY_DIMENSIONS"] == ["x", "y"]
+
+
+def test_what_a_format_has_no_place_for_gets_one_warning(zarr):
+    options = {"dimension_names": ["x"], "attributes": {"units": "K", "level": 2}}
+    zarr.open_group("g.zarr").create_array("t", data=counting(2), **options)
+    said = 'attributes; left out: "level", "units"; nor for dimension names; left out: "x"'
+    assert convert("g.zarr", "t.npy", "--name", "t").splitlines() == [
+        f"restride: warning: .npy has no place for {said}"
+    ]
+    with pytest.warns(UserWarning, match=said) as caught:
+        rs.open("g.zarr", "t").save("t.npz")
+    assert [warning.filename for warning in caught] == [__file__]
+    with pytest.warns(UserWarning, match='attributes; left out: "level"; nor'):
+        rs.open("g.zarr", "t").save("t.safetensors")
+    assert rs.info("t.safetensors").metadata == {"units": "K"}
+    with pytest.warns(UserWarning, match='metadata; left out: "units"'):
+        rs.open("t.safetensors").save("u.npy")
