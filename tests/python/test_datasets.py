@@ -216,3 +216,35 @@ def test_what_a_format_has_no_place_for_gets_one_warning(zarr):
     assert rs.info("t.safetensors").metadata == {"units": "K"}
     with pytest.warns(UserWarning, match='metadata; left out: "units"'):
         rs.open("t.safetensors").save("u.npy")
+
+
+@pytest.mark.filterwarnings("ignore:The data type")
+@pytest.mark.parametrize("version", [2, 3])
+def test_every_kind_of_variable_comes_through(xarray, version):
+    line = {
+        "bools": [True, False],
+        "text": np.array(["é", ""]),
+        "objects": np.array(["a", "bc"], object),
+        "bytes": np.array([b"a", b"bc"]),
+        "times": np.array(["2020-01-01", "NaT"], "M8[ns]"),
+        "spans": np.array([1, "NaT"], "m8[s]"),
+        "complex": [1j, np.nan],
+        "large": np.array([0, 2**64 - 1], "u8"),
+        "halves": np.array([0, np.nan], "f2"),
+        "__xarray_dataarray_variable__": [1, 2],
+    }
+    others = {"scalar": 1.5, "square": (("a", "b"), np.eye(1)), "empty": ("none", np.zeros(0))}
+    root = xarray.Dataset(
+        {**{name: ("x", values) for name, values in line.items()}, **others},
+        {"x": ["p", "q"], "height": 2},
+    )
+    root["marked"] = ("x", [1 + 2j, np.nan])
+    root["marked"].encoding["_FillValue"] = -9 + 0j
+    child = xarray.Dataset({"u": (("x", "z"), counting(2, 3))}, attrs={"limit": np.inf})
+    xarray.DataTree.from_dict({"/": root, "/in/side": child}).to_zarr(
+        "in.zarr", zarr_format=version
+    )
+    convert("in.zarr", "out.zarr")
+    before, after = (xarray.open_datatree(f"{n}.zarr", engine="zarr") for n in ("in", "out"))
+    xarray.testing.assert_identical(before, after)
+    refuses('from its coordinate "x"', "in.zarr", "o.zarr", "--only", "*/u", "--flip", "0")

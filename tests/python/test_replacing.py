@@ -1,6 +1,7 @@
 """What `force` replaces, what joins a file or a group, and what comes along with a store."""
 
 import json
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -155,3 +156,38 @@ def test_an_array_that_cannot_be_decoded_is_copied_as_it_is(zarr, version):
         assert json.loads(Path("out.zarr/x", name).read_text())["zarr_format"] == version
         assert zarr.open_array("out.zarr/x")[:].tolist() == expected
     refuses("novel", "g.zarr", "more.zarr", "--only", "odd", "--flip", "0")
+
+
+#: Makes the file system ignore case, as far as creating a folder and looking at one go.
+IGNORING_CASE = r"""
+#include <cctype>
+#include <cstring>
+#include <string>
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static std::string folded(const char* path) {
+    std::string text = path ? path : "";
+    if (text.size() > 2 && text[text.size() - 2] == '/') text.back() = std::tolower(text.back());
+    return text;
+}
+extern "C" int mkdir(const char* path, mode_t mode) {
+    return syscall(SYS_mkdirat, AT_FDCWD, folded(path).c_str(), mode);
+}
+extern "C" int statx(int folder, const char* path, int flags, unsigned mask, void* found) {
+    return syscall(SYS_statx, folder, folded(path).c_str(), flags, mask, found);
+}
+"""
+
+
+def test_names_that_the_file_system_takes_for_one_are_refused(monkeypatch):
+    np.savez("m.npz", a=[1], A=[2])
+    convert("m.npz", "both.zarr")
+    assert held("both.zarr") == {"A": [2], "a": [1]}
+    rs.view(np.array([1])).save("g.zarr", "a")
+    compile_it = ["g++", "-shared", "-fPIC", "-x", "c++", "-", "-o", "case.so"]
+    subprocess.run(compile_it, input=IGNORING_CASE, text=True, check=True)
+    monkeypatch.setenv("LD_PRELOAD", str(Path("case.so").resolve()))
+    refuses("ignores case", "m.npz", "out.zarr")
+    refuses("ignores case", "m.npz", "g.zarr", "--name", "A", "--force")

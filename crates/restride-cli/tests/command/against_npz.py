@@ -67,9 +67,9 @@ def one_array_goes_in_and_out():
         for name in ["../up", "layer/w2", "温度 [°C]", "scalar", "empty", "x.npy"]:
             convert("in.npz", "out.npy", "--name", name)
             assert Path("out.npy").read_bytes() == npy_bytes(ARRAYS[name].copy("C"))
-    for arguments, name in [([], "some.thing"), (["--name", "a/b"], "a/b")]:
+    for arguments, names in [([], ["some.thing"]), (["--name", "a/b"], ["some.thing", "a/b"])]:
         convert("out.npy", "some.thing.NPZ", *arguments)
-        assert_same(load("some.thing.NPZ"), {name: ARRAYS["x.npy"]})
+        assert_same(load("some.thing.NPZ"), dict.fromkeys(names, ARRAYS["x.npy"]))
     np.savez("none.npz")
     convert("none.npz", "out.npz")
     assert load("out.npz") == {}

@@ -49,9 +49,9 @@ def every_type_that_numpy_has():
     convert("in.safetensors", "out.safetensors", "--transpose", "1,0")
     assert_same(load_file("out.safetensors"), {name: a.T for name, a in arrays.items()})
     assert metadata("out.safetensors") == info("out.safetensors")["metadata"] == notes
-    convert("in.safetensors", "out.safetensors", "--name", "f4")
-    assert_same(load_file("out.safetensors"), {"f4": arrays["f4"]})
-    assert metadata("out.safetensors") == notes
+    convert("in.safetensors", "one.safetensors", "--name", "f4")
+    assert_same(load_file("one.safetensors"), {"f4": arrays["f4"]})
+    assert metadata("one.safetensors") == notes
 
 
 def without_steps_the_file_is_the_packages_own():

@@ -82,7 +82,7 @@ fn force_replaces_only_an_array() {
     folder.refuses("convert in.npy file.zarr --force", 1, "is a file");
     folder.refuses("convert in.npy group.zarr --force", 1, "a Zarr group");
     folder.refuses("convert in.npy in.zarr --format npy --force", 1, "a directory");
-    folder.refuses("convert in.npy in.zarr/c --force", 1, "an ordinary directory");
+    folder.refuses("convert in.npy in.zarr/c --force", 1, "inside a Zarr array");
     folder.refuses("convert in.npy in.zarr/new", 1, "inside a Zarr array");
     for name in ["notes.txt", "c/1/0/notes.txt", "c/zarr.json"] {
         let path = folder.path("in.zarr").join(name);

@@ -205,7 +205,7 @@ fn check_names(names: &[&str]) -> Result<(), ErrorKind> {
     let all: HashSet<&str> = names.iter().copied().collect();
     let is_reserved = |part: &str| {
         part.bytes().all(|byte| byte == b'.')
-            || ["__", HIDDEN_PREFIX].iter().any(|start| part.starts_with(start))
+            || part.starts_with(HIDDEN_PREFIX)
             || is_metadata(part)
             || part.contains(['\0', '\\'])
             || cfg!(windows) && part.contains(':')
