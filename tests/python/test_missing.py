@@ -143,3 +143,8 @@ def test_bools_and_unsigned_bytes_are_not_decoded_again(store, saved):
     with pytest.raises(ValueError, match="cast to uint8 first"):
         saved(view.astype("f4"))
     equal(saved(view.astype("u1").astype("f4")), [255, 1])
+
+
+def test_a_complex_marker_is_rounded_with_the_elements(store, saved):
+    out = saved(store([1j, NAN], _FillValue=1e20 + 0j).astype("c8"))
+    assert out.isnull().values.tolist() == [False, True]

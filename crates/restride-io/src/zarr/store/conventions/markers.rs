@@ -58,18 +58,27 @@ pub(super) fn plain(number: Number) -> Option<Value> {
 /// A marker as xarray wants it for elements of this type: an integer as itself, a float as the
 /// Base64 of its 64 bits, and a complex number as two of those.
 fn encoded(marker: Number, dtype: DType) -> Option<Value> {
-    let bits = |float: f64| BASE64_STANDARD.encode(float.to_le_bytes());
     match dtype {
-        _ if dtype.is_float() => Some(bits(marker.to_f64()).into()),
-        _ if dtype.is_complex() => Some(json!([bits(marker.to_f64()), bits(0.0)])),
+        _ if dtype.is_float() => Some(bits(marker).into()),
+        _ if dtype.is_complex() => Some(json!([bits(marker), bits(Number::Float(0.0))])),
         _ => plain(marker.exactly(dtype).filter(|_| dtype.is_integer())?),
     }
 }
 
-/// The attribute that says what a fill value of version 2 does. There is none if elements of this
-/// type cannot hold the number.
+fn bits(number: Number) -> String {
+    BASE64_STANDARD.encode(number.to_f64().to_le_bytes())
+}
+
+/// The attribute that makes a fill value mark missing elements of this type. There is none if they
+/// cannot hold the number.
 pub(in crate::zarr::store) fn missing(fill: &Value, dtype: DType) -> Option<Value> {
-    encoded(number(fill)?, dtype)
+    match numbers(fill)[..] {
+        [re, im] if dtype.is_complex() => {
+            Some(json!([bits(re.cast(dtype)?), bits(im.cast(dtype)?)]))
+        }
+        [marker] => encoded(marker, dtype),
+        _ => None,
+    }
 }
 
 /// Takes that attribute out, as the element that version 2 has for its fill value.
@@ -82,6 +91,11 @@ pub(in crate::zarr::store) fn fill_marker(
 
 /// Rewrites the attributes of elements of type `source` for a chain that ends in type `dtype`.
 pub(super) fn follow(attributes: &mut Object, source: DType, dtype: DType, marked: Marked) {
+    if source.is_complex() {
+        // Its marker is rounded with the elements.
+        let rounded = attributes.get(MISSING).and_then(|marker| missing(marker, dtype));
+        return attributes.extend(rounded.map(|marker| (MISSING.to_owned(), marker)));
+    }
     let kept = |key| match (attributes.get(key), marked) {
         (Some(value), Marked::AsBefore) => {
             held(value, source).into_iter().filter_map(|marker| marker.exactly(dtype)).collect()

@@ -25,7 +25,7 @@ pub(in crate::zarr::store) fn follow_values(
     marked: Marked,
 ) -> Result<(), ErrorKind> {
     let source = chain.without_element_work().dtype().native();
-    if !changes_values(chain) || source.is_complex() {
+    if !changes_values(chain) {
         return Ok(());
     }
     follow_sign(attributes, chain, source)?;
