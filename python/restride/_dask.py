@@ -73,11 +73,20 @@ class _Source:
 
     It travels as its recipe, and opens the file at its first read. So a worker opens it once, and
     the scheduler, which may not see the storage, never does.
+
+    No one worker may read enough of a zip member to check its CRC, so the task that reads the block
+    at `checking` does that for all. It lies in the middle, away from a look at either end.
     """
 
     def __init__(
-        self, recipe: Recipe, shape: tuple[int, ...], dtype: np.dtype[Any], threads: int | None
+        self,
+        recipe: Recipe,
+        shape: tuple[int, ...],
+        dtype: np.dtype[Any],
+        threads: int | None,
+        checking: tuple[slice, ...],
     ) -> None:
+        self.checking = checking
         self.recipe, self.shape, self.dtype, self.threads = recipe, shape, dtype, threads
         self.ndim = len(shape)
         self.view: View | None = None
@@ -85,7 +94,7 @@ class _Source:
         self.blocks = _Blocks.shared()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Source, (self.recipe, self.shape, self.dtype, self.threads)
+        return _Source, (self.recipe, self.shape, self.dtype, self.threads, self.checking)
 
     def __getitem__(self, key: Any) -> NDArray[Any]:
         with self.opening:
@@ -94,9 +103,27 @@ class _Source:
         window = self.view[key]
         block = self.blocks.empty(window.shape, window.dtype)
         window.copy(block, threads=self.threads)
+        if _is_window(key, self.checking, self.shape):
+            self.view._check_crc()
         # Otherwise tasks that ran before and after a change would mix two versions.
         self.recipe.check()
         return block
+
+
+def _middle_block(chunks: Chunks) -> tuple[slice, ...]:
+    starts = (sum(lengths[: len(lengths) // 2]) for lengths in chunks)
+    sides = (lengths[len(lengths) // 2] for lengths in chunks)
+    return tuple(slice(start, start + side) for start, side in zip(starts, sides, strict=True))
+
+
+def _is_window(key: Any, window: tuple[slice, ...], shape: tuple[int, ...]) -> bool:
+    """Whether a key selects just the elements of a window, in any direction."""
+    if not isinstance(key, tuple) or len(key) != len(window):
+        return False
+    return all(
+        isinstance(own, slice) and range(n)[own] in (range(n)[side], range(n)[side][::-1])
+        for own, side, n in zip(key, window, shape, strict=True)
+    )
 
 
 def _read(window: View, threads: int | None) -> NDArray[Any]:
@@ -111,7 +138,7 @@ def of_file(
     chunks = _normalize(chunks, view, grain)
     if is_decoded and view.size:
         _warn_if_wasteful(chunks, grain)
-    source = _Source(recipe, view.shape, view.dtype, threads)
+    source = _Source(recipe, view.shape, view.dtype, threads, _middle_block(chunks))
     source.view = view
     name = f"restride-{tokenize(tuple(recipe), chunks, threads)}"
     return da.from_array(source, chunks, name=name, meta=_meta(view))

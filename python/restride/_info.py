@@ -15,7 +15,8 @@ class ArrayInfo:
         name: None in an .npy file, and for a Zarr array that is opened on its own.
         shape: The length of each axis.
         dtype: None if the array cannot be opened, as when its elements are pickled.
-        type_name: The element type in words, which every array has.
+        type_name: The element type in words, which every array has. It is "unknown" if the
+            array's header or metadata cannot be read, and `open` then says why.
         order: "C" for row-major, or "F" for column-major.
         nbytes: The size of the elements, before any compression.
         compressed: Whether they are compressed in the file.

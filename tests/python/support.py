@@ -145,3 +145,8 @@ def run_python(code, **environment):
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def bytes_read():
+    """All that this process has read from files, on Linux."""
+    return int(Path("/proc/self/io").read_text().split()[1])

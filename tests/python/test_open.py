@@ -12,7 +12,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import restride as rs
-from support import DESCRIBED, NUMERIC, arrays, assert_same, counting, filled, run_python
+from support import (
+    DESCRIBED,
+    NUMERIC,
+    arrays,
+    assert_same,
+    bytes_read,
+    counting,
+    filled,
+    run_python,
+)
 from test_chains import draw_chain
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -255,10 +264,6 @@ def test_a_nan_in_any_slab_wins():
     np.testing.assert_equal(view.max(1, keepdims=True), [[5], [np.nan]])
 
 
-def bytes_read():
-    return int(Path("/proc/self/io").read_text().split()[1])
-
-
 @linux
 def test_only_what_is_needed_is_read():
     np.lib.format.open_memmap("a.npy", "w+", "f4", (1 << 15, 1 << 15))[-1, -1] = 7
@@ -328,3 +333,14 @@ def test_bad_metadata_of_a_subgroup_leaves_the_other_arrays():
     listed = [(array.name, array.type_name) for array in rs.info("g.zarr")]
     assert listed == [("a", "int64"), ("sub", "unknown")]
     assert rs.open("g.zarr", "a").tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_the_line_that_a_pytorch_checkpoint_is_refused_with_reads_it(torch, zipped):
+    name = 'the "pytorch" model.bin'
+    weights = {"NAME": torch.nn.Parameter(torch.ones(2))}
+    torch.save(weights, name, _use_new_zipfile_serialization=zipped)
+    with pytest.raises(ValueError, match="a PyTorch checkpoint") as caught:
+        rs.open(name)
+    line = str(caught.value).split("in Python: ")[1]
+    assert eval(line, {"restride": rs, "torch": torch}).tolist() == [1, 1]

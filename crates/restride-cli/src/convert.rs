@@ -6,7 +6,8 @@ use std::sync::mpsc;
 
 use restride::Order;
 use restride_io::{
-    ArrayFile, Codec, Contents, ErrorKind, Format, ReadOptions, SaveOptions, StoredArray,
+    ArrayFile, Codec, Contents, ErrorKind, Format, IndexBudget, ReadOptions, SaveOptions,
+    StoredArray,
 };
 
 use crate::failure::{Failure, Result};
@@ -117,7 +118,7 @@ impl Convert {
             self.one_array(&file)?;
         }
 
-        let reading = self.read_options();
+        let reading = IndexBudget::new(self.read_options());
         let mut steps = selections.iter_mut().flat_map(|selection| &mut selection.steps);
         steps.try_for_each(|step| step.load(&reading))?;
         let (contents, spared) = self.contents(&file, &selections)?;

@@ -142,13 +142,15 @@ impl<'a> Viewer<'a> {
         Self { steps: steps.collect(), format: file.format(), with_tables: HashMap::new() }
     }
 
-    /// There is none for an array that is saved as it is. Elements of less than a byte, and Zarr
+    /// There is none for an array that is saved as it is. Elements of less than a byte, and
     /// arrays that cannot be decoded, have no view, and need none if there are no steps.
     fn view(&mut self, array: &StoredArray) -> Result<Option<FileView>> {
         let can_stay =
             self.steps.is_empty() && matches!(self.format, Format::Safetensors | Format::Zarr);
         let view = match array.view() {
-            Err(_) if can_stay => return Ok(None),
+            Err(_) if can_stay || self.steps.is_empty() && array.defect().is_some() => {
+                return Ok(None);
+            }
             view => view?,
         };
         let kind = (view.dtype(), array.shape().to_vec(), array.order(), view.dimension_names());

@@ -33,6 +33,7 @@
 // The scheduler's work on chunks has no caller without stores.
 #![cfg_attr(not(feature = "zarr"), allow(dead_code, unused_imports))]
 
+mod access;
 mod budget;
 mod descr;
 mod error;
@@ -48,6 +49,7 @@ mod npz;
 mod number;
 mod open;
 mod pending;
+mod per_process;
 mod positioned;
 mod raw;
 mod read;
@@ -62,6 +64,8 @@ mod zarr;
 pub use self::descr::Descr;
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::format::Format;
+#[doc(hidden)]
+pub use self::index::{IndexBudget, IndexCost};
 pub use self::job::Progress;
 pub use self::map::{MappedArray, MappedArrayMut};
 pub use self::open::{ArrayFile, OpenOptions, StoredArray};

@@ -3,13 +3,18 @@
 use memmap2::{Mmap, MmapMut, MmapOptions};
 use restride::{Chain, DynView, DynViewMut};
 
+use crate::job::Resources;
 use crate::{ErrorKind, Result, StoredArray};
 
 const FITS: &str = "the mapping has the chain's length";
 
 impl StoredArray {
     /// Maps the elements into memory. Pages are read as a view touches them. It is an error if they
-    /// are compressed or in chunks, and a zip member's CRC is not checked.
+    /// are compressed or in chunks.
+    ///
+    /// Nothing tells how much of a mapping is used, so a zip member is first read through to check
+    /// its CRC, once for as long as the file is unchanged. A [`view`](Self::view) reads a small part
+    /// without that.
     ///
     /// # Safety
     ///
@@ -70,6 +75,7 @@ impl StoredArray {
         }
         let chain = self.chain()?;
         self.file.check()?;
+        self.check_crc(&Resources::default())?;
         let mut options = MmapOptions::new();
         options.offset(self.entry.offset).len(self.byte_len() as usize);
         Ok((options, chain))

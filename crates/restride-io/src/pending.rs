@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempPath;
 
 use crate::ErrorKind;
+use crate::access::take_access;
 
 /// What is not complete yet has a name that starts so.
 pub(crate) const HIDDEN_PREFIX: &str = ".restride-";
@@ -20,7 +21,7 @@ pub enum IfExists {
     /// Leave it, and fail.
     #[default]
     Fail,
-    /// Take its place, its permissions and, as far as is allowed, its owner.
+    /// Take its place, its permissions and access control list and, as far as is allowed, its owner.
     Replace,
 }
 
@@ -66,8 +67,8 @@ impl PendingFile {
             None => hidden_beside(&target, |path| File::create_new(path))
                 .map(|(file, name)| (file, Some(name)))?,
         };
-        if let Some(old) = old {
-            take_access(&file, &old)?;
+        if old.is_some() {
+            take_access(&file, &target)?;
         }
         Ok(Self { file, name, target, if_exists })
     }
@@ -108,32 +109,6 @@ impl PendingFile {
 /// Makes the names in a folder durable. Not every system can, and the files are complete either way.
 pub(crate) fn sync_folder(folder: &Path) {
     _ = File::open(folder).and_then(|folder| folder.sync_all());
-}
-
-/// Lets those use the file who could use the old one, and no one else.
-#[cfg(unix)]
-pub(crate) fn take_access(file: &File, old: &fs::Metadata) -> io::Result<()> {
-    use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-
-    // Only root may give a file away, and others only to a group of their own.
-    _ = fchown(file, Some(old.uid()), Some(old.gid()))
-        .or_else(|_| fchown(file, None, Some(old.gid())));
-    let new = file.metadata()?;
-    let mut mode = old.mode() & 0o777;
-    if new.gid() != old.gid() {
-        // The new group's members were among the others.
-        mode = mode & 0o707 | (mode & 0o7) << 3;
-    }
-    // A file system without permissions shows the same ones on every file, and refuses to set any.
-    if new.mode() & 0o777 == mode {
-        return Ok(());
-    }
-    file.set_permissions(fs::Permissions::from_mode(mode))
-}
-
-#[cfg(not(unix))]
-fn take_access(file: &File, old: &fs::Metadata) -> io::Result<()> {
-    file.set_permissions(old.permissions())
 }
 
 /// Makes a file with a new name in the target's folder.

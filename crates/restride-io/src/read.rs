@@ -7,7 +7,6 @@ use restride::{Destination, DynViewMut};
 
 use crate::job::{Job, Resources, Size, resource_options};
 use crate::missing::{Guarded, Markers, Scan};
-use crate::open::while_unchanged;
 use crate::schedule::{self, Output, OutputKind};
 use crate::transfer::{Origin, Transfer};
 use crate::{FileView, Result};
@@ -52,11 +51,22 @@ impl ReadOptions {
         let size = Size { bytes: transfer.byte_len(), work };
         let scratch = std::env::temp_dir();
         let mut job = Job::new(&self.resources, view.stored.path(), &scratch, size);
-        while_unchanged(&[&view.stored.file], || {
+        view.stored.file.while_unchanged(size.work, || {
             scan.iter().try_for_each(|scan| scan.run(&mut job))?;
             transfer.run(Output::Memory(destination), &mut job)?;
             job.finish()
         })
+    }
+
+    /// Checks the CRC that one read of all of a view would check. It is for a caller that shares the
+    /// view out among processes, none of which reads enough of it for that.
+    #[doc(hidden)]
+    pub fn check_crc(&self, view: &FileView) -> Result<()> {
+        let origin = Origin::File(&view.stored, view.chain.clone());
+        match origin.is_check_due() {
+            true => view.stored.check_crc(&self.resources),
+            false => Ok(()),
+        }
     }
 
     /// The boxes, passes and bytes that reading would take. The text is for people, and may change.

@@ -34,6 +34,17 @@ pub(crate) fn has_signature(start: &[u8]) -> bool {
     })
 }
 
+/// Whether a file of `file_len` bytes starts with what could be a header's length, or with one that
+/// is only too large. Its extension must vouch for the rest.
+pub(crate) fn has_header_length(start: &[u8], file_len: u64) -> bool {
+    start.split_first_chunk().is_some_and(|(len, json)| match u64::from_le_bytes(*len) {
+        len if len > SAFETENSORS_HEADER_BYTES => {
+            len <= file_len.max(u32::MAX.into()) || json.starts_with(b"{\"")
+        }
+        len => (2..file_len).contains(&len) && json.trim_ascii_start().is_empty(),
+    })
+}
+
 pub(crate) fn list(file: &File, len: u64, memory: usize) -> Result<Listing, ErrorKind> {
     let truncated = || ErrorKind::Malformed("truncated: the file ends in its header".to_owned());
     let prefix = read_up_to(file, 0, PREFIX)?.try_into().map_err(|_| truncated())?;

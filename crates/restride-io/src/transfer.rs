@@ -1,9 +1,8 @@
 //! One array's way from where it is to an output.
 //!
 //! The scheduler does the moving, and reads where it likes. A zip member needs more around that: if
-//! it is deflated it can only be read in order, and it has a CRC. The CRC is checked whenever half
-//! of the member or more is wanted, so that damage is not passed on under a new checksum, and a
-//! small slice stays a small read.
+//! it is deflated it can only be read in order, and it has a CRC. `npz/check.rs` says when that is
+//! checked.
 
 use std::fmt;
 use std::io::{self, Seek, SeekFrom, Write};
@@ -12,7 +11,7 @@ use std::ops::Range;
 use restride::{Chain, DynView, Order};
 
 use crate::job::Job;
-use crate::npz::Pass;
+use crate::npz::{Member, Pass};
 use crate::schedule::{
     ChunkSource, Failure, Input, InputKind, Output, OutputKind, Schedule, Storage,
 };
@@ -52,10 +51,21 @@ impl<'a> Origin<'a> {
             && stored.store().is_none()
     }
 
-    /// Whether half of the stored array or more is wanted.
-    fn takes_most(&self) -> bool {
-        let Self::File(stored, chain) = self else { return true };
-        chain.size() >= stored.shape().iter().product::<usize>().div_ceil(2)
+    /// How many of the stored array's bytes are wanted. Repeats count, up to the array's size.
+    fn taken(&self) -> u64 {
+        let whole = self.stored().map_or(0, StoredArray::byte_len);
+        byte_len(&self.chain().without_element_work()).min(whole)
+    }
+
+    /// Whether so much of a zip member is wanted that its CRC is checked.
+    pub fn is_check_due(&self) -> bool {
+        self.member().is_some_and(|(stored, member)| {
+            stored.file.is_check_due(member.index, self.taken(), stored.byte_len())
+        })
+    }
+
+    fn member(&self) -> Option<(&'a StoredArray, Member)> {
+        self.stored().and_then(|stored| Some((stored, stored.entry.member?)))
     }
 }
 
@@ -77,17 +87,22 @@ enum Place {
     /// The bytes up to this one.
     Memory(usize),
     Scratch(Range<u64>),
+    /// There is no pass if an inflated copy of the member can be had. Else it is as `Scratch`.
+    Copy(Range<u64>),
 }
 
 impl<'a> Transfer<'a> {
     pub fn new(origin: Origin<'a>, to: OutputKind, memory: usize) -> Result<Self, ErrorKind> {
         let (chain, streamed) = (origin.chain(), to == OutputKind::Stream);
+        let checks = origin.is_check_due();
         if byte_len(chain) == 0 {
-            return Ok(Self { origin, streamed, pass: None, schedule: None });
+            // Damage to its header may be why a member has no elements.
+            let checked = origin.member().filter(|_| checks);
+            let pass = checked.map(|(_, member)| (Pass { member, end: 0 }, Place::Nowhere));
+            return Ok(Self { origin, streamed, pass, schedule: None });
         }
         let plan = |from, memory| Schedule::new(chain, from, to, memory).map(Some).map_err(kind_of);
-        let Some((stored, member)) = origin.stored().and_then(|s| Some((s, s.entry.member?)))
-        else {
+        let Some((stored, member)) = origin.member() else {
             let from = match origin.stored().map(StoredArray::store) {
                 Some(Some(array)) => InputKind::Chunks(array.chunks.chunking()?),
                 Some(None) => InputKind::File,
@@ -102,7 +117,9 @@ impl<'a> Transfer<'a> {
             if origin.is_verbatim() && matches!(to, OutputKind::File | OutputKind::Stream) {
                 (Some(Place::Output), None)
             } else if !member.deflated {
-                (origin.takes_most().then_some(Place::Nowhere), plan(InputKind::File, memory)?)
+                (checks.then_some(Place::Nowhere), plan(InputKind::File, memory)?)
+            } else if !checks && to == OutputKind::Memory && member.is_worth_a_copy(stored) {
+                (Some(Place::Copy(start..end as u64)), plan(InputKind::File, memory)?)
             } else if end <= memory / 2
                 && let Ok(schedule) = plan(InputKind::Memory, memory - end)
             {
@@ -110,7 +127,7 @@ impl<'a> Transfer<'a> {
             } else {
                 (Some(Place::Scratch(start..end as u64)), plan(InputKind::File, memory)?)
             };
-        let end = if origin.takes_most() { stored.byte_len() } else { end as u64 };
+        let end = if checks { stored.byte_len() } else { end as u64 };
         let pass = into.map(|into| (Pass { member, end }, into));
         Ok(Self { origin, streamed, pass, schedule })
     }
@@ -132,6 +149,13 @@ impl<'a> Transfer<'a> {
 
     /// The output must be of the kind that was planned for.
     pub fn run(&self, output: Output<'_>, job: &mut Job<'_>) -> Result<()> {
+        self.copy(output, job)?;
+        let Some((stored, member)) = self.origin.member() else { return Ok(()) };
+        let read = (self.origin.taken(), stored.byte_len());
+        stored.file.count_read(member.index, read, job).map_err(|kind| stored.fault(kind))
+    }
+
+    fn copy(&self, output: Output<'_>, job: &mut Job<'_>) -> Result<()> {
         let chain = self.origin.chain();
         let stored = match &self.origin {
             Origin::Memory(view) => return self.schedule(Input::Memory(view), output, job),
@@ -145,6 +169,14 @@ impl<'a> Transfer<'a> {
         }
         let in_place = Input::File { file: &stored.file.file, offset: stored.entry.offset, chain };
         let Some((pass, into)) = &self.pass else { return self.schedule(in_place, output, job) };
+        if let Place::Copy(_) = into
+            && let Some(file) = pass.member.copy(stored, job)?
+        {
+            return self.schedule(Input::File { file: &*file, offset: 0, chain }, output, job);
+        }
+        if self.origin.taken() < stored.byte_len() / 2 {
+            pass.member.count_inflated(stored, pass.end);
+        }
         match into {
             Place::Nowhere => {
                 pass.run(stored, 0..0, &mut io::sink(), job.output, job)?;
@@ -167,7 +199,7 @@ impl<'a> Transfer<'a> {
                     DynView::new(&held, chain.clone()).map_err(|error| stored.fault(error))?;
                 self.schedule(Input::Memory(&view), output, job)
             }
-            Place::Scratch(kept) => {
+            Place::Scratch(kept) | Place::Copy(kept) => {
                 let folder = job.scratch;
                 let unusable = |error| ErrorKind::Io(error).at(folder);
                 let mut file = tempfile::tempfile_in(folder).map_err(unusable)?;
@@ -240,6 +272,7 @@ impl fmt::Display for Transfer<'_> {
                 Place::Output => "straight to the output",
                 Place::Memory(_) => "into memory",
                 Place::Scratch(_) => "into a scratch file",
+                Place::Copy(_) => "unless an inflated copy of it is at hand",
             };
             writeln!(f, "{verb} {end} bytes of the zip member {purpose}")?;
         }

@@ -43,7 +43,8 @@ pub fn dtype_of<'py>(py: Python<'py>, array: &StoredArray) -> PyResult<Option<De
     Ok(Some(descr))
 }
 
-/// Return a lazy, read-only view of an array in a file. Only the file's header is read.
+/// Return a lazy, read-only view of an array in a file. Only the file's header is read, and views
+/// of one file share that and its descriptor.
 ///
 /// The file may be .npy, .npz, .safetensors or the folder of a Zarr store, and `name` may be left
 /// out where it holds one array. Any other file is raw elements of `dtype`, from byte `offset` on.
@@ -77,7 +78,7 @@ pub fn open(
     }
     // A file that is replaced between these two lines is later taken to have changed.
     let stamp = call!(py, "restride._pickling", "stamp_before_opening", path.as_os_str())?;
-    let opened = py.detach(|| options.open(&path)?.array(name)?.view()).map_err(file_exception)?;
+    let opened = py.detach(|| options.open_array(&path, name)?.view()).map_err(file_exception)?;
     let descr = match asked.clone() {
         // The caller's dtype says at least as much of opaque elements as the file can.
         Some(asked) if opened.dtype().is_opaque() && dtype::element(&asked)? == opened.dtype() => {

@@ -5,7 +5,7 @@ mod key;
 
 use restride::internal::axes_in;
 use restride::{Chain, DType};
-use restride_io::ReadOptions;
+use restride_io::IndexBudget;
 
 pub(crate) use self::flags::Steps;
 use self::key::Key;
@@ -41,9 +41,9 @@ enum Action<'a> {
 
 impl Step<'_> {
     /// Reads the files that the step names, once for all the arrays that it will apply to.
-    pub fn load(&mut self, options: &ReadOptions) -> Result {
+    pub fn load(&mut self, budget: &IndexBudget) -> Result {
         let (Action::Index(key) | Action::Oindex(key)) = &mut self.action else { return Ok(()) };
-        key.load(options).map_err(|failure| failure.within(&self.label))
+        key.load(budget).map_err(|failure| failure.within(&self.label))
     }
 
     /// Whether it is a cast or an affine step.
@@ -56,6 +56,9 @@ impl Step<'_> {
     }
 
     pub fn apply(&self, chain: Chain) -> Result<Chain> {
+        if let Action::Index(key) | Action::Oindex(key) = &self.action {
+            key.admit(&chain).map_err(|failure| failure.within(&self.label))?;
+        }
         self.action.apply(chain).map_err(|error| Failure::from(error).within(&self.label))
     }
 }

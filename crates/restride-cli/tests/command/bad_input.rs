@@ -137,3 +137,42 @@ fn wrong_usage_shows_before_any_file_is_opened() {
     folder.refuses("", 2, "requires a subcommand");
     folder.refuses("convert in.npy", 2, "<OUT>");
 }
+
+#[test]
+fn other_formats_are_named_with_the_python_that_reads_them() {
+    let folder = Folder::new();
+    let after_a_user_block = [&[0; 512][..], b"\x89HDF\r\n\x1a\n"].concat();
+    let legacy = b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.";
+    for (name, start, what, reader) in [
+        ("m.gguf", &b"GGUF\x03\0\0\0"[..], "a GGUF file", "gguf.GGUFReader"),
+        ("pytorch_model.bin", legacy, "a PyTorch checkpoint", "torch.load"),
+        ("a.h5", b"\x89HDF\r\n\x1a\n", "an HDF5 file", "h5py.File"),
+        ("h5.npy", &after_a_user_block, "an HDF5 file", "h5py.File"),
+        ("a.nc", b"\x89HDF\r\n\x1a\n", "a NetCDF-4 file", "xarray.open_dataset"),
+        ("classic.nc", b"CDF\x01", "a NetCDF file", "xarray.open_dataset"),
+        ("a.tif", b"MM\0+\0\x08\0\0", "a TIFF image", "tifffile.imread"),
+    ] {
+        let mut bytes = start.to_vec();
+        bytes.resize(600, 0);
+        fs::write(folder.path(name), &bytes).unwrap();
+        folder.refuses(&format!("info {name}"), 1, &format!("{name}: it is {what}"));
+        let line = format!("restride.view({reader}({name:?}");
+        folder.refuses(&format!("convert {name} out.npy"), 1, &line);
+        folder.run(&format!("convert {name} raw.npy --force --dtype uint8 --shape -1"));
+        folder.holds("raw.npy", &[600], &bytes);
+    }
+    // A type alone makes raw data only of a file whose signature may be chance.
+    folder.refuses("convert m.gguf out.npy --dtype bfloat16", 1, "a GGUF file");
+    folder.run("convert classic.nc out.npy --dtype uint8");
+}
+
+#[test]
+fn a_safetensors_header_above_the_limit_names_it_however_it_starts() {
+    let folder = Folder::new();
+    for (len, start) in [(200_000_000u64, "{\"a\""), (200_000_000, "\0\0"), (1 << 40, "{\"a\"")] {
+        let bytes = [&len.to_le_bytes(), start.as_bytes()].concat();
+        fs::write(folder.path("m.safetensors"), bytes).unwrap();
+        let cause = format!("{len} bytes of header are above the limit of 100000000");
+        folder.refuses("info m.safetensors", 1, &cause);
+    }
+}

@@ -130,6 +130,22 @@ fn an_index_counts_before_it_is_read() {
     folder.fails(limited(&folder, arguments, 48), 1, "this needs 92 MiB");
 }
 
+#[test]
+fn several_indices_count_together_before_they_take_their_memory() {
+    let folder = Folder::new();
+    let picks: Vec<u8> = (0..12_000_000).map(|at| (at % 23) as u8).collect();
+    folder.save("picks.npy", &[picks.len()], &picks);
+    let line =
+        |times| format!("in.npy out.npy --reshape -1 {}", "--index @picks.npy ".repeat(times));
+    // The third table of 46 MiB does not fit, nor the one that the second step makes of two.
+    for (times, cause) in [(3, "step 4 (--index @picks.npy)"), (2, "step 3 (--index @picks.npy)")] {
+        let cause =
+            format!("{cause}: picks.npy: a memory budget of 83886080 bytes {TOO_SMALL} 138");
+        folder.fails(limited(&folder, &line(times), 80), 1, &cause);
+    }
+    within(138, &folder, &line(2));
+}
+
 /// Positions that count from the end make another table for each length.
 #[test]
 fn the_tables_of_all_arrays_count_together() {

@@ -1,5 +1,7 @@
 //! NumPy's .npz format: a zip archive whose members are .npy files.
 
+mod check;
+mod inflated;
 mod pass;
 mod read;
 mod write;
@@ -8,6 +10,7 @@ use std::io;
 
 use zip::result::ZipError;
 
+pub(crate) use self::inflated::Inflated;
 pub(crate) use self::pass::Pass;
 pub(crate) use self::read::{Archive, Member, Other, has_signature, list};
 pub(crate) use self::write::{Writer, check};
@@ -30,9 +33,6 @@ fn kind_of(error: ZipError) -> ErrorKind {
 fn damage(error: io::Error) -> ErrorKind {
     match error.raw_os_error() {
         Some(_) => ErrorKind::Io(error),
-        None if error.kind() == io::ErrorKind::Unsupported => {
-            ErrorKind::Unsupported(format!("{error}; only stored and deflated members are read"))
-        }
         None => ErrorKind::Malformed(format!("damaged zip member: {error}")),
     }
 }

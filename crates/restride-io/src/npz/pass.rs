@@ -3,7 +3,9 @@
 use std::io::{self, BufReader, Read, Write};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 
+use super::check::read_to_end;
 use super::{Member, damage};
 use crate::job::Job;
 use crate::positioned::Cursor;
@@ -28,6 +30,7 @@ impl Pass {
         path: &Path,
         job: &mut Job<'_>,
     ) -> Result<()> {
+        let version = stored.file.version();
         let mut source = BufReader::with_capacity(64 << 10, Cursor::new(&stored.file.file, 0));
         let opened = stored.file.archive().open(self.member.index, &mut source);
         let mut reader = opened.map_err(|kind| stored.fault(kind))?;
@@ -41,8 +44,8 @@ impl Pass {
         })?;
         pump(&mut reader, self.end - kept.end, job, damaged, |_| Ok(()))?;
         if self.end == stored.byte_len() {
-            // The reader compares the CRC when it meets the member's end.
-            io::copy(&mut reader.take(PIECE as u64), &mut io::sink()).map_err(damaged)?;
+            read_to_end(&mut reader, job).map_err(|kind| stored.fault(kind))?;
+            stored.file.archive().usage[self.member.index].sound_in.store(version, Relaxed);
         }
         Ok(())
     }

@@ -1,12 +1,14 @@
 //! Listing an archive's arrays, and reading a member in order.
 
 use std::fs::File;
+use std::hash::{Hash, Hasher};
 use std::io::{BufReader, Read, Seek};
 use std::sync::Arc;
 
 use zip::read::{ZipArchiveMetadata, ZipFile};
 use zip::{CompressionMethod, ZipArchive, ZipReadOptions};
 
+use super::check::Usage;
 use super::{SUFFIX, damage, kind_of};
 use crate::error::Quoted;
 use crate::limits::{self, ARRAYS, ZIP_DIRECTORY_BYTES};
@@ -25,6 +27,19 @@ pub(crate) struct Archive {
     directory: Arc<ZipArchiveMetadata>,
     pub others: Vec<Other>,
     pub comment: Box<[u8]>,
+    /// By the members' indices.
+    pub(super) usage: Box<[Usage]>,
+}
+
+/// Tells a directory from another that was written over it.
+impl Hash for Archive {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        for member in (0..self.directory.len()).flat_map(|index| self.directory.entry(index)) {
+            let place = (member.header_start(), member.compressed_size(), member.size());
+            (member.name_raw(), place, member.crc32()).hash(hasher);
+        }
+        self.comment.hash(hasher);
+    }
 }
 
 /// A member that is not an array.
@@ -41,8 +56,6 @@ pub(crate) struct Member {
     /// The bytes of the .npy header.
     pub header_len: u64,
     pub deflated: bool,
-    /// Tells a member from another that was written over it.
-    crc: u32,
 }
 
 impl Archive {
@@ -54,6 +67,42 @@ impl Archive {
     ) -> Result<ZipFile<'r, R>, ErrorKind> {
         let entry = self.directory.entry(index).map_err(kind_of)?;
         entry.with_reader(reader, ZipReadOptions::new()).map_err(kind_of)
+    }
+
+    /// The zip crate's reader for the archive, which can copy members that it cannot decode.
+    pub fn reader<R: Read + Seek>(&self, file: R) -> ZipArchive<R> {
+        // SAFETY: the crate asks that the directory be the file's, and every caller has the file
+        // that it was read from. A mismatch would give wrong bytes, and no undefined behaviour.
+        unsafe { ZipArchive::unsafe_new_with_metadata(file, self.directory.clone()) }
+    }
+
+    /// Refuses a member that is encrypted, or compressed with anything but deflate.
+    pub(super) fn decodable(&self, index: usize) -> Result<(), ErrorKind> {
+        let member = self.directory.entry(index).map_err(kind_of)?;
+        let reason = match member.compression() {
+            _ if member.encrypted() => "it is encrypted; unzip it with its password first".into(),
+            CompressionMethod::Stored | CompressionMethod::Deflated => return Ok(()),
+            other => {
+                let method = match other {
+                    CompressionMethod::BZIP2 => "bzip2",
+                    CompressionMethod::LZMA => "LZMA",
+                    CompressionMethod::ZSTD => "zstd",
+                    _ => "an unusual method",
+                };
+                format!(
+                    "it is compressed with {method}, and only stored and deflated members are \
+                     read; unzip it first"
+                )
+            }
+        };
+        Err(ErrorKind::Unsupported(reason))
+    }
+
+    /// Names a member in a failure.
+    pub fn blame(&self, index: usize, kind: ErrorKind) -> ErrorKind {
+        let member = self.directory.entry(index).ok();
+        let name = member.as_ref().and_then(|member| member.name().ok()).unwrap_or_default();
+        kind.within(format_args!("member {}", Quoted(&name)))
     }
 
     /// The bytes that a member takes in the file.
@@ -72,14 +121,27 @@ pub(crate) fn list(file: &File, len: u64, memory: usize) -> Result<Listing, Erro
     let mut reader = BufReader::with_capacity(1 << 10, Cursor::new(file, 0));
     let zip = ZipArchive::new(&mut reader).map_err(kind_of)?;
     let (directory, comment) = (zip.metadata(), zip.comment().into());
-    let mut archive = Archive { directory: directory.clone(), others: Vec::new(), comment };
-    let mut entries = Vec::new();
+    let usage = (0..directory.len()).map(|_| Usage::default()).collect();
+    let mut archive = Archive { directory: directory.clone(), others: Vec::new(), comment, usage };
+    let (mut entries, mut first_defect) = (Vec::new(), None);
     for index in 0..directory.len() {
         let member = directory.entry(index).map_err(kind_of)?;
         let name = member.name().map_err(kind_of)?;
-        let entry = (archive.open(index, &mut reader))
-            .and_then(|member| entry(member, index, len))
-            .map_err(|kind| kind.within(format_args!("member {}", Quoted(&name))))?;
+        let entry = (archive.decodable(index))
+            .and_then(|()| entry(archive.open(index, &mut reader)?, index, len))
+            .map_err(|kind| archive.blame(index, kind));
+        let entry = match entry {
+            // One odd member does not stand in the way of the others.
+            Err(defect @ (ErrorKind::Malformed(_) | ErrorKind::Unsupported(_))) => {
+                is_named_as_array(&name).then(|| {
+                    let member = Some(Member { index, header_len: 0, deflated: false });
+                    let entry = Entry { member, ..Entry::unreadable(array_name(&name), &defect) };
+                    first_defect.get_or_insert(defect);
+                    entry
+                })
+            }
+            entry => entry?,
+        };
         match entry {
             Some(entry) => {
                 // A record's description may be far longer than the rest of its entry.
@@ -90,11 +152,19 @@ pub(crate) fn list(file: &File, len: u64, memory: usize) -> Result<Listing, Erro
             None => archive.others.push(Other { index, name: name.into() }),
         }
     }
-    if entries.is_empty() && !archive.others.is_empty() {
-        let reason = "it is a zip archive without .npy members, such as a PyTorch checkpoint";
-        return Err(ErrorKind::Unsupported(reason.to_owned()));
+    match first_defect {
+        Some(defect) if entries.iter().all(|entry| entry.descr.defect.is_some()) => Err(defect),
+        _ => Ok(Listing { entries, archive: Some(archive), footprint, ..Listing::default() }),
     }
-    Ok(Listing { entries, archive: Some(archive), footprint, ..Listing::default() })
+}
+
+/// The archiver of macOS adds a file of attributes with the same extension.
+fn is_named_as_array(member: &str) -> bool {
+    member.ends_with(SUFFIX) && !member.starts_with("__MACOSX/")
+}
+
+fn array_name(member: &str) -> &str {
+    member.strip_suffix(SUFFIX).unwrap_or(member)
 }
 
 /// The array in a member, if it has one. As in NumPy, the content decides.
@@ -103,7 +173,7 @@ fn entry<R: Read>(
     index: usize,
     file_len: u64,
 ) -> Result<Option<Entry>, ErrorKind> {
-    let (size, stored_len, crc) = (member.size(), member.compressed_size(), member.crc32());
+    let (size, stored_len) = (member.size(), member.compressed_size());
     let deflated = member.compression() != CompressionMethod::Stored;
     let start = member.data_start().unwrap_or(u64::MAX);
     let most = stored_len.saturating_mul(if deflated { MOST_INFLATION } else { 1 });
@@ -115,9 +185,7 @@ fn entry<R: Read>(
     let name = member.name().map_err(kind_of)?.into_owned();
     let mut magic = Vec::new();
     (&mut member).take(npy::MAGIC.len() as u64).read_to_end(&mut magic).map_err(damage)?;
-    // The archiver of macOS adds a file of attributes with the same extension.
-    let named_as_array = name.ends_with(SUFFIX) && !name.starts_with("__MACOSX/");
-    if magic != npy::MAGIC && !named_as_array {
+    if magic != npy::MAGIC && !is_named_as_array(&name) {
         return Ok(None);
     }
     let entry = npy::entry(&mut magic.chain(member), size).map_err(|kind| match kind {
@@ -125,8 +193,8 @@ fn entry<R: Read>(
         other => other,
     })?;
     Ok(Some(Entry {
-        name: Some(name.strip_suffix(SUFFIX).unwrap_or(&name).to_owned()),
-        member: Some(Member { index, header_len: entry.offset, deflated, crc }),
+        name: Some(array_name(&name).to_owned()),
+        member: Some(Member { index, header_len: entry.offset, deflated }),
         offset: start + entry.offset,
         ..entry
     }))

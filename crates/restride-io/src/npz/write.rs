@@ -87,7 +87,7 @@ impl<'f> Writer<'f> {
             .map_err(|error| job.fault(kind_of(error)))
     }
 
-    /// Copies a member of another archive without inflating it, under a new name if one is given.
+    /// Checks a member of another archive and copies its bytes, under a new name if one is given.
     pub fn copy(
         &mut self,
         from: &Opened,
@@ -95,10 +95,13 @@ impl<'f> Writer<'f> {
         name: Option<&str>,
         job: &mut Job<'_>,
     ) -> Result<()> {
+        from.check_member(index, job)
+            .map_err(|kind| from.archive().blame(index, kind).at(&from.path))?;
         let output = job.output;
         let source = Metered { reader: Cursor::new(&from.file, 0), job, failure: None };
         let mut reader = BufReader::with_capacity(PIECE / 16, source);
-        let member = from.archive().open(index, &mut reader).map_err(|kind| kind.at(&from.path))?;
+        let mut archive = from.archive().reader(&mut reader);
+        let member = archive.by_index_raw(index).map_err(|error| kind_of(error).at(&from.path))?;
         let copied = match name {
             Some(name) => self.zip.raw_copy_file_rename(member, format!("{name}{SUFFIX}")),
             None => self.zip.raw_copy_file(member),

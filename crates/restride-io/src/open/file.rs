@@ -1,193 +1,157 @@
-//! The open file behind arrays and views: what its format is, and whether it is still the same.
+//! The open file behind arrays and views, and whether it is still the same.
 
-use std::collections::BTreeMap;
-use std::fs::File;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::BufReader;
+use std::fs::{self, File};
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+use std::{io, thread};
 
-use super::{Entry, names};
-use crate::npz::{self, Archive, Other};
-use crate::positioned::{Cursor, read_up_to};
-use crate::zarr::Groups;
-use crate::{ErrorKind, Format, Result, npy, safetensors};
+use super::headers::{Headers, Listing};
+use super::stamp::{Stamp, digest};
+use crate::npz::Inflated;
+use crate::schedule::Storage;
+use crate::{ErrorKind, Format, Result};
 
-/// All that a file's headers say.
-#[derive(Default)]
-pub(crate) struct Listing {
-    pub entries: Vec<Entry>,
-    pub metadata: BTreeMap<String, String>,
-    pub archive: Option<Archive>,
-    pub groups: Option<Groups>,
-    /// What it counts for in a [`budget`](crate::budget).
-    pub footprint: u64,
-}
+/// A file's content is sampled at so many places, evenly spread.
+const SAMPLES: u64 = 16;
+const SAMPLE_BYTES: usize = 256;
+/// A read of fewer bytes is over in a few milliseconds, and samples would slow it.
+const SAMPLED_READ: u64 = 16 << 20;
+/// Long enough for a rename or a link that has moved a file's change time to take effect.
+const RENAME_TIME: Duration = Duration::from_millis(10);
 
-impl Listing {
-    pub(super) fn of_one(entry: Entry) -> Self {
-        Self { entries: vec![entry], ..Self::default() }
-    }
-
-    /// Reads the headers of a format that has them, unless `memory` bytes cannot hold them.
-    pub(super) fn read(
-        file: &File,
-        format: Format,
-        len: u64,
-        memory: usize,
-    ) -> Result<Self, ErrorKind> {
-        let listing = match format {
-            Format::Npy => {
-                let entry = npy::entry(&mut BufReader::new(Cursor::new(file, 0)), len)?;
-                entry.descr.addressable()?;
-                Self::of_one(entry)
-            }
-            Format::Npz => npz::list(file, len, memory)?,
-            Format::Safetensors => safetensors::list(file, len, memory)?,
-            Format::Raw | Format::Zarr => return Err(ErrorKind::UnknownFormat),
-        };
-        names::check_distinct(&listing.entries)?;
-        Ok(listing)
-    }
-
-    fn digest(&self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        for Entry { name, descr, shape, order, offset, member, .. } in &self.entries {
-            (name, descr.numpy(), shape, order, offset, member).hash(&mut hasher);
-        }
-        hasher.finish()
-    }
-}
-
-/// The format whose signature the file starts with.
-pub(crate) fn sniff(file: &File) -> Result<Option<Format>, ErrorKind> {
-    let start = read_up_to(file, 0, 64)?;
-    Ok(if start.starts_with(npy::MAGIC) {
-        Some(Format::Npy)
-    } else if npz::has_signature(&start) {
-        Some(Format::Npz)
-    } else {
-        safetensors::has_signature(&start).then_some(Format::Safetensors)
-    })
-}
-
-/// Why a file without a signature is not what its extension says.
-pub(super) fn impostor(file: &File, named: Format) -> Result<ErrorKind, ErrorKind> {
-    let start = read_up_to(file, 0, 64)?;
-    let reason = match &start[..] {
-        _ if named == Format::Zarr => "a Zarr store is a directory",
-        [] => "it is empty",
-        _ if start.starts_with(b"version https://git-lfs") => {
-            "it is a Git LFS pointer; `git lfs pull` fetches the file"
-        }
-        _ if start.len() <= 8 => "it is too short",
-        _ => "wrong magic number",
-    };
-    Ok(ErrorKind::Malformed(format!("not a .{} file: {reason}", named.name())))
-}
-
-/// What changes when a file is written to.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Stamp {
-    pub(super) len: u64,
-    modified: Option<SystemTime>,
-}
-
-impl Stamp {
-    pub(super) fn of(file: &File) -> Result<Self, ErrorKind> {
-        let metadata = file.metadata()?;
-        Ok(Self { len: metadata.len(), modified: metadata.modified().ok() })
-    }
-}
-
+/// It dereferences to the file's headers.
 #[derive(Debug)]
 pub(crate) struct Opened {
     pub path: PathBuf,
     /// Of a Zarr store, the metadata of its root.
     pub file: File,
-    pub format: Format,
     pub writable: bool,
-    pub metadata: BTreeMap<String, String>,
-    pub array_count: usize,
-    pub footprint: u64,
-    pub groups: Option<Groups>,
-    archive: Option<Archive>,
+    pub inflated: Inflated,
+    headers: Arc<Headers>,
+    /// The length that the file had when it was opened.
+    pub(super) len: u64,
+    /// See [`version`](Self::version).
+    version: AtomicU64,
+}
+
+impl Deref for Opened {
+    type Target = Headers;
+
+    fn deref(&self) -> &Headers {
+        &self.headers
+    }
+}
+
+/// How a file was when work on it began.
+struct Before {
     stamp: Stamp,
-    digest: u64,
+    samples: Option<u64>,
 }
 
 impl Opened {
-    /// `stamp` is from before the listing was read.
+    /// `stamp` is from before the headers were read.
     pub(super) fn new(
         path: &Path,
         (file, writable): (File, bool),
-        format: Format,
         stamp: Stamp,
-        listing: Listing,
-    ) -> (Self, Vec<Entry>) {
-        let (path, digest) = (path.to_owned(), listing.digest());
-        let Listing { entries, metadata, archive, groups, footprint } = listing;
-        let array_count = entries.len();
-        let opened = Self {
-            path,
-            file,
-            format,
-            writable,
-            metadata,
-            array_count,
-            footprint,
-            groups,
-            archive,
-            stamp,
-            digest,
-        };
-        (opened, entries)
+        headers: Arc<Headers>,
+    ) -> Self {
+        let (path, inflated) = (path.to_owned(), Inflated::new());
+        let (len, version) = (stamp.len, digest(stamp).into());
+        Self { path, file, writable, inflated, headers, len, version }
     }
 
-    /// The directory of a file that has members.
-    pub fn archive(&self) -> &Archive {
-        self.archive.as_ref().expect("only a zip archive has members")
-    }
-
-    /// The members of a zip archive that are not arrays.
-    pub fn others(&self) -> &[Other] {
-        self.archive.as_ref().map_or(&[], |archive| &archive.others)
+    /// A number for the state that the file was in when its headers were last found to hold.
+    pub fn version(&self) -> u64 {
+        self.version.load(Relaxed)
     }
 
     /// Checks that the headers still hold. Elements may have been written since, and more may have
     /// been added at the end.
-    pub fn check(&self) -> Result<Stamp> {
-        // Each array of a store has metadata of its own, which is checked when its chunks are read.
+    pub fn check(&self) -> Result<()> {
+        self.checked_stamp().map(drop)
+    }
+
+    /// There is none for a store, each of whose arrays is checked when its chunks are read.
+    fn checked_stamp(&self) -> Result<Option<Stamp>> {
         if self.format == Format::Zarr {
-            return Ok(self.stamp);
+            return Ok(None);
         }
-        let now = Stamp::of(&self.file).map_err(|kind| kind.at(&self.path))?;
-        let same_headers = || match Listing::read(&self.file, self.format, now.len, usize::MAX) {
-            Ok(listing) => listing.digest() == self.digest,
-            Err(_) => self.format == Format::Raw,
+        let now = Stamp::of(&self.file).map_err(|error| ErrorKind::Io(error).at(&self.path))?;
+        if digest(now) != self.version() {
+            let listing = || Listing::read(&self.file, self.format, self.len, usize::MAX);
+            if now.len < self.len || listing().map(digest).ok() != Some(self.digest) {
+                return Err(ErrorKind::Changed.at(&self.path));
+            }
+            self.version.store(digest(now), Relaxed);
+        }
+        Ok(Some(now))
+    }
+
+    fn samples(&self) -> io::Result<u64> {
+        let (file, mut all): (&dyn Storage, _) =
+            (&self.file, [[0; SAMPLE_BYTES]; SAMPLES as usize]);
+        for (number, sample) in (0..).zip(&mut all) {
+            let at = self.len / (2 * SAMPLES) * (2 * number + 1);
+            file.read_all(&mut sample[..(self.len - at).min(SAMPLE_BYTES as u64) as usize], at)?;
+        }
+        Ok(digest(all))
+    }
+
+    /// Whether a new stamp has a cause that leaves the bytes as they were. A file that has only
+    /// grown is taken for a recording in progress. A new change time alone is what `cp -p` leaves,
+    /// unless the file has other links, permissions or owners, or has lost its name.
+    fn explains(&self, before: Stamp, now: Stamp) -> bool {
+        let access = |stamp: Stamp| stamp.inode.map(|inode| inode.access);
+        let named = || fs::metadata(&self.path).ok().and_then(|file| Stamp::from(file).identity());
+        now.len > before.len
+            || (now.len, now.modified) == (before.len, before.modified)
+                && (access(now) != access(before) || named() != now.identity())
+    }
+
+    /// Checks that all that was read since `before` is of one version of the file.
+    fn check_since(&self, before: &Before) -> Result<()> {
+        let Some(now) = self.checked_stamp()?.filter(|&now| now != before.stamp) else {
+            return Ok(());
         };
-        if now == self.stamp || now.len >= self.stamp.len && same_headers() {
-            return Ok(now);
+        let explained = self.explains(before.stamp, now) || {
+            thread::sleep(RENAME_TIME);
+            self.checked_stamp()?.is_some_and(|now| self.explains(before.stamp, now))
+        };
+        // A write can come together with a harmless change: `cp -p` sets the permissions too.
+        if explained && before.samples.is_none_or(|samples| self.samples().ok() == Some(samples)) {
+            return Ok(());
         }
         Err(ErrorKind::Changed.at(&self.path))
     }
 
-    /// Checks that what was read since [`check`](Self::check) gave `before` is of one version of
-    /// the file. A file that has only grown is taken for a recording in progress.
-    fn check_since(&self, before: Stamp) -> Result<()> {
-        let now = self.check()?;
-        if now == before || now.len > before.len {
-            return Ok(());
-        }
-        Err(ErrorKind::Changed.at(&self.path))
+    /// As [`while_unchanged`], for a read of so many bytes.
+    pub fn while_unchanged(&self, bytes: u64, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        watch(&[self], |file| (bytes >= SAMPLED_READ).then(|| file.samples().ok())?, work)
     }
 }
 
 /// Does work that reads these files, and fails if one of them changes meanwhile. That comes before
 /// the work's own failure, of which it is the likely cause.
 pub(crate) fn while_unchanged(files: &[&Opened], work: impl FnOnce() -> Result<()>) -> Result<()> {
-    let stamps = files.iter().map(|file| file.check()).collect::<Result<Vec<_>>>()?;
+    watch(files, |file| file.samples().ok(), work)
+}
+
+fn watch(
+    files: &[&Opened],
+    sample: impl Fn(&Opened) -> Option<u64>,
+    work: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let mut watched = Vec::new();
+    for &file in files {
+        if let Some(stamp) = file.checked_stamp()? {
+            watched.push((file, Before { stamp, samples: sample(file) }));
+        }
+    }
     let outcome = work();
-    files.iter().zip(stamps).try_for_each(|(file, before)| file.check_since(before))?;
+    watched.iter().try_for_each(|(file, before)| file.check_since(before))?;
     outcome
 }

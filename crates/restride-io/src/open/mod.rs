@@ -3,25 +3,38 @@
 #![forbid(unsafe_code)]
 
 mod file;
+mod foreign;
+mod headers;
 mod names;
 mod options;
+mod shared;
+mod sniff;
+mod stamp;
 mod stored;
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-pub(crate) use self::file::{Listing, Opened, sniff, while_unchanged};
+pub(crate) use self::file::{Opened, while_unchanged};
+pub(crate) use self::headers::Listing;
+use self::names::Entries;
 pub use self::options::OpenOptions;
+pub(crate) use self::sniff::sniff;
 pub(crate) use self::stored::Entry;
 pub use self::stored::StoredArray;
-use crate::{Descr, Format, Result};
+use crate::{Descr, Format, Result, zarr};
 
 /// An open file of arrays, of which only the headers have been read.
+///
+/// A file that is opened again by the same path, and has not changed, shares its descriptor and its
+/// headers with the earlier openings. The descriptor is closed when the last of their arrays goes.
 #[derive(Clone, Debug)]
 pub struct ArrayFile {
     pub(crate) file: Arc<Opened>,
-    arrays: Arc<[StoredArray]>,
+    entries: Arc<Entries>,
+    /// They are made on demand, so that taking one array does not take time for each of the others.
+    arrays: Arc<OnceLock<Vec<StoredArray>>>,
     /// What the caller says that the elements are.
     dtype: Option<Descr>,
 }
@@ -56,7 +69,17 @@ impl ArrayFile {
 
     /// The arrays, in the file's order.
     pub fn arrays(&self) -> &[StoredArray] {
-        &self.arrays
+        let array = |entry: &Arc<Entry>| {
+            let array = self.stored(entry.clone());
+            let is_meant = self.entries.all().len() == 1 || array.descr().is_plain_bytes();
+            let named = self.dtype.as_ref().filter(|_| is_meant).map(|dtype| array.named(dtype));
+            named.and_then(Result::ok).unwrap_or(array)
+        };
+        self.arrays.get_or_init(|| self.entries.all().iter().map(array).collect())
+    }
+
+    fn stored(&self, entry: Arc<Entry>) -> StoredArray {
+        StoredArray { file: self.file.clone(), entry }
     }
 
     /// The `__metadata__` of a .safetensors file, or those attributes of a Zarr group that are
@@ -73,14 +96,14 @@ impl ArrayFile {
 
     /// The array of this name or, without a name, the file's only array.
     pub fn array(&self, name: Option<&str>) -> Result<StoredArray> {
-        // Zarr writes a path from the root with a slash in front.
-        let name = name
-            .map(|name| if self.format() == Format::Zarr { name.trim_matches('/') } else { name });
-        let array = names::find(&self.arrays, name).map_err(|kind| kind.at(&self.file.path))?;
-        match &self.dtype {
-            Some(dtype) if dtype != array.descr() => array.named(dtype),
-            _ => Ok(array.clone()),
-        }
+        let name = name.map(|name| names::as_stored(name, self.format()));
+        let entry = self.entries.find(name).cloned().or_else(|kind| {
+            // The arrays in a group whose own metadata cannot be read are not listed.
+            let below = self.file.groups.as_ref().zip(name);
+            let found = below.and_then(|(groups, name)| zarr::find(&groups.folder, Some(name)));
+            found.map(Arc::new).ok_or_else(|| kind.at(&self.file.path))
+        })?;
+        self.stored(entry).described_as(self.dtype.as_ref())
     }
 
     /// The arrays whose names match any of the patterns, in the file's order. It is an error if a
@@ -89,6 +112,6 @@ impl ArrayFile {
     /// In a pattern, `*` stands for any text, `?` for one character, and `[0-3]` or `[!x]` for one
     /// of a set. A name always matches itself.
     pub fn matching(&self, patterns: &[impl AsRef<str>]) -> Result<Vec<&StoredArray>> {
-        names::matching(&self.arrays, patterns).map_err(|kind| kind.at(&self.file.path))
+        names::matching(self.arrays(), patterns).map_err(|kind| kind.at(&self.file.path))
     }
 }

@@ -1,24 +1,56 @@
 //! Picking arrays by name. Names are only ever compared, as text.
 
-use std::collections::HashSet;
+use std::sync::Arc;
 
 use glob::Pattern;
 
 use super::{Entry, StoredArray};
-use crate::ErrorKind;
 use crate::error::Quoted;
+use crate::{ErrorKind, Format};
 
-pub(super) fn find<'a>(
-    arrays: &'a [StoredArray],
-    name: Option<&str>,
-) -> Result<&'a StoredArray, ErrorKind> {
-    match (name, arrays) {
-        (None, [only]) => Ok(only),
-        (None, []) => Err(ErrorKind::NoSuchArray(holdings(arrays))),
-        (None, _) => Err(ErrorKind::NameNeeded(format!("a name is needed: {}", holdings(arrays)))),
-        (Some(name), _) => (arrays.iter().find(|array| array.name() == Some(name)))
-            .ok_or_else(|| none_that("is named", name, arrays)),
+/// A file's arrays, whose names are distinct.
+#[derive(Debug)]
+pub(super) struct Entries {
+    all: Vec<Arc<Entry>>,
+    /// The places in `all`, in the order of the names.
+    by_name: Vec<usize>,
+}
+
+impl Entries {
+    pub fn new(entries: Vec<Entry>) -> Result<Self, ErrorKind> {
+        let name = |&place: &usize| entries[place].name.as_deref();
+        let mut by_name = Vec::from_iter(0..entries.len());
+        by_name.sort_unstable_by_key(name);
+        let repeated = |two: &[usize]| name(&two[0]).filter(|&own| name(&two[1]) == Some(own));
+        if let Some(name) = by_name.windows(2).find_map(repeated) {
+            return Err(ErrorKind::Malformed(format!("two arrays are named {}", Quoted(name))));
+        }
+        Ok(Self { all: entries.into_iter().map(Arc::new).collect(), by_name })
     }
+
+    /// In the file's order.
+    pub fn all(&self) -> &[Arc<Entry>] {
+        &self.all
+    }
+
+    pub fn find(&self, name: Option<&str>) -> Result<&Arc<Entry>, ErrorKind> {
+        let held = || holdings(self.all.iter().map(|entry| entry.name.as_deref()));
+        match (name, self.all()) {
+            (None, [only]) => Ok(only),
+            (None, []) => Err(ErrorKind::NoSuchArray(held())),
+            (None, _) => Err(ErrorKind::NameNeeded(format!("a name is needed: {}", held()))),
+            (Some(text), all) => {
+                let rank = self.by_name.binary_search_by_key(&name, |&at| all[at].name.as_deref());
+                let found = rank.map(|rank| &all[self.by_name[rank]]);
+                found.map_err(|_| none_that("is named", text, &held()))
+            }
+        }
+    }
+}
+
+/// A name as a listing has it. Zarr writes a path from the root with a slash in front.
+pub(super) fn as_stored(name: &str, format: Format) -> &str {
+    if format == Format::Zarr { name.trim_matches('/') } else { name }
 }
 
 pub(super) fn matching<'a>(
@@ -40,30 +72,26 @@ pub(super) fn matching<'a>(
             }
         }
         if !found {
-            return Err(none_that("matches", text, arrays));
+            return Err(none_that(
+                "matches",
+                text,
+                &holdings(arrays.iter().map(StoredArray::name)),
+            ));
         }
     }
     Ok(arrays.iter().zip(chosen).filter_map(|(array, chosen)| chosen.then_some(array)).collect())
 }
 
-pub(super) fn check_distinct(entries: &[Entry]) -> Result<(), ErrorKind> {
-    let mut seen = HashSet::new();
-    match entries.iter().filter_map(|entry| entry.name.as_deref()).find(|&name| !seen.insert(name))
-    {
-        Some(name) => Err(ErrorKind::Malformed(format!("two arrays are named {}", Quoted(name)))),
-        None => Ok(()),
-    }
+fn none_that(verb: &str, text: &str, holdings: &str) -> ErrorKind {
+    ErrorKind::NoSuchArray(format!("no array {verb} {}: {holdings}", Quoted(text)))
 }
 
-fn none_that(verb: &str, text: &str, arrays: &[StoredArray]) -> ErrorKind {
-    ErrorKind::NoSuchArray(format!("no array {verb} {}: {}", Quoted(text), holdings(arrays)))
-}
-
-fn holdings(arrays: &[StoredArray]) -> String {
+fn holdings<'a>(names: impl ExactSizeIterator<Item = Option<&'a str>>) -> String {
     const SHOWN: usize = 5;
-    let names = arrays.iter().filter_map(StoredArray::name).take(SHOWN);
-    let names = names.map(|name| Quoted(name).to_string()).collect::<Vec<_>>().join(", ");
-    match arrays.len() {
+    let count = names.len();
+    let names = names.flatten().take(SHOWN).map(|name| Quoted(name).to_string());
+    let names = names.collect::<Vec<_>>().join(", ");
+    match count {
         0 => "it holds no arrays".to_owned(),
         _ if names.is_empty() => "its one array has no name".to_owned(),
         count if count <= SHOWN => format!("it holds {names}"),

@@ -2,14 +2,20 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use restride::Integer;
 
-use super::file::{self, Stamp};
-use super::{ArrayFile, Listing, Opened, StoredArray};
-use crate::{Descr, ErrorKind, Format, Result, raw, zarr};
+use super::foreign::{self, Foreign, Match, SIGNATURE_BYTES};
+use super::headers::Headers;
+use super::names::{self, Entries};
+use super::shared::{self, Request};
+use super::sniff::{impostor, sniff};
+use super::stamp::{Stamp, digest};
+use super::{ArrayFile, Entry, Listing, Opened, StoredArray};
+use crate::positioned::read_up_to;
+use crate::{Descr, ErrorKind, Format, Result, budget, raw, zarr};
 
 /// How to open a file: as raw data, with a type for its opaque elements, or for writing.
 ///
@@ -81,103 +87,156 @@ impl OpenOptions {
     /// extension. Any other is raw data. A directory is a Zarr store, whatever its name.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<ArrayFile> {
         let path = path.as_ref();
-        let (opened, entries) = self.read(path).map_err(|kind| kind.at(path))?;
-        let file = Arc::new(opened);
-        let stored = |entry| StoredArray { file: file.clone(), entry: Arc::new(entry) };
-        let mut arrays: Vec<_> = entries.into_iter().map(stored).collect();
-        let dtype = self.dtype.clone().filter(|_| file.format != Format::Raw);
-        match (&dtype, &mut arrays[..]) {
-            (Some(dtype), [only]) => *only = only.named(dtype)?,
-            (Some(dtype), many) => name_plain_bytes(many, dtype).map_err(|kind| kind.at(path))?,
-            (None, _) => {}
-        }
-        Ok(ArrayFile { file, arrays: arrays.into(), dtype })
-    }
-
-    fn read(&self, path: &Path) -> Result<(Opened, Vec<super::Entry>), ErrorKind> {
-        let metadata = fs::metadata(path)?;
-        if metadata.is_dir() {
-            return self.read_store(path);
-        }
-        // Opening a pipe would wait for a writer.
-        ErrorKind::unless_regular(&metadata)?;
-        let file = File::options().read(true).write(self.writable).open(path)?;
-        let stamp = Stamp::of(&file)?;
-        let (format, listing) = match self.headers(path, &file, stamp.len)? {
-            Some(found) => found,
-            None => {
-                let dtype = self.dtype.as_ref().ok_or(ErrorKind::UnknownFormat)?;
-                let shape = self.shape.as_deref().unwrap_or(&[-1]);
-                (Format::Raw, Listing::of_one(raw::entry(dtype, shape, self.offset, stamp.len)?))
+        let opened = self.read(path).map_err(|kind| kind.at(path))?;
+        let Some(dtype) = &opened.dtype else { return Ok(opened) };
+        let named = |entry: &Arc<Entry>| opened.stored(entry.clone()).named(dtype);
+        match opened.entries.all() {
+            [only] => _ = named(only)?,
+            many if many.iter().any(|entry| named(entry).is_ok()) => {}
+            _ => {
+                let reason = format!("no array holds {dtype}, or opaque elements of its size");
+                return Err(ErrorKind::Unsupported(reason).at(path));
             }
-        };
-        Ok(Opened::new(path, (file, self.writable), format, stamp, listing))
+        }
+        Ok(opened)
     }
 
-    fn read_store(&self, path: &Path) -> Result<(Opened, Vec<super::Entry>), ErrorKind> {
-        if !zarr::is_store(path) {
+    /// Opens one array, as [`open`](Self::open) and [`ArrayFile::array`] do. Of a Zarr group, it
+    /// reads only the metadata of the root and of that array.
+    pub fn open_array(&self, path: impl AsRef<Path>, name: Option<&str>) -> Result<StoredArray> {
+        let path = path.as_ref();
+        if path.is_dir()
+            && let Some(array) = self.find_in_store(path, name).map_err(|kind| kind.at(path))?
+        {
+            return array.described_as(self.dtype.as_ref());
+        }
+        self.read(path).map_err(|kind| kind.at(path))?.array(name)
+    }
+
+    fn budget(&self) -> usize {
+        self.memory.unwrap_or(usize::MAX)
+    }
+
+    fn read(&self, path: &Path) -> Result<ArrayFile, ErrorKind> {
+        let metadata = fs::metadata(path)?;
+        let file = if metadata.is_dir() {
+            self.list_store(path)?
+        } else {
+            // Opening a pipe would wait for a writer.
+            ErrorKind::unless_regular(&metadata)?;
+            self.open_file(path)?
+        };
+        let (entries, dtype) = if file.format == Format::Raw {
+            let dtype = self.dtype.as_ref().ok_or(ErrorKind::UnknownFormat)?;
+            let shape = self.shape.as_deref().unwrap_or(&[-1]);
+            (Entries::new(vec![raw::entry(dtype, shape, self.offset, file.len)?])?.into(), None)
+        } else {
+            (file.entries.clone(), self.dtype.clone())
+        };
+        Ok(ArrayFile { file, entries, arrays: Arc::default(), dtype })
+    }
+
+    /// The absolute path of a store's root, and its metadata file.
+    fn store_root(&self, path: &Path) -> Result<(PathBuf, File), ErrorKind> {
+        let Some(metadata) = zarr::metadata_file(path) else {
             let reason = "it is a directory, not a regular file, and has no zarr.json, .zarray or \
                           .zgroup to make it a Zarr store";
             return Err(io::Error::new(io::ErrorKind::IsADirectory, reason).into());
-        }
+        };
         if self.shape.is_some() || self.offset.is_some() {
             let reason =
                 "a Zarr store has its own shape; only raw data is given a shape or an offset";
             return Err(ErrorKind::Unsupported(reason.to_owned()));
         }
-        let (file, listing) = zarr::list(path, self.memory.unwrap_or(usize::MAX))?;
-        let stamp = Stamp::of(&file)?;
-        Ok(Opened::new(path, (file, false), Format::Zarr, stamp, listing))
+        Ok((fs::canonicalize(path)?, File::open(metadata)?))
     }
 
-    /// The format and its headers, unless the file is to be read as raw data.
-    fn headers(
+    /// No one file shows that a store is unchanged, so its list of arrays is always made anew.
+    fn list_store(&self, path: &Path) -> Result<Arc<Opened>, ErrorKind> {
+        let (folder, file) = self.store_root(path)?;
+        let stamp = Stamp::of(&file)?;
+        let headers = Headers::new(Format::Zarr, zarr::list(&folder, self.budget())?)?;
+        Ok(Opened::new(path, (file, false), stamp, headers.into()).into())
+    }
+
+    /// The root is shared, since consolidated metadata makes it as long as the list of all arrays.
+    fn find_in_store(
         &self,
         path: &Path,
-        file: &File,
-        len: u64,
-    ) -> Result<Option<(Format, Listing)>, ErrorKind> {
-        if self.offset.is_some() {
+        name: Option<&str>,
+    ) -> Result<Option<StoredArray>, ErrorKind> {
+        let (folder, file) = self.store_root(path)?;
+        let (stamp, format) = (Stamp::of(&file)?, Format::Zarr);
+        let attributes = fs::metadata(folder.join(".zattrs")).ok().map(Stamp::from);
+        let surroundings = digest((&folder, attributes));
+        let request = Request { path, file, writable: false, format, stamp, surroundings };
+        let file = shared::open(request, |_| zarr::list_root(&folder))?;
+        if file.groups.is_some() != name.is_some() {
             return Ok(None);
         }
-        let Some(format) = file::sniff(file)? else {
-            let named = Format::from_extension(path).ok().filter(|&named| named != Format::Raw);
-            return match named {
-                Some(named) if self.shape.is_none() => Err(file::impostor(file, named)?),
-                _ => Ok(None),
-            };
+        let entry = zarr::find(&folder, name.map(|name| names::as_stored(name, format)));
+        Ok(entry.map(|entry| StoredArray { file, entry: entry.into() }))
+    }
+
+    fn open_file(&self, path: &Path) -> Result<Arc<Opened>, ErrorKind> {
+        let (writable, memory) = (self.writable, self.budget());
+        let file = File::options().read(true).write(writable).open(path)?;
+        let stamp = Stamp::of(&file)?;
+        let open_as = |format, file| {
+            let request = Request { path, file, writable, format, stamp, surroundings: 0 };
+            let opened =
+                shared::open(request, |file| Listing::read(file, format, stamp.len, memory))?;
+            budget::left(memory, opened.footprint)?;
+            if opened.array_count == 0 && !opened.others().is_empty() {
+                return Err(foreign::zip_refusal(opened.others(), path));
+            }
+            Ok(opened)
         };
-        match (Listing::read(file, format, len, self.memory.unwrap_or(usize::MAX)), &self.shape) {
-            (listing, None) => Ok(Some((format, listing?))),
-            (Ok(_), Some(_)) => Err(ErrorKind::Unsupported(format!(
+        let Some(format) = self.format_of(&file, path)? else {
+            return open_as(Format::Raw, file);
+        };
+        if self.shape.is_none() {
+            return open_as(format, file);
+        }
+        match open_as(format, file.try_clone()?) {
+            Ok(_) => Err(ErrorKind::Unsupported(format!(
                 "a .{} file has its own shape; only raw data is given one",
                 format.name()
             ))),
             // Raw data can start like anything, but not with NumPy's six bytes, nor as its own
             // extension says. Reading such a damaged file as raw data would turn its header into elements.
-            (Err(ErrorKind::Malformed(_) | ErrorKind::Unsupported(_)), Some(_))
+            Err(ErrorKind::Malformed(_) | ErrorKind::Unsupported(_))
                 if format != Format::Npy && Format::from_extension(path).ok() != Some(format) =>
             {
-                Ok(None)
+                open_as(Format::Raw, file)
             }
-            (Err(kind), Some(_)) => Err(kind),
+            Err(kind) => Err(kind),
+        }
+    }
+
+    /// The format that a file starts like, or none if it is to be read as raw data.
+    fn format_of(&self, file: &File, path: &Path) -> Result<Option<Format>, ErrorKind> {
+        if self.offset.is_some() {
+            return Ok(None);
+        }
+        let format = sniff(file, path)?;
+        if format.is_some() || self.shape.is_some() {
+            return Ok(format);
+        }
+        let start = read_up_to(file, 0, SIGNATURE_BYTES)?;
+        let named = Format::from_extension(path).ok();
+        // A type alone may be meant for opaque elements, so it does not say that the file is raw.
+        let may_be_raw = self.dtype.is_some() && named.is_none_or(|named| named == Format::Raw);
+        match (Foreign::of(&start, path), named) {
+            (Some(Match { format, is_conclusive }), _) if is_conclusive || !may_be_raw => {
+                Err(format.refusal(path))
+            }
+            (_, None | Some(Format::Raw)) => Ok(None),
+            (_, Some(named)) => Err(impostor(&start, named)),
         }
     }
 }
 
 fn wide(len: impl Integer) -> i128 {
     len.widen()
-}
-
-fn name_plain_bytes(arrays: &mut [StoredArray], dtype: &Descr) -> Result<(), ErrorKind> {
-    let mut suits_one = false;
-    for array in arrays {
-        let Ok(named) = array.named(dtype) else { continue };
-        suits_one = true;
-        if array.descr().is_plain_bytes() {
-            *array = named;
-        }
-    }
-    let reason = || format!("no array holds {dtype}, or opaque elements of its size");
-    if suits_one { Ok(()) } else { Err(ErrorKind::Unsupported(reason())) }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use restride::{Chain, Order};
 
 use super::Opened;
+use crate::job::{Job, Resources, Size};
 use crate::npz::Member;
 use crate::{Descr, Error, ErrorKind, FileView, Result, zarr};
 
@@ -153,6 +154,23 @@ impl StoredArray {
     pub(super) fn named(&self, wanted: &Descr) -> Result<Self> {
         let descr = self.descr().named(wanted).map_err(|kind| self.fault(kind))?;
         Ok(Self { file: self.file.clone(), entry: Entry { descr, ..(*self.entry).clone() }.into() })
+    }
+
+    /// The array, as one that was asked for by a caller who may have said what its elements are.
+    pub(super) fn described_as(self, dtype: Option<&Descr>) -> Result<Self> {
+        match dtype {
+            Some(dtype) if dtype != self.descr() => self.named(dtype),
+            _ => Ok(self),
+        }
+    }
+
+    /// Checks the CRC of a zip member, unless it is known to hold.
+    pub(crate) fn check_crc(&self, resources: &Resources) -> Result<()> {
+        let Some(member) = self.entry.member else { return Ok(()) };
+        let mut job = Job::new(resources, self.path(), self.path(), Size::default());
+        self.file.while_unchanged(self.byte_len(), || {
+            self.file.check_member(member.index, &mut job).map_err(|kind| self.fault(kind))
+        })
     }
 
     pub(crate) fn fault(&self, kind: impl Into<ErrorKind>) -> Error {

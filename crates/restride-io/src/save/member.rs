@@ -57,7 +57,7 @@ impl Container {
 }
 
 fn is_container(path: &Path, format: Format) -> bool {
-    let starts_so = |file| open::sniff(&file).is_ok_and(|found| found == Some(format));
+    let starts_so = |file| open::sniff(&file, path).is_ok_and(|found| found == Some(format));
     // A file that cannot be read may hold arrays, and opening it will say why it cannot.
     path.is_file() && std::fs::File::open(path).map_or(true, starts_so)
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::fs::File;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +11,7 @@ use super::dataset::Member;
 use super::{Array, Outline, Root, Version};
 use crate::job::Job;
 use crate::number::Number;
-use crate::open::Listing;
+use crate::open::{Entry, Listing};
 use crate::pending::IfExists;
 use crate::schedule::{ChunkSink, ChunkSource, Chunking};
 use crate::{ArrayFile, ErrorKind, Result, StoredArray};
@@ -22,8 +21,16 @@ fn absent<T>() -> Result<T, ErrorKind> {
     Err(ErrorKind::Unsupported(reason.to_owned()))
 }
 
-pub(crate) fn list(_: &Path, _: usize) -> Result<(File, Listing), ErrorKind> {
+pub(crate) fn list(_: &Path, _: usize) -> Result<Listing, ErrorKind> {
     absent()
+}
+
+pub(crate) fn list_root(_: &Path) -> Result<Listing, ErrorKind> {
+    absent()
+}
+
+pub(crate) fn find(_: &Path, _: Option<&str>) -> Option<Entry> {
+    None
 }
 
 pub(crate) fn markers(array: &Array, _: DType) -> Option<Vec<Number>> {

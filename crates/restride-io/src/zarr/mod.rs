@@ -15,14 +15,21 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 pub use self::codec::Codec;
-pub(crate) use self::store::{Chunks, NewArray, StorePlan, list, markers, side_files};
+pub(crate) use self::store::{
+    Chunks, NewArray, StorePlan, find, list, list_root, markers, side_files,
+};
 use crate::{ArrayFile, Descr};
 
 /// A store's root has one of these files. The first that is there counts.
 const METADATA_FILES: [&str; 3] = ["zarr.json", ".zarray", ".zgroup"];
 
 pub(crate) fn is_store(folder: &Path) -> bool {
-    METADATA_FILES.iter().any(|name| folder.join(name).is_file())
+    metadata_file(folder).is_some()
+}
+
+/// The file that makes a folder an array or a group.
+pub(crate) fn metadata_file(folder: &Path) -> Option<PathBuf> {
+    METADATA_FILES.iter().map(|name| folder.join(name)).find(|path| path.is_file())
 }
 
 /// A version of the format.

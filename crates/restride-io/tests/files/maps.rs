@@ -53,3 +53,15 @@ fn a_mapping_outlives_the_replacement_of_its_file() -> Outcome {
     assert_eq!(view(&path)?.to_array::<u32>()?.as_slice(), [2, 1, 0]);
     Ok(())
 }
+
+#[test]
+fn a_damaged_member_is_not_mapped() -> Outcome {
+    let (_folder, [_, _, path, _]) = in_every_form(&counting(100, 100))?;
+    let mut bytes = std::fs::read(&path)?;
+    bytes[20_000] ^= 1;
+    std::fs::write(&path, bytes)?;
+    // SAFETY: the file is this test's own, and nothing writes to it.
+    let error = unsafe { ArrayFile::open(&path)?.array(None)?.map() }.unwrap_err();
+    assert!(error.to_string().contains("damaged zip member"), "{error}");
+    Ok(())
+}

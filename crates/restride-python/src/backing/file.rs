@@ -37,7 +37,7 @@ impl InFile {
         self.reading(py, chain, ReadOptions::read_index)
     }
 
-    fn reading<T: Send>(
+    pub fn reading<T: Send>(
         &self,
         py: Python<'_>,
         chain: Chain,

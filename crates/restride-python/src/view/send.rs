@@ -61,6 +61,12 @@ impl View {
         call!(py, "restride._dask", "of_file", slf, chunks, threads, recipe, grain, is_decoded)
     }
 
+    /// Checks the CRC that one read of the whole view would check.
+    fn _check_crc(&self, py: Python<'_>) -> PyResult<()> {
+        let Backing::File(file) = &self.backing else { return Ok(()) };
+        file.reading(py, self.chain().clone(), restride_io::ReadOptions::check_crc)
+    }
+
     /// A view of a file pickles as its path and steps, and one of memory as its elements.
     fn __reduce__<'py>(slf: &Bound<'py, Self>) -> Object<'py> {
         call!(slf.py(), "restride._pickling", "reduce", slf, slf.get().recipe(slf.py())?)

@@ -4,7 +4,7 @@
 //! an object store, and is often stale.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use super::read::{Chunks, Stamp};
 use super::{element, version2};
 use crate::open::{Entry, Listing};
 use crate::pending::HIDDEN_PREFIX;
-use crate::zarr::{Array, Groups, METADATA_FILES, Names};
+use crate::zarr::{Array, Attributes, Groups, METADATA_FILES, Names};
 use crate::{Descr, ErrorKind, budget, limits};
 
 /// An array's parsed metadata takes as much as this many entries of another format.
@@ -27,28 +27,62 @@ const ENTRIES_PER_ARRAY: u64 = 8;
 /// Parsed JSON takes this many times its text.
 const PARSED: u64 = 4;
 
-/// The root's metadata file, and the arrays, unless `memory` bytes cannot hold their list.
-pub(crate) fn list(path: &Path, memory: usize) -> Result<(File, Listing), ErrorKind> {
-    let folder = fs::canonicalize(path)?;
-    let node = Node::read(&folder)?.ok_or(ErrorKind::Changed)?;
-    let file = File::open(folder.join(node.file))?;
+/// The arrays and groups of the store in a folder, whose path is absolute and without links, unless
+/// `memory` bytes cannot hold their list.
+pub(crate) fn list(folder: &Path, memory: usize) -> Result<Listing, ErrorKind> {
+    let node = Node::read(folder)?.ok_or(ErrorKind::Changed)?;
     if !node.is_group() {
-        return Ok((
-            file,
-            Listing { entries: vec![entry(&folder, node, None)?], ..Listing::default() },
-        ));
+        return Ok(Listing { entries: vec![entry(folder, node, None)?], ..Listing::default() });
     }
-    let is_given = |key| node.document.get(key).is_some_and(|value| !value.is_null());
-    let consolidated = is_given("consolidated_metadata") || folder.join(".zmetadata").is_file();
-    let groups = Groups { folder: folder.clone(), consolidated, ..Groups::default() };
+    let groups = no_groups_yet(folder, &node);
     let mut walk = Walk { listing: Listing::default(), groups, above: Vec::new(), memory };
-    walk.group(Group::read(folder, node)?, String::new())?;
+    walk.group(Group::read(folder.to_owned(), node)?, String::new())?;
+    Ok(with_groups(walk.listing, walk.groups))
+}
 
-    let Walk { listing, groups, .. } = walk;
+/// As [`list`], but with no array, and no group beside the root.
+pub(crate) fn list_root(folder: &Path) -> Result<Listing, ErrorKind> {
+    let mut node = Node::read(folder)?.ok_or(ErrorKind::Changed)?;
+    if !node.is_group() {
+        return Ok(Listing::default());
+    }
+    let attributes: Attributes = node.take_attributes(folder)?.into();
+    let footprint = budget::listing(0, attributes.text.len() as u64 * PARSED);
+    let mut groups = no_groups_yet(folder, &node);
+    groups.attributes.push((String::new(), attributes));
+    Ok(with_groups(Listing { footprint, ..Listing::default() }, groups))
+}
+
+/// The array at a path in a group or, without a path, the one that the root is. If there is none,
+/// the [`list`] says why.
+pub(crate) fn find(root: &Path, name: Option<&str>) -> Option<Entry> {
+    let Some(name) = name else {
+        let node = Node::read(root).ok()?.filter(|node| !node.is_group())?;
+        return entry(root, node, None).ok();
+    };
+    let mut path = root.to_owned();
+    for own in name.split('/') {
+        let is_node = METADATA_FILES.iter().any(|file| path.join(file).symlink_metadata().is_ok());
+        // This rules out `..`, and whatever else the system would not take for one plain name.
+        if !is_node || !may_name_a_node(own) || Path::new(own).file_name() != Some(own.as_ref()) {
+            return None;
+        }
+        path.push(own);
+    }
+    if let Child::Array(entry) = Child::at(&path, name)? { Some(*entry) } else { None }
+}
+
+fn no_groups_yet(folder: &Path, root: &Node) -> Groups {
+    let is_given = |key| root.document.get(key).is_some_and(|value| !value.is_null());
+    let consolidated = is_given("consolidated_metadata") || folder.join(".zmetadata").is_file();
+    Groups { folder: folder.to_owned(), consolidated, ..Groups::default() }
+}
+
+fn with_groups(listing: Listing, groups: Groups) -> Listing {
     let strings = groups.attributes[0].1.values.iter();
     let metadata =
         strings.filter_map(|(key, value)| Some((key.clone(), json::as_string(value)?.to_owned())));
-    Ok((file, Listing { metadata: metadata.collect(), groups: Some(groups), ..listing }))
+    Listing { metadata: metadata.collect(), groups: Some(groups), ..listing }
 }
 
 struct Group {

@@ -42,7 +42,7 @@ mod version2;
 mod write;
 
 pub(crate) use self::conventions::markers;
-pub(crate) use self::list::list;
+pub(crate) use self::list::{find, list, list_root};
 pub(crate) use self::new_array::NewArray;
 pub(crate) use self::plan::StorePlan;
 pub(crate) use self::read::Chunks;

@@ -31,7 +31,7 @@ impl PendingFolder {
         })?;
         #[cfg(unix)]
         if replaces {
-            pending::take_access(&File::open(hidden.path())?, &fs::metadata(target)?)?;
+            crate::access::take_access(&File::open(hidden.path())?, target)?;
         }
         Ok(Self { hidden })
     }
