@@ -27,7 +27,7 @@ def library(name):
 
 torch, jax, einops, ml_dtypes = map(library, ["torch", "jax", "einops", "ml_dtypes"])
 safetensors, zarr, dask, distributed = map(library, ["safetensors", "zarr", "dask", "distributed"])
-xarray = library("xarray")
+xarray, numcodecs = map(library, ["xarray", "numcodecs"])
 
 
 @pytest.fixture

@@ -147,7 +147,9 @@ fn as_json(file: &ArrayFile) -> String {
             value["shards"] = json!(array.shards());
             value["codecs"] = json!(array.codecs());
             value["dimension_names"] = json!(array.dimension_names());
-            value["attributes"] = serde_json::from_str(attributes).unwrap_or_default();
+            // They stay text, since a `Value` would round their longest numbers.
+            let others = value.to_string();
+            return format!(r#"{},"attributes":{attributes}}}"#, &others[..others.len() - 1]);
         }
         value.to_string()
     };

@@ -5,6 +5,8 @@
 mod descr;
 mod header;
 mod literal;
+#[cfg(feature = "zarr")]
+mod record;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +16,8 @@ use restride::Chain;
 
 pub(crate) use self::descr::{code_of, parse_descr};
 pub(crate) use self::header::{ALIGNMENT, Header, MAGIC};
+#[cfg(feature = "zarr")]
+pub(crate) use self::record::{Field, fields, record};
 use crate::ErrorKind;
 use crate::open::Entry;
 

@@ -123,3 +123,47 @@ fn a_group_keeps_a_checkpoints_metadata_and_refuses_names_that_clash() -> Outcom
     assert!(clash.to_string().contains("both an array and a group"), "{clash}");
     Ok(())
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_chunk_that_changes_during_a_read_fails_it() -> Outcome {
+    use std::path::Path;
+
+    // Each leaves the time of modification as it was, as `cp -p` can.
+    let overwrite = |path: &Path| {
+        let (mut bytes, time) = (fs::read(path)?, fs::metadata(path)?.modified()?);
+        bytes[0] ^= 1;
+        fs::write(path, bytes)?;
+        fs::File::options().write(true).open(path)?.set_modified(time)
+    };
+    let replace = |path: &Path| {
+        fs::copy(path, path.with_extension("new"))?;
+        fs::rename(path.with_extension("new"), path)
+    };
+    let changes: [fn(&Path) -> std::io::Result<()>; 3] =
+        [overwrite, replace, |path| fs::remove_file(path)];
+    let layouts = [
+        SaveOptions::new().codec(Codec::NONE).chunks([100, 1100]),
+        SaveOptions::new().chunks([50, 1100]).shards([100, 1100]),
+    ];
+    for (layout, change) in layouts.iter().flat_map(|it| changes.map(|change| (it, change))) {
+        let folder = tempfile::tempdir()?;
+        let [store, output] = ["a.zarr", "a.npy"].map(|name| folder.path().join(name));
+        layout.save(&counting(2000, 1100), &store)?;
+        let (chunk, once) = (store.join("c/0/0"), std::sync::Once::new());
+        let options = SaveOptions::new().memory(4 << 20).progress(move |at| {
+            if at.done > at.total / 2 {
+                once.call_once(|| change(&chunk).unwrap());
+            }
+            ControlFlow::Continue(())
+        });
+        let input = view(&store)?;
+        let error = options.save(&input, &output).unwrap_err();
+        assert!(matches!(error.kind(), ErrorKind::Changed), "{error}");
+        assert!(!output.exists());
+        // A change between two reads is no error.
+        let rest = input.steps(|chain| chain.index(ix![100..]))?.to_array::<u32>()?;
+        assert_eq!(rest.as_slice(), &counting(2000, 1100).as_slice()[110_000..]);
+    }
+    Ok(())
+}

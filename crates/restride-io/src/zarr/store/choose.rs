@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::decompress::Compressor;
+use super::codecs::{Checksum, Compressor, Filter};
 use super::format::flattened;
 use super::json::named;
-use crate::zarr::codec::{IN_BLOSC, SHUFFLES};
+use crate::zarr::codec::{IN_BLOSC, Kind, SHUFFLES};
 use crate::zarr::{Array, Codec, Outline};
 use crate::{ErrorKind, limits};
 
@@ -140,11 +140,20 @@ fn dividing(shard: &[usize], elements: usize) -> Vec<usize> {
 /// The compression, and whether a CRC follows it.
 pub(super) fn codec(outline: &Outline<'_>, source: Option<&Array>) -> (Codec, bool) {
     let old = source.map(|source| flattened(&source.chunks.document["codecs"]));
-    let compressed =
-        old.iter().flatten().find_map(|codec| Some(like(Compressor::of(codec)?, named(codec).1)));
-    let checked = old.iter().flatten().any(|codec| named(codec).0 == "crc32c");
+    let all = || old.iter().flatten();
+    let element = source.and_then(|source| source.chunks.format().ok()?.descr.dtype());
+    // An array that its filters made smaller would otherwise grow.
+    let shrinks = |codec: &&Value| {
+        const PROBE: usize = 1 << 30;
+        let filter = element.and_then(|element| Filter::of(codec, element));
+        filter.is_some_and(|filter| filter.encoded_len(PROBE) < PROBE)
+    };
+    let compressed = all().find_map(|codec| Some(like(&Compressor::of(codec)?, named(codec).1)));
+    let compressed = compressed.or_else(|| all().any(shrinks).then(Codec::default));
+    let checked = all().any(|codec| Checksum::of(codec).is_some());
     match (outline.wishes.codec, outline.compress) {
-        (Some(codec), _) => (codec, false),
+        // The zstd and gzip that restride writes have checksums of their own.
+        (Some(codec), _) => (codec, checked && matches!(codec.0, Kind::Blosc { .. })),
         (None, Some(false)) => (Codec::NONE, false),
         (None, None) if old.is_some() => (compressed.unwrap_or(Codec::NONE), checked),
         (None, _) => (compressed.unwrap_or_default(), checked),
@@ -152,12 +161,14 @@ pub(super) fn codec(outline: &Outline<'_>, source: Option<&Array>) -> (Codec, bo
 }
 
 /// The nearest codec that version 3 specifies.
-fn like(compressor: Compressor, given: &Value) -> Codec {
+fn like(compressor: &Compressor, given: &Value) -> Codec {
     let known =
         |names: &[&'static str], key| names.iter().copied().find(|&name| given[key] == name);
     let (family, level) = match compressor {
         Compressor::Zstd => ("zstd".to_owned(), &given["level"]),
         Compressor::Gzip | Compressor::Zlib => ("gzip".to_owned(), &given["level"]),
+        Compressor::Bzip2 | Compressor::Lzma(_) => return Codec::default(),
+        Compressor::Lz4 => ("blosc:lz4".to_owned(), &Value::Null),
         Compressor::Blosc => {
             let (name, shuffle) = (known(&IN_BLOSC, "cname"), known(&SHUFFLES, "shuffle"));
             (

@@ -4,12 +4,12 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use restride::{Chain, DType, DynView, DynViewMut, Order};
-use serde_json::{Value, json};
+use serde_json::{Number, Value, json};
 use zarrs::array::{DataType, FillValue};
 
-use super::json::{named, unmarked};
-use super::library;
-use crate::Descr;
+use super::json::{self, named, unmarked};
+use super::{library, record};
+use crate::{Descr, npy};
 
 const NUMBERS: [&str; 15] = [
     "bool",
@@ -35,10 +35,13 @@ const TIMES: [(&str, char); 2] = [("numpy.datetime64", 'M'), ("numpy.timedelta64
 
 /// The elements of a data type, if they have one size.
 pub(super) fn descr(data_type: &Value, big_endian: bool) -> Option<Descr> {
+    let has_bytes = |descr: &Descr| descr.dtype().is_some_and(|dtype| dtype.size() > 0);
+    if let Some(record) = record::descr(data_type, big_endian) {
+        return Some(record).filter(has_bytes);
+    }
     let (name, given) = named(data_type);
     if NUMBERS.contains(&name) {
-        let dtype: DType = name.parse().ok()?;
-        return Some(if big_endian { dtype.big_endian() } else { dtype.little_endian() }.into());
+        return Some(in_order(name.parse().ok()?, big_endian).into());
     }
     let order = if big_endian { '>' } else { '<' };
     let code = if let Some((_, letter, bytes)) = SIZED.iter().find(|known| known.0 == name) {
@@ -56,14 +59,27 @@ pub(super) fn descr(data_type: &Value, big_endian: bool) -> Option<Descr> {
     } else {
         format!("|V{}", name.strip_prefix('r')?.parse::<u64>().ok().filter(|n| n % 8 == 0)? / 8)
     };
-    code.parse().ok().filter(|descr: &Descr| descr.dtype().is_some_and(|dtype| dtype.size() > 0))
+    code.parse().ok().filter(has_bytes)
 }
 
-/// The data type of some elements, whatever their byte order.
+pub(super) fn in_order(dtype: DType, big_endian: bool) -> DType {
+    if big_endian { dtype.big_endian() } else { dtype.little_endian() }
+}
+
+pub(super) fn utf32(text: impl Iterator<Item = char>, big_endian: bool) -> Vec<u8> {
+    text.map(u32::from)
+        .flat_map(if big_endian { u32::to_be_bytes } else { u32::to_le_bytes })
+        .collect()
+}
+
+/// The data type of some elements, whatever their byte order, if version 3 has one.
 pub(super) fn data_type(descr: &Descr) -> Option<Value> {
     let (dtype, text) = (descr.dtype().filter(|dtype| dtype.size() > 0)?, descr.to_string());
     if !dtype.is_opaque() {
         return Some(dtype.native().to_string().into());
+    }
+    if let Some(fields) = npy::fields(descr) {
+        return record::data_type(&fields);
     }
     if text.starts_with("float8_") {
         return Some(text.into());
@@ -92,7 +108,11 @@ fn library_type(data_type: &Value) -> Option<DataType> {
 
 /// The bytes of a fill value. Version 2 may have none, for which zarr-python takes zeros, or NaT.
 pub(super) fn fill_bytes(fill: &Value, descr: &Descr) -> Option<Vec<u8>> {
-    let (dtype, data_type) = (descr.dtype()?, data_type(descr)?);
+    let dtype = descr.dtype()?;
+    if let Some(fields) = npy::fields(descr) {
+        return record::fill_bytes(fill, &fields).filter(|bytes| bytes.len() == dtype.size());
+    }
+    let data_type = data_type(descr)?;
     let is_time = TIMES.iter().any(|known| known.0 == named(&data_type).0);
     if fill.is_null() && !is_time || fill.as_f64().is_some_and(|number| number.to_bits() == 0) {
         return Some(vec![0; dtype.size()]);
@@ -104,11 +124,7 @@ pub(super) fn fill_bytes(fill: &Value, descr: &Descr) -> Option<Vec<u8>> {
     }
     let big = is_big_endian(descr);
     let mut bytes = match named(&data_type).0 {
-        "fixed_length_utf32" => {
-            let unit =
-                |c: char| if big { u32::from(c).to_be_bytes() } else { u32::from(c).to_le_bytes() };
-            fill.as_str()?.chars().flat_map(unit).collect()
-        }
+        "fixed_length_utf32" => utf32(json::as_string(fill)?.chars(), big),
         _ if is_time => {
             let ticks = if fill.is_null() || fill == "NaT" { i64::MIN } else { fill.as_i64()? };
             if big { ticks.to_be_bytes() } else { ticks.to_le_bytes() }.to_vec()
@@ -130,11 +146,15 @@ fn lenient(fill: &Value, dtype: DType) -> Value {
     match fill {
         Value::Array(parts) => parts.iter().map(|part| lenient(part, DType::F64)).collect(),
         _ if dtype.is_complex() => json!([lenient(fill, DType::F64), 0.0]),
-        Value::String(word) => unmarked(word).into(),
+        Value::String(word) => match json::number(fill).filter(|_| dtype.is_float()) {
+            Some(number) if number.is_finite() => number.into(),
+            _ => unmarked(word).into(),
+        },
         Value::Number(_) if dtype == DType::BOOL => true.into(),
         Value::Number(number) if dtype.is_integer() && number.is_f64() => {
             let whole = number.as_f64().filter(|number| number.fract() == 0.0);
-            whole.map_or_else(|| fill.clone(), |number| (number as i64).into())
+            let whole = whole.and_then(|number| Number::from_i128(number as i128));
+            whole.map_or_else(|| fill.clone(), Value::Number)
         }
         _ => fill.clone(),
     }
@@ -142,6 +162,9 @@ fn lenient(fill: &Value, dtype: DType) -> Value {
 
 /// The fill value that has these bytes.
 pub(super) fn fill_value(bytes: &[u8], descr: &Descr) -> Option<Value> {
+    if npy::fields(descr).is_some() {
+        return Some(BASE64_STANDARD.encode(bytes).into());
+    }
     let (dtype, data_type, big) = (descr.dtype()?, data_type(descr)?, is_big_endian(descr));
     if !dtype.is_opaque() {
         let native = FillValue::new(cast(bytes, dtype, dtype.native())?);

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use restride::{Chain, Order};
 use serde_json::{Value, json};
 
-use super::decode::Decoding;
-use super::json::{lengths, named};
+use super::decode::{Decoding, Elements};
+use super::json::{as_written, lengths, named};
 use super::shard::Sharding;
-use super::{element, library};
+use super::{codecs, element};
 use crate::error::Quoted;
 use crate::schedule::{Chunking, packed_strides};
 use crate::{Descr, ErrorKind, limits};
@@ -62,6 +62,12 @@ impl Keys {
         folder.join(self.key(position))
     }
 
+    /// The folder that would hold a chunk if the separator were a slash, where it is a dot.
+    pub fn nested_folder(self, folder: &Path, position: &[usize]) -> Option<PathBuf> {
+        let is_flat = self.separator == '.' && !self.prefixed && position.len() > 1;
+        is_flat.then(|| folder.join(position[0].to_string()))
+    }
+
     /// Whether a name in an array's folder starts a key of any encoding.
     pub fn starts_one(name: &str) -> bool {
         name.strip_prefix('c')
@@ -91,30 +97,31 @@ impl ChunkFormat {
         limits::check(at_any_depth.len() as u64, "codecs", limits::ZARR_CODECS)?;
         let all = list(&document["codecs"]);
         let (mut sides, mut order, mut sharding) = (grid.clone(), (0..shape.len()).collect(), None);
-        let mut codecs = after_transposes(all, &mut order)?;
-        if let [only] = codecs
+        let mut codecs = without_transposes(all, &mut order)?;
+        if let [only] = &codecs[..]
             && let (SHARDING, given) = named(only)
             && !list(&given["codecs"]).iter().any(|codec| named(codec).0 == SHARDING)
         {
             let shards = Sharding::read(given, &grid, &order)?;
-            codecs = after_transposes(list(&given["codecs"]), &mut order)?;
+            codecs = without_transposes(list(&given["codecs"]), &mut order)?;
             (sides, sharding) = (shards.chunk_sides(&grid), Some(shards));
         }
         // The chunk's sides in the order that its elements are stored in.
         let stored: Vec<usize> = order.iter().map(|&axis| sides[axis]).collect();
-        let is_big =
-            |codec| matches!(named(codec), ("bytes" | "endian", given) if given["endian"] == "big");
-        let big_endian = at_any_depth.into_iter().any(is_big);
+        let serializer =
+            at_any_depth.into_iter().find(|it| matches!(named(it).0, "bytes" | "endian"));
+        let big_endian = serializer.map_or(Ok(false), is_big_endian)?;
         let descr = element::descr(data_type, big_endian).ok_or_else(no_type)?;
         let dtype = descr.addressable()?;
         Chain::new(dtype, &sides, Order::C)?;
         limits::check(dtype.size() as u64, "bytes in an element", limits::ZARR_ELEMENT_BYTES)?;
         let fill = &document["fill_value"];
         let fill = element::fill_bytes(fill, &descr).ok_or_else(|| bad("fill value", fill))?;
-        let decoding = Decoding::new(codecs, &stored, &fill)?;
+        let elements = Elements { dtype, big_endian, fill };
+        let decoding = Decoding::new(&codecs, &stored, &elements)?;
 
         let access = decoding.access(sides.iter().product::<usize>() * dtype.size());
-        let mut chunking = Chunking::new(shape, &sides, fill, access);
+        let mut chunking = Chunking::new(shape, &sides, elements.fill, access);
         for (&axis, stride) in order.iter().zip(packed_strides(&stored, dtype.size())) {
             chunking.strides[axis] = stride;
         }
@@ -137,15 +144,16 @@ pub(super) fn regular_sides(document: &Value) -> Option<Vec<usize>> {
     fits.then(|| sides.into_iter().map(|side| side.max(1)).collect())
 }
 
-/// The codecs that follow those that need no decoding. Transpositions become `order`, the axes from
-/// the outermost on.
-fn after_transposes<'a>(
-    mut codecs: &'a [Value],
+/// The codecs that are left to decode. Transpositions become `order`, the axes from the outermost
+/// on, as long as the codecs in front of them do not depend on the order of the elements.
+pub(super) fn without_transposes(
+    all: &[Value],
     order: &mut Vec<usize>,
-) -> Result<&'a [Value], ErrorKind> {
-    while let Some((first, rest)) = codecs.split_first() {
-        match named(first) {
-            ("transpose", given) => {
+) -> Result<Vec<Value>, ErrorKind> {
+    let mut left = Vec::new();
+    for codec in all.iter().filter(|codec| !codecs::is_rounding(codec)) {
+        match named(codec) {
+            ("transpose", given) if left.iter().all(codecs::is_elementwise) => {
                 let is_order = |axes: &Vec<usize>| {
                     axes.len() == order.len() && (0..axes.len()).all(|axis| axes.contains(&axis))
                 };
@@ -153,15 +161,18 @@ fn after_transposes<'a>(
                 let axes = axes.ok_or_else(|| bad("transpose order", &given["order"]))?;
                 *order = axes.into_iter().map(|axis| order[axis]).collect();
             }
-            // These lose bits when they encode, and keep the type.
-            ("bitround" | "numcodecs.bitround", _) => {}
-            ("numcodecs.quantize", given)
-                if given["astype"].is_null() || given["astype"] == given["dtype"] => {}
-            _ => break,
+            _ => left.push(codec.clone()),
         }
-        codecs = rest;
     }
-    Ok(codecs)
+    Ok(left)
+}
+
+/// The byte order that a `bytes` codec gives.
+pub(super) fn is_big_endian(codec: &Value) -> Result<bool, ErrorKind> {
+    match &named(codec).1["endian"] {
+        endian if endian.is_null() || endian == "little" || endian == "big" => Ok(endian == "big"),
+        endian => Err(bad("byte order", endian)),
+    }
 }
 
 /// Every codec, with those inside shards after the one that makes them.
@@ -172,12 +183,6 @@ pub(super) fn flattened(codecs: &Value) -> Vec<&Value> {
 
 pub(super) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// Whether a codec of version 2 works on elements, and not on their bytes.
-pub(super) fn is_filter(codec: &Value) -> bool {
-    let name = named(codec).0.trim_start_matches("numcodecs.");
-    ["bitround", "quantize", "fixedscaleoffset", "delta", "astype"].contains(&name)
 }
 
 pub(super) fn bytes_codec(big_endian: bool) -> Value {
@@ -210,7 +215,7 @@ pub(super) fn document(
 }
 
 pub(super) fn bad(what: &str, value: &Value) -> ErrorKind {
-    ErrorKind::Malformed(format!("bad {what}: {:.200}", value.to_string()))
+    ErrorKind::Malformed(format!("bad {what}: {:.200}", as_written(&value.to_string())))
 }
 
 pub(super) fn unknown(what: &str, name: &str) -> ErrorKind {
@@ -219,7 +224,5 @@ pub(super) fn unknown(what: &str, name: &str) -> ErrorKind {
 
 /// Why a list of codecs cannot be used.
 pub(super) fn unusable(codecs: &[Value]) -> ErrorKind {
-    let all = Value::from(codecs);
-    let lacking = flattened(&all).into_iter().rfind(|codec| library::codec(codec).is_none());
-    lacking.map_or_else(|| bad("list of codecs", &all), |codec| unknown("codec", named(codec).0))
+    bad("list of codecs", &codecs.into())
 }

@@ -30,11 +30,10 @@ pub(super) fn metadata(value: &Value) -> Option<MetadataV3> {
     serde_json::from_value(value.clone()).ok()
 }
 
-/// The codec that this metadata names, if `zarrs` has it.
-pub(super) fn codec(value: &Value) -> Option<Codec> {
-    Codec::from_metadata(&metadata(value)?).ok()
-}
-
+/// The codec on bytes that this metadata names, if `zarrs` has it.
 pub(super) fn bytes_codec(value: &Value) -> Option<BytesCodec> {
-    if let Codec::BytesToBytes(codec) = codec(value)? { Some(codec) } else { None }
+    match Codec::from_metadata(&metadata(value)?) {
+        Ok(Codec::BytesToBytes(codec)) => Some(codec),
+        _ => None,
+    }
 }

@@ -199,8 +199,7 @@ fn split(folder: &Path, mut node: Node) -> Result<(Value, Object), ErrorKind> {
         return Ok((version2::upgrade(node.document, &mut attributes)?, attributes));
     }
     let document = Value::Object(node.document);
-    let checked: ArrayMetadataV3 = serde_json::from_value(document.clone())
-        .map_err(|error| ErrorKind::Malformed(format!("bad zarr.json: {error}")))?;
+    let checked: ArrayMetadataV3 = json::checked(&document, "zarr.json")?;
     match checked.additional_fields.iter().find(|(_, field)| field.must_understand()) {
         Some((name, _)) => Err(format::unknown("extension", name)),
         None => Ok((document, attributes)),

@@ -3,8 +3,8 @@
 //! | file | job |
 //! |---|---|
 //! | `json`, `list` | finding a store's arrays and groups |
-//! | `version2`, `element`, `format` | what an array's metadata means |
-//! | `read`, `decode`, `decompress`, `shard` | its chunks, for the scheduler |
+//! | `version2`, `element`, `record`, `format` | what an array's metadata means |
+//! | `read`, `watch`, `decode`, `codecs`, `shard` | its chunks, for the scheduler |
 //! | `choose`, `new_array`, `downgrade` | the chunks, codec and metadata of a new array |
 //! | `conventions` | the attributes that follow its steps |
 //! | `write`, `encode` | its chunks, from the scheduler |
@@ -13,14 +13,13 @@
 //! | `pending` | a folder that appears only when it is complete |
 //!
 //! The `zarrs` crate checks metadata, and knows fill values and codecs. Its codecs return a new
-//! vector of whatever size the data asks for, so compressed data is decoded without it, mostly
+//! vector of whatever size the data asks for, so chunks are decoded without it, mostly
 //! straight into the scheduler's buffers.
 
-mod blosc;
 mod choose;
+mod codecs;
 mod conventions;
 mod decode;
-mod decompress;
 mod documents;
 mod downgrade;
 mod element;
@@ -35,10 +34,12 @@ mod new_store;
 mod pending;
 mod plan;
 mod read;
+mod record;
 mod replace;
 mod shard;
 mod side_files;
 mod version2;
+mod watch;
 mod write;
 
 pub(crate) use self::conventions::markers;

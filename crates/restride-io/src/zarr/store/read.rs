@@ -10,12 +10,13 @@ use std::time::SystemTime;
 
 use serde_json::Value;
 
-use super::decode::{Decoder, invalid};
-use super::decompress::Compressor;
+use super::codecs::{Compressor, invalid};
+use super::decode::Decoder;
 use super::format::{ChunkFormat, flattened};
 use super::json::lengths;
 use super::list::array_document;
 use super::shard::{ShardIndex, Sharding};
+use super::watch::{Watch, inode};
 use crate::positioned::Cursor;
 use crate::schedule::{ChunkReader, ChunkSource, Chunking, Failure};
 use crate::{ErrorKind, Result, StoredArray};
@@ -47,13 +48,9 @@ pub(super) struct Stamp {
 impl Stamp {
     pub fn of(folder: &Path, file: &'static str) -> io::Result<Self> {
         let (own, metadata) = (fs::metadata(folder)?, fs::metadata(folder.join(file))?);
-        #[cfg(unix)]
-        let number = std::os::unix::fs::MetadataExt::ino(&own);
-        #[cfg(not(unix))]
-        let number = 0;
         Ok(Self {
             file,
-            folder: (number, own.created().ok()),
+            folder: (inode(&own), own.created().ok()),
             metadata: (metadata.len(), metadata.modified().ok()),
         })
     }
@@ -73,7 +70,7 @@ impl Chunks {
     }
 
     /// Does work on the chunks. A chunk that has gone reads as the fill value, so it is an error if
-    /// the array is removed or replaced before the work ends.
+    /// the array is removed or replaced before the work ends, or a chunk that the work reads changes.
     pub fn read(
         &self,
         stored: &StoredArray,
@@ -83,7 +80,14 @@ impl Chunks {
             || if self.is_unchanged() { Ok(()) } else { Err(stored.fault(ErrorKind::Changed)) };
         let format = self.format().map_err(|kind| stored.fault(kind))?;
         check()?;
-        let outcome = work(&Source { folder: &self.folder, format, indexes: Mutex::default() });
+        let source = Source::new(&self.folder, format);
+        let outcome = work(&source);
+        // A chunk that was read while it was written may have seemed corrupt.
+        let is_cancelled =
+            matches!(&outcome, Err(error) if matches!(error.kind(), ErrorKind::Cancelled));
+        if !is_cancelled && !source.is_unchanged() {
+            return Err(stored.fault(ErrorKind::Changed));
+        }
         check().and(outcome)
     }
 
@@ -105,11 +109,12 @@ impl Chunks {
 struct Source<'a> {
     folder: &'a Path,
     format: &'a ChunkFormat,
-    /// By shard, and by the size and time that its file had.
-    indexes: Mutex<HashMap<ShardVersion, Arc<ShardIndex>>>,
+    /// How many files the array can have along each axis. They are numbered in row-major order.
+    counts: Vec<usize>,
+    watch: Watch,
+    /// By the number of the shard's file.
+    indexes: Mutex<HashMap<usize, Arc<ShardIndex>>>,
 }
-
-type ShardVersion = (Vec<usize>, u64, Option<SystemTime>);
 
 impl ChunkSource for Source<'_> {
     fn chunking(&self) -> &Chunking {
@@ -130,30 +135,75 @@ fn open_if_there(path: &Path) -> io::Result<Option<File>> {
     #[cfg(target_os = "linux")]
     std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
     match options.read(true).open(path) {
-        // git-annex and DataLad leave such a link for a chunk that has not been fetched.
-        Err(error) if error.kind() == io::ErrorKind::NotFound && path.is_symlink() => {
-            Err(invalid("it is a link to a file that is not there"))
-        }
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         file => file.map(Some),
     }
 }
 
-impl Source<'_> {
+impl<'a> Source<'a> {
+    fn new(folder: &'a Path, format: &'a ChunkFormat) -> Self {
+        let per_file = |axis: usize| format.sharding.as_ref().map_or(1, |all| all.counts[axis]);
+        let chunks = format.chunking.counts().enumerate();
+        let counts = chunks.map(|(axis, count)| count.div_ceil(per_file(axis))).collect();
+        Self { folder, format, counts, watch: Watch::new(folder), indexes: Mutex::default() }
+    }
+
+    fn is_unchanged(&self) -> bool {
+        self.watch.is_unchanged(|mut number| {
+            let mut position = self.counts.clone();
+            for own in position.iter_mut().rev() {
+                (*own, number) = (number % *own, number / *own);
+            }
+            fs::metadata(self.format.keys.path(self.folder, &position)).ok()
+        })
+    }
+
+    /// A file that cannot be opened stands for the fill value only if it was never written.
+    fn check_absent(&self, position: &[usize], path: &Path) -> io::Result<()> {
+        let mut below = path.ancestors().take_while(|&place| place != self.folder);
+        // git-annex and DataLad leave such a link for what has not been fetched.
+        if let Some((place, found)) = below.find_map(|it| Some((it, it.symlink_metadata().ok()?)))
+            && found.is_symlink()
+            && !place.exists()
+        {
+            let name = place.strip_prefix(self.folder).unwrap_or(place).display();
+            return Err(invalid(match place == path {
+                true => "it is a link to a file that is not there".to_owned(),
+                false => format!("{name} is a link to a folder that is not there"),
+            }));
+        }
+        // Before version 2 had a field for the separator, the reader had to be told of such folders.
+        let nested = self.format.keys.nested_folder(self.folder, position);
+        if nested.is_some_and(|folder| folder.is_dir()) {
+            return Err(invalid(
+                "the array's chunks are in folders, but its metadata does not give \"/\" as their \
+                 separator (\"dimension_separator\" in a .zarray)",
+            ));
+        }
+        Ok(())
+    }
+
     fn open(&self, chunk: &[usize]) -> io::Result<Option<Extent>> {
         let ChunkFormat { chunking, keys, sharding, .. } = self.format;
         let (position, entry) =
             sharding.as_ref().map_or((chunk.to_vec(), 0), |all| all.locate(chunk));
-        let Some(file) = open_if_there(&keys.path(self.folder, &position))? else {
-            return Ok(None);
+        let number =
+            self.counts.iter().zip(&position).fold(0, |all, (count, own)| all * count + own);
+        let path = keys.path(self.folder, &position);
+        let file = open_if_there(&path)?;
+        let metadata = file.as_ref().map(File::metadata).transpose()?;
+        if !self.watch.note(number, metadata.as_ref()) {
+            return Err(invalid("it has changed"));
+        }
+        let Some((file, metadata)) = file.zip(metadata) else {
+            return self.check_absent(&position, &path).map(|()| None);
         };
-        let metadata = file.metadata()?;
         if !metadata.is_file() {
             return Err(invalid("it is not a regular file"));
         }
         let (len, mut range) = (metadata.len(), 0..metadata.len());
         if let Some(sharding) = sharding {
-            let index = self.index(sharding, &file, (position, len, metadata.modified().ok()))?;
+            let index = self.index(sharding, &file, number, len)?;
             let Some(own) = sharding.find(&index, entry, len)? else { return Ok(None) };
             range = own;
         }
@@ -169,18 +219,19 @@ impl Source<'_> {
         &self,
         sharding: &Sharding,
         file: &File,
-        version: ShardVersion,
+        number: usize,
+        len: u64,
     ) -> io::Result<Arc<ShardIndex>> {
         let mut kept = self.indexes.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(index) = kept.get(&version) {
+        if let Some(index) = kept.get(&number) {
             return Ok(index.clone());
         }
         // An entry of the map takes a few hundred bytes beside its index.
         if kept.len() * (sharding.index_len() + 256) > KEPT_INDEXES {
             kept.clear();
         }
-        let index = Arc::new(sharding.read_index(Cursor::new(file, 0), version.1)?);
-        kept.insert(version, index.clone());
+        let index = Arc::new(sharding.read_index(Cursor::new(file, 0), len)?);
+        kept.insert(number, index.clone());
         Ok(index)
     }
 

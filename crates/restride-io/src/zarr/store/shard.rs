@@ -1,16 +1,13 @@
 //! Shards: files of many chunks, with an index of where each one lies.
 
-use std::borrow::Cow;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use serde_json::{Value, json};
-use zarrs::array::BytesRepresentation;
 
-use super::decode::invalid;
-use super::format::{SHARDING, bad, bytes_codec, list, unusable};
+use super::codecs::{Checksum, invalid, unsupported};
+use super::format::{SHARDING, bad, bytes_codec, is_big_endian, list};
 use super::json::{lengths, named};
-use super::library::{self, BytesCodec};
 use crate::{ErrorKind, limits};
 
 /// An offset and a length.
@@ -26,7 +23,7 @@ pub(super) struct Sharding {
     order: Vec<usize>,
     at_start: bool,
     big_endian: bool,
-    checksums: Vec<BytesCodec>,
+    checksums: Vec<Checksum>,
     encoded_len: u64,
 }
 
@@ -49,14 +46,17 @@ impl Sharding {
 
         let no_index = || bad("codecs of a shard's index", &given["index_codecs"]);
         let (first, rest) = list(&given["index_codecs"]).split_first().ok_or_else(no_index)?;
-        let ("bytes", bytes) = named(first) else { return Err(no_index()) };
-        let checksums: Option<Vec<_>> = rest.iter().map(library::bytes_codec).collect();
-        let checksums = checksums.ok_or_else(|| unusable(rest))?;
-        let decoded = BytesRepresentation::FixedSize(chunks * ENTRY_BYTES as u64);
-        let encoded =
-            checksums.iter().fold(decoded, |size, codec| codec.encoded_representation(&size));
-        let BytesRepresentation::FixedSize(encoded_len) = encoded else { return Err(no_index()) };
-        let (at_start, big_endian) = (given["index_location"] == "start", bytes["endian"] == "big");
+        if named(first).0 != "bytes" {
+            return Err(no_index());
+        }
+        let checksum = |codec| Checksum::of(codec).ok_or_else(|| unsupported(codec));
+        let checksums: Vec<_> = rest.iter().map(checksum).collect::<Result<_, _>>()?;
+        let encoded_len = chunks * ENTRY_BYTES as u64 + (checksums.len() * Checksum::BYTES) as u64;
+        let at_start = match &given["index_location"] {
+            place if place.is_null() || place == "start" || place == "end" => place == "start",
+            place => return Err(bad("location of a shard's index", place)),
+        };
+        let big_endian = is_big_endian(first)?;
         Ok(Self { counts, order: order.to_vec(), at_start, big_endian, checksums, encoded_len })
     }
 
@@ -92,13 +92,14 @@ impl Sharding {
         let mut bytes = vec![0; self.index_len()];
         shard.seek(SeekFrom::Start(if self.at_start { 0 } else { rest }))?;
         shard.read_exact(&mut bytes)?;
-        let mut bytes = Cow::Owned(bytes);
-        for codec in self.checksums.iter().rev() {
-            let decoded =
-                codec.decode(bytes, &BytesRepresentation::UnboundedSize, library::options()?);
-            bytes = decoded.map_err(|error| invalid(format!("its shard's index: {error}")))?;
+        for checksum in self.checksums.iter().rev() {
+            let covered = checksum.verify(&bytes);
+            let covered =
+                covered.map_err(|error| invalid(format!("its shard's index: {error}")))?;
+            bytes.truncate(covered.end);
+            bytes.drain(..covered.start);
         }
-        Ok(ShardIndex(bytes.into_owned()))
+        Ok(ShardIndex(bytes))
     }
 
     /// Where a chunk lies in a shard of `len` bytes, if it is there.
@@ -122,10 +123,9 @@ impl Sharding {
         ShardIndex(vec![0xff; self.counts.iter().product::<usize>() * ENTRY_BYTES])
     }
 
-    pub fn encode_index(&self, index: ShardIndex) -> io::Result<Vec<u8>> {
-        let encode =
-            |bytes, codec: &BytesCodec| codec.encode(bytes, library::options()?).map_err(invalid);
-        self.checksums.iter().try_fold(Cow::Owned(index.0), encode).map(Cow::into_owned)
+    pub fn encode_index(&self, ShardIndex(mut bytes): ShardIndex) -> io::Result<Vec<u8>> {
+        self.checksums.iter().for_each(|checksum| checksum.add_to(&mut bytes));
+        Ok(bytes)
     }
 }
 

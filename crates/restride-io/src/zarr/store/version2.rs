@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use zarrs::array::ArrayMetadataV2;
 
-use super::json::Object;
-use super::{conventions, element, format};
+use super::json::{self, Object};
+use super::{codecs, conventions, element, format, record};
 use crate::{Descr, ErrorKind};
 
 /// Where xarray keeps the names of the axes.
@@ -17,13 +17,15 @@ pub(super) fn upgrade(document: Object, attributes: &mut Object) -> Result<Value
     for side in old["chunks"].as_array_mut().into_iter().flatten().filter(|side| **side == 0) {
         *side = 1.into();
     }
-    let code = old["dtype"].as_str().map_or_else(|| old["dtype"].to_string(), str::to_owned);
+    let given = old["dtype"].take();
+    let code = given.as_str().map_or_else(|| given.to_string(), str::to_owned);
+    let code = json::as_written(json::unmarked(&code));
     old["dtype"] = code.clone().into();
-    serde_json::from_value::<ArrayMetadataV2>(old.clone())
-        .map_err(|error| ErrorKind::Malformed(format!("bad .zarray: {error}")))?;
+    json::checked::<ArrayMetadataV2>(&old, ".zarray")?;
 
     let rank = old["shape"].as_array().map_or(0, Vec::len);
-    let descr = crate::npy::parse_descr(&code).ok();
+    let record = record::descr(&given, false).filter(|_| given.is_array());
+    let descr = record.clone().or_else(|| crate::npy::parse_descr(given.as_str()?).ok());
     let filters = old["filters"].as_array().into_iter().flatten();
     let listed = filters.chain(Some(&old["compressor"]).filter(|codec| !codec.is_null()));
     let mut codecs: Vec<Value> = listed.map(|old| codec(old, descr.as_ref())).collect();
@@ -31,11 +33,13 @@ pub(super) fn upgrade(document: Object, attributes: &mut Object) -> Result<Value
     let (data_type, fill) = match descr.as_ref().and_then(element::data_type) {
         _ if is_text => ("string".into(), old["fill_value"].as_str().unwrap_or_default().into()),
         Some(data_type) => (data_type, old["fill_value"].clone()),
-        None => (code.clone().into(), Value::Null),
+        // Version 3 has no name for this record, but its list of fields is understood.
+        None if record.is_some() => (given, old["fill_value"].clone()),
+        None => (code.clone().into(), old["fill_value"].clone()),
     };
     if !is_text {
-        let on_elements = codecs.iter().take_while(|codec| format::is_filter(codec)).count();
-        codecs.insert(on_elements, format::bytes_codec(code.starts_with('>')));
+        let big_endian = code.starts_with('>');
+        codecs.insert(leading_filters(&codecs, big_endian), format::bytes_codec(big_endian));
     }
     if old["order"] == "F" && rank > 1 {
         codecs.insert(0, format::reversing_codec(rank));
@@ -55,6 +59,16 @@ pub(super) fn upgrade(document: Object, attributes: &mut Object) -> Result<Value
         }
     }
     Ok(new)
+}
+
+/// How many codecs go in front of `bytes`, which gives them all its byte order. If one has the other
+/// order they follow it, where they work on bytes as every codec of version 2 does.
+fn leading_filters(all: &[Value], big_endian: bool) -> usize {
+    let filters = all.iter().take_while(|codec| codecs::is_on_elements(codec));
+    let settings = filters.clone().filter_map(|codec| codec["configuration"].as_object());
+    let mut codes = settings.flat_map(Object::values).filter_map(Value::as_str);
+    let agree = codes.all(|code| code.starts_with('|') || code.starts_with('>') == big_endian);
+    if agree { filters.count() } else { 0 }
 }
 
 fn codec(old: &Value, descr: Option<&Descr>) -> Value {
