@@ -73,8 +73,9 @@ def optimize(
     `old.transpose(0, 2, 3, 1)`, and `output_layout` reads the same way. `input_shape` gives typical
     shapes of the inputs of `src`, at which bytes are counted; dynamic axes stay dynamic.
 
-    External data goes beside `dst`, with `.data` added to its name. Only `force` replaces a file. A
-    damaged model, or an option that does not fit it, raises `ValueError` and leaves no output.
+    External data goes beside `dst`, with `.data` added to its name, or `.1.data` and so on if that
+    is taken. Only `force` replaces `dst`, and data that it alone reads. A damaged model, or an
+    option that does not fit it, raises `ValueError` and leaves no output.
     """
     options = {
         "channels_last": bool(channels_last),

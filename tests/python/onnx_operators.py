@@ -334,10 +334,13 @@ def unmerge(g, x):
     if not even:
         return None
     axis = g.choice(even)
-    halves = [2, x.shape[axis] // 2]
-    parts = [*measured(g, x, range(axis)), g.ints(halves), *measured(g, x, range(axis + 1, x.rank))]
+    halves, after = [2, x.shape[axis] // 2], range(axis + 1, x.rank)
+    parts = [*measured(g, x, range(axis)), g.ints(halves), *measured(g, x, after)]
     shape = [*x.shape[:axis], *halves, *x.shape[axis + 1 :]]
-    return carrying(reshaped(g, x, parts, shape, True), origins=sorted([axis, *range(x.rank)]))
+    # Without `allowzero`, no target says what the old one did where a later axis has length 0.
+    may_pass = g.opset >= 14 or len(static(x)) >= x.rank - 1 or set(static(x)) >= set(after)
+    y = reshaped(g, x, parts, shape, True)
+    return carrying(y, lambda _: may_pass, sorted([axis, *range(x.rank)]))
 
 
 @operators("Flatten")

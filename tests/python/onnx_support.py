@@ -100,9 +100,9 @@ class Graph:
         return helper.make_model(graph, opset_imports=opsets, ir_version=version)
 
 
-def session(path):
+def session(path, level="DISABLE_ALL"):
     options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, f"ORT_{level}")
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     return ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 

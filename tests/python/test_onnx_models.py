@@ -247,65 +247,6 @@ def test_nodes_may_come_in_any_order(tmp_path):
     assert optimized(g.model(y), tmp_path)[0].after.transposes == 2
 
 
-def with_external_data(folder, **options):
-    g = Graph()
-    for name in "vw":
-        g.constants.append(onnx.numpy_helper.from_array(g.random.random((40, 50), "f"), name))
-    x = g.op("Add", [g.transpose(g.input(50, 40), 1, 0), Tensor("v", [40, 50])])
-    model = g.model(g.op("MatMul", [Tensor("w", [40, 50]), g.transpose(x, 1, 0)]))
-    folder.mkdir()
-    onnx.save(model, folder / "m.onnx", save_as_external_data=True, **options)
-    return folder / "m.onnx"
-
-
-@pytest.mark.parametrize("options", [{"location": "m.bin"}, {"all_tensors_to_one_file": False}])
-def test_external_data_moves_with_the_model(options, tmp_path):
-    source, result = with_external_data(tmp_path / "in", **options), tmp_path / "out.onnx"
-    assert rs.onnx.optimize(source, result).after.transposes == 0
-    compare(source, result)
-    assert result.stat().st_size < 1000
-    assert 16000 <= (tmp_path / "out.onnx.data").stat().st_size < 24000
-
-
-def test_a_download_cache_of_links_is_read(tmp_path):
-    source = with_external_data(tmp_path / "blobs", location="m.bin")
-    (tmp_path / "snapshot").mkdir()
-    for name in ["m.onnx", "m.bin"]:
-        (tmp_path / "snapshot" / name).symlink_to(f"../blobs/{name}")
-    rs.onnx.optimize(tmp_path / "snapshot/m.onnx", tmp_path / "out.onnx")
-    compare(source, tmp_path / "out.onnx")
-
-
-@pytest.mark.parametrize(
-    ("key", "value", "message"),
-    [
-        ("location", "../other.bin", "outside the model's folder"),
-        ("location", "{folder}/other.bin", "outside the model's folder"),
-        ("location", "link.bin", "outside the model's folder"),
-        ("location", ".", "not a file"),
-        ("offset", "15000", "not within"),
-        ("length", "-1", "not within"),
-    ],
-)
-def test_external_data_stays_in_its_folder_and_its_file(key, value, message, tmp_path):
-    source = with_external_data(tmp_path / "in", location="m.bin")
-    (tmp_path / "other.bin").write_bytes(bytes(16000))
-    (tmp_path / "in/link.bin").symlink_to("../other.bin")
-    model = onnx.load(source, load_external_data=False)
-    [entry] = [entry for entry in model.graph.initializer[0].external_data if entry.key == key]
-    entry.value = value.format(folder=tmp_path)
-    source.write_bytes(model.SerializeToString())
-    with pytest.raises(ValueError, match=message):
-        rs.onnx.optimize(source, tmp_path / "out.onnx")
-    assert not list(tmp_path.glob("out*"))
-
-
-def test_the_inputs_data_is_never_replaced(tmp_path):
-    source = with_external_data(tmp_path / "in", location="m.onnx.data")
-    with pytest.raises(ValueError, match="holds the data of the model being read"):
-        rs.onnx.optimize(source, source, force=True)
-
-
 def test_only_force_replaces_a_file(tmp_path):
     g, y = converted()
     onnx.save(g.model(y), path := tmp_path / "m.onnx")

@@ -13,7 +13,6 @@ CONSTANTS = {
     "turned": RANDOM.random((7, 60), np.float32),
     "small_k": RANDOM.integers(-9, 9, (3, 3, 3, 3), np.int8),
     "small_w": RANDOM.integers(-9, 9, (60, 7), np.int8),
-    "by_column": RANDOM.random(7, np.float32),
     "by_row": RANDOM.random(60, np.float32),
     "s": np.float32(0.02),
     "z": np.uint8(128),
@@ -41,8 +40,7 @@ def flattened(rest, outputs=""):
         "t = Transpose(turned)  d = Dropout(f)  e = Mul(d, s)  y = MatMul(e, t)",
         "p = MatMul(f, w)  q = Gemm<transB=1>(f, turned)  y = Add(p, q)",
         "n = Shape(f)  m = Cast<to=1>(n)  o = ReduceSum(m)  p = MatMul(f, w)  y = Add(p, o)",
-        """q = QuantizeLinear(f, s, z)  d = DequantizeLinear(q, s, z)
-           v = DequantizeLinear<axis=1>(small_w, by_column)  y = MatMul(d, v)""",
+        "h = Cast<to=1>(small_w)  y = MatMul(f, h)",
         "q, u, v = DynamicQuantizeLinear(f)  p = MatMulInteger(q, small_w, v)  y = Cast<to=1>(p)",
     ],
 )
@@ -58,7 +56,6 @@ def test_a_flattened_feature_map_goes_into_dense_weights(rest, tmp_path):
         ("y = MatMul(f, w)", ", float[n,60] f"),
         ("d = Add(f, by_row)  y = MatMul(d, w)", ""),
         ("one = Constant<value_int=1>()  d = CumSum(f, one)  y = MatMul(d, w)", ""),
-        ("v = DequantizeLinear<axis=0>(small_w, by_row)  y = MatMul(f, v)", ""),
     ],
 )
 def test_but_not_if_anything_else_sees_its_order(rest, outputs, tmp_path):

@@ -36,7 +36,7 @@ pub(crate) struct Onnx {
     /// Print the report as JSON, for scripts
     #[arg(long)]
     json: bool,
-    /// Replace OUT if it exists
+    /// Replace OUT if it exists, and external data that only it reads
     #[arg(long)]
     force: bool,
 }

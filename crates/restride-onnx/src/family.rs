@@ -187,6 +187,11 @@ pub(crate) fn wrapped_op(node: &Node) -> Option<&str> {
     (node.domain() == CHANNELS_LAST).then(|| node.op().split('_').next())?
 }
 
+/// Whether a node is a convolution or a product.
+pub(crate) fn multiplies(node: &Node) -> bool {
+    matches!(Family::of(node), Family::Conv | Family::MatMul | Family::Gemm)
+}
+
 /// The input that holds the weights of a convolution, or the second factor of a product.
 pub(crate) fn second_operand(node: &Node) -> usize {
     if node.op().starts_with("QLinear") { 3 } else { 1 }

@@ -6,11 +6,10 @@ use std::path::Path;
 use restride::{Integer, Permutation};
 
 use crate::error::{ErrorKind, Outcome, Result};
-use crate::infer::{Facts, Setting};
+use crate::infer::{Channels, Facts, Setting, quantizes};
 use crate::model::{Folder, Model, Output, graph};
 use crate::report::{Report, Totals};
 use crate::rewrite::{functions, fuse, interface, layouts};
-use crate::rules::Channels;
 
 /// How to optimise a model. By default its inputs and outputs stay as they are.
 ///
@@ -91,7 +90,8 @@ impl Optimizer {
     }
 
     /// Reads the model at `source`, and writes the optimised one at `destination`. External data
-    /// goes beside it, into one file with `.data` added to the name.
+    /// goes beside it, into one file with `.data` added to the name, or `.1.data` and so on if that
+    /// file is not the replaced model's alone.
     ///
     /// # Errors
     ///
@@ -113,12 +113,22 @@ impl Optimizer {
     fn rewrite(&self, model: &mut Model, folder: &Folder) -> Outcome<Report> {
         let inputs = checked("input", &self.input_layouts)?;
         let outputs = checked("output", &self.output_layouts)?;
-        let opset = model.opset()?;
+        let opset = model.settle_opset()?;
         if self.channels == Channels::Last {
             functions::allow(model);
         }
         let version = model.ir_version();
-        let mut setting = Setting { opset, version, folder, shapes: self.input_shapes.clone() };
+        let mut setting = Setting {
+            opset,
+            version,
+            folder,
+            shapes: self.input_shapes.clone(),
+            channels: self.channels,
+            functions_quantize: model.functions.iter().flat_map(|own| &own.nodes).any(quantizes),
+        };
+        if !inputs.is_empty() || !outputs.is_empty() {
+            model.import_standard();
+        }
         let graph = model.graph.mut_or_insert_default();
         graph::sort(graph)?;
         interface::check_shapes(graph, &setting.shapes)?;
@@ -139,7 +149,10 @@ impl Optimizer {
         for (name, layout) in outputs {
             interface::transpose_output(graph, name, layout)?;
         }
-        let edits = layouts::choose(&Facts::infer(graph, &setting), self.channels)?;
+        // A new interface can bring a graph its first standard operators.
+        setting.opset = model.settle_opset()?;
+        let graph = model.graph.mut_or_insert_default();
+        let edits = layouts::choose(&Facts::infer(graph, &setting))?;
         edits.apply(graph, version, &spare);
 
         let report = loop {
@@ -148,7 +161,7 @@ impl Optimizer {
             drop(facts);
             edits.apply(graph, version, &spare);
         };
-        functions::define(model, opset);
+        functions::define(model, setting.opset);
         Ok(report)
     }
 }

@@ -87,6 +87,12 @@ impl Dim {
         self.factor >= 0 && self.symbols.iter().all(|symbol| !symbol.may_be_negative)
     }
 
+    /// Whether it is 0 on every run on which `other` is.
+    pub fn is_zero_with(&self, other: &Self) -> bool {
+        let shares = |symbol| self.symbols.contains(symbol);
+        self.is(0) || (!other.is(0) && other.symbols.iter().all(shares))
+    }
+
     pub fn guesses(&self) -> [i64; 3] {
         [0, 1, 2].map(|size| {
             self.symbols.iter().fold(self.factor, |all, one| all.saturating_mul(one.guesses[size]))

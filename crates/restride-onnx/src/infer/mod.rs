@@ -8,6 +8,8 @@
 mod barriers;
 mod dim;
 mod operands;
+mod quantized;
+mod reshape;
 mod shapes;
 mod values;
 mod windows;
@@ -20,6 +22,8 @@ use restride::MAX_RANK;
 use self::dim::ANY_LENGTH;
 pub(crate) use self::dim::{Dim, bytes, numbers};
 pub(crate) use self::operands::{Place, Site};
+use self::quantized::Quantization;
+pub(crate) use self::quantized::quantizes;
 use crate::family::{Family, wrapped_op};
 use crate::model::graph::FREE_INITIALIZERS;
 use crate::model::{Element, Folder, Graph, Length, Node, Tensor, Value};
@@ -31,6 +35,14 @@ const MOST_VALUES: usize = 2 * MAX_RANK;
 /// What a dynamic first axis of an input is taken to be, at each of the solver's [`Sizes`].
 const ANY_BATCH: [i64; 3] = [1, 1, 8];
 
+/// Where convolutions and pools take their channels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Channels {
+    #[default]
+    First,
+    Last,
+}
+
 /// What inference needs beside the graph.
 pub(crate) struct Setting<'a> {
     pub opset: i64,
@@ -39,6 +51,9 @@ pub(crate) struct Setting<'a> {
     pub folder: &'a Folder,
     /// Typical shapes of inputs.
     pub shapes: BTreeMap<String, Vec<usize>>,
+    pub channels: Channels,
+    /// Whether the body of any of the model's functions [`quantizes`].
+    pub functions_quantize: bool,
 }
 
 #[derive(Clone, Default)]
@@ -59,6 +74,7 @@ pub(crate) struct Facts<'a> {
     results: HashSet<&'a str>,
     /// Initializers, and what is only converted from them or from constants.
     weights: HashSet<&'a str>,
+    quantization: Quantization<'a>,
 }
 
 impl<'a> Facts<'a> {
@@ -73,6 +89,7 @@ impl<'a> Facts<'a> {
             readers: HashMap::with_capacity(count),
             results: graph.results().collect(),
             weights: graph.initializers.iter().map(Tensor::name).collect(),
+            quantization: Quantization::default(),
         };
         for tensor in &graph.initializers {
             all.facts.insert(tensor.name(), all.of_constant(Cow::Borrowed(tensor)));
@@ -104,6 +121,7 @@ impl<'a> Facts<'a> {
                 all.writers.insert(name, node);
             }
         }
+        all.quantization = Quantization::of(&all);
         all
     }
 

@@ -43,7 +43,7 @@ pub(super) fn shape(site: Site<'_>, output: usize) -> Option<Vec<Dim>> {
     match family {
         Family::Barrier => return barriers::shape(site, output),
         Family::Size => return Some(Vec::new()),
-        Family::Reshape if site.op() == "Reshape" => return reshape(site),
+        Family::Reshape if site.op() == "Reshape" => return site.reshaped(),
         Family::Concat => return concat(site),
         Family::Fill => return lengths(site, 0),
         Family::Range => return Some(vec![range(site).unwrap_or_else(|| unknown(0))]),
@@ -149,7 +149,7 @@ pub(super) fn broadcast(a: &[Dim], b: &[Dim]) -> Vec<Dim> {
     outer.iter().cloned().chain(shared.iter().zip(short).map(|(a, b)| a.broadcast(b))).collect()
 }
 
-fn without(shape: &[Dim], axes: &[usize]) -> Vec<Dim> {
+pub(super) fn without(shape: &[Dim], axes: &[usize]) -> Vec<Dim> {
     (0..shape.len()).filter(|axis| !axes.contains(axis)).map(|axis| shape[axis].clone()).collect()
 }
 
@@ -180,30 +180,6 @@ fn reduce(site: Site<'_>, axes: &[usize]) -> Option<Vec<Dim>> {
     let mut shape = site.shape(0)?.to_vec();
     axes.iter().for_each(|&axis| shape[axis] = 1.into());
     Some(if site.node.int("keepdims", 1) == 0 { without(&shape, axes) } else { shape })
-}
-
-fn reshape(site: Site<'_>) -> Option<Vec<Dim>> {
-    let name = site.node.output(0)?;
-    let Some(target) = site.values(1) else {
-        return Some(unknown_shape(name, site.count(Place::Input(1))?));
-    };
-    let (input, mut shape) = (site.shape(0), unknown_shape(name, target.len()));
-    for (axis, length) in target.iter().enumerate() {
-        if length.is(0) && site.node.int("allowzero", 0) == 0 {
-            if let Some(input) = input {
-                shape[axis] = input.get(axis)?.clone();
-            }
-        } else if length.is_length() {
-            shape[axis] = length.clone();
-        } else if length.known().is_none() {
-            // It may turn out to be -1.
-            shape[axis] = Dim::symbol((name, axis), length.guesses());
-        }
-    }
-    if let (Some(rest), Some(input)) = (target.iter().position(|length| length.is(-1)), input) {
-        shape[rest] = Dim::product(input).over(&Dim::product(&without(&shape, &[rest])));
-    }
-    Some(shape)
 }
 
 fn split(site: Site<'_>, length: &Dim, output: usize) -> Option<Dim> {

@@ -21,9 +21,11 @@ pub(super) fn of(site: Site<'_>, element: Element, shape: &[usize]) -> Option<Ve
         Family::Shape => site.shape(0)?[site.measured()?].to_vec(),
         Family::Size => vec![Dim::product(site.shape(0)?)],
         Family::Reshape | Family::Squeeze | Family::Unsqueeze => site.values(0)?.to_vec(),
-        Family::Unary if site.op() == "Cast" && element != Element::BOOL => {
-            site.values(0)?.to_vec()
+        Family::Unary if site.op() == "Cast" && element == Element::BOOL => {
+            let truth = |value| Dim::derive("bool", [value], |[value]| Some((value != 0).into()));
+            site.values(0)?.iter().map(truth).collect()
         }
+        Family::Unary if site.op() == "Cast" => site.values(0)?.to_vec(),
         Family::Fill => {
             let value = site.node.attribute("value")?.tensor.to_ints(site.facts.setting.folder)?;
             vec![(*value.first()?).into(); size]
@@ -105,7 +107,12 @@ fn combine(op: &str, operands: &[&Dim]) -> Option<Dim> {
         ("Equal", [a, b]) if a == b => 1.into(),
         ("Equal", [a, b]) if differ(a, b) || differ(b, a) => 0.into(),
         ("Equal", [a, b]) => Dim::derive("==", [a, b], |[a, b]| Some((a == b).into())),
-        ("Where", [test, a, b]) => (*if test.known()? == 0 { b } else { a }).clone(),
+        ("Where", [test, a, b]) if test.is(0) || a == b => (*b).clone(),
+        ("Where", [test, a, _]) if test.known().is_some() => (*a).clone(),
+        ("Where", [test, a, b]) => {
+            let choose = |[test, a, b]: [i64; 3]| Some(if test == 0 { b } else { a });
+            Dim::derive_signed("where", [test, a, b], choose)
+        }
         _ => return None,
     })
 }

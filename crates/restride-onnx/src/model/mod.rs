@@ -4,6 +4,8 @@ mod external;
 mod file;
 pub(crate) mod graph;
 mod node;
+mod opsets;
+mod output;
 mod tensor;
 
 #[allow(missing_docs, clippy::all, reason = "generated from schema.proto")]
@@ -12,6 +14,6 @@ mod generated {
 }
 
 pub(crate) use self::external::Folder;
-pub(crate) use self::file::Output;
 pub(crate) use self::generated::schema::*;
+pub(crate) use self::output::Output;
 pub(crate) use self::tensor::Element;

@@ -16,22 +16,32 @@ impl Element {
     pub const UNKNOWN: Self = Self(0);
     pub const FLOAT: Self = Self(1);
     pub const UINT8: Self = Self(2);
+    pub const INT8: Self = Self(3);
     pub const INT32: Self = Self(6);
     pub const INT64: Self = Self(7);
     pub const BOOL: Self = Self(9);
     pub const DOUBLE: Self = Self(11);
+    pub const BFLOAT16: Self = Self(16);
+
+    /// Bits per element in raw data. Strings have none, nor have types newer than this table.
+    fn bits(self) -> Option<usize> {
+        match self.0 {
+            25 | 26 => Some(2),
+            21..=23 => Some(4),
+            27 | 28 => Some(6),
+            2 | 3 | 9 | 17..=20 | 24 => Some(8),
+            4 | 5 | 10 | 16 => Some(16),
+            1 | 6 | 12 => Some(32),
+            7 | 11 | 13 | 14 => Some(64),
+            15 => Some(128),
+            _ => None,
+        }
+    }
 
     /// Bytes per element, for the types that Transpose takes at every opset that has them. That
     /// leaves out those of under 8 bits, the 8-bit floats, and strings, which have no size.
     pub fn size(self) -> Option<usize> {
-        match self.0 {
-            2 | 3 | 9 => Some(1),
-            4 | 5 | 10 | 16 => Some(2),
-            1 | 6 | 12 => Some(4),
-            7 | 11 | 13 | 14 => Some(8),
-            15 => Some(16),
-            _ => None,
-        }
+        self.bits().filter(|_| self.0 <= Self::BFLOAT16.0).map(|bits| bits / 8)
     }
 
     pub fn is_integer(self) -> bool {
@@ -70,10 +80,15 @@ impl Tensor {
         self.dims.iter().map(|&length| usize::try_from(length).ok()).collect()
     }
 
+    /// The size of the raw data, in which elements of under 8 bits are packed.
+    pub(super) fn raw_len(&self) -> Option<usize> {
+        let bits = self.kind().bits().filter(|_| self.segment.is_none())?;
+        Some(self.shape()?.into_iter().try_fold(bits, usize::checked_mul)?.div_ceil(8))
+    }
+
     /// The size of the data, if [`bytes`](Self::bytes) can give it.
     pub(crate) fn byte_len(&self) -> Option<usize> {
-        let size = self.kind().size().filter(|_| self.segment.is_none())?;
-        self.shape()?.into_iter().try_fold(size, usize::checked_mul)
+        self.kind().size().and(self.raw_len())
     }
 
     /// The elements in little-endian order, however the file stores them.

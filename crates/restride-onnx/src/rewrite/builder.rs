@@ -63,6 +63,11 @@ impl<'a> Builder<'a> {
         self.edits.nodes.push(Entry::New(Box::new(node)));
     }
 
+    /// A name that nothing else has.
+    pub fn fresh(&mut self, stem: &str) -> String {
+        self.names.fresh(stem)
+    }
+
     /// Adds a constant, named after `stem`.
     pub(super) fn constant(&mut self, stem: &str, mut tensor: Tensor) -> String {
         let name = self.names.fresh(stem);
@@ -97,7 +102,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds a Squeeze or an Unsqueeze.
-    pub(super) fn unit_axes(&mut self, op: &str, input: &str, axes: &[usize], output: &str) {
+    pub fn unit_axes(&mut self, op: &str, input: &str, axes: &[usize], output: &str) {
         let axes: Vec<_> = axes.iter().map(|&axis| axis as i64).collect();
         let node = match self.facts.setting.opset {
             ..13 => Node::standard(op, &[input], output).with(Attribute::of_ints("axes", axes)),

@@ -50,16 +50,12 @@ pub(crate) fn define(model: &mut Model, opset: i64) {
         }
     }
     if !functions.is_empty() && model.opsets.iter().all(|opset| opset.domain() != CHANNELS_LAST) {
-        model.opsets.push(import(CHANNELS_LAST, 1));
+        model.opsets.push(Opset::of(CHANNELS_LAST, 1));
     }
     model
         .functions
         .retain(|old| old.domain() != CHANNELS_LAST || !functions.contains_key(old.name()));
     model.functions.extend(functions.into_values());
-}
-
-fn import(domain: &str, version: i64) -> Opset {
-    Opset { domain: Some(domain.into()), version: Some(version), ..Opset::default() }
 }
 
 /// The function, without attributes.
@@ -87,7 +83,7 @@ fn function_for(call: &Node, opset: i64) -> Option<Function> {
         inputs: [vec!["x".into()], operands].concat(),
         outputs,
         nodes,
-        opsets: vec![import("", opset)],
+        opsets: vec![Opset::of("", opset)],
         ..Function::default()
     })
 }

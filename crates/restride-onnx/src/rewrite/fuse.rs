@@ -14,7 +14,7 @@ use crate::family::Family;
 use crate::infer::{Dim, Facts, Site};
 use crate::model::{Attribute, Node};
 use crate::order::{arranged, listing};
-use crate::rules::reshape::unambiguous_target;
+use crate::rules::target;
 
 /// `None` if there is no such pair. A longer run of Transposes halves each time.
 pub(crate) fn pairs<'a>(facts: &'a Facts<'a>) -> Option<Edits> {
@@ -46,7 +46,7 @@ fn first_of_pair<'a>(facts: &Facts<'a>, second: &'a Node) -> Option<&'a Node> {
             .writer(name)
             .filter(|_| facts.readers(name).len() == 1 && !facts.is_result(name))?;
         match Family::of(node) {
-            Family::Transpose => return Some(node),
+            Family::Transpose if !facts.holds(node) && !facts.holds(second) => return Some(node),
             Family::Reshape | Family::Squeeze | Family::Unsqueeze => {}
             _ => return None,
         }
@@ -101,7 +101,7 @@ impl<'a> Fused<'a> {
         let back = listing(back);
         let target = |from: &[Dim], to: &[Dim]| match from == to {
             true => Some(None),
-            false => unambiguous_target(from, to).map(Some),
+            false => target::constant(from, to).map(Some),
         };
         let targets = [target(source, &arranged(back, &after))?, target(&after, result)?];
         Some(Self { source: first.node.input(0)?, targets, perm: back.inverse() })

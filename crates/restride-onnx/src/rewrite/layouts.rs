@@ -12,12 +12,12 @@ use crate::family::second_operand;
 use crate::infer::Facts;
 use crate::model::Node;
 use crate::order::{identity, position};
-use crate::rules::{Channels, Form, Port, Rule, layout_of, quantized};
+use crate::rules::{Form, Port, Rule, layout_of, quantized};
 use crate::solver::{Operator, Pin, Problem, Tensor};
 
-pub(crate) fn choose<'a>(facts: &'a Facts<'a>, channels: Channels) -> Outcome<Edits> {
+pub(crate) fn choose<'a>(facts: &'a Facts<'a>) -> Outcome<Edits> {
     let (graph, variants) = (facts.graph, Variants::of(facts));
-    let mut rules: Vec<_> = Rule::of_all(facts, channels).into_iter().enumerate().collect();
+    let mut rules: Vec<_> = Rule::of_all(facts).into_iter().enumerate().collect();
     rules.retain(|(index, _)| !variants.absorbs(&graph.nodes[*index]));
 
     let mut statement = Statement::new(facts, &variants);

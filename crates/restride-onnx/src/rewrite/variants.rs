@@ -13,7 +13,7 @@ use crate::error::Outcome;
 use crate::infer::{Dim, Facts};
 use crate::model::{Attribute, Graph, Node, Value};
 use crate::order::{arranged, compose, identity, memory_order};
-use crate::rules::reshape;
+use crate::rules::target;
 
 #[derive(Default)]
 pub(super) struct Variants<'a> {
@@ -35,6 +35,7 @@ impl<'a> Variants<'a> {
             graph.nodes.iter().filter(|node| node.is("Transpose") && node.outputs.len() == 1)
         {
             if let (Some(perm), Some(output)) = (facts.site(node).perm(), node.output(0))
+                && !facts.holds(node)
                 && facts.shape(output).is_some_and(|shape| shape.len() == perm.rank())
             {
                 let (root, view) = variants.view(facts, &node.inputs[0]);
@@ -176,7 +177,7 @@ impl<'a> Builder<'a> {
             let mut node = old.cloned().unwrap_or_else(|| Node::standard("Transpose", &[], &name));
             node.inputs = vec![input];
             self.push(node.with(Attribute::of_ints("perm", perm)));
-        } else if let Some(target) = reshape::unambiguous_target(&before, &after) {
+        } else if let Some(target) = target::constant(&before, &after) {
             let target = self.list(&target);
             self.push(inherit(Node::standard("Reshape", &[&input, &target], &name)));
         } else {

@@ -109,7 +109,7 @@ impl<'a> Builder<'a> {
         Ok(name)
     }
 
-    /// Weights in a layout, with the digits of one axis in a new order. The nodes that convert them
+    /// Weights in a layout, with the digits of one axis in a new order. The Casts that convert them
     /// from a constant are repeated for the new one.
     pub(super) fn reordered(
         &mut self,
@@ -129,14 +129,6 @@ impl<'a> Builder<'a> {
         };
         let mut node = old.clone();
         node.inputs[0] = self.reordered(&old.inputs[0], layout, digits)?;
-        for input in &mut node.inputs[1..] {
-            *input = self.original(input)?;
-        }
-        if let (Some(1), Some(axis), 13..) =
-            (facts.site(old).rank(1), facts.site(old).axis(1), facts.setting.opset)
-        {
-            node.set(Attribute::of_int("axis", position(layout, axis) as i64));
-        }
         node.name = node.name.filter(|name| !name.is_empty()).map(|name| self.names.fresh(&name));
         let name = self.names.fresh(&stem(root, key.1.perm));
         node.outputs[0].clone_from(&name);

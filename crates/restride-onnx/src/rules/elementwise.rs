@@ -12,6 +12,10 @@ pub(super) fn unary(site: Site<'_>) -> Option<Rule<'_>> {
         "Dropout" if site.node.input(2).is_some() && site.ints(Place::Input(2))? != [0] => {
             return None;
         }
+        // From opset 19, an unknown type may be one that Cast takes and Transpose does not.
+        "Cast" | "CastLike" if site.opset() >= 19 && site.element(0) == Element::UNKNOWN => {
+            return None;
+        }
         "CastLike" => rule.inputs.push(Port::Free),
         "DynamicQuantizeLinear" => rule.outputs.truncate(1),
         _ => {}

@@ -7,8 +7,9 @@ mod axes;
 mod elementwise;
 mod products;
 pub(crate) mod quantized;
-pub(crate) mod reshape;
+mod reshape;
 mod sums;
+pub(crate) mod target;
 mod windows;
 
 use std::collections::HashSet;
@@ -18,19 +19,11 @@ use restride::{MAX_RANK, Permutation};
 pub(crate) use self::sums::{Form, Sum};
 use crate::error::Outcome;
 use crate::family::{Family, wrapped_op};
-use crate::infer::{Facts, Site};
+use crate::infer::{Channels, Facts, Site};
 use crate::model::Element;
 use crate::order::{channels_last, identity, listing};
 use crate::rewrite::Editor;
 use crate::solver::{Hint, Price};
-
-/// Where convolutions and pools take their channels.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Channels {
-    #[default]
-    First,
-    Last,
-}
 
 /// How a node takes or gives one tensor.
 #[derive(Clone)]
@@ -141,19 +134,19 @@ impl<'a> Rule<'a> {
     }
 
     /// The rule of each node of the graph.
-    pub fn of_all(facts: &'a Facts<'a>, channels: Channels) -> Vec<Self> {
-        let last = match channels {
+    pub fn of_all(facts: &'a Facts<'a>) -> Vec<Self> {
+        let last = match facts.setting.channels {
             Channels::First => HashSet::new(),
             Channels::Last => quantized::around_windows(facts),
         };
         let mut widened = HashSet::new();
         let rules = facts.graph.nodes.iter().map(|node| {
             let (site, name) = (facts.site(node), node.output(0)?);
-            let rule = carrying(site, channels).filter(|_| !widened.contains(name))?;
+            let rule = carrying(site).filter(|_| !widened.contains(name))?;
             if last.contains(name) && rule.start.rank() > 2 {
                 return Some(rule.with_channels_last());
             }
-            let Some(sum) = Sum::of(site, channels) else { return Some(rule) };
+            let Some(sum) = Sum::of(site) else { return Some(rule) };
             widened.extend(sum.widened_user().and_then(|conv| conv.output(0)));
             sum.rule(site)
         });
@@ -174,8 +167,8 @@ impl<'a> Rule<'a> {
     }
 }
 
-fn carrying(site: Site<'_>, channels: Channels) -> Option<Rule<'_>> {
-    let family = Family::of(site.node);
+fn carrying(site: Site<'_>) -> Option<Rule<'_>> {
+    let (family, channels) = (Family::of(site.node), site.facts.setting.channels);
     let measures = matches!(family, Family::Shape | Family::Size);
     // A constant is put in another layout as a whole, and sharding is stated by axis.
     let is_constant = site.facts.constant(site.node.output(0)?).is_some();
@@ -183,6 +176,12 @@ fn carrying(site: Site<'_>, channels: Channels) -> Option<Rule<'_>> {
         return None;
     }
     let rule = match family {
+        Family::Conv | Family::Pool | Family::GlobalPool if channels == Channels::Last => {
+            windows::channels_last(site)
+        }
+        Family::ChannelNorm | Family::Blocks => windows::per_channel(site),
+        Family::MatMul | Family::Gemm => products::product(site),
+        _ if quantized::keeps_order(site) => None,
         Family::Unary => elementwise::unary(site),
         Family::Broadcast => elementwise::broadcast(site),
         Family::Quantize => elementwise::quantize(site),
@@ -207,14 +206,9 @@ fn carrying(site: Site<'_>, channels: Channels) -> Option<Rule<'_>> {
         Family::Reshape => reshape::reshape(site),
         Family::Squeeze => reshape::squeeze(site),
         Family::Unsqueeze => reshape::unsqueeze(site),
-        Family::Resize => windows::resize(site, channels),
-        Family::Conv | Family::Pool | Family::GlobalPool if channels == Channels::Last => {
-            windows::channels_last(site)
-        }
+        Family::Resize => windows::resize(site),
         Family::Conv | Family::Pool => windows::sliding(site),
         Family::GlobalPool => windows::global_pool(site),
-        Family::ChannelNorm | Family::Blocks => windows::per_channel(site, channels),
-        Family::MatMul | Family::Gemm => products::product(site),
         Family::SameShape | Family::GatherNd | Family::Recurrent | Family::Range => None,
         Family::NonZero | Family::Barrier | Family::Transpose | Family::Unknown => None,
     };
@@ -227,6 +221,7 @@ pub(crate) fn limit(site: Site<'_>) -> Option<&'static str> {
         _ if wrapped_op(site.node).is_some() => "keeps channels last",
         _ if site.node.subgraphs().next().is_some() => "has a subgraph",
         Family::Transpose => "remains too",
+        _ if quantized::keeps_order(site) => "must round as it does in a quantised model",
         Family::Unknown
         | Family::Barrier
         | Family::SameShape
@@ -240,7 +235,10 @@ pub(crate) fn limit(site: Site<'_>) -> Option<&'static str> {
         Family::Softmax | Family::LayerNorm => "normalises over the last axes",
         Family::Resize => "is slow or unsupported on other axes",
         Family::Reshape if reshape::regroups(site) => "merges or splits axes",
-        _ if carrying(site, Channels::First).is_some() => return None,
+        _ if site.node.reads().chain(site.node.writes()).any(|name| site.facts.is_fused(name)) => {
+            "keeps its neighbours in a quantised model"
+        }
+        _ if carrying(site).is_some() => return None,
         _ => "has a shape, type or operand that is not known to allow another layout",
     })
 }

@@ -3,7 +3,7 @@
 //! Weights stay on the side where they are, since runtimes pack them once for that side. Attention
 //! can be written with fewer Transposes by swapping them, and it then runs slower.
 
-use super::{Port, Rule};
+use super::{Port, Rule, quantized};
 use crate::family::second_operand;
 use crate::infer::Site;
 use crate::model::{Attribute, Element};
@@ -17,11 +17,13 @@ pub(super) fn product(site: Site<'_>) -> Option<Rule<'_>> {
         .filter(|&input| site.node.input(input).is_some())
         .any(|input| site.shape(input).is_none_or(|shape| shape.iter().any(|dim| !dim.is(1))));
     match (site.op(), site.rank(0)?, site.rank(second_operand(site.node))?) {
-        ("Gemm", 2, 2) => Some(matrices(site)),
-        ("MatMul", 2, 2) if has_gemm => Some(matrices(site)),
         ("MatMul" | "MatMulInteger" | "QLinearMatMul", rank @ 3.., 2) if !per_row => {
+            // Only whole rows change places, so each sum keeps its order.
             Some(Rule::through(site)?.only(move |label| position(label, rank - 1) == rank - 1))
         }
+        _ if quantized::keeps_order(site) => None,
+        ("Gemm", 2, 2) => Some(matrices(site)),
+        ("MatMul", 2, 2) if has_gemm => Some(matrices(site)),
         ("MatMul", rank @ 2..restride::MAX_RANK, other) if rank == other => {
             Some(stacks(site, rank - 2))
         }

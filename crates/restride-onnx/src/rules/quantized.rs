@@ -1,15 +1,18 @@
-//! The groups of nodes that runtimes fuse into one integer kernel. A Transpose inside such a group
-//! would move fewer bytes, and leave the kernel to run on floats.
+//! What quantisation forbids.
+//!
+//! Runtimes fuse groups of nodes into one integer kernel. A Transpose inside such a group would move
+//! fewer bytes, and leave the kernel to run on floats. Nor may a rewrite change how a node rounds,
+//! if its result is quantised later.
 
 use std::collections::HashSet;
 
-use crate::family::Family;
-use crate::infer::Facts;
-use crate::model::Node;
+use crate::family::{Family, multiplies, second_operand};
+use crate::infer::{Facts, Site};
+use crate::model::{Element, Node};
 
-fn multiplies(node: &Node) -> bool {
-    matches!(Family::of(node), Family::Conv | Family::MatMul | Family::Gemm)
-}
+/// Without VNNI, x86 kernels add each two neighbouring products of `uint8` and `int8` in 16 bits,
+/// and saturate. Weights up to this size cannot reach that limit.
+const LARGEST_SAFE_WEIGHT: u8 = 64;
 
 fn gives_sums(node: &Node) -> bool {
     node.is("MatMulInteger") || node.is("ConvInteger")
@@ -17,17 +20,36 @@ fn gives_sums(node: &Node) -> bool {
 
 /// Whether a tensor lies inside a group.
 pub(crate) fn is_inner(facts: &Facts<'_>, name: &str) -> bool {
-    let Some(writer) = facts.writer(name).filter(|node| node.is_standard()) else { return false };
-    let read_by = |test: fn(&Node) -> bool| facts.readers(name).iter().any(|node| test(node));
-    match writer.op() {
-        "DynamicQuantizeLinear" => true,
-        "QuantizeLinear" => read_by(|node| node.is("DequantizeLinear")),
-        "DequantizeLinear" => read_by(multiplies),
-        // Integer sums are converted and scaled inside the kernel.
-        "Cast" => writer.input(0).and_then(|name| facts.writer(name)).is_some_and(gives_sums),
-        _ => {
-            gives_sums(writer) || (multiplies(writer) && read_by(|node| node.is("QuantizeLinear")))
+    let Some(writer) = facts.writer(name) else { return false };
+    facts.is_fused(name)
+        || match writer.op() {
+            // onnxruntime quantises again after a Transpose of what it has just dequantised.
+            "DequantizeLinear" | "DynamicQuantizeLinear" => true,
+            "QuantizeLinear" => facts.readers(name).iter().any(|node| node.is("DequantizeLinear")),
+            // Integer sums are converted and scaled inside the kernel.
+            "Cast" => writer.input(0).and_then(|name| facts.writer(name)).is_some_and(gives_sums),
+            _ => gives_sums(writer),
         }
+}
+
+/// Whether a node must add up its terms in the order that it does.
+pub(super) fn keeps_order(site: Site<'_>) -> bool {
+    if gives_sums(site.node) || (multiplies(site.node) && site.op().starts_with("QLinear")) {
+        return may_saturate(site);
+    }
+    site.facts.rounds_by_layout(site.node)
+}
+
+fn may_saturate(site: Site<'_>) -> bool {
+    let input = second_operand(site.node);
+    let are_small = || {
+        let weights = site.constant(input)?.bytes(site.facts.setting.folder).ok()?;
+        Some(weights.iter().all(|byte| byte.cast_signed().unsigned_abs() <= LARGEST_SAFE_WEIGHT))
+    };
+    match site.element(input) {
+        Element::UINT8 => false,
+        Element::INT8 => are_small() != Some(true),
+        _ => true,
     }
 }
 

@@ -7,9 +7,9 @@
 
 use restride::MAX_RANK;
 
+use super::target::Target;
 use super::{Port, Rule, layout_of};
-use crate::infer::{Dim, Place, Site};
-use crate::order::arranged;
+use crate::infer::{Dim, Site};
 
 /// The axis of the frame for each axis of a reshape's input and of its output.
 #[derive(Clone)]
@@ -21,7 +21,10 @@ pub(super) struct Groups {
 
 impl Groups {
     pub fn of(site: Site<'_>) -> Option<Self> {
-        let (mut from, mut to) = (site.shape(0)?, site.output_shape()?);
+        // An empty tensor has no elements to keep in order, so only its new target matters.
+        let filled = site.node.is("Reshape").then(|| site.reshaped_if_filled()).flatten();
+        let to = site.output_shape()?;
+        let (mut from, mut to) = (site.shape(0)?, filled.as_deref().unwrap_or(to));
         if from.iter().chain(to).any(|dim| dim.is(0)) {
             return None;
         }
@@ -58,48 +61,19 @@ pub(super) fn regroups(site: Site<'_>) -> bool {
     Groups::of(site).is_some_and(|groups| shared(&groups.input) || shared(&groups.output))
 }
 
-/// A constant target for a Reshape between two shapes, where 0 keeps an axis and -1 takes the rest.
-fn target(from: &[Dim], to: &[Dim]) -> Option<Vec<i64>> {
-    let lengths = to.iter().enumerate().map(|(axis, dim)| match dim.known() {
-        Some(0) => None,
-        None if from.get(axis) == Some(dim) => Some(0),
-        length => length.or(Some(-1)),
-    });
-    let lengths: Vec<_> = lengths.collect::<Option<_>>()?;
-    (lengths.iter().filter(|&&length| length == -1).count() <= 1).then_some(lengths)
-}
-
-/// The same, unless it both keeps an axis and takes the rest, which fails if the kept axis is empty.
-pub(crate) fn unambiguous_target(from: &[Dim], to: &[Dim]) -> Option<Vec<i64>> {
-    target(from, to).filter(|target| !(target.contains(&0) && target.contains(&-1)))
-}
-
 pub(super) fn reshape(site: Site<'_>) -> Option<Rule<'_>> {
     on_frame(site, Groups::of(site)?)
 }
 
 pub(super) fn on_frame(site: Site<'_>, groups: Groups) -> Option<Rule<'_>> {
     let Groups { input, output, count } = groups;
-    let (from, to) = (site.shape(0)?, site.output_shape()?);
     let rule = Rule::new(count, vec![Port::Axes(input.clone())], vec![Port::Axes(output.clone())]);
-    let constant = move |label| {
-        target(&arranged(layout_of(&input, label), from), &arranged(layout_of(&output, label), to))
-    };
-    // A computed target can be reordered, unless a 0 in it refers to a position in the input.
-    let reorderable = site.values(1).is_some_and(|values| {
-        values.iter().all(|value| value.is(-1) || (value.is_length() && !value.is(0)))
-    });
-    let can_have = constant.clone();
-    let rule =
-        rule.only(move |label| label.is_identity() || reorderable || can_have(label).is_some());
-    Some(rule.edited(move |editor| {
-        let Some(target) = constant(editor.label) else {
-            return editor.pick(Place::Input(1), editor.output_layout().into_iter());
-        };
-        editor.node.set_op("Reshape".into());
-        editor.node.attributes.clear();
-        editor.set_ints(Place::Input(1), &target)
-    }))
+    let target = move |label| Target::of(site, layout_of(&input, label), layout_of(&output, label));
+    let can_have = target.clone();
+    let rule = rule.only(move |label| label.is_identity() || can_have(label).is_some());
+    Some(
+        rule.edited(move |editor| target(editor.label).map_or(Ok(()), |target| target.set(editor))),
+    )
 }
 
 pub(super) fn squeeze(site: Site<'_>) -> Option<Rule<'_>> {

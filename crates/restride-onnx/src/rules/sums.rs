@@ -9,9 +9,9 @@ use std::ops::Range;
 use restride::{MAX_RANK, Permutation};
 
 use super::reshape::{self, Groups};
-use super::{Channels, Rule, layout_of};
+use super::{Rule, layout_of, quantized};
 use crate::family::{Family, second_operand};
-use crate::infer::{Dim, Facts, Site, numbers};
+use crate::infer::{Channels, Dim, Facts, Site, numbers};
 use crate::model::Node;
 use crate::order::{axis_in, listing, position};
 
@@ -42,9 +42,10 @@ pub(crate) enum Form {
 }
 
 impl<'a> Sum<'a> {
-    pub fn of(site: Site<'a>, channels: Channels) -> Option<Self> {
+    pub fn of(site: Site<'a>) -> Option<Self> {
         let groups = (Family::of(site.node) == Family::Reshape).then(|| Groups::of(site))??;
         let mut sum = (0..groups.output.len()).find_map(|axis| Self::over(site, &groups, axis))?;
+        let channels = site.facts.setting.channels;
         sum.widens = sum.batch_and_time(site.facts).filter(|_| channels == Channels::First);
         Some(sum)
     }
@@ -173,7 +174,7 @@ fn follow<'a>(facts: &'a Facts<'a>, name: &'a str, axis: usize) -> Option<Uses<'
             }
             match Family::of(node) {
                 Family::Shape | Family::Size => {}
-                Family::Transpose if node.outputs.len() == 1 => {
+                Family::Transpose if node.outputs.len() == 1 && !facts.holds(node) => {
                     pending.push((output, position(site.perm()?, axis)));
                 }
                 _ if is_blind_to(site, axis) => pending.push((output, axis)),
@@ -215,7 +216,10 @@ fn summed_weights(site: Site<'_>, axis: usize) -> Option<usize> {
         }
         _ => return None,
     };
-    let (mut name, mut summed) = (node.input(input).filter(|_| own == axis)?, theirs);
+    if own != axis || quantized::keeps_order(site) {
+        return None;
+    }
+    let (mut name, mut summed) = (node.input(input)?, theirs);
     // Weights may be stored in another type or layout.
     for _ in 0..MOST_CONVERSIONS {
         if facts.constant(name).is_some() {
@@ -224,9 +228,7 @@ fn summed_weights(site: Site<'_>, axis: usize) -> Option<usize> {
         let step = facts.site(facts.writer(name).filter(|node| node.outputs.len() == 1)?);
         if step.node.is("Transpose") {
             summed = step.perm()?.into_iter().nth(summed)?;
-        } else if !matches!(step.op(), "Cast" | "DequantizeLinear" | "QuantizeLinear")
-            || !is_blind_to(step, summed)
-        {
+        } else if !step.node.is("Cast") {
             return None;
         }
         name = step.node.input(0)?;
@@ -234,5 +236,5 @@ fn summed_weights(site: Site<'_>, axis: usize) -> Option<usize> {
     None
 }
 
-/// Quantisation-aware training leaves the longest way: a Q, a DQ, a Cast and a Transpose.
+/// Exporters leave a Cast and a Transpose at most, and the bound keeps the search short.
 const MOST_CONVERSIONS: usize = 6;

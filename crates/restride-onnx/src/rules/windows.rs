@@ -2,10 +2,10 @@
 
 use restride::Permutation;
 
-use super::{Channels, Port, Rule};
+use super::{Port, Rule, quantized};
 use crate::error::Outcome;
 use crate::family::{Family, second_operand};
-use crate::infer::{Place, Site, numbers};
+use crate::infer::{Channels, Place, Site, numbers};
 use crate::model::{Attribute, Node, Tensor};
 use crate::order::{self, position};
 use crate::rewrite::{Editor, functions};
@@ -120,16 +120,18 @@ pub(super) fn global_pool(site: Site<'_>) -> Option<Rule<'_>> {
 }
 
 /// Normalisations by channel, and the operators that trade channels for space.
-pub(super) fn per_channel(site: Site<'_>, channels: Channels) -> Option<Rule<'_>> {
+pub(super) fn per_channel(site: Site<'_>) -> Option<Rule<'_>> {
+    let (channels, keeps_order) = (site.facts.setting.channels, quantized::keeps_order(site));
     let plain = site.node.writes().count() == 1 && site.node.int("training_mode", 0) == 0;
     let rank = site.rank(0).filter(|&rank| rank >= 2 && plain)?;
     let wrapped = (channels == Channels::Last && rank > 2).then(|| order::channels_last(rank));
     let as_it_is = move |label: Permutation| match Family::of(site.node) {
+        _ if keeps_order => label.is_identity(),
         _ if site.op() == "BatchNormalization" => position(label, 1) == 1,
         Family::ChannelNorm => moves_only_spatial_axes(label),
         _ => label.is_identity(),
     };
-    let factors = batch_norm_factors(site);
+    let factors = batch_norm_factors(site).filter(|_| !keeps_order);
     // Mul and Add make two passes where there was one.
     let second_pass = factors.as_ref().map(|_| site.traffic() / 2);
     let mut rule = Rule::through(site)?.priced(move |label| {
@@ -175,7 +177,7 @@ fn batch_norm_factors(site: Site<'_>) -> Option<Vec<[f32; 2]>> {
 }
 
 /// The standard lets Resize work on any axes. Runtimes interpolate only on the usual ones.
-pub(super) fn resize(site: Site<'_>, channels: Channels) -> Option<Rule<'_>> {
+pub(super) fn resize(site: Site<'_>) -> Option<Rule<'_>> {
     let (node, from, to) = (site.node, site.shape(0)?, site.output_shape()?);
     if node.text("coordinate_transformation_mode") == Some("tf_crop_and_resize") {
         return None;
@@ -195,7 +197,7 @@ pub(super) fn resize(site: Site<'_>, channels: Channels) -> Option<Rule<'_>> {
             return Some(0);
         }
         let supported = mode == "nearest" || (is_image && (within(&[1, 2]) || within(&[2, 3])));
-        let fast = channels == Channels::Last || within(&[rank - 2, rank - 1]);
+        let fast = site.facts.setting.channels == Channels::Last || within(&[rank - 2, rank - 1]);
         supported.then(|| if fast { 0 } else { site.traffic() / 8 * 7 })
     });
     let (axes, target) = (Place::Attribute("axes"), Place::Input(site.resize_target()));
