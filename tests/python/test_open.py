@@ -256,6 +256,25 @@ def test_reductions_of_files_of_several_slabs(dtype, megabytes, reductions):
     assert_reduces_as_in_memory(saved(a).T, a.T, reductions)
 
 
+def test_a_file_that_is_rewritten_between_two_slabs_is_an_error():
+    np.lib.format.open_memmap("a.npy", "w+", "f8", (12 << 20,)).flush()
+    os.utime("a.npy", (0, 0))
+
+    def rewrite(frame, event, _):
+        if (event, frame.f_code.co_name) == ("call", "combine"):
+            with Path("a.npy").open("r+b") as file:
+                file.seek(1000)
+                file.write(b"\1")
+
+    view = rs.open("a.npy")
+    sys.setprofile(rewrite)
+    try:
+        with pytest.raises(OSError, match="changed"):
+            view.sum()
+    finally:
+        sys.setprofile(None)
+
+
 def test_a_nan_in_any_slab_wins():
     a = np.lib.format.open_memmap("a.npy", "w+", "f8", (2, 3 << 20))
     a[1, -1], a[0, 0] = np.nan, 5

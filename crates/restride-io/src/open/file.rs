@@ -136,15 +136,15 @@ impl Opened {
 
 /// Does work that reads these files, and fails if one of them changes meanwhile. That comes before
 /// the work's own failure, of which it is the likely cause.
-pub(crate) fn while_unchanged(files: &[&Opened], work: impl FnOnce() -> Result<()>) -> Result<()> {
+pub(crate) fn while_unchanged<T>(files: &[&Opened], work: impl FnOnce() -> Result<T>) -> Result<T> {
     watch(files, |file| file.samples().ok(), work)
 }
 
-fn watch(
+fn watch<T>(
     files: &[&Opened],
     sample: impl Fn(&Opened) -> Option<u64>,
-    work: impl FnOnce() -> Result<()>,
-) -> Result<()> {
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
     let mut watched = Vec::new();
     for &file in files {
         if let Some(stamp) = file.checked_stamp()? {

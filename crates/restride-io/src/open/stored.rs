@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use restride::{Chain, Order};
 
-use super::Opened;
+use super::{Opened, while_unchanged};
 use crate::job::{Job, Resources, Size};
 use crate::npz::Member;
 use crate::{Descr, Error, ErrorKind, FileView, Result, zarr};
@@ -124,6 +124,12 @@ impl StoredArray {
 
         let metadata = self.file.file.metadata().ok().filter(|_| self.store().is_none())?;
         Some((metadata.dev(), metadata.ino()))
+    }
+
+    /// Does work that takes several reads of the array, and fails if the file changes between them.
+    #[doc(hidden)]
+    pub fn while_unchanged<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        while_unchanged(&[&self.file], || Ok(work()))
     }
 
     pub(crate) fn is_deflated(&self) -> bool {

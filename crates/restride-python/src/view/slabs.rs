@@ -8,7 +8,8 @@ use pyo3::prelude::*;
 use restride::{Chain, DType, Order, Reduction};
 
 use super::View;
-use crate::error::OrRaise;
+use crate::backing::Backing;
+use crate::error::{OrRaise, file_exception};
 use crate::history::History;
 use crate::ndarray::{self, Array};
 use crate::{call, dtype};
@@ -33,7 +34,13 @@ impl View {
         let each = if reduction == Reduction::Mean { Reduction::Sum } else { reduction };
         let shape = self.reduced_shape(axes, Some(1));
         let results = ndarray::empty(&dtype::of_number(py, element)?, &shape, Order::C)?;
-        self.reduce_halves(each, axes, &results)?;
+        let reduce = || self.reduce_halves(each, axes, &results);
+        match &self.backing {
+            Backing::File(file) => {
+                file.whole.stored().while_unchanged(reduce).map_err(file_exception)??
+            }
+            _ => reduce()?,
+        }
         if reduction == Reduction::Mean {
             call!(py, "restride._slabs", "divide", &results, self.chain.size() / results.len())?;
         }
