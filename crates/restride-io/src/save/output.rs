@@ -271,7 +271,7 @@ fn describe(
     let Some(store) = store else { return Ok(()) };
     // An array that is taken out of a group has attributes of its own.
     let from_group =
-        contents.lone().and_then(Item::stored).is_some_and(|array| array.store().is_some());
+        contents.lone().and_then(Item::stored).is_some_and(|array| array.file.groups.is_some());
     let none = BTreeMap::new();
     store.describe(&members, if from_group { &none } else { &contents.metadata })?;
     relations.iter().try_for_each(|relations| relations.check_datasets(&members))
