@@ -148,3 +148,11 @@ def test_bools_and_unsigned_bytes_are_not_decoded_again(store, saved):
 def test_a_complex_marker_is_rounded_with_the_elements(store, saved):
     out = saved(store([1j, NAN], _FillValue=1e20 + 0j).astype("c8"))
     assert out.isnull().values.tolist() == [False, True]
+
+
+def test_a_missing_position_is_not_position_0(store):
+    positions, values = store([2, NAN]).astype("i8"), rs.view(np.arange(3) * 10)
+    equal(values[positions[:1]], [20])
+    for use in lambda: values[positions], positions.sum, positions.to_dask().compute:
+        with pytest.raises(ValueError, match="marked NaN"):
+            use()

@@ -8,10 +8,10 @@ use std::{panic, thread};
 
 use restride::{Chain, DType, Index};
 
-use crate::job::{Job, Size};
+use crate::job::Job;
+use crate::missing::{Guarded, Markers};
 use crate::open::while_unchanged;
 use crate::schedule::{Output, OutputKind};
-use crate::transfer::{Origin, Transfer};
 use crate::{ErrorKind, FileView, ReadOptions, Result, budget};
 
 /// For reading, and how far an index may exceed the budget. Both fit in the margin above one.
@@ -42,14 +42,14 @@ impl ReadOptions {
         };
         fits(Entries::default()).map_err(|kind| stored.fault(kind))?;
 
-        let origin = Origin::File(stored, view.chain.clone());
-        let plan = |memory| Transfer::new(origin.clone(), OutputKind::Stream, memory);
+        let guarded = Guarded::new(view, Markers::Undeclared);
+        let plan = |memory| guarded.plan(OutputKind::Stream, memory);
         let transfer = plan(MEMORY).or_else(|kind| match kind {
             ErrorKind::Budget { needed, .. } => plan(needed + MEMORY),
             other => Err(other),
         });
         let transfer = transfer.map_err(|kind| stored.fault(kind))?;
-        let size = Size { bytes: transfer.byte_len(), work: transfer.work() };
+        let size = transfer.size();
         let scratch = std::env::temp_dir();
         let mut job = Job::new(&self.resources, stored.path(), &scratch, size);
 

@@ -12,12 +12,13 @@
 //! Where the output's attributes will name a marker, no other element may be rounded or wrapped onto
 //! it either. NaN rules that out, and for integers a scan does.
 
+use std::fmt;
 use std::io::{self, Write};
 
 use restride::internal::ElementStep;
 use restride::{Chain, DType};
 
-use crate::job::Job;
+use crate::job::{Job, Size};
 use crate::number::{self, Number};
 use crate::schedule::{Output, OutputKind};
 use crate::transfer::{Origin, Transfer};
@@ -101,6 +102,12 @@ impl<'a> Guarded<'a> {
         number::run(stored, number::work_on_line(chain, source, 1)?)
     }
 
+    /// The scan and the copy, for an output that takes the view as it is.
+    pub fn plan(&self, to: OutputKind<'_>, memory: usize) -> Result<Reading<'_>, ErrorKind> {
+        let origin = Origin::File(&self.view.stored, self.chain.clone());
+        Ok(Reading { transfer: Transfer::new(origin, to, memory)?, scan: self.scan(memory)? })
+    }
+
     /// The pass over the selected elements that must come before the chain is run, if one must.
     pub fn scan(&self, memory: usize) -> Result<Option<Scan<'_>>, ErrorKind> {
         if self.faults == Faults::default() {
@@ -145,6 +152,30 @@ fn keeps_apart(marker: Number, source: DType, to: DType) -> bool {
         Number::Integer(n) => {
             [n - 1, n + 1].iter().all(|&next| Number::Integer(next).cast(to) != marker.cast(to))
         }
+    }
+}
+
+/// A planned read of a view.
+pub(crate) struct Reading<'a> {
+    scan: Option<Scan<'a>>,
+    transfer: Transfer<'a>,
+}
+
+impl Reading<'_> {
+    pub fn size(&self) -> Size {
+        let work = self.transfer.work().saturating_add(self.scan.as_ref().map_or(0, Scan::work));
+        Size { bytes: self.transfer.byte_len(), work }
+    }
+
+    pub fn run(&self, output: Output<'_>, job: &mut Job<'_>) -> Result<()> {
+        self.scan.iter().try_for_each(|scan| scan.run(job))?;
+        self.transfer.run(output, job)
+    }
+}
+
+impl fmt::Display for Reading<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.scan.as_ref().map_or("", |_| Scan::EXPLANATION), self.transfer)
     }
 }
 

@@ -5,10 +5,10 @@ use std::sync::OnceLock;
 use restride::internal::{check_distinct, check_dtype, check_shape};
 use restride::{Destination, DynViewMut};
 
-use crate::job::{Job, Resources, Size, resource_options};
-use crate::missing::{Guarded, Markers, Scan};
+use crate::job::{Job, Resources, resource_options};
+use crate::missing::{Guarded, Markers, Reading};
 use crate::schedule::{self, Output, OutputKind};
-use crate::transfer::{Origin, Transfer};
+use crate::transfer::Origin;
 use crate::{FileView, Result};
 
 /// How to read a [`FileView`] into memory. The budget does not count the destination.
@@ -46,14 +46,12 @@ impl ReadOptions {
         let destination = DynViewMut::of(destination);
         check_destination(view, &destination).map_err(|error| view.stored.fault(error))?;
         let guarded = Guarded::new(view, Markers::Undeclared);
-        let (scan, transfer) = self.plan(view, &guarded)?;
-        let work = transfer.work().saturating_add(scan.as_ref().map_or(0, Scan::work));
-        let size = Size { bytes: transfer.byte_len(), work };
+        let reading = self.plan(view, &guarded)?;
+        let size = reading.size();
         let scratch = std::env::temp_dir();
         let mut job = Job::new(&self.resources, view.stored.path(), &scratch, size);
         view.stored.file.while_unchanged(size.work, || {
-            scan.iter().try_for_each(|scan| scan.run(&mut job))?;
-            transfer.run(Output::Memory(destination), &mut job)?;
+            reading.run(Output::Memory(destination), &mut job)?;
             job.finish()
         })
     }
@@ -72,23 +70,15 @@ impl ReadOptions {
     /// The boxes, passes and bytes that reading would take. The text is for people, and may change.
     pub fn explain(&self, view: &FileView) -> Result<String> {
         let guarded = Guarded::new(view, Markers::Undeclared);
-        let (scan, transfer) = self.plan(view, &guarded)?;
-        Ok(format!("{}{transfer}", scan.map_or("", |_| Scan::EXPLANATION)))
+        Ok(self.plan(view, &guarded)?.to_string())
     }
 
-    fn plan<'a>(
-        &self,
-        view: &'a FileView,
-        guarded: &'a Guarded<'a>,
-    ) -> Result<(Option<Scan<'a>>, Transfer<'a>)> {
+    fn plan<'a>(&self, view: &'a FileView, guarded: &'a Guarded<'a>) -> Result<Reading<'a>> {
         // Asking the system takes longer than a small read.
         static DEFAULT: OnceLock<usize> = OnceLock::new();
         let default = || *DEFAULT.get_or_init(schedule::default_memory) + view.chain.table_bytes();
         let memory = self.resources.memory.unwrap_or_else(default);
-        let origin = Origin::File(&view.stored, guarded.chain.clone());
-        let transfer = Transfer::new(origin, OutputKind::Memory, memory);
-        let plans = transfer.and_then(|transfer| Ok((guarded.scan(memory)?, transfer)));
-        plans.map_err(|kind| view.stored.fault(kind))
+        guarded.plan(OutputKind::Memory, memory).map_err(|kind| view.stored.fault(kind))
     }
 }
 
