@@ -162,7 +162,7 @@ fn a_chunk_that_changes_during_a_read_fails_it() -> Outcome {
         assert!(matches!(error.kind(), ErrorKind::Changed), "{error}");
         assert!(!output.exists());
         // A change between two reads is no error.
-        let rest = input.steps(|chain| chain.index(ix![100..]))?.to_array::<u32>()?;
+        let rest = input.steps(|chain| chain.index(ix![100.., ..]))?.to_array::<u32>()?;
         assert_eq!(rest.as_slice(), &counting(2000, 1100).as_slice()[110_000..]);
     }
     Ok(())
