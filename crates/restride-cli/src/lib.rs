@@ -9,7 +9,8 @@ mod input;
 mod onnx;
 mod progress;
 mod selection;
-mod signals;
+#[doc(hidden)]
+pub mod signals;
 mod steps;
 mod terminal;
 mod values;
