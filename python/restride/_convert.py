@@ -2,12 +2,42 @@
 
 import operator
 import sys
+from collections import deque
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _dtypes, _sources
+from . import _dtypes, _sources, _wrappers
+
+_SCALARS = frozenset([bool, int, float, complex, str, bytes, *np.sctypeDict.values()])
+_SEQUENCES = (list, tuple, deque)
+
+
+def checked(value: Any, dtype: np.dtype[Any] | None = None) -> Any:
+    """A value, once it is known that NumPy will lose no mask, unit or gradient in converting it.
+
+    A wrapper comes back as its array, of this dtype if one is given, so that it is read only once.
+    """
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, _SEQUENCES):
+        if _SCALARS.issuperset(map(type, value)):
+            return value
+        # In a record, an item has the dtype of its field.
+        items = [checked(item, None if dtype is None or dtype.names else dtype) for item in value]
+        return tuple(items) if isinstance(value, tuple) else items
+    if _sources.is_tensor(value):
+        _sources.borrow(value)
+    elif isinstance(value, np.ndarray):
+        _wrappers.check(value)
+    elif hasattr(value, "__array__") and not isinstance(value, np.generic):
+        return checked(np.asanyarray(value, dtype))
+    return value
+
+
+def as_array(value: Any, dtype: np.dtype[Any] | None = None) -> NDArray[Any]:
+    return np.asarray(checked(value, dtype), dtype)
 
 
 def index(item: Any) -> Any:
@@ -17,7 +47,7 @@ def index(item: Any) -> Any:
     is_array = isinstance(item, np.ndarray)
     if hasattr(item, "__index__") and not is_array and not isinstance(item, bool | np.bool):
         return operator.index(item)
-    array = np.asarray(item)
+    array = as_array(item)
     if array.size == 0 and not is_array:
         return array.astype(np.intp)
     if array.dtype.kind not in "biu":
@@ -54,7 +84,7 @@ def sides(name: str, given: Any, rank: int) -> list[int]:
 
 
 def factors(given: Any) -> list[float]:
-    array = np.asarray(given)
+    array = as_array(given)
     _dtypes.check_cast(array.dtype, np.dtype(float), "same_kind")
     if array.ndim > 1:
         raise ValueError(f"affine factors must be a number or a list, not of shape {array.shape}")
@@ -64,6 +94,8 @@ def factors(given: Any) -> list[float]:
 
 def assigned(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     """What `array[...] = value` writes to an array of this dtype."""
+    if isinstance(value, np.generic) and value.dtype == dtype:
+        return np.asarray(value, dtype)
     target = _convertible(dtype)
     if isinstance(value, np.ndarray) and _dtypes.stands_for(value.dtype):
         raise TypeError(f"converting {_dtypes.name(value.dtype)} to {dtype} needs ml_dtypes")
@@ -72,23 +104,25 @@ def assigned(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
         array = np.empty((), target)
         array[...] = value
         return array
-    return np.asarray(value, target)
+    return as_array(value, target)
 
 
-def check_added(value: Any, dtype: np.dtype[Any]) -> None:
-    """`_dtypes.check_addend`, for a scalar or a sequence."""
-    array = np.asarray(value)
+def added(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """What `add` reads of a scalar or a sequence. A Python number has a kind but no size."""
+    array = np.asarray(value := checked(value))
     source = array.dtype
     if source.kind == "O":
         source = np.dtype(int if all(isinstance(item, int) for item in array.flat) else float)
-    if array.size:
-        _dtypes.check_addend(source, dtype)
+    is_wider = array.size and _dtypes.sum_type(source, dtype) is not None
+    if is_wider and type(value) not in (float, complex):
+        return np.asarray(array, source)
+    return assigned(value, dtype)
 
 
 def copied(value: Any, dtype: np.dtype[Any], casting: Any) -> NDArray[Any]:
     """What `np.copyto` reads. To it, a Python number has a kind but no size."""
     if type(value) not in (int, float, complex):
-        return np.asarray(value)
+        return as_array(value)
     array = np.empty((), _convertible(dtype))
     np.copyto(array, value, casting)
     return array

@@ -67,10 +67,6 @@ class _Torch(DeviceLender, _sources.Torch):
             return raw_stream(self.ordinal) or _LEGACY_STREAM
         return torch.cuda.current_stream(self.ordinal).cuda_stream or _LEGACY_STREAM
 
-    def capsule(self) -> object:
-        # Jobs run on PyTorch's own stream, so there are no two streams for `__dlpack__` to order.
-        return sys.modules["torch"].utils.dlpack.to_dlpack(self.tensor)
-
     def empty(self, shape: list[int], dtype: np.dtype[Any], order: Literal["C", "F"]) -> Any:
         torch = sys.modules["torch"]
         options = {"dtype": _sources.library_dtype(torch, dtype), "device": self.tensor.device}

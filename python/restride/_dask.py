@@ -13,6 +13,7 @@ import weakref
 from collections import deque
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -100,7 +101,7 @@ class _Source:
         with self.opening:
             if self.view is None:
                 self.view = self.recipe.view()
-        window = self.view[key]
+        window = _window(self.view, key)
         block = self.blocks.empty(window.shape, window.dtype)
         window.copy(block, threads=self.threads)
         if _is_window(key, self.checking, self.shape):
@@ -126,6 +127,25 @@ def _is_window(key: Any, window: tuple[slice, ...], shape: tuple[int, ...]) -> b
     )
 
 
+def _window(view: View, key: Any) -> View:
+    """What one of Dask's keys selects, as a view even if that is one element."""
+    window: View = view[(*key, ...) if isinstance(key, tuple) else (key, ...)]
+    return window
+
+
+def token(view: View, recipe: Recipe | None) -> str:
+    """Text that is the same for two views only if their elements are."""
+    if recipe is None:
+        return str(tokenize(np.asarray(view)))
+    path = Path(recipe.path)
+    if path.is_dir():
+        # Nothing short of asking every chunk would tell that one has been rewritten.
+        return uuid.uuid4().hex
+    # `cp -p` keeps the size and the time of modification, but not these.
+    status = path.stat()
+    return str(tokenize(tuple(recipe), status.st_ino, status.st_ctime_ns))
+
+
 def _read(window: View, threads: int | None) -> NDArray[Any]:
     return window.copy(np.empty(window.shape, window.dtype), threads=threads)
 
@@ -140,7 +160,7 @@ def of_file(
         _warn_if_wasteful(chunks, grain)
     source = _Source(recipe, view.shape, view.dtype, threads, _middle_block(chunks))
     source.view = view
-    name = f"restride-{tokenize(tuple(recipe), chunks, threads)}"
+    name = f"restride-{tokenize(token(view, recipe), chunks, threads)}"
     return da.from_array(source, chunks, name=name, meta=_meta(view))
 
 
@@ -150,7 +170,8 @@ def of_memory(view: View, chunks: Any, threads: int | None) -> Any:
     # The memory may change at any time, so nothing tells whether two arrays are the same.
     name = f"restride-{uuid.uuid4().hex}"
     keys = itertools.product([name], *(range(len(axis)) for axis in chunks))
-    tasks = ((partial(_read, view[window], threads),) for window in slices_from_chunks(chunks))
+    windows = (_window(view, key) for key in slices_from_chunks(chunks))
+    tasks = ((partial(_read, window, threads),) for window in windows)
     return da.Array(dict(zip(keys, tasks, strict=True)), name, chunks, meta=_meta(view))
 
 

@@ -7,12 +7,14 @@ NumPy has no bfloat16 or float8. They come from ml_dtypes where that is installe
 
 import re
 import sys
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 
 _NUMBER = re.compile(r"(b?float|complex|u?int)\d")
+_FLOATS = {"float16", "bfloat16", "float32", "float64", "complex64", "complex128"}
+_FLOAT8 = re.compile(r"float8_e\dm\d\w*")
 
 
 @cache
@@ -44,12 +46,19 @@ def name(dtype: np.dtype[Any]) -> str:
     return stands_for(dtype) or dtype.name
 
 
+def label(dtype: np.dtype[Any]) -> str:
+    """What a message calls a dtype."""
+    return stands_for(dtype) or str(dtype)
+
+
 def parse(given: Any) -> np.dtype[Any]:
-    """As `np.dtype`, but also takes "bfloat16" and PyTorch's dtypes."""
+    """As `np.dtype`, but also takes "bfloat16", the names of float8 and PyTorch's dtypes."""
     if "torch" in sys.modules and isinstance(given, sys.modules["torch"].dtype):
         return named(str(given).removeprefix("torch."), given.itemsize)
     if isinstance(given, str) and given == "bfloat16":
         return named(given, 2)
+    if isinstance(given, str) and _FLOAT8.fullmatch(given):
+        return named(given, 1)
     dtype: np.dtype[Any] = np.dtype(given)
     return dtype
 
@@ -89,15 +98,25 @@ def accumulator(result: np.dtype[Any], out: np.dtype[Any]) -> np.dtype[Any] | No
     return None if wide == result else wide
 
 
-def check_addend(source: np.dtype[Any], target: np.dtype[Any]) -> None:
-    """Refuses to add values that would have to become a lower kind of number first."""
+@lru_cache
+def sum_type(source: np.dtype[Any], target: np.dtype[Any]) -> np.dtype[Any] | None:
+    """The type to add in, if the values are floats that the target's type would round.
+
+    It refuses values that would have to become a lower kind of number first.
+    """
+    if _kind(source) > _kind(target):
+        raise TypeError(
+            f"cannot add {label(source)} to {label(target)}, a lower kind: cast the values first"
+        )
+    if name(source) == name(target) or not {name(source), name(target)} <= _FLOATS:
+        return None
+    wide = np.result_type(_computable(source), _computable(target))
+    return None if name(wide) == name(target) else wide
+
+
+def _kind(dtype: np.dtype[Any]) -> int:
     kinds = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
-
-    def kind(dtype: np.dtype[Any]) -> int:
-        return kinds["f"] if "float" in name(dtype) else kinds.get(dtype.kind, len(kinds))
-
-    if kind(source) > kind(target):
-        raise TypeError(f"cannot add {source} to {target}, a lower kind: cast the values first")
+    return kinds["f"] if "float" in name(dtype) else kinds.get(dtype.kind, len(kinds))
 
 
 def check_cast(source: np.dtype[Any], target: np.dtype[Any], casting: Any) -> None:
@@ -105,4 +124,6 @@ def check_cast(source: np.dtype[Any], target: np.dtype[Any], casting: Any) -> No
         return _computable(dtype) if casting == "same_kind" else dtype
 
     if not np.can_cast(judged(source), judged(target), casting):
-        raise TypeError(f"cannot cast {source} to {target} according to the rule {casting!r}")
+        raise TypeError(
+            f"cannot cast {label(source)} to {label(target)} according to the rule {casting!r}"
+        )

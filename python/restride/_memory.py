@@ -35,10 +35,20 @@ def check_whole_records(array: NDArray[Any]) -> None:
         )
 
 
-def is_mapped_by(path: Path, array: NDArray[Any]) -> bool:
-    """Whether an array is part of an `np.memmap` of this file."""
+def may_share_a_file(array: NDArray[Any], sources: list[Path | NDArray[Any]]) -> bool:
+    """Whether an array may be a mapping of the file, or of a file in the store, of any source."""
+    written = _mapped_file(array)
+    paths = [source if isinstance(source, Path) else _mapped_file(source) for source in sources]
+    with suppress(OSError):
+        return written is None or any(
+            path is None or path.samefile(written) or path.resolve() in written.resolve().parents
+            for path in paths
+        )
+    return True
+
+
+def _mapped_file(array: NDArray[Any]) -> Path | None:
     for base in (array, *bases(array)):
         if isinstance(base, np.memmap) and base.filename is not None:
-            with suppress(OSError):
-                return path.samefile(base.filename)
-    return False
+            return Path(base.filename)
+    return None

@@ -47,8 +47,17 @@ class Recipe(NamedTuple):
 def replay(view: _native.View, steps: list[Step]) -> _native.View:
     for name, args, keywords in steps:
         member = view if name == "[]" else getattr(view, name)
-        view = member(*args, **keywords) if callable(member) else member[args]
+        if callable(member):
+            view = member(*args, **keywords)
+            continue
+        # Stored pickles have keys such as `[1, 2]`, which need a `...` to give a view.
+        is_full = len(args) == (1 if name == "flat" else view.ndim)
+        view = member[(*args, ...) if is_full and all(map(_is_integer, args)) else args]
     return view
+
+
+def _is_integer(item: Any) -> bool:
+    return isinstance(item, int) or (isinstance(item, np.ndarray) and item.ndim == 0)
 
 
 def _stamp(path: str, name: str | None) -> Stamp:

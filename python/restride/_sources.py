@@ -1,4 +1,4 @@
-"""Sources other than NumPy arrays: how to reach their memory, and make more of their kind.
+"""Sources other than plain NumPy arrays: how to reach their memory, and make more of their kind.
 
 No library is imported here. If one of its arrays has come in, it is loaded already.
 """
@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _dtypes
+from . import _dtypes, _tensors, _wrappers
 
 # What PyTorch and JAX give their own arrays. JAX copies any that is less aligned.
 _ALIGNMENT = 64
@@ -28,6 +28,8 @@ class Lender:
     negated = False
     #: Whether the memory can move while it is lent, so that only `check` makes it safe to use.
     can_move = False
+    #: Whether its library takes an index of uint8 for a mask.
+    masks_with_uint8 = False
     #: The CUDA device that the memory is on.
     ordinal: int | None = None
     #: The strides in bytes, where they are to be taken in place of the capsule's.
@@ -37,6 +39,7 @@ class Lender:
         self.tensor = tensor
 
     def export(self) -> object:
+        """A DLPack capsule, or a NumPy array."""
         options = self.export_options()
         try:
             return self.tensor.__dlpack__(max_version=(1, 1), copy=False, **options)
@@ -47,7 +50,14 @@ class Lender:
         return {}
 
     def check(self) -> None:
-        """Raises if the memory is no longer where it was exported."""
+        """Raises if the memory has moved since its export, or may not be used at present."""
+
+    def is_private(self) -> bool:
+        """Whether the memory is known to be no mapping of a file."""
+        return False
+
+    def note_write(self) -> None:
+        """Is called for each write to the memory."""
 
     def empty(self, shape: list[int], dtype: np.dtype[Any], order: Literal["C", "F"]) -> Any:
         return np.empty(shape, dtype, order)
@@ -55,6 +65,16 @@ class Lender:
     def adopt(self, array: NDArray[Any]) -> Any:
         """An array from `empty`, now filled, as one of this lender's kind."""
         return array
+
+
+class _Masked(Lender):
+    """A masked array, which serves for as long as none of its elements is masked."""
+
+    def export(self) -> object:
+        return np.asarray(self.tensor)
+
+    def check(self) -> None:
+        _wrappers.check(self.tensor)
 
 
 class _AligningLender(Lender):
@@ -70,42 +90,40 @@ class _AligningLender(Lender):
 class Torch(_AligningLender):
     legacy_is_writable = True
     can_move = True
+    masks_with_uint8 = True
 
     def __init__(self, tensor: Any) -> None:
-        if tensor.requires_grad:
-            raise BufferError("cannot view a tensor that requires grad: use tensor.detach()")
-        if not tensor.is_cpu and self.ordinal is None:
-            raise BufferError(f"cannot view a tensor on {tensor.device}, only on the CPU or CUDA")
-        self.conjugated, self.negated = tensor.is_conj(), tensor.is_neg()
-        if self.negated and not (tensor.is_floating_point() and tensor.itemsize > 1):
-            raise BufferError(
-                f"cannot view a lazily negated tensor of {tensor.dtype}: use tensor.resolve_neg()"
-            )
-        # This comes before `set_`, which would grow the storage to fit.
-        if tensor.layout == sys.modules["torch"].strided and tensor.numel():
-            axes = zip(tensor.shape, tensor.stride(), strict=True)
-            last = tensor.storage_offset() + sum((length - 1) * step for length, step in axes)
-            if (last + 1) * tensor.itemsize > tensor.untyped_storage().nbytes():
-                raise BufferError("the tensor reaches past the end of its storage")
-        # A tensor of our own holds on to the storage, whatever is done to the caller's.
+        _tensors.check_state(tensor)
+        _tensors.check_kind(tensor)
+        #: The caller's tensor, which may come to require grad later.
+        self.given = tensor
+        # A tensor of our own holds on to the storage, whatever is done to the caller's. It has the
+        # same version counter.
         self.tensor = tensor.detach()
+        # This comes before `set_`, which would grow the storage to fit.
+        self.storage = _tensors.storage_of(self.tensor)
+        self.place = self.storage.data_ptr(), self.storage.nbytes()
+        self.conjugated, self.negated = tensor.is_conj(), tensor.is_neg()
         if self.conjugated or self.negated:
             # DLPack has no place for these bits, so export the storage without them.
             layout = tensor.storage_offset(), tensor.shape, tensor.stride()
-            self.tensor = tensor.new_empty(0).set_(tensor.untyped_storage(), *layout)
+            self.tensor = tensor.new_empty(0).set_(self.storage, *layout)
 
     def export(self) -> object:
-        capsule = self.capsule()
-        self.storage = self.tensor.untyped_storage()
-        self.place = self.storage.data_ptr(), self.storage.nbytes()
-        return capsule
-
-    def capsule(self) -> object:
-        return super().export()
+        # `__dlpack__` would only repeat our checks, and order two streams where there is one.
+        return sys.modules["torch"].utils.dlpack.to_dlpack(self.tensor)
 
     def check(self) -> None:
+        _tensors.check_state(self.given)
         if (self.storage.data_ptr(), self.storage.nbytes()) != self.place:
             raise BufferError("the tensor's storage was resized or moved after the view was made")
+
+    def is_private(self) -> bool:
+        # Borrowed memory cannot be resized.
+        return bool(self.storage.resizable() and not self.storage.is_shared())
+
+    def note_write(self) -> None:
+        _tensors.note_write(self.tensor)
 
     def adopt(self, array: NDArray[Any]) -> Any:
         torch = sys.modules["torch"]
@@ -145,16 +163,24 @@ def is_a(source: Any, module: str, kind: str) -> bool:
     return isinstance(source, getattr(sys.modules.get(module), kind, ()))
 
 
+def note_write(owner: object) -> None:
+    """Is called for each write to a NumPy array on this object's memory, as `tensor.numpy()` is."""
+    if is_a(owner, "torch", "Tensor"):
+        _tensors.note_write(owner)
+
+
 def _cuda_ordinal(tensor: Any) -> int | None:
-    if is_a(tensor, "torch", "Tensor") and not tensor.is_cuda:
-        # For some devices, PyTorch's answer would be an exception.
-        return None
+    if is_a(tensor, "torch", "Tensor"):
+        # For some devices and kinds of tensor, `__dlpack_device__` would raise.
+        return int(tensor.get_device()) if tensor.is_cuda else None
+    if is_a(tensor, "jax.core", "Tracer") or is_a(tensor, "torch.fx", "Proxy"):
+        raise _tensors.traced()
     kind, ordinal = getattr(tensor, "__dlpack_device__", lambda: (0, 0))()
     return int(ordinal) if kind in _CUDA_DEVICES else None
 
 
 def is_tensor(source: Any) -> bool:
-    return hasattr(source, "__dlpack__") and not isinstance(source, np.ndarray | np.generic)
+    return hasattr(source, "__dlpack__") and not isinstance(source, (np.ndarray, np.generic))
 
 
 def borrow(source: Any) -> Lender | NDArray[Any]:
@@ -167,6 +193,8 @@ def borrow(source: Any) -> Lender | NDArray[Any]:
         if is_a(source, "torch", "Tensor"):
             return Torch(source)
         return _Jax(source) if is_a(source, "jax", "Array") else Lender(source)
+    if isinstance(source, np.ndarray):
+        return _of_array(source)
     if isinstance(source, np.generic):
         scalar = np.array(source)
         scalar.flags.writeable = False
@@ -175,9 +203,18 @@ def borrow(source: Any) -> Lender | NDArray[Any]:
         # A memoryview keeps its source from being resized or closed, and makes bytes an array.
         return np.asarray(memoryview(source))
     except TypeError:
-        if hasattr(source, "__array_interface__") or hasattr(source, "__array__"):
-            return np.asarray(source, copy=False)
+        pass
+    if hasattr(source, "__array__") or hasattr(source, "__array_interface__"):
+        return _of_array(_wrappers.memory_of(source))
     raise TypeError(
         f"cannot view an object of type {type(source).__name__}: "
         "expected a NumPy array, a buffer or a DLPack tensor"
     )
+
+
+def _of_array(array: NDArray[Any]) -> Lender | NDArray[Any]:
+    kind: type = type(array)
+    if _wrappers.is_plain(kind):
+        return array
+    _wrappers.check(array)
+    return _Masked(array)

@@ -103,6 +103,12 @@ def keys(draw, shape):
     return items[0] if len(items) == 1 and draw(st.booleans()) else tuple(items)
 
 
+def live(indexer, key):
+    """What a key selects, as a view even if that is one element."""
+    items = key if isinstance(key, tuple) else (key,)
+    return indexer[key] if any(item is ... for item in items) else indexer[*items, ...]
+
+
 @st.composite
 def factorings(draw, size):
     """Lengths whose product is `size`."""

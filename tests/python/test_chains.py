@@ -18,6 +18,7 @@ from support import (
     factorings,
     filled,
     keys,
+    live,
     positions,
 )
 
@@ -76,11 +77,12 @@ def draw_chain(draw, view, a):
         if stepped.size > 2000:
             break
         a = np.asarray(stepped, a.dtype)
-        view = (
-            view.reshape(args[0], order=args[1])
-            if name == "reshape"
-            else getattr(view, name)(*args)
-        )
+        if name == "reshape":
+            view = view.reshape(args[0], order=args[1])
+        elif name == "__getitem__" and not a.ndim:
+            view = live(view, *args)
+        else:
+            view = getattr(view, name)(*args)
     return view, a
 
 

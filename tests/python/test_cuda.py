@@ -104,6 +104,45 @@ def test_assignment_and_scatter_add(gpu):
     assert_same(gpu.get(target), expected)
 
 
+def test_an_element_is_a_copy_on_the_device(gpu):
+    source = gpu.put(counting(3))
+    view = rs.view(source)
+    first = view[0]
+    view[0], view[2] = view[2], view[0]
+    assert type(first) is gpu.kind
+    assert_same(gpu.get(first), np.array(0))
+    assert gpu.get(source).tolist() == [2, 1, 0]
+
+
+def test_wider_floats_are_added_before_they_are_rounded(gpu):
+    target, values = gpu.put(np.full(2, -6e4, "f2")), gpu.put(np.full(2, 7e4, "f4"))
+    rs.view(target).add(values)
+    with pytest.raises(TypeError, match="astype"):
+        rs.view(target)[[0, 0]].add(values)
+    assert gpu.get(target).tolist() == [1e4, 1e4]
+
+
+@pytest.mark.parametrize("name", ["toy-torch", "torch"])
+def test_autograd_learns_of_each_write(name, monkeypatch):
+    gpu = gpu_libraries.load(name, monkeypatch)
+    source, target = gpu.put(counting(4)), gpu.put(counting(4))
+
+    def version(tensor):
+        return tensor._version if name == "torch" else tensor.memory.version
+
+    for write in (
+        lambda: rs.view(target).__setitem__(0, 1),
+        lambda: rs.view(target).add(source),
+        lambda: rs.view(source).copy(out=target),
+        lambda: rs.copyto(target, source),
+        lambda: rs.concatenate([source], out=target),
+    ):
+        before = version(source), version(target)
+        write()
+        assert version(source) == before[0]
+        assert version(target) > before[1]
+
+
 def test_functions_stay_on_the_device(gpu):
     a = counting(2, 3)
     source = gpu.put(a)
@@ -119,7 +158,7 @@ def test_what_asks_for_the_hosts_values_gets_them(gpu, folder):
     a = counting(2, 3)
     view = rs.view(gpu.put(a)).T
     assert_same(np.asarray(view), a.T)
-    assert (view[2, 1].item(), view.tolist()) == (5, a.T.tolist())
+    assert (view.item(2, 1), view.tolist()) == (5, a.T.tolist())
     assert repr(view) == "<restride.View (3, 2) int64: int64[2, 3](cuda:0).T>"
     assert view.explain() != view.explain("F")
     view.save("a.npy")
@@ -243,7 +282,7 @@ def test_a_library_with_no_namespace_needs_out(toy, monkeypatch):
     with pytest.raises(TypeError, match="pass `out`"):
         rs.view(source).copy()
     assert rs.view(source).flip().copy(out=out).get().tolist() == [2, 1, 0]
-    out.layout.flags.writeable = False
+    out.elements.flags.writeable = False
     with pytest.raises(ValueError, match="read-only"):
         rs.view(source).copy(out=out)
 

@@ -1,6 +1,7 @@
 """`to_dask` under Dask's local schedulers."""
 
 import math
+import os
 import pickle
 from pathlib import Path
 
@@ -100,6 +101,20 @@ def test_names_follow_the_file_the_steps_and_the_chunks():
     assert run_python(code) == names[0]
     touch("a.npy")
     assert len({*names, name()}) == 5
+
+
+@pytest.mark.parametrize("token", [lambda view: view.to_dask().name, lambda view: view])
+def test_other_elements_never_have_the_same_token(dask, zarr, token):
+    memory, store = counting(4), zarr.create_array("a.zarr", data=counting(4), chunks=(2,))
+    views = [rs.view(memory), rs.open("a.zarr"), saved(memory)]
+    before = [dask.base.tokenize(token(view)) for view in views]
+    memory[0] = store[0] = 9
+    # Another file of the same size and time takes the place of the first.
+    np.save("b.npy", memory)
+    os.utime("b.npy", ns=(0, Path("a.npy").stat().st_mtime_ns))
+    Path("b.npy").replace("a.npy")
+    views[2] = rs.open("a.npy")
+    assert not {dask.base.tokenize(token(view)) for view in views} & set(before)
 
 
 def test_a_worker_opens_the_file_once_and_only_to_read(monkeypatch):

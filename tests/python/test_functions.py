@@ -112,11 +112,11 @@ def test_order_a_keeps_fortran_order():
 def test_a_view_converts_to_python_values():
     view = rs.view(counting(2, 3))
     assert [row.tolist() for row in view] == [[0, 1, 2], [3, 4, 5]]
-    assert (int(view[1, 1]), float(view[1, 1]), complex(view[1, 1])) == (4, 4, 4)
-    assert (bool(view[0, 0]), bool(view[0, 1]), len(view)) == (False, True, 2)
+    assert (int(view[1, 1, ...]), float(view[1, 1, ...]), complex(view[1, 1, ...])) == (4, 4, 4)
+    assert (bool(view[0, 0, ...]), bool(view[0, 1, ...]), len(view)) == (False, True, 2)
     assert (view.T.item(1), view.item(1, 2), view.item((0, 1))) == (3, 5, 1)
     assert [row.tolist() for row in reversed(view)] == [[3, 4, 5], [0, 1, 2]]
-    assert (f"{view[0, 1]:.1f}", "abc"[view[0, 2]], 5 in view, 6 in view) == (
+    assert (f"{view[0, 1, ...]:.1f}", "abc"[view[0, 2, ...]], 5 in view, 6 in view) == (
         "1.0",
         "c",
         True,
@@ -124,7 +124,7 @@ def test_a_view_converts_to_python_values():
     )
     assert view[view > 3].tolist() == [4, 5]
     with pytest.raises(TypeError, match="0-d"):
-        iter(view[0, 0])
+        iter(view[0, 0, ...])
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def test_an_unsized_dtype_follows_the_source():
 def test_bytes_are_those_of_a_copy():
     a = np.array([[5, 1], [2, 3]], "u2")
     assert bytes(rs.view(a)[0]) == a[0].tobytes()
-    assert bytes(rs.view(a)[0, 0]) == a[0, 0].tobytes()
+    assert bytes(rs.view(a)[0, 0, ...]) == a[0, 0].tobytes()
     for order in ("C", "F", "A", None):
         assert rs.view(a).T.tobytes(order) == a.T.tobytes(order)
 

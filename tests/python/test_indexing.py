@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import restride as rs
-from support import NUMERIC, REAL, arrays, assert_same, counting, filled, keys, positions
+from support import NUMERIC, REAL, arrays, assert_same, counting, filled, keys, live, positions
 
 
 def selected(a, key):
@@ -27,7 +27,7 @@ def test_a_key_selects_as_in_numpy(a, data):
         with pytest.raises(IndexError):
             rs.view(a)[key]
     else:
-        assert_same(rs.view(a)[key], expected)
+        assert_same(live(rs.view(a), key), expected)
 
 
 @given(arrays(), st.data())
@@ -52,8 +52,31 @@ def test_add_accumulates_as_add_at_does(a, data):
     key = data.draw(keys(a.shape))
     value, expected = filled(selected(a, key).shape, a.dtype, seed=9), a.copy()
     np.add.at(expected.reshape(-1), counting(*a.shape)[key].ravel(), value.ravel())
-    rs.view(a)[key].add(value)
+    live(rs.view(a), key).add(value)
     assert_same(a, expected)
+
+
+@given(arrays([np.dtype(code) for code in ["f2", ">f4", "c8"]]), st.data())
+def test_add_rounds_the_sums_of_wider_floats_once(a, data):
+    key = data.draw(keys(a.shape))
+    value = filled(selected(a, key).shape, "f8", seed=9) - 50
+    sums = a.astype(np.result_type(a, value), order="C")
+    np.add.at(sums.reshape(-1), counting(*a.shape)[key].ravel(), value.ravel())
+    live(rs.view(a), key).add(value)
+    assert_same(a, sums.astype(a.dtype))
+
+
+@pytest.mark.parametrize("value", [np.array([7e4], "f4"), np.float64(7e4), [7e4]])
+def test_add_does_not_overflow_on_the_way(value):
+    a = np.array([-6e4], "f2")
+    rs.view(a).add(value)
+    assert a[0] == 1e4
+
+
+def test_add_tells_more_positions_apart_than_an_element_can_count():
+    a, picks = np.zeros(100_000, "f2"), np.arange(150_000) % 100_000
+    rs.view(a[::-1])[picks].add(np.ones(picks.size))
+    assert_same(a[::-1], np.bincount(picks).astype("f2"))
 
 
 @given(arrays(), st.data())
@@ -62,7 +85,7 @@ def test_oindex_crosses_its_lists(a, data):
         data.draw(positions(n, st.sampled_from([1, 3])) | hnp.arrays(bool, n, fill=st.nothing()))
         for n in a.shape
     )
-    assert_same(rs.view(a).oindex[key], np.asarray(a[np.ix_(*key)], a.dtype))
+    assert_same(live(rs.view(a).oindex, key), np.asarray(a[np.ix_(*key)], a.dtype))
     value, expected = filled((), a.dtype, seed=9), a.copy()
     expected[np.ix_(*key)] = value
     rs.view(a).oindex[key] = value
@@ -76,7 +99,7 @@ def test_flat_counts_in_row_major_order(a, data):
         | positions(a.size, st.sampled_from([(), (4,), (2, 2)]))
         | hnp.arrays(bool, a.size)
     )
-    assert_same(rs.view(a).flat[key], np.asarray(a.flatten()[key], a.dtype))
+    assert_same(live(rs.view(a).flat, key), np.asarray(a.flatten()[key], a.dtype))
     value, expected = filled((), a.dtype, seed=9), a.flatten()
     expected[key] = value
     rs.view(a).flat[key] = value

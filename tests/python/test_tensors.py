@@ -102,6 +102,28 @@ def test_bfloat16_and_float8_without_ml_dtypes():
     ]
 
 
+@pytest.mark.usefixtures("torch")
+@pytest.mark.parametrize("setup", ["", "sys.modules['ml_dtypes'] = None"])
+def test_messages_name_float8(setup):
+    printed = run_python(f"""
+        {setup}
+        import torch
+        v, wide = rs.view(torch.ones(2).to(torch.float8_e4m3fn)), rs.view(np.ones(2))
+        print(repr(v.astype(v.dtype)).rpartition(".")[2])
+        for code in (
+            "wide.astype('float8_e4m3fn')", "v.astype('f4')", "v.astype('i1', casting='safe')",
+            "v.sum()", "v.max()", "v.affine(1, 0)", "v.conj()", "v.add(v)", "wide[v]",
+            "v.copy(wide)",
+        ):
+            try:
+                eval(code)
+            except (TypeError, IndexError) as error:
+                print(error)
+    """)
+    assert ["float8_e4m3fn" in line for line in printed.splitlines()] == [True] * 11
+    assert "V1" not in printed
+
+
 @pytest.mark.parametrize("name", ["float32", "bfloat16", "float8_e4m3fn"])
 def test_a_jax_array_copies_to_a_jax_array_and_is_never_written(jax, name):
     expected = counting(2, 3).astype(name)

@@ -79,6 +79,9 @@ def _free(device, address):
 
 
 class Memory:
+    #: Counts the writes that PyTorch's autograd has been told of.
+    version = 0
+
     def __init__(self, size):
         self.size, self.device = max(size, 1), Device(current.ordinal)
         with self.device:
@@ -89,17 +92,17 @@ class Memory:
 
 
 class Array:
-    """Its `layout` is a NumPy array at the device's address, whose elements are never touched."""
+    """Its `elements` is a NumPy array at the device's address, whose elements are never touched."""
 
-    def __init__(self, memory, layout):
-        self.memory, self.layout, self.device = memory, layout, memory.device
-        self.shape, self.strides, self.dtype = layout.shape, layout.strides, layout.dtype
+    def __init__(self, memory, elements):
+        self.memory, self.elements, self.device = memory, elements, memory.device
+        self.shape, self.strides, self.dtype = elements.shape, elements.strides, elements.dtype
 
     def arranged(self, step):
-        return type(self)(self.memory, step(self.layout))
+        return type(self)(self.memory, step(self.elements))
 
     def _on(self, host):
-        offset = self.layout.ctypes.data - self.memory.address if self.layout.size else 0
+        offset = self.elements.ctypes.data - self.memory.address if self.elements.size else 0
         return np.ndarray(self.shape, self.dtype, host, offset, self.strides)
 
     def _move(self, name, to, source):
@@ -134,7 +137,7 @@ class Array:
                 call("cuEventRecord", event, ours)
                 call("cuStreamWaitEvent", stream or 1, event, 0)
                 call("cuEventDestroy_v2", event)
-        capsule = self.layout.__dlpack__(max_version=max_version)
+        capsule = self.elements.__dlpack__(max_version=max_version)
         tensor = (
             capsule_address(capsule) + 32 if max_version else capsule_address(capsule, b"dltensor")
         )
@@ -149,7 +152,7 @@ def empty(shape, dtype, order="C", *, device=None, kind=Array):
 
 
 def permute_dims(array, axes):
-    return array.arranged(lambda layout: layout.transpose(axes))
+    return array.arranged(lambda elements: elements.transpose(axes))
 
 
 def asarray(values, kind=Array):
@@ -172,8 +175,8 @@ class CuPyArray(Array):
         return Array.__dlpack__(self.arranged(_without_strides), stream=stream, **options)
 
 
-def _without_strides(layout):
-    return np.lib.stride_tricks.as_strided(layout, strides=(0,) * layout.ndim)
+def _without_strides(elements):
+    return np.lib.stride_tricks.as_strided(elements, strides=(0,) * elements.ndim)
 
 
 as_cupy = SimpleNamespace(
@@ -184,25 +187,41 @@ as_cupy = SimpleNamespace(
 
 
 class Tensor(Array):
-    is_cuda, is_cpu, requires_grad = True, False, False
+    is_cuda, is_cpu, requires_grad, is_nested, is_quantized = True, False, False, False, False
+    __torch_dispatch__ = None
+    layout = "strided"
+
+    def __init__(self, memory, elements):
+        super().__init__(memory, elements)
+        self.itemsize = elements.itemsize
 
     def is_conj(self):
         return False
 
-    is_neg = is_conj
+    is_neg = is_contiguous = is_conj
 
     def detach(self):
         return self
+
+    def get_device(self):
+        return self.device.ordinal
+
+    def numel(self):
+        return self.elements.size
+
+    def stride(self):
+        return [stride // self.itemsize for stride in self.strides]
+
+    def storage_offset(self):
+        return (self.elements.ctypes.data - self.memory.address) // self.itemsize
 
     def untyped_storage(self):
         memory = self.memory
         return SimpleNamespace(data_ptr=lambda: memory.address, nbytes=lambda: memory.size)
 
 
-class _NotStrided:
-    """Unequal to any `layout`, which spares the tensor the check of its storage's size."""
-
-    __array_ufunc__ = None
+def _increment_version(tensor):
+    tensor.memory.version += 1
 
 
 def _empty_permuted(shape, axes, **options):
@@ -211,13 +230,22 @@ def _empty_permuted(shape, axes, **options):
 
 
 as_torch = SimpleNamespace(
-    _C=SimpleNamespace(_cuda_getCurrentRawStream=stream),
+    _C=SimpleNamespace(
+        _cuda_getCurrentRawStream=stream,
+        _is_tracing=lambda: False,
+        _len_torch_dispatch_stack=lambda: 0,
+        _len_torch_function_stack=lambda: 0,
+    ),
+    autograd=SimpleNamespace(
+        forward_ad=SimpleNamespace(_current_level=-1),
+        graph=SimpleNamespace(increment_version=_increment_version),
+    ),
     utils=SimpleNamespace(
         dlpack=SimpleNamespace(to_dlpack=lambda tensor: Array.__dlpack__(tensor, stream=-1))
     ),
     Tensor=Tensor,
     dtype=(),
-    strided=_NotStrided(),
+    strided=Tensor.layout,
     empty=lambda shape, **options: empty(shape, kind=Tensor, **options),
     empty_permuted=_empty_permuted,
     **{name: np.dtype(name) for name in np.sctypeDict if name[-1].isdigit() or name == "bool"},

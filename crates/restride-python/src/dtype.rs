@@ -56,6 +56,12 @@ pub fn named<'py>(py: Python<'py>, name: &str, size: usize) -> PyResult<Descr<'p
     Ok(call!(py, "restride._dtypes", "named", name, size)?.cast_into()?)
 }
 
+/// What a message calls a dtype.
+pub fn label(descr: &Descr<'_>) -> String {
+    let label = call!(descr.py(), "restride._dtypes", "label", descr);
+    label.map_or_else(|_| descr.to_string(), |label| label.to_string())
+}
+
 /// The dtype of a number in this machine's byte order.
 pub fn of_number(py: Python<'_>, element: DType) -> PyResult<Descr<'_>> {
     named(py, &element.to_string(), element.size())

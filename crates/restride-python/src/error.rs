@@ -10,7 +10,8 @@ use pyo3::prelude::*;
 use restride::Error;
 use restride_io::ErrorKind;
 
-use crate::call;
+use crate::ndarray::Descr;
+use crate::{call, dtype};
 
 pub trait OrRaise<T> {
     fn or_raise(self) -> PyResult<T>;
@@ -25,7 +26,25 @@ impl<T> OrRaise<T> for restride::Result<T> {
 
 #[cold]
 pub fn exception(error: Error) -> PyErr {
-    let message = error.to_string();
+    exception_saying(error.to_string(), error)
+}
+
+/// The exception of a call on elements of this dtype. The library knows an opaque type only by its
+/// size, and would call float8 "V1".
+#[cold]
+pub fn exception_on(descr: &Descr<'_>, error: Error) -> PyErr {
+    match error {
+        Error::UnsupportedType { dtype, .. } | Error::IndexType { dtype, .. }
+            if dtype.is_opaque() =>
+        {
+            let message = error.to_string().replace(&dtype.to_string(), &dtype::label(descr));
+            exception_saying(message, error)
+        }
+        _ => exception(error),
+    }
+}
+
+fn exception_saying(message: String, error: Error) -> PyErr {
     match error {
         Error::AxisOutOfRange { axis, rank, .. } => Python::attach(|py| {
             call!(py, "numpy.exceptions", "AxisError", axis, rank)

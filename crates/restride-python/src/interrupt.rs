@@ -3,6 +3,9 @@
 //! Python runs its handlers only on the main thread, and only when asked. So the job's progress
 //! callback, which runs on the calling thread, asks from time to time. On any other thread, such as
 //! a Dask worker's, it leaves the GIL alone.
+//!
+//! A signal that has no handler, as `SIGTERM` has none by default, would end the process in the
+//! middle of a save. It is put off until the save has cleaned up, as in the command.
 
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -10,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use pyo3::marker::Ungil;
 use pyo3::prelude::*;
+use restride_cli::signals::{self, Deferred};
 use restride_io::Progress;
 
 use crate::call;
@@ -18,7 +22,11 @@ use crate::error::file_exception;
 /// Winning the GIL from a busy thread takes five milliseconds, so this costs a tenth at worst.
 const PERIOD: Duration = Duration::from_millis(50);
 
-pub struct Watch(Arc<Mutex<State>>);
+pub struct Watch {
+    state: Arc<Mutex<State>>,
+    /// Whether the job would leave files behind if the process ended.
+    cleans_up: bool,
+}
 
 struct State {
     is_main_thread: bool,
@@ -27,15 +35,21 @@ struct State {
 }
 
 impl Watch {
+    /// For a job that writes files.
     pub fn new(py: Python<'_>) -> PyResult<Self> {
+        Ok(Self { cleans_up: true, ..Self::of_read(py)? })
+    }
+
+    /// For a job that only reads, which a signal may end at once.
+    pub fn of_read(py: Python<'_>) -> PyResult<Self> {
         let main = call!(py, "threading", "main_thread")?.getattr("ident")?;
         let is_main_thread = main.eq(call!(py, "threading", "get_ident")?)?;
         let state = State { is_main_thread, asked: Instant::now(), raised: None };
-        Ok(Self(Arc::new(Mutex::new(state))))
+        Ok(Self { state: Arc::new(Mutex::new(state)), cleans_up: false })
     }
 
     pub fn callback(&self) -> impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static {
-        let state = Arc::clone(&self.0);
+        let state = Arc::clone(&self.state);
         move |progress| {
             let mut state = state.lock().unwrap_or_else(PoisonError::into_inner);
             // The end is the last chance to leave an older output in place.
@@ -44,7 +58,8 @@ impl Watch {
                 state.raised = Python::try_attach(|py| py.check_signals().err()).flatten();
                 state.asked = Instant::now();
             }
-            if state.raised.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            let stops = state.raised.is_some() || signals::asked_to_stop();
+            if stops { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         }
     }
 
@@ -52,10 +67,13 @@ impl Watch {
     pub fn run<T: Send>(
         self,
         py: Python<'_>,
-        job: impl Ungil + FnOnce() -> restride_io::Result<T>,
+        job: impl Ungil + Send + FnOnce() -> restride_io::Result<T>,
     ) -> PyResult<T> {
-        let outcome = py.detach(job);
-        let raised = self.0.lock().unwrap_or_else(PoisonError::into_inner).raised.take();
+        let outcome = py.detach(|| {
+            let _deferred = self.cleans_up.then(Deferred::begin);
+            job()
+        });
+        let raised = self.state.lock().unwrap_or_else(PoisonError::into_inner).raised.take();
         raised.map_or_else(|| outcome.map_err(file_exception), Err)
     }
 }

@@ -42,6 +42,9 @@ impl Join {
         };
         let parts: Vec<View> = parts.iter().map(castable).collect::<PyResult<_>>()?;
         parts.iter().try_for_each(|part| out.check_beside(part, "another"))?;
+        if out.may_share_a_file(py, &parts)? {
+            return self.write_aside(py, &parts, out);
+        }
         if !parts.iter().all(|part| matches!(part.backing(), Backing::Host(_))) {
             return self.write_one_by_one(py, &parts, out);
         }
@@ -56,19 +59,26 @@ impl Join {
                 restride::concatenate_into(&flat.collect::<Result<Vec<_>, _>>()?, 0, &mut to)
             }
         };
-        threads::run(py, out.chain(), job).or_raise()
+        threads::run(py, out.chain(), job).or_raise()?;
+        out.backing().note_write(py)
+    }
+
+    /// For parts that writing to `out` would change.
+    fn write_aside(self, py: Python<'_>, parts: &[View], out: &View) -> PyResult<()> {
+        let shape = self.shape(parts)?;
+        out.check_shape(&shape)?;
+        let write = |aside: &View| self.write(py, parts, "unsafe", aside);
+        let aside = out.fresh(out.descr(py), &shape, Order::C, write)?;
+        out.update(py, &View::of(&aside)?, Update::Assign)
     }
 
     /// For parts in files or on a device, which the library does not join.
     fn write_one_by_one(self, py: Python<'_>, parts: &[View], out: &View) -> PyResult<()> {
-        let shape = self.shape(parts)?;
-        out.check_shape(&shape)?;
+        out.check_shape(&self.shape(parts)?)?;
         let (mut start, mut moves) = (0, Vec::new());
         for part in parts {
             if part.overlaps(py, out)? {
-                let write = |aside: &View| self.write_one_by_one(py, parts, aside);
-                let aside = out.fresh(out.descr(py), &shape, Order::C, write)?;
-                return out.update(py, &View::of(&aside)?, Update::Assign);
+                return self.write_aside(py, parts, out);
             }
             let place = out.part(py, |chain| self.place(chain, part.chain(), &mut start))?;
             part.check_shape(place.chain().shape())?;

@@ -8,9 +8,11 @@ use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyEllipsis, PyInt, PySlice, PyTuple};
 use pyo3::{IntoPyObjectExt, ffi};
+use restride::internal::check_index_type;
 use restride::{DType, Index};
 use smallvec::SmallVec;
 
+use crate::error::exception_on;
 use crate::step::Commas;
 use crate::view::View;
 use crate::{call, dtype};
@@ -82,7 +84,10 @@ impl Item {
             let too_large = |_| PyIndexError::new_err("the index is too large for any axis");
             item.extract().map(Self::At).map_err(too_large)
         } else {
-            Ok(Self::Array(Box::new(View::of(item)?)))
+            let array = View::of(item)?;
+            check_index_type(array.chain().dtype())
+                .map_err(|error| exception_on(array.descr(item.py()), error))?;
+            Ok(Self::Array(Box::new(array)))
         }
     }
 

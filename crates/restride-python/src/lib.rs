@@ -11,6 +11,7 @@
 
 mod args;
 mod backing;
+mod callbacks;
 mod dlpack;
 mod dtype;
 mod error;
@@ -20,20 +21,14 @@ mod history;
 mod interrupt;
 mod join;
 mod key;
+mod mappings;
 mod ndarray;
 mod onnx;
 mod step;
 mod threads;
 mod view;
 
-/// Calls a function of a Python module, which is looked up once per call site.
-macro_rules! call {
-    ($py:expr, $module:literal, $name:literal $(, $arg:expr)*) => {{
-        static FUNCTION: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
-        FUNCTION.import($py, $module, $name).and_then(|function| function.call1(($($arg,)*)))
-    }};
-}
-use call;
+use callbacks::call;
 
 #[pyo3::pymodule(gil_used = true)]
 mod _native {

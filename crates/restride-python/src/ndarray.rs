@@ -6,7 +6,9 @@ use std::ptr;
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, PyArrayObject_fields};
 use numpy::prelude::*;
 use numpy::{PyArrayDescr, PyUntypedArray};
+use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::types::{PyByteArray, PyBytes, PyMemoryView};
 use restride::Order;
 
 pub type Array<'py> = Bound<'py, PyUntypedArray>;
@@ -24,15 +26,45 @@ pub fn origin(array: &Array<'_>) -> *mut u8 {
     fields(array).data.cast()
 }
 
+#[inline]
+fn base<'a, 'py>(array: &'a Array<'py>) -> Option<Borrowed<'a, 'py, PyAny>> {
+    // SAFETY: a base is null, or an object that the array keeps alive.
+    unsafe { Borrowed::from_ptr_or_opt(array.py(), fields(array).base) }
+}
+
 /// The address and the size in bytes of the array that owns an array's memory, or borrows it from
 /// something other than an array.
 #[inline]
 pub fn place(array: &Array<'_>) -> (usize, usize) {
-    // SAFETY: a base is null, or an object that the array keeps alive.
-    let base = unsafe { Borrowed::from_ptr_or_opt(array.py(), fields(array).base) };
-    match base.as_deref().and_then(|base| base.cast().ok()) {
+    match base(array).as_deref().and_then(|base| base.cast().ok()) {
         Some(base) => place(base),
         None => (origin(array).addr(), array.len() * array.dtype().itemsize()),
+    }
+}
+
+/// The object whose memory an array shows, unless NumPy or Python allocated that memory. Only such
+/// memory can be a tensor's, or a mapping of a file.
+#[inline]
+pub fn foreign_owner<'py>(array: &Array<'py>) -> Option<Bound<'py, PyAny>> {
+    match base(array) {
+        Some(base) => foreign(&base),
+        None if fields(array).flags & npyffi::NPY_ARRAY_OWNDATA != 0 => None,
+        None => Some(array.clone().into_any()),
+    }
+}
+
+fn foreign<'py>(owner: &Bound<'py, PyAny>) -> Option<Bound<'py, PyAny>> {
+    if let Ok(array) = owner.cast() {
+        foreign_owner(array)
+    } else if owner.is_instance_of::<PyBytes>() || owner.is_instance_of::<PyByteArray>() {
+        None
+    } else if owner.is_instance_of::<PyMemoryView>()
+        && let Ok(exporter) = owner.getattr(intern!(owner.py(), "obj"))
+        && !exporter.is_none()
+    {
+        foreign(&exporter)
+    } else {
+        Some(owner.clone())
     }
 }
 

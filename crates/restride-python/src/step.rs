@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use restride::{DType, Index};
 
+use crate::dtype;
 use crate::key::{Item, Rules};
 use crate::ndarray::Descr;
 
@@ -100,6 +101,7 @@ impl Display for Arg<'_> {
             Self::Factors([factor]) => factor.fmt(f),
             Self::Factors(factors) => write!(f, "float64[{}]", factors.len()),
             Self::Text(text) => write!(f, "'{text}'"),
+            Self::Type(descr, element) if element.is_opaque() => dtype::label(descr).fmt(f),
             Self::Type(_, element) => element.fmt(f),
             Self::Index(item, _) => item.fmt(f),
             Self::Keyword(keyword, arg) => write!(f, "{keyword}={arg}"),

@@ -12,6 +12,7 @@ use pyo3::prelude::*;
 use restride::Chain;
 use restride::cuda::{DeviceView, DeviceViewMut, Stream};
 
+use crate::callbacks::ask;
 use crate::dlpack::{Lent, Managed};
 use crate::error::{OrRaise, read_only};
 use crate::step::Commas;
@@ -42,7 +43,7 @@ impl OnDevice {
     /// Readies the memory for one job.
     pub fn claim(&self, py: Python<'_>) -> PyResult<Claim<'_>> {
         let lender = self.lender.bind(py);
-        let handle = lender.call_method0(intern!(py, "claim"))?.extract()?;
+        let handle = ask(&self.lender, intern!(py, "claim"), ())?.extract()?;
         let is_callers = lender.getattr(intern!(py, "has_current_stream"))?.is_truthy()?;
         // SAFETY: the lender answers with a default stream, or with its library's current one on
         // this device, which lives for as long as it is current.

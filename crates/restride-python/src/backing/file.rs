@@ -11,6 +11,7 @@ use restride_io::{FileView, ReadOptions};
 use crate::error::{OrRaise, file_exception};
 use crate::grain;
 use crate::interrupt::Watch;
+use crate::mappings::Mapping;
 use crate::step::Commas;
 
 pub struct InFile {
@@ -43,7 +44,7 @@ impl InFile {
         chain: Chain,
         job: impl Send + FnOnce(&ReadOptions, &FileView) -> restride_io::Result<T>,
     ) -> PyResult<T> {
-        let (view, watch) = (self.view(chain)?, Watch::new(py)?);
+        let (view, watch) = (self.view(chain)?, Watch::of_read(py)?);
         let options = ReadOptions::new().progress(watch.callback());
         watch.run(py, || job(&options, &view))
     }
@@ -54,6 +55,16 @@ impl InFile {
         let view = self.view(chain.clone())?;
         let is_decoded = view.stored().is_compressed() && view.chunks().is_some();
         Ok((grain::of(&view).or_raise()?, is_decoded))
+    }
+
+    /// Whether a mapping is of this file, or of a chunk of this store.
+    pub fn is_shown_by(&self, mapping: &Mapping) -> bool {
+        // On Btrfs and overlays, a file and its mappings have different device numbers.
+        #[cfg(unix)]
+        if self.whole.stored().identity().is_some_and(|(_, inode)| inode == mapping.inode) {
+            return true;
+        }
+        self.path.canonicalize().is_ok_and(|path| mapping.path.starts_with(path))
     }
 
     pub fn explain(&self, chain: Chain) -> PyResult<String> {

@@ -10,7 +10,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use restride::{Chain, DType, DynViewMut};
 
-use crate::call;
+use crate::callbacks::{ask, call};
 use crate::error::{OrRaise, read_only};
 use crate::ndarray::{self, Array};
 use crate::step::Commas;
@@ -52,13 +52,27 @@ impl OnHost {
     #[inline]
     pub fn origin(&self, py: Python<'_>) -> PyResult<*mut u8> {
         if let Some(lender) = &self.lender {
-            lender.call_method0(py, intern!(py, "check"))?;
+            ask(lender, intern!(py, "check"), ())?;
         }
         let array = self.array.bind(py);
         if place(array) != self.place {
             return Err(PyBufferError::new_err("the array was resized after the view was made"));
         }
         Ok(ndarray::origin(array))
+    }
+
+    /// The object that holds the memory, if that may be a mapping of a file.
+    #[inline]
+    pub fn mapping_owner<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let owner = ndarray::foreign_owner(self.array.bind(py));
+        match (&owner, &self.lender) {
+            (Some(_), Some(lender))
+                if ask(lender, intern!(py, "is_private"), ())?.is_truthy()? =>
+            {
+                Ok(None)
+            }
+            _ => Ok(owner),
+        }
     }
 }
 
@@ -73,7 +87,8 @@ pub fn check_writable(array: &Array<'_>, element: DType) -> PyResult<()> {
     Ok(())
 }
 
-/// Binds a whole array to be written, for less than it costs to make a view of it first.
+/// Binds a whole array to be written, for less than it costs to make a view of it first. Nobody is
+/// told of the write, so the array should have no [`ndarray::foreign_owner`].
 ///
 /// # Safety
 ///

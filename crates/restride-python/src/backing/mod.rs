@@ -6,11 +6,14 @@ pub mod host;
 
 use std::sync::Arc;
 
+use pyo3::intern;
 use pyo3::prelude::*;
 
 pub use self::device::{Claim, OnDevice};
 pub use self::file::InFile;
 pub use self::host::OnHost;
+use crate::callbacks::{ask, call};
+use crate::ndarray;
 
 /// What a view's chain counts its bytes in. Steps never look at it.
 pub enum Backing {
@@ -29,7 +32,7 @@ impl Backing {
         }
     }
 
-    /// The `restride._sources.Lender` of memory that came through DLPack.
+    /// The `restride._sources.Lender` of memory that is not a plain NumPy array's.
     #[inline]
     pub fn lender(&self) -> Option<&Py<PyAny>> {
         match self {
@@ -37,6 +40,19 @@ impl Backing {
             Self::File(_) => None,
             Self::Device(device) => Some(&device.lender),
         }
+    }
+
+    /// Tells the owner of the memory that it has been written to, which autograd has to know.
+    #[inline]
+    pub fn note_write(&self, py: Python<'_>) -> PyResult<()> {
+        if let Some(lender) = self.lender() {
+            ask(lender, intern!(py, "note_write"), ())?;
+        } else if let Self::Host(host) = self
+            && let Some(owner) = ndarray::foreign_owner(host.array.bind(py))
+        {
+            call!(py, "restride._sources", "note_write", owner)?;
+        }
+        Ok(())
     }
 
     /// The source, for a `repr`.

@@ -14,7 +14,7 @@ impl View {
     }
 
     /// A view of an array that is to be written to this one. A scalar of the host's goes anywhere.
-    fn array_operand(&self, value: &Bound<'_, PyAny>) -> PyResult<Self> {
+    pub(super) fn array_operand(&self, value: &Bound<'_, PyAny>) -> PyResult<Self> {
         let view = Self::of(value)?;
         if view.chain.rank() > 0 || view.ordinal().is_some() {
             self.check_beside(&view, "the value")?;
@@ -31,32 +31,6 @@ impl View {
         } else {
             Self::of(&call!(py, "restride._convert", "assigned", value, descr)?)
         }
-    }
-}
-
-#[pymethods]
-impl View {
-    /// Add `value` to the elements in place, broadcast and cast as in an assignment.
-    ///
-    /// A position that is selected twice is added to twice, as by `np.add.at`. A value of a higher
-    /// kind than the elements, such as a float for integers, is a `TypeError`.
-    ///
-    /// >>> counts = np.zeros(3, int)
-    /// >>> rs.view(counts)[[0, 2, 2]].add(1)
-    /// >>> counts
-    /// array([1, 0, 2])
-    #[pyo3(signature = (value, /))]
-    fn add(&self, value: &Bound<'_, PyAny>) -> PyResult<()> {
-        let (py, descr) = (value.py(), self.descr(value.py()));
-        if Self::is_array(value)? {
-            let from = Self::of(value)?;
-            if !from.descr(py).is(descr) {
-                call!(py, "restride._dtypes", "check_addend", from.descr(py), descr)?;
-            }
-        } else {
-            call!(py, "restride._convert", "check_added", value, descr)?;
-        }
-        self.update(py, &self.operand(value)?, Update::Add)
     }
 }
 

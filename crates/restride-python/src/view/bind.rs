@@ -8,6 +8,7 @@ use numpy::prelude::*;
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::types::{PyFloat, PyInt};
 use restride::internal::check_distinct;
 use restride::{Chain, DynView, DynViewMut, Order};
 
@@ -23,7 +24,8 @@ use crate::{call, dtype};
 /// Return a lazy view of a NumPy array, a buffer or a DLPack tensor on the CPU or a CUDA GPU.
 ///
 /// Nothing is copied, whatever the strides, byte order or alignment, and the view keeps its
-/// source alive.
+/// source alive. It refuses a source whose meaning is not in its memory alone: a masked array with
+/// masked elements, a lazy array, or a tensor that requires grad or is being traced.
 ///
 /// >>> rs.view(b"abcdef").reshape(2, 3).T.copy().tobytes()
 /// b'adbecf'
@@ -37,14 +39,24 @@ impl View {
     /// A view of anything that has memory to view.
     #[inline]
     pub fn of(object: &Bound<'_, PyAny>) -> PyResult<Self> {
-        if let Ok(array) = object.cast() {
+        if let Ok(array) = object.cast_exact() {
             Self::of_array(array)
         } else if let Ok(view) = object.cast::<Self>() {
             Ok(view.get().clone_ref(object.py()))
         } else {
-            let borrowed = call!(object.py(), "restride._sources", "borrow", object)?;
-            borrowed.cast().map_or_else(|_| Self::of_lender(&borrowed), Self::of_array)
+            Self::of_other(object)
         }
+    }
+
+    fn of_other(object: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let py = object.py();
+        if let Ok(array) = object.cast()
+            && call!(py, "restride._wrappers", "is_plain", object.get_type())?.is_truthy()?
+        {
+            return Self::of_array(array);
+        }
+        let borrowed = call!(py, "restride._sources", "borrow", object)?;
+        borrowed.cast().map_or_else(|_| Self::of_lender(&borrowed), Self::of_array)
     }
 
     /// Like [`Self::of`], for an `out` argument, which needs a place for every element.
@@ -61,12 +73,15 @@ impl View {
         if Self::is_array(object)? {
             Self::of(object)
         } else {
-            Self::of(&call!(object.py(), "numpy", "asarray", object)?)
+            Self::of(&call!(object.py(), "restride._convert", "as_array", object)?)
         }
     }
 
     /// Whether an object is an array that is read where it lies, with the dtype that it has.
     pub(super) fn is_array(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+        if object.is_exact_instance_of::<PyFloat>() || object.is_exact_instance_of::<PyInt>() {
+            return Ok(false);
+        }
         Ok(object.is_instance_of::<PyUntypedArray>()
             || object.is_instance_of::<Self>()
             || call!(object.py(), "restride._sources", "is_tensor", object)?.is_truthy()?)
@@ -94,6 +109,11 @@ impl View {
 
     fn of_lender(lender: &Bound<'_, PyAny>) -> PyResult<Self> {
         let py = lender.py();
+        let exported = lender.call_method0(intern!(py, "export"))?;
+        if let Ok(array) = exported.cast() {
+            let backing = Backing::Host(OnHost::new(array, Some(lender.clone().unbind())));
+            return Ok(Self { backing, ..Self::of_array(array)? });
+        }
         let says = |name| lender.getattr(name)?.is_truthy();
         let ordinal = lender.getattr(intern!(py, "ordinal"))?.extract()?;
         let terms = Terms {
@@ -101,7 +121,7 @@ impl View {
             legacy_is_writable: says(intern!(py, "legacy_is_writable"))?,
             strides: lender.getattr(intern!(py, "strides"))?.extract()?,
         };
-        let lent = dlpack::import(lender.call_method0(intern!(py, "export"))?.cast()?, terms)?;
+        let lent = dlpack::import(exported.cast()?, terms)?;
         let (descr, element) = (lent.descr.clone(), dtype::element(&lent.descr)?);
         let chain = match &lent.strides {
             Some(strides) => Chain::strided(element, &lent.shape, strides, 0),
@@ -141,7 +161,8 @@ impl View {
         Ok(unsafe { DynView::from_raw(origin, self.chain().clone()) })
     }
 
-    /// Binds a view of the host's memory to be written.
+    /// Binds a view of the host's memory to be written. Whoever writes then calls
+    /// [`Backing::note_write`].
     #[inline(always)]
     pub fn write(&self, py: Python<'_>) -> PyResult<DynViewMut<'_>> {
         let host = self.host()?;
@@ -149,6 +170,14 @@ impl View {
         let origin = host.origin(py)?;
         // SAFETY: as in `read`, and the source's owner allows writes.
         unsafe { DynViewMut::from_raw(origin, self.chain().clone()) }.or_raise()
+    }
+
+    /// Refuses a read-only view, ahead of work that ends in a write.
+    pub(super) fn check_writable(&self, py: Python<'_>) -> PyResult<()> {
+        match &self.backing {
+            Backing::Device(device) => device.check_writable(),
+            _ => self.write(py).map(drop),
+        }
     }
 
     /// A NumPy array on the same memory, if that is the host's and strides can describe this view.

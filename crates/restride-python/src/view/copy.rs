@@ -8,6 +8,7 @@ use restride::{Order, Plan};
 
 use super::{Update, View};
 use crate::backing::{Backing, host};
+use crate::callbacks::ask;
 use crate::error::OrRaise;
 use crate::ndarray::{self, Array, Descr};
 use crate::{args, call, dtype, threads};
@@ -16,8 +17,10 @@ impl View {
     /// Copies to the caller's `out`, which must have the same shape and dtype, and returns it.
     #[inline]
     pub(super) fn copy_to_out<'py>(&self, out: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        match (&self.backing, out.cast()) {
-            (Backing::Host(_), Ok(array)) => self.copy_to_array(array)?,
+        match (&self.backing, out.cast_exact()) {
+            (Backing::Host(_), Ok(array)) if ndarray::foreign_owner(array).is_none() => {
+                self.copy_to_array(array)?;
+            }
             _ => self.copy_to(&Self::of_out(&out)?, out.py())?,
         }
         Ok(out)
@@ -27,9 +30,6 @@ impl View {
     fn copy_to(&self, out: &Self, py: Python<'_>) -> PyResult<()> {
         self.check_beside(out, "out")?;
         self.check_out_dtype(out.descr(py))?;
-        if let Backing::Host(_) = self.backing {
-            return self.copy_to_host(py, &mut out.write(py)?);
-        }
         out.check_shape(self.chain.shape())?;
         out.update(py, self, Update::Assign)
     }
@@ -50,6 +50,7 @@ impl View {
         {
             return Ok(());
         }
+        let (theirs, ours) = (dtype::label(theirs), dtype::label(ours));
         let message = format!("out has dtype {theirs}, not the view's {ours}: use astype first");
         Err(PyTypeError::new_err(message))
     }
@@ -69,6 +70,19 @@ impl View {
         self.to_numpy_in(py, Order::C)
     }
 
+    /// A copy as an array of the same kind as this view's source.
+    #[inline]
+    pub(super) fn copy_in<'py>(
+        &self,
+        py: Python<'py>,
+        order: Order,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if self.backing.lender().is_none() {
+            return self.to_numpy_in(py, order).map(Bound::into_any);
+        }
+        self.fresh(self.descr(py), self.chain.shape(), order, |to| self.copy_to(to, py))
+    }
+
     /// A new array of the same kind as this view's source, all of which `fill` must write.
     pub fn fresh<'py>(
         &self,
@@ -83,12 +97,12 @@ impl View {
             fill(&Self::of_array(&array)?)?;
             return Ok(array.into_any());
         };
-        let (lender, order) = (lender.bind(py), if order == Order::F { "F" } else { "C" });
-        let array = lender.call_method1(intern!(py, "empty"), (shape, descr, order))?;
+        let order = if order == Order::F { "F" } else { "C" };
+        let array = ask(lender, intern!(py, "empty"), (shape, descr, order))?;
         let view = Self::of(&array)?;
         view.check_shape(shape)?;
         fill(&view)?;
-        lender.call_method1(intern!(py, "adopt"), (array,))
+        ask(lender, intern!(py, "adopt"), (array,))
     }
 }
 
@@ -117,12 +131,7 @@ impl View {
         let order = args::order(order, &self.chain)?;
         restride::with_threads(threads::count(threads)?, || match out {
             Some(out) => self.copy_to_out(out),
-            None if self.backing.lender().is_none() => {
-                self.to_numpy_in(py, order).map(Bound::into_any)
-            }
-            None => {
-                self.fresh(self.descr(py), self.chain.shape(), order, |to| self.copy_to(to, py))
-            }
+            None => self.copy_in(py, order),
         })
     }
 
@@ -179,7 +188,11 @@ pub fn ascontiguousarray<'py>(
     dtype: Option<&Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, dtype) = (a.py(), dtype.map(dtype::parse).transpose()?);
-    let a = if View::is_array(a)? { a } else { &call!(py, "numpy", "asarray", a, &dtype)? };
+    let a = if View::is_array(a)? {
+        a
+    } else {
+        &call!(py, "restride._convert", "as_array", a, &dtype)?
+    };
     let view = View::of(a)?;
     if let Some(dtype) = &dtype
         && dtype::is_unsized(dtype)?
@@ -193,7 +206,7 @@ pub fn ascontiguousarray<'py>(
         && view.descr(py).is_equiv_to(dtype)
         && args::is_packed(&view.chain, Order::C)
     {
-        if view.backing.lender().is_none() {
+        if a.is_instance_of::<numpy::PyUntypedArray>() {
             return call!(py, "numpy", "ascontiguousarray", a);
         } else if view.chain.rank() > 0 {
             return Ok(a.clone());

@@ -15,7 +15,7 @@ impl View {
     pub fn cast(&self, to: &Descr<'_>) -> PyResult<Self> {
         let (py, element) = (to.py(), dtype::element(to)?);
         if !self.converts_to(to, element) {
-            let from = self.descr(py);
+            let (from, to) = (dtype::label(self.descr(py)), dtype::label(to));
             let reason =
                 "only bools, integers, and floats and complex numbers of 16 to 64 bits cast";
             return Err(PyTypeError::new_err(format!("cannot cast {from} to {to}: {reason}")));

@@ -1,26 +1,68 @@
 //! Selecting and assigning by a key, under each of the three sets of rules.
 
+use pyo3::basic::CompareOp;
 use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use restride::{Chain, Error, Index};
+use restride::{Chain, DType, Error, Index};
 use smallvec::SmallVec;
 
 use super::View;
 use crate::call;
 use crate::error::exception;
-use crate::key::{self, Rules};
+use crate::key::{self, Item, Rules};
 use crate::step::Step;
 
+type Object<'py> = PyResult<Bound<'py, PyAny>>;
+
 impl View {
+    /// What a key selects, as a live view even if that is one element.
     pub(super) fn select(&self, key: &Bound<'_, PyAny>, rules: Rules) -> PyResult<Self> {
+        self.select_by(key.py(), &key::items(key)?, rules)
+    }
+
+    /// What a subscript gives. As in NumPy, that is the element's value if integers alone pick it,
+    /// so that a swap reads both elements before it writes either.
+    fn get<'py>(&self, key: &Bound<'py, PyAny>, rules: Rules) -> Object<'py> {
         let (py, items) = (key.py(), key::items(key)?);
+        let view = self.select_by(py, &items, rules)?;
+        if view.chain.rank() == 0 && !items.iter().any(|item| matches!(item, Item::Rest)) {
+            return view.to_element(py);
+        }
+        Ok(Bound::new(py, view)?.into_any())
+    }
+
+    /// Refuses a key that PyTorch reads as a mask, and NumPy as positions.
+    fn check_unambiguous(&self, py: Python<'_>, items: &[Item]) -> PyResult<()> {
+        let is_torchs = |view: &Self| match view.backing.lender() {
+            Some(lender) => lender.bind(py).getattr(intern!(py, "masks_with_uint8"))?.is_truthy(),
+            None => Ok(false),
+        };
+        for item in items {
+            if let (Item::Array(array), Some(DType::U8)) = (item, item.dtype())
+                && is_torchs(array)?
+                && is_torchs(self)?
+            {
+                return Err(PyTypeError::new_err(
+                    "a torch.uint8 index is a mask to PyTorch and positions to NumPy: \
+                     use index.bool() or index.long()",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn select_by(&self, py: Python<'_>, items: &[Item], rules: Rules) -> PyResult<Self> {
+        self.check_unambiguous(py, items)?;
         let key: SmallVec<[Index; 4]> =
             items.iter().map(|item| item.to_index(py, self)).collect::<PyResult<_>>()?;
         let select: fn(Chain, &[Index]) -> _ = match rules {
             Rules::NumPy => |chain, key| chain.numpy_index(key),
             Rules::Outer => |chain, key| chain.oindex(key),
-            Rules::Flat if key.len() == 1 => |chain, key| chain.flat(&key[0]),
+            Rules::Flat if matches!(items, [_] | [_, Item::Rest]) => {
+                |chain, key| chain.flat(&key[0])
+            }
             Rules::Flat => {
                 let message = format!("flat takes one index, not {}", key.len());
                 return Err(PyIndexError::new_err(message));
@@ -30,14 +72,14 @@ impl View {
             Error::RankTooHigh { .. } => PyIndexError::new_err(error.to_string()),
             error => exception(error),
         })?;
-        Ok(self.with(py, self.history.then(py, Step::Subscript(rules, &items, &key))?, chain))
+        Ok(self.with(py, self.history.then(py, Step::Subscript(rules, items, &key))?, chain))
     }
 }
 
 #[pymethods]
 impl View {
-    fn __getitem__(&self, key: &Bound<'_, PyAny>) -> PyResult<Self> {
-        self.select(key, Rules::NumPy)
+    fn __getitem__<'py>(&self, key: &Bound<'py, PyAny>) -> Object<'py> {
+        self.get(key, Rules::NumPy)
     }
 
     fn __setitem__(&self, key: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -> PyResult<()> {
@@ -48,12 +90,12 @@ impl View {
         Err(PyValueError::new_err("cannot delete the elements of a view"))
     }
 
-    fn __iter__<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+    fn __iter__<'py>(slf: &Bound<'py, Self>) -> Object<'py> {
         let positions = call!(slf.py(), "builtins", "range", slf.len()?)?;
         call!(slf.py(), "builtins", "map", slf.getattr("__getitem__")?, positions)
     }
 
-    fn __reversed__<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+    fn __reversed__<'py>(slf: &Bound<'py, Self>) -> Object<'py> {
         Self::__iter__(slf.call_method1("flip", (0,))?.cast()?)
     }
 
@@ -87,7 +129,7 @@ pub struct Indexer {
 
 impl Indexer {
     /// The elements in row-major order, which only `flat` stands for.
-    fn flattened<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+    fn flattened<'py>(&self, py: Python<'py>) -> Object<'py> {
         match self.rules {
             Rules::Flat => self.view.bind(py).call_method1("reshape", (-1,)),
             _ => Err(PyTypeError::new_err("oindex has no elements until it is given a key")),
@@ -101,7 +143,7 @@ impl Indexer {
         self.flattened(py)?.len()
     }
 
-    fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+    fn __iter__<'py>(&self, py: Python<'py>) -> Object<'py> {
         self.flattened(py)?.call_method0("__iter__")
     }
 
@@ -111,16 +153,21 @@ impl Indexer {
         &self,
         args: &Bound<'py, PyTuple>,
         keywords: Option<&Bound<'py, PyDict>>,
-    ) -> PyResult<Bound<'py, PyAny>> {
+    ) -> Object<'py> {
         self.flattened(args.py())?.call_method("__array__", args, keywords)
     }
 
-    fn __getitem__(&self, key: &Bound<'_, PyAny>) -> PyResult<View> {
-        self.view.get().select(key, self.rules)
+    /// Without this, `v.flat == 0` would quietly compare identities.
+    fn __richcmp__<'py>(&self, other: &Bound<'py, PyAny>, op: CompareOp) -> Object<'py> {
+        self.flattened(other.py())?.rich_compare(other, op)
+    }
+
+    fn __getitem__<'py>(&self, key: &Bound<'py, PyAny>) -> Object<'py> {
+        self.view.get().get(key, self.rules)
     }
 
     fn __setitem__(&self, key: &Bound<'_, PyAny>, value: &Bound<'_, PyAny>) -> PyResult<()> {
-        self.__getitem__(key)?.assign(value)
+        self.view.get().select(key, self.rules)?.assign(value)
     }
 
     fn __delitem__(&self, key: &Bound<'_, PyAny>) -> PyResult<()> {

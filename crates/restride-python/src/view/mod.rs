@@ -1,10 +1,13 @@
 //! The `View` class: what it holds, and what it tells of itself.
 
+mod add;
 mod assign;
 mod bind;
 mod copy;
 mod elements;
 mod index;
+mod operators;
+mod overlap;
 mod reduce;
 mod save;
 mod send;
@@ -26,7 +29,7 @@ pub use self::copy::ascontiguousarray;
 pub use self::index::Indexer;
 pub use self::transfer::Update;
 use crate::backing::Backing;
-use crate::error::exception;
+use crate::error::{exception, exception_on};
 use crate::history::History;
 use crate::ndarray::Descr;
 use crate::step::Step;
@@ -76,7 +79,7 @@ impl View {
     ) -> PyResult<Self> {
         match take(self.chain().clone()) {
             Ok(chain) => Ok(self.with(py, self.history.then(py, step)?, chain)),
-            Err(error) => Err(exception(error)),
+            Err(error) => Err(exception_on(self.descr(py), error)),
         }
     }
 

@@ -1,14 +1,16 @@
 //! Reductions, with NumPy's signatures and result types.
 
+use std::slice;
+
 use pyo3::exceptions::{PyNotImplementedError, PyRuntimeWarning};
 use pyo3::prelude::*;
-use restride::{Order, Reduction};
+use restride::{DType, Order, Reduction};
 
 use super::{Update, View};
 use crate::args::{self, Dims, Ints};
 use crate::backing::Backing;
-use crate::error::OrRaise;
-use crate::ndarray::Descr;
+use crate::error::{OrRaise, exception_on};
+use crate::ndarray::{self, Descr};
 use crate::{call, dtype, threads};
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -22,13 +24,17 @@ struct Options<'py> {
 }
 
 impl View {
+    fn result_type(&self, py: Python<'_>, reduction: Reduction) -> PyResult<DType> {
+        reduction.dtype(self.chain.dtype()).map_err(|error| exception_on(self.descr(py), error))
+    }
+
     /// The type to add in, if `out` calls for a wider one than the result would have.
     fn accumulator<'py>(
         &self,
         reduction: Reduction,
         out: &Descr<'py>,
     ) -> PyResult<Option<Descr<'py>>> {
-        let (py, element) = (out.py(), reduction.dtype(self.chain.dtype()).or_raise()?);
+        let (py, element) = (out.py(), self.result_type(out.py(), reduction)?);
         if !matches!(reduction, Reduction::Sum | Reduction::Mean) || element == dtype::element(out)?
         {
             return Ok(None);
@@ -47,6 +53,12 @@ impl View {
     ) -> PyResult<()> {
         let mut results = to.write(py)?;
         match self.backing {
+            Backing::Host(_) if to.may_share_a_file(py, slice::from_ref(self))? => {
+                let aside =
+                    Self::of_array(&ndarray::empty(to.descr(py), to.chain.shape(), Order::C)?)?;
+                self.reduce_to(py, reduction, axes, &aside)?;
+                return to.update(py, &aside, Update::Assign);
+            }
             Backing::Host(_) => {}
             _ if self.fits_a_slab() => return self.on_host(py)?.reduce_to(py, reduction, axes, to),
             _ => {
@@ -57,7 +69,9 @@ impl View {
         }
         let from = self.read(py)?;
         results = results.reshape(self.reduced_shape(axes, None)).or_raise()?;
-        threads::run(py, &self.chain, || from.reduce_into(reduction, axes, &mut results)).or_raise()
+        threads::run(py, &self.chain, || from.reduce_into(reduction, axes, &mut results))
+            .or_raise()?;
+        to.backing.note_write(py)
     }
 
     /// The shape with each of `axes` dropped, or of the length `reduced`.
@@ -84,7 +98,7 @@ impl View {
             _ => None,
         };
         let input = &self.cast(asked.as_ref().or(wider.as_ref()).unwrap_or(self.descr(py)))?;
-        let element = reduction.dtype(input.chain.dtype()).or_raise()?;
+        let element = input.result_type(py, reduction)?;
         let descr = dtype::of_number(py, element)?;
         if reduction == Reduction::Mean && axes.iter().any(|&axis| self.chain.shape()[axis] == 0) {
             PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), c"Mean of empty slice", 1)?;

@@ -72,6 +72,11 @@ impl View {
         call!(slf.py(), "restride._pickling", "reduce", slf, slf.get().recipe(slf.py())?)
     }
 
+    // By default Dask would hash the pickle, which stays the same when a chunk is rewritten.
+    fn __dask_tokenize__<'py>(slf: &Bound<'py, Self>) -> Object<'py> {
+        call!(slf.py(), "restride._dask", "token", slf, slf.get().recipe(slf.py())?)
+    }
+
     // A view never changes, so `copy.copy` need not read it.
     fn __copy__(slf: Py<Self>) -> Py<Self> {
         slf

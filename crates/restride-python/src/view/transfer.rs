@@ -9,7 +9,7 @@
 //! Elements never cross to or from a device unasked: what takes two arrays from the caller goes
 //! through [`View::check_beside`] first. No view of a file is written.
 
-use std::ops::Range;
+use std::slice;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -18,8 +18,8 @@ use restride::{DynViewMut, Index};
 
 use super::View;
 use crate::backing::{Backing, Claim, OnDevice};
-use crate::error::OrRaise;
-use crate::{call, threads};
+use crate::error::{OrRaise, exception_on};
+use crate::threads;
 
 /// What becomes of a value that has been broadcast and cast to fit.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -104,25 +104,33 @@ impl View {
     /// Writes a value, broadcast and cast to fit.
     pub fn update(&self, py: Python<'_>, value: &Self, update: Update) -> PyResult<()> {
         if let Backing::Device(device) = &self.backing {
-            return self.update_on_device(py, device, value, update);
+            self.update_on_device(py, device, value, update)?;
+            return self.backing.note_write(py);
         }
+        let is_aliased = self.may_share_a_file(py, slice::from_ref(value))?;
         let mut to = self.write(py)?;
         if !matches!(value.backing, Backing::Host(_)) {
             // Whether the value fits is known before any of it is read.
             let fitted = value.cast(self.descr(py))?.spread(py, self.chain.shape())?;
             let one_to_one = value.chain.size() == self.chain.size() && self.chain.is_distinct();
-            return if update == Update::Assign && one_to_one && !value.overlaps(py, self)? {
+            return if update == Update::Assign && one_to_one && !is_aliased {
+                // This comes first, since a read that fails may have written a part.
+                self.backing.note_write(py)?;
                 fitted.fetch(py, &mut to)
             } else {
                 self.update(py, &value.on_host(py)?, update)
             };
+        }
+        if is_aliased {
+            return self.update(py, &Self::of_array(&value.to_numpy(py)?)?, update);
         }
         let from = value.read(py)?;
         let job = || match update {
             Update::Assign => to.assign(&from),
             Update::Add => to.add(&from),
         };
-        threads::run(py, &self.chain, job).or_raise()
+        threads::run(py, &self.chain, job).map_err(|error| exception_on(self.descr(py), error))?;
+        self.backing.note_write(py)
     }
 
     fn update_on_device(
@@ -156,26 +164,5 @@ impl View {
     pub(super) fn spread(&self, py: Python<'_>, shape: &[usize]) -> PyResult<Self> {
         let extra = vec![1; self.chain.rank().saturating_sub(shape.len())];
         self.part(py, |chain| chain.broadcast([&extra, shape].concat())?.reshape(shape))
-    }
-
-    /// Whether writing to `destination` could change what is read from this view.
-    pub fn overlaps(&self, py: Python<'_>, destination: &Self) -> PyResult<bool> {
-        if let (Backing::File(file), Backing::Host(host)) = (&self.backing, &destination.backing) {
-            return call!(py, "restride._memory", "is_mapped_by", &file.path, &host.array)?
-                .is_truthy();
-        }
-        let (ours, theirs) = (self.addresses(py)?, destination.addresses(py)?);
-        Ok(ours.start < theirs.end && theirs.start < ours.end)
-    }
-
-    /// The host and the devices share one address space.
-    fn addresses(&self, py: Python<'_>) -> PyResult<Range<u64>> {
-        let origin = match &self.backing {
-            Backing::Host(host) => host.origin(py)?.addr() as u64,
-            Backing::File(_) => return Ok(0..0),
-            Backing::Device(device) => device.origin,
-        };
-        let Range { start, end } = self.chain.byte_range();
-        Ok(origin.wrapping_add_signed(start as i64)..origin.wrapping_add_signed(end as i64))
     }
 }
