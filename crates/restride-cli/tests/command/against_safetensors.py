@@ -78,8 +78,8 @@ def types_that_numpy_lacks():
     write("in.safetensors", small | weights(np.asarray))
     convert("in.safetensors", "out.safetensors", "--only", "w.*", "--transpose", "1,0")
     assert tensors("out.safetensors") == small | weights(np.transpose)
-    convert("in.safetensors", "out.safetensors", "--name", "f4")
-    assert tensors("out.safetensors") == {"f4": small["f4"]}
+    convert("in.safetensors", "one.safetensors", "--name", "f4")
+    assert tensors("one.safetensors") == {"f4": small["f4"]}
     refused('"f4": its F4 elements have 4 bits', "in.safetensors", "out.safetensors", "--flip", "0")
     refused("4 bits", "in.safetensors", "out.npz")
 
