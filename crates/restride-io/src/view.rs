@@ -1,9 +1,10 @@
 //! A lazy view of an array in a file.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use restride::internal::{check_bounds, check_dtype};
-use restride::{Array, Chain, DType, Destination, Element};
+use restride::{AnyView, Array, Backing, Chain, DType, Destination, DynViewMut, Element};
 
 use crate::{ReadOptions, Result, StoredArray};
 
@@ -86,5 +87,27 @@ impl FileView {
         let mut array = Array::zeros(self.shape()).map_err(fault)?;
         native.read_into(&mut array)?;
         Ok(array)
+    }
+}
+
+impl Backing for StoredArray {
+    fn read(&self, chain: &Chain, to: &mut DynViewMut<'_>) -> restride::Result<()> {
+        let view = self.view().map_err(restride::Error::read)?.with_chain(chain.clone())?;
+        view.read_into(to).map_err(restride::Error::read)
+    }
+
+    fn name(&self) -> Option<String> {
+        let path = self.path().display();
+        Some(self.name().map_or_else(|| path.to_string(), |name| format!("{name:?} in {path}")))
+    }
+
+    fn as_any(&self) -> Option<&dyn Any> {
+        Some(self)
+    }
+}
+
+impl From<FileView> for AnyView<'_> {
+    fn from(view: FileView) -> Self {
+        Self::new(Arc::new(view.stored), view.chain)
     }
 }

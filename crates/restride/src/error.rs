@@ -68,6 +68,19 @@ pub enum Error {
     /// The shape `found` where another was `expected`.
     #[non_exhaustive]
     ShapeMismatch { expected: Vec<usize>, found: Vec<usize> },
+    /// The `part` of a join, from a source that may have a `name`, whose `shape` does not fit that of
+    /// the `first`. They may differ on the `axis` of a concatenation.
+    #[non_exhaustive]
+    PartShape {
+        part: usize,
+        name: Option<Box<str>>,
+        shape: Box<[usize]>,
+        first: Box<[usize]>,
+        axis: Option<usize>,
+    },
+    /// A [`Backing`](crate::Backing) could not be read, for this `reason`.
+    #[non_exhaustive]
+    Read { reason: String },
     /// A `rank` above [`MAX_RANK`].
     #[non_exhaustive]
     RankTooHigh { rank: usize },
@@ -122,7 +135,12 @@ impl Error {
         Self::Invalid { what: what.to_string(), reason: reason.to_string() }
     }
 
-    /// Likewise, an [`Error::OutOfMemory`].
+    /// An [`Error::Read`], for a [`Backing`](crate::Backing) of your own.
+    pub fn read(reason: impl fmt::Display) -> Self {
+        Self::Read { reason: reason.to_string() }
+    }
+
+    /// An [`Error::OutOfMemory`], which restride's other crates cannot spell out.
     #[doc(hidden)]
     pub fn out_of_memory(bytes: usize) -> Self {
         Self::OutOfMemory { bytes }
@@ -191,6 +209,16 @@ impl fmt::Display for Error {
             Self::ShapeMismatch { expected, found } => {
                 write!(f, "expected shape {expected:?}, found {found:?}")
             }
+            Self::PartShape { part, name, shape, first, axis } => {
+                let name = name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+                write!(f, "part {part}{name} has shape {shape:?}, and part 0 has {first:?}: ")?;
+                match axis {
+                    _ if shape.len() != first.len() => f.write_str("all must have one rank"),
+                    Some(axis) => write!(f, "they may differ only on axis {axis}"),
+                    None => f.write_str("a stack without a fill value needs one shape"),
+                }
+            }
+            Self::Read { reason } => f.write_str(reason),
             Self::RankTooHigh { rank } => write!(f, "rank {rank} is above the limit of {MAX_RANK}"),
             Self::Overflow { shape } => {
                 write!(f, "shape {shape:?} overflows: it is too large to address")

@@ -1,9 +1,11 @@
-//! Checks of arguments, which restride's other crates share so that each rule has one home.
+//! What restride's other crates share with this one, so that each rule has one home.
 //!
 //! This is no part of the API. Like every item that the docs hide, it may change in any release.
 
-pub use crate::index::keywords;
+pub use crate::index::{Item, keywords};
 pub use crate::integer::axis_in;
+pub use crate::join::{HostBytes, Parts, Piece};
+pub use crate::step::{Argument, Call};
 pub use crate::view::ElementStep;
 use crate::{Chain, DType, Error, Integer, MAX_RANK, Result};
 
@@ -54,6 +56,29 @@ pub fn check_index_type(dtype: DType) -> Result<()> {
 pub fn check_distinct(destination: &Chain) -> Result<()> {
     let reason = "its indices repeat a position";
     if destination.is_distinct() { Ok(()) } else { Err(Error::ReadOnly { reason }) }
+}
+
+/// Checks that a chain's steps leave it a destination.
+#[inline]
+pub fn check_writable(chain: &Chain) -> Result<()> {
+    if !chain.ops.is_empty() {
+        Err(Error::ReadOnly { reason: "it has a cast, conj or affine step" })
+    } else if chain.layout.overlaps() {
+        Err(Error::ReadOnly { reason: "its elements may overlap, as in a broadcast" })
+    } else {
+        Ok(())
+    }
+}
+
+/// Checks that a destination can take one value at each position, as overlapping windows cannot.
+#[inline]
+pub fn check_assignable(destination: &Chain) -> Result<()> {
+    let reason = "its windows overlap, so it can only be added to";
+    if destination.layout.has_overlapping_windows() {
+        Err(Error::ReadOnly { reason })
+    } else {
+        Ok(())
+    }
 }
 
 /// Checks that a chain stays inside a source of `len` bytes.

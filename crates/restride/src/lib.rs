@@ -25,7 +25,8 @@
 //! | read | [`View`] | [`DynView`] |
 //! | write | [`ViewMut`] | [`DynViewMut`] |
 //! | own | [`Array`] | |
-//! | no data | | [`Chain`], [`Plan`] |
+//! | joins, pads, any other source | | [`AnyView`], [`AnyViewMut`] |
+//! | no data | | [`Chain`], [`Step`], [`Plan`] |
 //!
 //! Axes, positions and lengths are of any [`Integer`] type, and negative axes and positions count
 //! from the end. Bad input gives an [`Error`], and no panic.
@@ -52,12 +53,14 @@ mod index;
 mod integer;
 #[doc(hidden)]
 pub mod internal;
+mod join;
 mod layout;
 mod loan;
 mod machine;
 #[cfg(test)]
 mod oracle;
 mod plan;
+mod step;
 mod view;
 
 pub use half::{bf16, f16};
@@ -67,9 +70,13 @@ pub use self::element::{DType, Element};
 pub use self::error::{Error, Result};
 pub use self::index::{Index, IntegerRange};
 pub use self::integer::Integer;
+pub use self::join::{
+    AnyView, AnyViewMut, Backing, Constant, Pad, concatenate, concatenate_into, stack, stack_into,
+};
 pub use self::layout::{MAX_RANK, Order, Permutation, PermutationIter, cursor, descriptor, radix};
 pub use self::machine::{set_threads, threads, with_threads};
+pub use self::step::Step;
 pub use self::view::{
     Array, Chain, Destination, DynView, DynViewMut, Iter, Number, Plan, Reduction, Region,
-    RegionOptions, Source, View, ViewMut, concatenate, concatenate_into, stack, stack_into,
+    RegionOptions, Source, View, ViewMut,
 };

@@ -24,6 +24,7 @@ mod reader;
 mod scatter;
 mod scratch;
 mod shuffle;
+mod small;
 mod stepped;
 mod store;
 mod stream;
@@ -34,14 +35,13 @@ mod tiles;
 mod tiny;
 mod transpose;
 
-pub(crate) use self::arch::Isa;
 pub(crate) use self::function::{Function, addition, producing, updating};
 pub(crate) use self::indices::{extend_mask, extend_table};
 pub(crate) use self::pool::share;
-pub(crate) use self::prefetch::SAMPLED;
 pub(crate) use self::reader::Reader;
+pub(crate) use self::small::copy_small;
 pub(crate) use self::tiny::{copy_tiny, is_tiny};
-pub(crate) use self::transpose::side as square_side;
+use crate::machine::Isa;
 use crate::plan::Schedule;
 
 /// Where offset zero of each of a job's layouts lies.

@@ -7,7 +7,7 @@
 //! many pages that the TLB would lose each before its use, and the page tables be walked twice.
 
 use super::arch::prefetch;
-use crate::plan::LINE;
+use crate::plan::{LINE, SAMPLED};
 
 /// Lines are requested this many at a time.
 const BURST: usize = 4;
@@ -18,8 +18,6 @@ const FRACTION: u32 = 20;
 const RUNS_AHEAD: usize = 32;
 /// Places further apart than the first-level cache is large count as scattered.
 const FAR: usize = 32 << 10;
-/// How many places it takes to tell.
-pub(crate) const SAMPLED: usize = 8;
 
 /// Lists an offset in each line that `span` bytes at each of `rows` touch, wherever they start.
 pub(super) fn list_lines(rows: &[isize], span: usize, lines: &mut Vec<isize>) {

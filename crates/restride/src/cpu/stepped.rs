@@ -10,7 +10,7 @@ use super::fill::{Fill, Target};
 use super::prefetch::Prefetcher;
 use super::scratch::Line;
 use super::{Isa, gather, transpose};
-use crate::plan::{LANE, LINE, NO_PICK, Split};
+use crate::plan::{LANE, LINE, NO_PICK, Split, square_side};
 
 /// A block has this many source rows, each closed up to a line.
 const HEIGHT: usize = 64;
@@ -44,7 +44,7 @@ pub(super) unsafe fn fill(
     prefetcher: &mut Prefetcher<'_>,
 ) {
     let (width, segment) = (fill.run_bytes(), segment.min(fill.across.len()));
-    if segment.min(fill.along.len()) < transpose::side(width) {
+    if segment.min(fill.along.len()) < square_side(width) {
         // SAFETY: the caller's contract.
         return unsafe { gather::columns(isa, fill, target, prefetcher) };
     }

@@ -13,16 +13,7 @@ use super::arch::{IN_A_LINE, Vector, prefetch, with_vector};
 use super::fill::{Fill, Target};
 use super::prefetch::Prefetcher;
 use super::{Isa, gather};
-use crate::plan::{LANE, LINE, PAGE};
-
-/// The units at the end of a row that a lane of padded units may spill into.
-const MARGIN: usize = 2;
-
-/// The fewest units each way that can be transposed in registers.
-#[inline]
-pub(crate) fn side(width: usize) -> usize {
-    LANE / width.next_power_of_two() + if width.is_power_of_two() { 0 } else { MARGIN }
-}
+use crate::plan::{LANE, LINE, MARGIN, PAGE, square_side};
 
 /// # Safety
 ///
@@ -65,7 +56,7 @@ pub(super) unsafe fn fill(
     // SAFETY: the caller's contract, and a square fits in both directions.
     unsafe {
         match width {
-            _ if segment.min(fill.along.len()) < side(width) => {
+            _ if segment.min(fill.along.len()) < square_side(width) => {
                 gather::fill(isa, fill, target, prefetcher)
             }
             1 => in_registers!(1, false),

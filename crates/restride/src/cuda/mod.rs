@@ -28,6 +28,7 @@ mod array;
 #[cfg(test)]
 mod disassembly;
 mod index;
+mod join;
 mod launch;
 mod plan;
 mod program;

@@ -5,7 +5,7 @@ use super::plan::{Bound, Effect, Family, Job, Pass, TARGET};
 use super::program::Program;
 use super::runtime::Buffer;
 use super::{DeviceArray, DeviceView, Stream, index};
-use crate::internal::check_shape;
+use crate::internal::{check_assignable, check_shape};
 use crate::{Chain, Error, Order, Result};
 
 /// The phases of `ordered.cu`.
@@ -31,6 +31,9 @@ pub(super) unsafe fn write(
         let (from, to) = (from.stream.device(), to.stream.device());
         let reason = format_args!("it is on GPU {from}, and the destination on GPU {to}");
         return Err(Error::invalid("source", reason));
+    }
+    if effect == Effect::Copy {
+        check_assignable(to.chain())?;
     }
     let fitted = |source: &Bound| {
         let chain = fit(source.chain.clone())?;
@@ -66,7 +69,7 @@ pub(super) unsafe fn packed(from: &Bound, stream: &Stream) -> Result<DeviceArray
     Ok(array)
 }
 
-fn meet(a: &Bound, b: &Bound) -> bool {
+pub(super) fn meet(a: &Bound, b: &Bound) -> bool {
     let [a, b] = [a, b].map(|bound| {
         let reach = bound.chain.byte_range();
         [reach.start, reach.end].map(|offset| bound.memory.start.wrapping_add_signed(offset as i64))

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::plan::Effect;
 use super::{DeviceView, Stream, transfer};
-use crate::view::dynamic_mut::check_writable;
+use crate::internal::check_writable;
 use crate::view::forward::accessors;
 use crate::view::steps::prelude::*;
 use crate::{Chain, DType};

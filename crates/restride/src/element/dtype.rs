@@ -137,6 +137,56 @@ impl DType {
         matches!(self.kind, Kind::Opaque)
     }
 
+    /// The type of a join of two types: the type itself if they are the same, and else NumPy's
+    /// `result_type`. There is none for an opaque type and any other.
+    ///
+    /// ```
+    /// use restride::DType;
+    ///
+    /// assert_eq!(DType::U8.common(DType::I8), Some(DType::I16));
+    /// assert_eq!(DType::I32.common(DType::F32), Some(DType::F64));
+    /// ```
+    pub fn common(self, other: Self) -> Option<Self> {
+        const NARROWEST_FIRST: [DType; 15] = [
+            DType::BOOL,
+            DType::U8,
+            DType::I8,
+            DType::U16,
+            DType::I16,
+            DType::U32,
+            DType::I32,
+            DType::U64,
+            DType::I64,
+            DType::F16,
+            DType::BF16,
+            DType::F32,
+            DType::F64,
+            DType::C64,
+            DType::C128,
+        ];
+        let holds_both = |&wide: &Self| wide.holds(self.native()) && wide.holds(other.native());
+        if self == other { Some(self) } else { NARROWEST_FIRST.into_iter().find(holds_both) }
+    }
+
+    /// Whether NumPy calls the cast from `other` safe. To it, float64 holds every integer.
+    fn holds(self, other: Self) -> bool {
+        let is_signed =
+            |own: Self| matches!(own.kind, Kind::I8 | Kind::I16 | Kind::I32 | Kind::I64);
+        let real_size = |own: Self| if own.is_complex() { own.size / 2 } else { own.size };
+        match self {
+            _ if self == other || other == Self::BOOL => !other.is_opaque(),
+            _ if self == Self::BOOL || other.is_opaque() => false,
+            _ if self.is_integer() => {
+                other.is_integer()
+                    && self.size > other.size
+                    && (is_signed(self) || !is_signed(other))
+            }
+            _ if other.is_integer() => real_size(self) > other.size || real_size(self) == 8,
+            _ if self.is_complex() => real_size(self) >= real_size(other),
+            _ => other.is_float() && self.size > other.size,
+        }
+    }
+
     pub(crate) const fn kind(self) -> Kind {
         self.kind
     }

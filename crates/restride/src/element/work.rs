@@ -26,6 +26,33 @@ pub(crate) enum Op {
     Affine(Arc<Factors>, Box<Layout>),
 }
 
+impl Op {
+    /// Whether two lists do the same to every element. Factors that tables pick count as different.
+    #[inline]
+    pub fn are_same(a: &[Self], b: &[Self]) -> bool {
+        a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.is_same(b))
+    }
+
+    fn is_same(&self, other: &Self) -> bool {
+        // Zeros of two signs are equal as numbers, and give different results.
+        let same =
+            |a: &[f64], b: &[f64]| a.iter().map(|x| x.to_bits()).eq(b.iter().map(|x| x.to_bits()));
+        match (self, other) {
+            (Self::Cast(a), Self::Cast(b)) => a == b,
+            (Self::Conj, Self::Conj) => true,
+            (Self::NanFor(a), Self::NanFor(b)) => a == b,
+            (Self::Affine(a, a_layout), Self::Affine(b, b_layout)) => {
+                let (a_map, b_map) = (a_layout.map(), b_layout.map());
+                same(&a.scales, &b.scales)
+                    && same(&a.offsets, &b.offsets)
+                    && (a_map.offset, &a_map.digits) == (b_map.offset, &b_map.digits)
+                    && a_map.terms.len() + b_map.terms.len() == 0
+            }
+            _ => false,
+        }
+    }
+}
+
 /// One loop over contiguous elements. All but `Swap` see them in native byte order.
 #[derive(Clone, Debug)]
 pub(crate) enum Stage {

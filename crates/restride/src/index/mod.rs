@@ -6,11 +6,13 @@ mod key;
 mod kinds;
 mod parse;
 pub(crate) mod pattern;
+mod print;
 mod resolve;
 
 pub(crate) use self::key::{Rules, apply, at, flat, take, take_along_axis};
 pub(crate) use self::kinds::Kind;
 pub use self::kinds::{Index, IntegerRange};
+pub use self::print::Item;
 
 /// Builds a key: one [`Index`] per comma.
 ///

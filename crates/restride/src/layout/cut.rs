@@ -34,7 +34,7 @@ impl Map {
         }
     }
 
-    fn try_cut(&mut self, weight: usize) -> bool {
+    pub(super) fn try_cut(&mut self, weight: usize) -> bool {
         let mut inner = 1;
         for digit in (0..self.digits.len()).rev() {
             if inner == weight {

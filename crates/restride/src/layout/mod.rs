@@ -17,6 +17,7 @@
 #![forbid(unsafe_code)]
 
 mod boxes;
+mod bundle;
 pub mod cursor;
 mod cut;
 pub mod descriptor;
@@ -29,6 +30,7 @@ mod permutation;
 pub mod radix;
 mod repeats;
 mod resident;
+mod simplify;
 mod steps;
 mod table;
 mod validate;
@@ -38,6 +40,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 pub(crate) use self::boxes::into_boxes;
+pub(crate) use self::bundle::{Bundle, Flow, Halt};
 pub(crate) use self::cut::refine;
 pub(crate) use self::lookup::Lookup;
 pub(crate) use self::map::{Digit, Map, Place, Term};
@@ -46,7 +49,8 @@ pub use self::permutation::{Permutation, PermutationIter};
 use self::repeats::Repeats;
 #[cfg(feature = "cuda")]
 pub(crate) use self::resident::{Copies, Resident};
-pub(crate) use self::steps::{Progression, broadcast_shapes};
+pub(crate) use self::simplify::{join_digits, sort_digits, spacing};
+pub(crate) use self::steps::{Progression, Repeat, broadcast_shapes};
 #[cfg(feature = "cuda")]
 pub(crate) use self::table::Entries;
 pub(crate) use self::table::Table;
@@ -156,6 +160,14 @@ impl Layout {
         Self { shape: dims_of(shape), map, repeats: Repeats::Never, marks: 0 }
     }
 
+    /// A layout with an axis for each of a map's digits.
+    pub fn of_map(mut map: Map, is_distinct: bool) -> Self {
+        map.drop_units();
+        let shape: Dims<usize> = map.digits.iter().map(|digit| digit.len).collect();
+        let repeats = if is_distinct { Repeats::Never } else { Repeats::Maybe };
+        Self { shape, map, repeats, marks: 0 }
+    }
+
     #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.shape
@@ -188,6 +200,13 @@ impl Layout {
         self.map = map;
     }
 
+    /// Gives layouts of one shape the same digits, and as few as that allows.
+    pub fn share_digits<'l>(layouts: impl Iterator<Item = &'l mut Self>) {
+        let mut maps: Dims<&mut Map> = layouts.map(|layout| &mut layout.map).collect();
+        refine(&mut maps);
+        join_digits(&mut maps);
+    }
+
     /// Counts offsets from `origin`.
     #[inline]
     pub fn rebase(&mut self, origin: isize) {
@@ -211,6 +230,25 @@ impl Layout {
         }
         long().zip(&map.digits).for_each(|((axis, _), digit)| strides[axis] = digit.stride);
         Some(strides)
+    }
+
+    /// The axes, from the most widely spaced in memory. Those of length one keep their places, and so
+    /// do all unless each of the others is one digit that moves.
+    pub fn memory_order(&self) -> Dims<usize> {
+        let mut order: Dims<usize> = (0..self.rank()).collect();
+        let long: Dims<usize> =
+            order.iter().copied().filter(|&axis| self.shape[axis] > 1).collect();
+        let digits = self.map.digits.iter().map(|digit| digit.len);
+        if !long.iter().map(|&axis| self.shape[axis]).eq(digits) {
+            return order;
+        }
+        let mut spaced: Dims<_> =
+            (0..long.len()).map(|it| (spacing(&self.map, it), long[it])).collect();
+        if spaced.iter().all(|&(spacing, _)| spacing > 0) {
+            spaced.sort_by_key(|&(spacing, _)| std::cmp::Reverse(spacing));
+            long.iter().zip(spaced).for_each(|(&place, (_, axis))| order[place] = axis);
+        }
+        order
     }
 
     /// Whether this layout's nearest neighbours lie along the same axis as another's.

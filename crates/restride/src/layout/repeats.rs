@@ -11,12 +11,14 @@ const MOST_UNSEARCHED: usize = 4;
 
 /// What is known of repeats. Only a write asks, so index arrays are not searched before then.
 #[derive(Clone, Debug)]
-pub(super) enum Repeats {
+pub(crate) enum Repeats {
     Never,
     /// Only where one of these maps, of the positions that a step picked, has a repeated value.
     IfPicked(Arc<Vec<Map>>),
     /// An index has repeated a position.
     Picked,
+    /// Windows may overlap. Any two elements are the same one, or have no byte in common.
+    Windows,
     /// Strides may overlap.
     Maybe,
 }
@@ -44,8 +46,9 @@ impl Repeats {
         match index {
             Self::Never => {}
             Self::IfPicked(maps) => maps.iter().for_each(|map| self.unless_distinct(map.clone())),
-            Self::Picked | Self::Maybe if matches!(self, Self::Maybe) => {}
-            Self::Picked | Self::Maybe => *self = index.clone(),
+            _ if matches!(self, Self::Maybe) => {}
+            Self::Picked if matches!(self, Self::Windows) => {}
+            Self::Picked | Self::Windows | Self::Maybe => *self = index.clone(),
         }
     }
 
@@ -63,7 +66,7 @@ impl Repeats {
                     *self = Self::Picked;
                 }
             }
-            Self::Picked | Self::Maybe => {}
+            Self::Picked | Self::Windows | Self::Maybe => {}
         }
     }
 }
@@ -82,8 +85,49 @@ impl Layout {
             Repeats::Never => true,
             _ if self.size() <= 1 => true,
             Repeats::IfPicked(maps) => maps.iter().all(|map| all_differ(map).unwrap_or(false)),
+            Repeats::Windows => all_differ(&self.map).unwrap_or(false),
             Repeats::Picked | Repeats::Maybe => false,
         }
+    }
+
+    /// Like [`Self::is_distinct`], if that takes no search.
+    #[inline]
+    pub fn is_known_distinct(&self) -> bool {
+        matches!(self.repeats, Repeats::Never)
+    }
+
+    /// Whether elements of `width` bytes are apart, judged by the offsets alone.
+    pub fn is_spread(&self, width: usize) -> bool {
+        if self.map.terms.is_empty() {
+            matches!(Repeats::of_strides(&self.map.digits, width), Repeats::Never)
+        } else {
+            all_differ(&self.map).unwrap_or(false)
+        }
+    }
+
+    /// Whether windows may reach an element twice. Only `add` can write through such a layout.
+    #[inline]
+    pub fn has_overlapping_windows(&self) -> bool {
+        matches!(self.repeats, Repeats::Windows) && !self.is_distinct()
+    }
+
+    /// What holds of any selection from this layout's positions.
+    pub fn repeats_of_pieces(&self) -> Repeats {
+        match self.repeats {
+            _ if self.is_distinct() => Repeats::Never,
+            Repeats::IfPicked(_) => Repeats::Picked,
+            ref others => others.clone(),
+        }
+    }
+
+    /// For a selection from a layout that is known to be so.
+    #[cfg(feature = "cuda")]
+    pub fn assume_distinct(&mut self) {
+        self.repeats = Repeats::Never;
+    }
+
+    pub fn set_repeats(&mut self, repeats: &Repeats) {
+        self.repeats = repeats.clone();
     }
 
     /// Like [`Self::is_distinct`], unless finding out would fetch an index from a device.

@@ -49,6 +49,14 @@ impl Progression {
     }
 }
 
+/// What [`Layout::repeat`] repeats.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Repeat {
+    /// All of it, end to end.
+    Axis,
+    EachPosition,
+}
+
 impl Map {
     /// Keeps some positions of an axis, at least one.
     pub fn slice(&mut self, place: Place, kept: Progression) {
@@ -253,28 +261,51 @@ impl Layout {
         self.splice(rank - 2..rank, &[len]);
     }
 
-    /// Every run of `size` neighbours along an axis, on a new last axis.
-    pub fn windows(&mut self, axis: usize, size: usize) -> Result<()> {
+    /// Runs of `size` neighbours along an axis, whose starts are `step` apart, on a new last axis.
+    pub fn windows(&mut self, axis: usize, size: usize, step: usize) -> Result<()> {
         let len = self.shape[axis];
         if size > len {
             let reason = format_args!("axis {axis} has length {len}");
             return Err(Error::invalid(format_args!("window of {size}"), reason));
         }
-        let count = len - size + 1;
+        if step == 0 {
+            return Err(Error::ZeroStep { axis });
+        }
+        let count = (len - size) / step + 1;
         let mut shape = self.shape.clone();
         shape[axis] = count;
         shape.push(size);
         checked_size(&shape, 1)?;
-        if count > 1 && size > 1 && !self.is_empty() {
+        if size == 1 {
+            self.slice(axis, Progression { start: 0, step: step.min(len) as isize, len: count });
+        } else if count == 1 || size == step || size == 0 {
+            self.slice(axis, Progression::of(0..count * size));
+        } else if !self.is_empty() {
             let digit = self.fused(axis);
             self.map.insert(digit, count);
-            self.map.couple(digit, digit + 1, 1);
+            self.map.couple(digit, digit + 1, step as isize);
             self.map.digits[digit + 1].len = size;
-            self.repeats = Repeats::Maybe;
+            if step < size && !matches!(self.repeats, Repeats::Maybe) {
+                self.repeats = Repeats::Windows;
+            }
         }
         self.splice(axis + 1..axis + 1, &[1]);
         self.splice(axis..axis + 2, &[count, size]);
         self.move_axes(&[axis + 1], self.rank() - 1);
+        Ok(())
+    }
+
+    /// Makes an axis `times` as long.
+    pub fn repeat(&mut self, axis: usize, times: usize, what: Repeat) -> Result<()> {
+        let mut shape = self.shape.clone();
+        shape[axis] = shape[axis].saturating_mul(times);
+        checked_size(&shape, 1)?;
+        if times > 1 && !self.is_empty() {
+            let digits = self.map.digits_of(self.place(axis));
+            self.map.insert(if what == Repeat::Axis { digits.start } else { digits.end }, times);
+            self.repeats = Repeats::Maybe;
+        }
+        self.splice(axis..axis + 1, &[shape[axis]]);
         Ok(())
     }
 

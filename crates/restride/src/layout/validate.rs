@@ -35,6 +35,13 @@ impl Layout {
 }
 
 impl Map {
+    /// Whether every element, of `width` bytes, lies in a buffer of `len` bytes.
+    #[inline]
+    pub fn lies_in(&self, width: usize, len: usize) -> bool {
+        let room = len.checked_sub(width);
+        self.bounds().zip(room).is_some_and(|((low, high), room)| low >= 0 && high as usize <= room)
+    }
+
     /// Offsets at or below the least, and at or above the greatest.
     #[inline]
     pub fn bounds(&self) -> Option<(isize, isize)> {

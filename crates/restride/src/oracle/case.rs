@@ -60,7 +60,7 @@ impl Case {
         };
         if shape.len() > MAX_RANK
             || bulk.is_none_or(|bulk| bulk > self.limit)
-            || (self.usage == Use::Borrow && parts.iter().any(repeats))
+            || (self.usage == Use::Borrow && (step.slides() || parts.iter().any(repeats)))
         {
             return;
         }
@@ -69,6 +69,11 @@ impl Case {
         }
         self.shape = shape;
         self.steps.push(step);
+    }
+
+    /// Whether it has windows that may overlap.
+    pub fn slides(&self) -> bool {
+        self.steps.iter().any(Step::slides)
     }
 
     pub fn contents(&self) -> Contents {

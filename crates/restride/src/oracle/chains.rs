@@ -34,7 +34,7 @@ pub fn extend(case: &mut Case, dice: &mut Dice) {
 
 fn step(shape: &[usize], dtype: DType, dice: &mut Dice) -> Option<Step> {
     let rank = shape.len();
-    let (kind, a, b) = (dice.below(34), dice.below(rank), dice.below(rank));
+    let (kind, a, b) = (dice.below(39), dice.below(rank), dice.below(rank));
     let len = shape.get(a).copied();
     Some(match kind {
         0 => Step::Transpose,
@@ -47,7 +47,7 @@ fn step(shape: &[usize], dtype: DType, dice: &mut Dice) -> Option<Step> {
         9..13 => reshape(shape, dice),
         13 | 14 => Step::Roll(dice.signed(2 * len?), a),
         15 => (a != b).then(|| Step::Diagonal(dice.signed(3), a, b))?,
-        16 => Step::Windows(dice.below(len? + 1), a),
+        16 | 31 => Step::Windows(dice.below(len? + 1), dice.pick(&[1, 1, 2, 3, 7]), a),
         17 => broadcast(shape, dice),
         18 => {
             let count = dice.within(1..=4);
@@ -70,6 +70,12 @@ fn step(shape: &[usize], dtype: DType, dice: &mut Dice) -> Option<Step> {
             lens[a] = dice.within(1..=4);
             Step::TakeAlongAxis(list(lens, len, dice), a)
         }
+        32 => Step::Tile(
+            (0..dice.below(rank.min(3) + 2)).map(|_| dice.pick(&[1, 2, 2, 3, 0])).collect(),
+        ),
+        33 => len.map(|_| Step::Repeat(dice.pick(&[2, 2, 3, 1, 0, 16]), a))?,
+        34 => (a != b).then(|| Step::Rot90(dice.signed(5), a, b))?,
+        35 => len.map(|_| Step::FftShift(a))?,
         _ => work(shape, dtype, dice)?,
     })
 }

@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use super::aim::Aim;
 use super::case::{Case, Use};
 use super::dice::Dice;
+use super::joins::Forest;
 use super::memory::Buffer;
 use super::model::Model;
 use super::report::{Report, Verdict};
@@ -93,6 +94,29 @@ fn read(case: &Case, dice: &mut Dice, report: &mut Report, streams: &[Stream; 2]
     compare::written(&Model { origins: to.origins(), ..model }, before, &buffer)
 }
 
+fn read_joined(
+    case: &Case,
+    dice: &mut Dice,
+    report: &mut Report,
+    streams: &[Stream; 2],
+) -> Verdict {
+    let (forest, tree) = Forest::draw(case, Use::Read, dice, report);
+    // Each piece may compile a kernel.
+    if forest.leaves.len() > 4 {
+        return Ok(());
+    }
+    let upload = |(_, buffer): &(Storage, Buffer)| Uploaded::new(buffer, &streams[0]);
+    let leaves: Vec<Uploaded> = forest.leaves.iter().map(upload).collect::<Result<_>>()?;
+    let view = tree.view(&|it| leaves[it].view(&forest.leaves[it].0).map(Into::into))?;
+    let model = forest.model(&tree);
+    let to = Storage::random(model.dtype, &model.shape, Freedom::Aligned, dice);
+    let mut buffer = to.buffer(Contents::Bits, dice);
+    let (before, mut target) = (buffer.to_vec(), Uploaded::new(&buffer, &streams[1])?);
+    view.copy_to_device(&mut target.view_mut(&to)?)?;
+    target.download(&mut buffer)?;
+    compare::written(&Model { origins: to.origins(), ..model }, before, &buffer)
+}
+
 fn write(case: &Case, dice: &mut Dice, report: &mut Report, streams: &[Stream; 2]) -> Verdict {
     writing::check_by(case, dice, report, |write, from, source, buffer, _| {
         let (source, mut target) =
@@ -135,6 +159,11 @@ fn search_on_device(
 #[test]
 fn reading_through_any_chain() {
     search_on_device(40, Aim::small(Use::Read), read);
+}
+
+#[test]
+fn reading_through_joins_and_pads() {
+    search_on_device(20, Aim::small(Use::Read), read_joined);
 }
 
 #[test]

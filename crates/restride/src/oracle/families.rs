@@ -129,7 +129,7 @@ pub fn broadcasts(budget: usize, dice: &mut Dice) -> (Vec<usize>, Vec<Step>) {
     let (axis, order) = (dice.below(full.len()), dice.permutation(full.len()));
     if dice.one_in(4) {
         let window = dice.within(1..=full[axis].min(4));
-        return (full, vec![Step::Windows(window, axis)]);
+        return (full, vec![Step::Windows(window, 1, axis)]);
     }
     let shape = full.iter().map(|&len| dice.pick(&[len, 1])).collect();
     let permute = dice.one_in(3).then_some(Step::Permute(order));

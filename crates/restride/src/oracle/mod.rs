@@ -4,6 +4,7 @@
 //! every step, and `families` draws large ones that aim at one kernel family each. `reading` and
 //! `writing` then use a case in every way that the API offers, on a pretended machine, and hold the
 //! result against `model`, which shares no code with the library. `cuda` does so on a GPU.
+//! `joins` puts a tree of joins and pads in the place of the stored array.
 //! `extremes` has a lazy model for arrays too large to store, and `gaps` watches for stores that
 //! leave no trace. The fuzz target `chains` takes its dice to the same checks.
 //!
@@ -26,6 +27,7 @@ mod extremes;
 mod families;
 #[cfg(all(target_os = "linux", target_arch = "x86_64", not(miri)))]
 mod gaps;
+mod joins;
 mod key;
 mod memory;
 mod model;
@@ -60,6 +62,16 @@ fn writing_through_any_chain() {
 }
 
 #[test]
+fn reading_through_joins_and_pads() {
+    search(SMALL, Aim::small(Use::Read), joins::read);
+}
+
+#[test]
+fn writing_through_joins() {
+    search(SMALL / 2, Aim::small(Use::Write), joins::write);
+}
+
+#[test]
 fn copying_within_reads_the_source_first() {
     search(SMALL / 4, Aim::small(Use::Borrow), writing::check_within);
 }
@@ -90,6 +102,12 @@ macro_rules! family_tests {
             #[test]
             fn reading() {
                 search($cases, Aim::large(families::$family, Use::Read), reading::check);
+            }
+
+            #[test]
+            fn joined() {
+                search(30, Aim::large(families::$family, Use::Read), joins::read);
+                search(10, Aim::large(families::$family, Use::Write), joins::write);
             }
 
             #[test]

@@ -154,8 +154,25 @@ pub fn parts(shape: &[usize], step: &Step) -> Option<Vec<Picks>> {
             axes[axis] = Picks::line(column_major(radices)).times(stride(axis));
         }
         Step::Broadcast(ref to) => return Picks::broadcast(shape, to),
-        Step::Windows(len, axis) => {
-            axes[axis] = Picks::line(0..=shape[axis] - len).times(stride(axis));
+        Step::Tile(ref times) => {
+            axes.splice(0..0, (shape.len()..times.len()).map(|_| Picks::line([0])));
+            for (axis, &times) in axes.iter_mut().rev().zip(times.iter().rev()) {
+                *axis = Picks::line(axis.positions.repeat(times));
+            }
+        }
+        Step::Repeat(times, axis) => {
+            let positions = (0..shape[axis] * times).map(|at| at / times);
+            axes[axis] = Picks::line(positions).times(stride(axis));
+        }
+        Step::Rot90(turns, a, b) => {
+            for _ in 0..turns.rem_euclid(4) {
+                axes[b].positions.reverse();
+                axes.swap(a, b);
+            }
+        }
+        Step::FftShift(axis) => axes[axis].positions.rotate_right(shape[axis] / 2),
+        Step::Windows(len, step, axis) => {
+            axes[axis] = Picks::line((0..=shape[axis] - len).step_by(step)).times(stride(axis));
             axes.push(Picks::line(0..len).times(stride(axis)));
         }
         Step::Cast(_) | Step::Conj | Step::Affine(..) => {}

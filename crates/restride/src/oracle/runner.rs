@@ -11,7 +11,7 @@ use super::aim::Aim;
 use super::case::Case;
 use super::dice::Dice;
 use super::report::{Report, Verdict};
-use crate::cpu::Isa;
+use crate::machine::Isa;
 use crate::machine::Machine;
 use crate::with_threads;
 

@@ -25,7 +25,12 @@ pub enum Step {
     Rearrange(Pattern),
     DigitReverse(Vec<usize>, usize),
     Broadcast(Vec<usize>),
-    Windows(usize, usize),
+    /// The size, the step and the axis.
+    Windows(usize, usize, usize),
+    Tile(Vec<usize>),
+    Repeat(usize, usize),
+    Rot90(isize, usize, usize),
+    FftShift(usize),
     Cast(DType),
     Conj,
     Affine(Factors, usize),
@@ -112,6 +117,9 @@ macro_rules! select {
                 $view.rearrange(&pattern.text(), &sizes)
             }
             Step::DigitReverse(ref radices, axis) => $view.digit_reverse(radices, axis),
+            Step::Windows(size, step, axis) => $view.windows_by(size, step, axis),
+            Step::Rot90(turns, a, b) => $view.rot90(turns, a, b),
+            Step::FftShift(axis) => $view.fftshift(axis),
             _ => unreachable!("{:?} was drawn for a view that lacks it", $step),
         }
     };
@@ -125,7 +133,12 @@ impl Step {
 
     /// Whether a writable view has this step.
     pub fn is_selecting(&self) -> bool {
-        !self.is_work() && !matches!(self, Self::Broadcast(_) | Self::Windows(..))
+        !self.is_work() && !matches!(self, Self::Broadcast(_) | Self::Tile(_) | Self::Repeat(..))
+    }
+
+    /// Whether it makes windows that may overlap.
+    pub fn slides(&self) -> bool {
+        matches!(self, Self::Windows(size, step, _) if step < size)
     }
 }
 
@@ -145,7 +158,8 @@ macro_rules! stepping {
             fn step(self, step: &Step) -> Result<Self> {
                 match *step {
                     Step::Broadcast(ref shape) => self.broadcast(shape),
-                    Step::Windows(size, axis) => self.windows(size, axis),
+                    Step::Tile(ref times) => self.tile(times),
+                    Step::Repeat(times, axis) => self.repeat(times, axis),
                     Step::Cast(dtype) => self.cast(dtype),
                     Step::Conj => self.conj(),
                     Step::Affine(factors, axis) => {
@@ -166,6 +180,7 @@ macro_rules! stepping {
 }
 
 stepping!(DynView<'_>, DynViewMut<'_>);
+stepping!(crate::AnyView<'_>, crate::AnyViewMut<'_>);
 #[cfg(feature = "cuda")]
 stepping!(crate::cuda::DeviceView<'_>, crate::cuda::DeviceViewMut<'_>);
 

@@ -32,7 +32,13 @@ pub fn check(case: &Case, dice: &mut Dice, report: &mut Report) -> Verdict {
     })
 }
 
-fn fitting(case: &Case) -> [Step; 2] {
+/// A way to write through the case's view, if there is one.
+pub fn draw(case: &Case, dice: &mut Dice) -> Option<Write> {
+    let adds = (dice.one_in(3) || case.slides()) && !case.dtype.is_opaque();
+    if adds { Some(Write::Add) } else { (!case.slides()).then_some(Write::Assign) }
+}
+
+pub fn fitting(case: &Case) -> [Step; 2] {
     [Step::Cast(case.dtype), Step::Broadcast(case.shape.clone())]
 }
 
@@ -44,7 +50,7 @@ pub fn check_by(
     run: impl FnOnce(Write, &Storage, &Buffer, &mut Buffer, &mut Report) -> Verdict,
 ) -> Verdict {
     let dtype = case.dtype;
-    let write = if dice.one_in(3) && !dtype.is_opaque() { Write::Add } else { Write::Assign };
+    let Some(write) = draw(case, dice) else { return Ok(()) };
     let from = random_source(case, dice);
     report.note(format_args!("{write:?} from {from}"));
 
@@ -91,7 +97,7 @@ pub fn check_within(case: &Case, dice: &mut Dice, report: &mut Report) -> Verdic
     compare::written(&outcome(Write::Assign, places, &values, &before), before, &buffer)
 }
 
-fn random_source(case: &Case, dice: &mut Dice) -> Storage {
+pub fn random_source(case: &Case, dice: &mut Dice) -> Storage {
     let (mut dtype, mut shape) = (case.dtype, case.shape.clone());
     if dice.one_in(3) && !dtype.is_opaque() {
         dtype = random_numeric(dice, |from| case.dtype.is_complex() || !from.is_complex());
@@ -104,7 +110,7 @@ fn random_source(case: &Case, dice: &mut Dice) -> Storage {
 }
 
 /// What `places` hold after `values` go to them one at a time, in row-major order.
-fn outcome(write: Write, mut places: Model, values: &Model, before: &[u8]) -> Model {
+pub fn outcome(write: Write, mut places: Model, values: &Model, before: &[u8]) -> Model {
     let (dtype, width, mut buffer) = (places.dtype, places.dtype.size(), before.to_vec());
     for (&at, value) in places.origins.iter().zip(values.elements()) {
         let place = &mut buffer[at..at + width];

@@ -1,9 +1,9 @@
 //! Picking a kernel family, and the digits that it works on.
 
-use super::nest::{Nest, spacing};
+use super::nest::Nest;
 use super::{Context, Family, Gaps, LANE, LINE, shuffle};
-use crate::cpu::{Isa, square_side};
-use crate::layout::{Dims, Lookup, Mask};
+use crate::layout::{Dims, Lookup, Mask, spacing};
+use crate::machine::Isa;
 
 /// A stretch of memory this long is written about as fast as a longer one.
 const LONG: usize = 16 * LINE;
@@ -13,6 +13,15 @@ pub(crate) const PAGE: usize = 4096;
 
 /// The most rows of the source that can be read side by side, a few bytes of each in turn.
 pub(super) const MOST_STREAMS: usize = 16;
+
+/// The units at the end of a row that a lane of padded units may spill into.
+pub(crate) const MARGIN: usize = 2;
+
+/// The fewest units each way that can be transposed in registers.
+#[inline]
+pub(crate) fn square_side(width: usize) -> usize {
+    LANE / width.next_power_of_two() + if width.is_power_of_two() { 0 } else { MARGIN }
+}
 
 /// A family, and the role of each digit in it. Lists of digits run from the innermost out.
 #[derive(Clone)]

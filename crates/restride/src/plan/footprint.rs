@@ -1,11 +1,14 @@
 //! The source's cache lines that a tile reads, so that they can be fetched a tile ahead.
 
 use super::choose::Choice;
-use super::nest::{Nest, spacing};
+use super::nest::Nest;
 use super::tile::{Extent, Tile};
 use super::{Context, Family, LINE};
-use crate::cpu::SAMPLED;
+use crate::layout::spacing;
 use crate::layout::{Digit, Dims, Lookup, Map};
+
+/// How many places of a gather the kernels look at, to tell whether they are scattered.
+pub(crate) const SAMPLED: usize = 8;
 
 /// Stretches of `span` bytes, each starting `low` bytes from one of the rows' offsets. It is a
 /// hint, and may cover more or less than the tile.

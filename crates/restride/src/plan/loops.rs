@@ -5,12 +5,13 @@ use std::cmp::Reverse;
 use smallvec::SmallVec;
 
 use super::choose::{Choice, PAGE, is_dense};
-use super::nest::{Nest, spacing};
+use super::nest::Nest;
 use super::tile::{Extent, Tile};
 use super::{
     Context, Effect, Family, Footprint, Group, LANE, LINE, Networks, Pass, PassId, Pipeline,
     Places, Rows, Second, Shortcut, Side, Store,
 };
+use crate::layout::spacing;
 use crate::layout::{Digit, Dims, Lookup, Map, Term};
 
 /// What an outer digit counts.

@@ -33,11 +33,9 @@ mod tile;
 
 use smallvec::SmallVec;
 
-pub(crate) use self::choose::PAGE;
-pub(crate) use self::footprint::{Footprint, Rows};
+pub(crate) use self::choose::{MARGIN, PAGE, square_side};
+pub(crate) use self::footprint::{Footprint, Rows, SAMPLED};
 use self::nest::Nest;
-#[cfg(feature = "cuda")]
-pub(crate) use self::nest::spacing;
 pub(crate) use self::pass::{
     Family, Group, Pass, PassId, Places, Second, Shortcut, Side, Split, Store, Widths,
 };
@@ -89,6 +87,8 @@ pub(crate) struct Job<'a> {
     pub target: &'a Layout,
     pub target_width: usize,
     pub effect: Effect,
+    /// The bytes read and written by a larger job that this is a piece of, or zero.
+    pub whole: usize,
 }
 
 /// The passes that make up a job. Most jobs have one; a roll has one per box.
@@ -135,7 +135,7 @@ impl Schedule {
             gaps: job.source.gaps,
             effect: job.effect,
             ordered: must_keep_order(job.target),
-            traffic: job.target.size().saturating_mul(source + job.target_width),
+            traffic: job.target.size().saturating_mul(source + job.target_width).max(job.whole),
             stages: &stages,
             second,
         };

@@ -1,8 +1,6 @@
 //! Shrinking a job to its fewest digits, in the order of the destination's memory.
 
-use std::cmp::Reverse;
-
-use crate::layout::{Dims, Map, refine};
+use crate::layout::{Dims, Map, join_digits, refine, sort_digits, spacing};
 
 /// The destination's map and the source's, over the same digits.
 pub(super) struct Nest {
@@ -18,26 +16,11 @@ impl Nest {
             [&mut dst, &mut src].into_iter().chain(followers.iter_mut()).collect();
         refine(&mut maps);
         if !ordered {
-            let mut order: Dims<usize> = (0..maps[0].digits.len()).collect();
-            for &digit in &order {
-                if maps[0].digits[digit].stride < 0 {
-                    maps.iter_mut().for_each(|map| map.flip(digit));
-                }
-            }
-            let key = |&digit: &usize| Reverse(spacing(maps[0], digit));
-            if !order.is_sorted_by_key(key) {
-                order.sort_by_key(key);
-                maps.iter_mut().for_each(|map| map.reorder(&order));
-            }
+            sort_digits(&mut maps, |_, _| false);
         }
+        join_digits(&mut maps[..2]);
         drop(maps);
         followers.iter_mut().for_each(Map::merge);
-        for digit in (1..dst.digits.len()).rev() {
-            if dst.joins(digit - 1) && src.joins(digit - 1) {
-                dst.join(digit - 1);
-                src.join(digit - 1);
-            }
-        }
         Self { dst, src }
     }
 
@@ -75,15 +58,4 @@ impl Nest {
         let mut terms = self.dst.terms.iter().chain(&self.src.terms);
         terms.any(|term| term.strides[digit] != 0 && others.iter().any(|&d| term.strides[d] != 0))
     }
-}
-
-/// How far apart a digit's positions lie: on average, where it has lookups.
-pub(crate) fn spacing(map: &Map, digit: usize) -> usize {
-    let looked_up = map.terms.iter().filter(|term| term.strides[digit] != 0).map(|term| {
-        let (low, high) = term.lookup.bounds().unwrap_or_default();
-        let varying = map.digits.iter().zip(&term.strides).filter(|&(_, &stride)| stride != 0);
-        let count: usize = varying.map(|(digit, _)| digit.len).product();
-        (high.abs_diff(low) * term.scale.unsigned_abs() / (count - 1)).max(1)
-    });
-    map.digits[digit].stride.unsigned_abs() + looked_up.sum::<usize>()
 }

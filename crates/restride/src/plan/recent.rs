@@ -37,6 +37,7 @@ struct Rest {
     target_width: usize,
     effect: Effect,
     distinct: bool,
+    whole: usize,
     machine: Machine,
 }
 
@@ -93,14 +94,14 @@ impl Recent {
             target_width: job.target_width,
             effect: job.effect,
             distinct: job.target.is_distinct(),
+            whole: job.whole,
             machine: Machine::current(),
         };
         let fits = |entry: &Entry| {
             entry.source.digits == source.digits
                 && entry.target.digits == target.digits
                 && entry.rest == rest
-                && entry.ops.len() == ops.len()
-                && entry.ops.iter().zip(ops).all(|(kept, op)| same_op(kept, op))
+                && Op::are_same(&entry.ops, ops)
         };
         let found = self.entries.iter().position(|entry| entry.as_ref().is_some_and(fits));
         let place = found.unwrap_or_else(|| {
@@ -112,23 +113,5 @@ impl Recent {
             let (source, target, ops) = (source.clone(), target.clone(), ops.to_vec());
             Entry { source, target, ops, rest, schedule: Schedule::new(job) }
         })
-    }
-}
-
-fn same_op(a: &Op, b: &Op) -> bool {
-    // Zeros of two signs are equal as numbers, and give different results.
-    let same =
-        |a: &[f64], b: &[f64]| a.iter().map(|x| x.to_bits()).eq(b.iter().map(|x| x.to_bits()));
-    match (a, b) {
-        (Op::Cast(a), Op::Cast(b)) => a == b,
-        (Op::Conj, Op::Conj) => true,
-        (Op::NanFor(a), Op::NanFor(b)) => a == b,
-        (Op::Affine(a, a_layout), Op::Affine(b, b_layout)) => {
-            let (a_map, b_map) = (a_layout.map(), b_layout.map());
-            same(&a.scales, &b.scales)
-                && same(&a.offsets, &b.offsets)
-                && (a_map.offset, &a_map.digits) == (b_map.offset, &b_map.digits)
-        }
-        _ => false,
     }
 }

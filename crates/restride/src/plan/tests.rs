@@ -1,7 +1,7 @@
 //! Which family each kind of layout gets, so that none drops to a slower one unnoticed.
 
 use super::*;
-use crate::cpu::Isa;
+use crate::machine::Isa;
 use crate::{Chain, Order, Result, ix};
 
 /// A common server core, with its best instruction set.
@@ -16,7 +16,7 @@ fn packed(dtype: DType, shape: &[usize]) -> Chain {
 fn schedule(source: &Chain, target: &Chain, gaps: Gaps) -> Schedule {
     let source = Input { layout: &source.layout, dtype: source.source, ops: &source.ops, gaps };
     let (target, target_width) = (&target.layout, target.source.size());
-    let job = Job { source, second: None, target, target_width, effect: Effect::Copy };
+    let job = Job { source, second: None, target, target_width, effect: Effect::Copy, whole: 0 };
     machine().pretend(|| Schedule::new(&job))
 }
 
@@ -363,7 +363,7 @@ fn a_schedule_is_reused_wherever_the_layout_starts() {
             Input { layout: &source.layout, dtype: DType::U8, ops: &[], gaps: Gaps::Readable };
         let (target, effect) = (&target.layout, Effect::Copy);
         let mut moved = 0;
-        let job = Job { source, second: None, target, target_width: 1, effect };
+        let job = Job { source, second: None, target, target_width: 1, effect, whole: 0 };
         with_schedule(&job, |_, shift| moved = shift.source);
         moved
     };

@@ -1,9 +1,10 @@
 //! Cutting a nest into tiles and panels that fit the caches.
 
 use super::choose::{Choice, PAGE};
-use super::nest::{Nest, spacing};
+use super::nest::Nest;
 use super::{Context, Family, LINE, Split};
 use crate::layout::Dims;
+use crate::layout::spacing;
 use crate::machine::Machine;
 
 /// The most entries in a tile's table of offsets: 64 KiB of them.

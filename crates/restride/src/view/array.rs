@@ -44,7 +44,7 @@ impl<T: Element> Array<T> {
     /// # Safety
     ///
     /// `write` must not read the operand, and must give every element a valid value or fail.
-    pub(super) unsafe fn written_by(
+    pub(crate) unsafe fn written_by(
         shape: &[usize],
         write: impl FnOnce(Operand<'_>) -> Result<()>,
     ) -> Result<Self> {

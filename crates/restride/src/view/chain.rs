@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::element::Op;
-use crate::layout::Layout;
+use crate::layout::{Layout, Map};
 use crate::{DType, Error, Order, Result};
 
 /// A source's layout and a chain of steps on it, folded into one description. It has no buffer.
@@ -132,11 +132,7 @@ impl Chain {
         if !cfg!(feature = "cuda") {
             return Ok(());
         }
-        self.layout.map().fetch()?;
-        self.ops.iter().try_for_each(|op| match op {
-            Op::Affine(_, layout) => layout.map().fetch(),
-            Op::Cast(_) | Op::Conj | Op::NanFor(_) => Ok(()),
-        })
+        self.maps().try_for_each(Map::fetch)
     }
 
     /// Applies a step to the layout, and to the factors that follow it.
@@ -152,6 +148,16 @@ impl Chain {
             _ => None,
         });
         std::iter::once(&mut self.layout).chain(factors)
+    }
+
+    /// The map of the offsets, and then those that pick affine factors.
+    #[inline]
+    pub(crate) fn maps(&self) -> impl Iterator<Item = &Map> {
+        let factors = self.ops.iter().filter_map(|op| match op {
+            Op::Affine(_, layout) => Some(layout.map()),
+            _ => None,
+        });
+        std::iter::once(self.layout.map()).chain(factors)
     }
 
     /// Like [`Self::step`], for a step that cannot fail.

@@ -58,11 +58,16 @@ impl<'a> DynView<'a> {
         Ok(Self { chain, memory, borrow: PhantomData })
     }
 
+    /// The caller has the right to read the operand's memory for `'a`.
+    #[inline]
+    pub(crate) fn on(Operand { chain, memory }: Operand<'_>) -> Self {
+        Self { chain: chain.clone(), memory, borrow: PhantomData }
+    }
+
     /// A view of any source.
     #[inline]
     pub fn of(source: &'a impl Source) -> Self {
-        let Operand { chain, memory } = source.operand();
-        Self { chain: chain.clone(), memory, borrow: PhantomData }
+        Self::on(source.operand())
     }
 
     /// The steps so far, without the memory.

@@ -7,6 +7,7 @@ use super::memory::sealed::{Read, Write};
 use super::memory::{Memory, Operand};
 use super::steps::prelude::*;
 use super::{Chain, Destination, DynView, Source, transfer};
+use crate::internal::check_writable;
 
 /// A [`Chain`] bound to bytes that it may write. They may be unaligned, and in either byte order.
 ///
@@ -59,11 +60,15 @@ impl<'a> DynViewMut<'a> {
         Ok(Self { chain, memory, borrow: PhantomData })
     }
 
+    /// The caller has the right to write the operand's elements for `'a`.
+    pub(crate) fn on(Operand { chain, memory }: Operand<'_>) -> Self {
+        Self { chain: chain.clone(), memory, borrow: PhantomData }
+    }
+
     /// A view of any destination.
     #[inline]
     pub fn of(destination: &'a mut impl Destination) -> Self {
-        let Operand { chain, memory } = destination.operand_mut();
-        Self { chain: chain.clone(), memory, borrow: PhantomData }
+        Self::on(destination.operand_mut())
     }
 
     /// The steps so far, without the memory.
@@ -91,17 +96,6 @@ impl<'a> DynViewMut<'a> {
     fn edit(mut self, change: impl FnOnce(&mut Chain) -> Result<()>) -> Result<Self> {
         change(&mut self.chain)?;
         Ok(self)
-    }
-}
-
-#[inline]
-pub(crate) fn check_writable(chain: &Chain) -> Result<()> {
-    if !chain.ops.is_empty() {
-        Err(Error::ReadOnly { reason: "it has a cast, conj or affine step" })
-    } else if chain.layout.overlaps() {
-        Err(Error::ReadOnly { reason: "its elements may overlap, as in a broadcast" })
-    } else {
-        Ok(())
     }
 }
 

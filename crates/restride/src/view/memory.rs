@@ -87,6 +87,14 @@ impl Operand<'_> {
             && meet(self.addresses(), other.addresses())
     }
 
+    /// Whether writing this could change any of another buffer.
+    pub(crate) fn may_lie_in(&self, other: Memory) -> bool {
+        let Range { start, end } = self.addresses();
+        (self.memory.aliased || other.aliased)
+            && start < other.start.wrapping_add(other.len)
+            && other.start < end
+    }
+
     fn addresses(&self) -> Range<*mut u8> {
         let Range { start, end } = self.chain.byte_range();
         self.memory.start.wrapping_offset(start)..self.memory.start.wrapping_offset(end)
@@ -94,7 +102,7 @@ impl Operand<'_> {
 }
 
 /// Only this crate can name these, so only it can vouch for an operand.
-pub(super) mod sealed {
+pub(crate) mod sealed {
     use super::Operand;
 
     pub trait Read {

@@ -3,12 +3,11 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::dynamic_mut::check_writable;
 use super::memory::Memory;
 use super::memory::sealed::Read;
 use super::{Chain, Destination, DynView, transfer};
 use crate::cpu::{self, Buffers};
-use crate::internal::{check_bounds, check_dtype, check_shape};
+use crate::internal::{check_assignable, check_bounds, check_dtype, check_shape, check_writable};
 use crate::plan::{Effect, Gaps, Job, Schedule};
 use crate::{DType, Element, Index, Order, Result};
 
@@ -46,6 +45,7 @@ impl Plan {
     /// Plans a copy between two chains of one shape and type. The second must be writable.
     pub fn between(source: &Chain, destination: &Chain) -> Result<Self> {
         check_writable(destination)?;
+        check_assignable(destination)?;
         for chain in [source, destination] {
             chain.fetch()?;
             check_bounds(chain, isize::MAX as usize)?;
@@ -58,6 +58,7 @@ impl Plan {
             target: &destination.layout,
             target_width: destination.source.size(),
             effect: Effect::Copy,
+            whole: 0,
         });
         Ok(Self { source: source.clone(), destination: destination.clone(), schedule })
     }

@@ -6,7 +6,7 @@ use super::Chain;
 use crate::index::{self, Index, Rules};
 use crate::integer::axis_in;
 use crate::integer::sealed::Widen;
-use crate::layout::{Dims, Layout, Progression, check_rank, checked_size};
+use crate::layout::{Dims, Layout, Progression, Repeat, check_rank, checked_size};
 use crate::{Error, Integer, MAX_RANK, Order, Permutation, Result};
 
 /// What the macros below need in scope.
@@ -122,6 +122,39 @@ macro_rules! selecting_steps {
             self.on_axis(axis, |layout, axis| layout.roll(axis, shift.widen()))
         }
 
+        /// Moves the zero frequency of a Fourier transform to the middle of an axis.
+        pub fn fftshift(self, axis: impl Integer) -> Result<Self> {
+            self.on_axis(axis, |layout, axis| layout.roll(axis, layout.shape()[axis] as i128 / 2))
+        }
+
+        /// Undoes [`fftshift`](Self::fftshift).
+        pub fn ifftshift(self, axis: impl Integer) -> Result<Self> {
+            self.on_axis(axis, |layout, axis| layout.roll(axis, layout.shape()[axis] as i128 / -2))
+        }
+
+        /// Rotates by so many quarter turns, from axis `a` towards axis `b`.
+        pub fn rot90(self, turns: impl Integer, a: impl Integer, b: impl Integer) -> Result<Self> {
+            let (a, b) = (axis_in(a, self.rank())?, axis_in(b, self.rank())?);
+            match turns.widen().rem_euclid(4) {
+                _ if a == b => Err(Error::RepeatedAxis { axis: a }),
+                0 => Ok(self),
+                1 => self.flip(b)?.swap_axes(a, b),
+                2 => self.flip(a)?.flip(b),
+                _ => self.flip(a)?.swap_axes(a, b),
+            }
+        }
+
+        /// Slides a window of `size` along an axis. That axis then counts the windows, and a new
+        /// last axis runs through each. Windows that overlap can be added to, and not assigned to.
+        pub fn windows(self, size: usize, axis: impl Integer) -> Result<Self> {
+            self.windows_by(size, 1, axis)
+        }
+
+        /// Like [`windows`](Self::windows), with `step` positions from each window to the next.
+        pub fn windows_by(self, size: usize, step: usize, axis: impl Integer) -> Result<Self> {
+            self.on_axis(axis, |layout, axis| layout.windows(axis, size, step))
+        }
+
         /// Gives the elements, in row-major order, another shape. One length may be `-1`, for
         /// whatever is left. This never copies, whatever steps came before.
         pub fn reshape(self, shape: impl IntoIterator<Item: Integer>) -> Result<Self> {
@@ -191,10 +224,26 @@ macro_rules! repeating_steps {
             self.edit(|chain| chain.step(|layout| layout.broadcast(shape.as_ref())))
         }
 
-        /// Slides a window of `size` along an axis. That axis then counts the windows, and a new
-        /// last axis runs through each.
-        pub fn windows(self, size: usize, axis: impl Integer) -> Result<Self> {
-            self.on_axis(axis, |layout, axis| layout.windows(axis, size))
+        /// Lays the view so many times end to end along each of its last axes, as NumPy's `tile`
+        /// does. With more counts than axes, it gains axes in front.
+        pub fn tile(self, times: impl AsRef<[usize]>) -> Result<Self> {
+            self.edit(|chain| chain.tile_in_place(times.as_ref()))
+        }
+
+        /// Repeats each position of an axis so many times in a row.
+        pub fn repeat(self, times: usize, axis: impl Integer) -> Result<Self> {
+            let each = $crate::layout::Repeat::EachPosition;
+            self.on_axis(axis, |layout, axis| layout.repeat(axis, times, each))
+        }
+
+        /// Cuts an axis before each of some positions, which follow Python's rules for slices.
+        pub fn split(
+            &self,
+            positions: impl IntoIterator<Item: Integer>,
+            axis: impl Integer,
+        ) -> Result<Vec<Self>> {
+            let slices = $crate::view::steps::slices_between(positions);
+            slices.into_iter().map(|slice| self.clone().take(slice, axis)).collect()
         }
     };
 }
@@ -243,6 +292,15 @@ impl Chain {
         self.sure_step(|layout| layout.reshape(&shape, order))
     }
 
+    pub(crate) fn tile_in_place(&mut self, times: &[usize]) -> Result<()> {
+        check_rank(times.len())?;
+        self.step(|layout| {
+            (layout.rank()..times.len()).for_each(|_| layout.merge_axes(0..0));
+            let mut axes = (layout.rank() - times.len()..).zip(times);
+            axes.try_for_each(|(axis, &times)| layout.repeat(axis, times, Repeat::Axis))
+        })
+    }
+
     pub(crate) fn rearrange_in_place(
         &mut self,
         pattern: &str,
@@ -270,6 +328,14 @@ fn solve_shape(asked: &[i128], size: usize) -> Option<Dims<usize>> {
         shape[open] = size.checked_div(checked_size(&shape, 1).ok()?)?;
     }
     (checked_size(&shape, 1).ok()? == size).then_some(shape)
+}
+
+/// The slices from the start to the first position, from each to the next, and from the last on.
+pub(crate) fn slices_between(positions: impl IntoIterator<Item: Integer>) -> Vec<Index> {
+    let clamped = |at: i128| Some(at.clamp(isize::MIN as i128, isize::MAX as i128) as isize);
+    let inner = positions.into_iter().map(|at| clamped(at.widen()));
+    let ends: Vec<_> = [None].into_iter().chain(inner).chain([None]).collect();
+    ends.windows(2).map(|ends| Index::slice(ends[0], ends[1], 1)).collect()
 }
 
 pub(crate) fn flip(layout: &mut Layout, axis: usize) -> Result<()> {

@@ -6,13 +6,20 @@ use super::memory::sealed::Read;
 use super::memory::{Access, Memory, Operand};
 use super::{Chain, DynView};
 use crate::cpu::{self, Buffers, Function};
-use crate::internal::{check_dtype, check_shape};
+use crate::internal::{check_assignable, check_dtype, check_shape};
 use crate::plan::{Effect, Gaps, Input, Job, with_schedule};
 use crate::{DType, Element, Error, Order, Result, buffer};
 
 /// Copies between operands of one shape and type.
 #[inline]
-pub(super) fn copy(from: Operand<'_>, to: Operand<'_>) -> Result<()> {
+pub(crate) fn copy(from: Operand<'_>, to: Operand<'_>) -> Result<()> {
+    copy_piece(from, to, 0)
+}
+
+/// Like [`copy`], for a piece of a job that reads and writes `whole` bytes.
+#[inline]
+pub(crate) fn copy_piece(from: Operand<'_>, to: Operand<'_>, whole: usize) -> Result<()> {
+    check_assignable(to.chain)?;
     check_shape(from.chain.shape(), to.chain.shape())?;
     check_dtype(from.chain.dtype(), to.chain.source)?;
     if from.may_overlap(&to) {
@@ -25,7 +32,7 @@ pub(super) fn copy(from: Operand<'_>, to: Operand<'_>) -> Result<()> {
     let done = cpu::is_tiny(source)
         && unsafe { cpu::copy_tiny(source, width, from.memory.start, target, to.memory.start) };
     if !done {
-        run(&[from], to, None);
+        run(&[from], to, None, whole);
     }
     Ok(())
 }
@@ -53,7 +60,7 @@ pub(super) fn assign(from: DynView<'_>, to: Operand<'_>) -> Result<()> {
 }
 
 /// Adds a source, broadcast and cast to fit.
-pub(super) fn add(from: DynView<'_>, to: Operand<'_>) -> Result<()> {
+pub(crate) fn add(from: DynView<'_>, to: Operand<'_>) -> Result<()> {
     let dtype = to.chain.source;
     let sum = cpu::addition(dtype).ok_or(Error::UnsupportedType { operation: "add", dtype })?;
     fitted(from, to, dtype.native(), &|from| apply(&[from], to, &*sum))
@@ -86,19 +93,20 @@ pub(super) fn apply(from: &[Operand<'_>], to: Operand<'_>, function: &dyn Functi
         operand.check()?;
     }
     to.check()?;
-    run(from, to, Some(function));
+    run(from, to, Some(function), 0);
     Ok(())
 }
 
 /// Plans and runs. The operands have been checked.
 #[inline(never)]
-fn run(from: &[Operand<'_>], to: Operand<'_>, function: Option<&dyn Function>) {
+fn run(from: &[Operand<'_>], to: Operand<'_>, function: Option<&dyn Function>, whole: usize) {
     let job = Job {
         source: input(from[0]),
         second: from.get(1).copied().map(input),
         target: &to.chain.layout,
         target_width: to.chain.source.size(),
         effect: function.map_or(Effect::Copy, Function::effect),
+        whole,
     };
     with_schedule(&job, |schedule, shift| {
         let buffers = Buffers {
@@ -135,7 +143,7 @@ impl Chain {
 }
 
 /// A copy of a source that is about to be overwritten.
-pub(super) struct Aside {
+pub(crate) struct Aside {
     chain: Chain,
     bytes: Vec<MaybeUninit<u8>>,
 }
@@ -143,11 +151,20 @@ pub(super) struct Aside {
 impl Aside {
     #[cold]
     pub fn new(from: Operand<'_>) -> Result<Self> {
-        let chain = Chain::new(from.chain.dtype(), from.chain.shape(), Order::C)?;
+        Self::written_by(from.chain.dtype(), from.chain.shape(), |to| copy(from, to))
+    }
+
+    /// `write` must give every element its value, or fail.
+    pub fn written_by(
+        dtype: DType,
+        shape: &[usize],
+        write: impl FnOnce(Operand<'_>) -> Result<()>,
+    ) -> Result<Self> {
+        let chain = Chain::new(dtype, shape, Order::C)?;
         let len = chain.byte_range().len();
         let mut bytes = buffer::reserve(len)?;
         bytes.resize_with(len, MaybeUninit::uninit);
-        copy(from, Operand { chain: &chain, memory: Memory::of_mut(&mut bytes) })?;
+        write(Operand { chain: &chain, memory: Memory::of_mut(&mut bytes) })?;
         Ok(Self { chain, bytes })
     }
 }

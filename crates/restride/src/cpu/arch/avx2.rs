@@ -5,54 +5,6 @@ use std::arch::x86_64::*;
 use super::{Vector, shared_methods};
 use crate::plan::LANE;
 
-/// Proof that the processor has AVX2, and the extensions that came with it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Present(());
-
-impl Present {
-    pub fn detect() -> Option<Self> {
-        let present = is_x86_feature_detected!("avx2")
-            && is_x86_feature_detected!("f16c")
-            && is_x86_feature_detected!("bmi1")
-            && is_x86_feature_detected!("popcnt");
-        present.then_some(Self(()))
-    }
-
-    #[inline(always)]
-    pub fn run<R>(self, body: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx2,f16c,bmi1,popcnt")]
-        fn enabled<R>(body: impl FnOnce() -> R) -> R {
-            body()
-        }
-        // SAFETY: `self` exists, so `detect` found these features.
-        unsafe { enabled(body) }
-    }
-}
-
-/// Reads the cache descriptors, which Intel keeps in leaf 4 and AMD in leaf 0x8000001d.
-pub(super) fn cache_sizes() -> Option<[usize; 3]> {
-    const INSTRUCTIONS: u32 = 2;
-    [4, 0x8000_001d].into_iter().filter(|&leaf| __cpuid(leaf & 0x8000_0000).eax >= leaf).find_map(
-        |leaf| {
-            let mut sizes = [0; 3];
-            for cache in (0..8)
-                .map(|index| __cpuid_count(leaf, index))
-                .take_while(|cache| cache.eax & 31 != 0)
-            {
-                let fields =
-                    [cache.ebx >> 22, cache.ebx >> 12 & 0x3ff, cache.ebx & 0xfff, cache.ecx];
-                let level = (cache.eax >> 5 & 7) as usize;
-                if cache.eax & 31 != INSTRUCTIONS && (1..=3).contains(&level) {
-                    sizes[level - 1] = fields
-                        .iter()
-                        .fold(1, |size: usize, &field| size.saturating_mul(field as usize + 1));
-                }
-            }
-            (!sizes.contains(&0)).then_some(sizes)
-        },
-    )
-}
-
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(__m256i);
 

@@ -2,39 +2,9 @@
 
 use std::arch::x86_64::*;
 
-use super::avx2::{self, Lane};
+use super::avx2::Lane;
 use super::{Vector, shared_methods};
 use crate::plan::{LANE, LINE};
-
-/// Proof that the processor has AVX-512 with its byte permutes. The processors that came before
-/// those slow down for 512-bit instructions, and are better off with AVX2.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Present {
-    pub avx2: avx2::Present,
-    proof: (),
-}
-
-impl Present {
-    pub fn detect(avx2: avx2::Present) -> Option<Self> {
-        let present = is_x86_feature_detected!("avx512f")
-            && is_x86_feature_detected!("avx512bw")
-            && is_x86_feature_detected!("avx512vl")
-            && is_x86_feature_detected!("avx512vbmi")
-            && is_x86_feature_detected!("avx512vbmi2");
-        present.then_some(Self { avx2, proof: () })
-    }
-
-    #[inline(always)]
-    pub fn run<R>(self, body: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx2,f16c,bmi1,popcnt")]
-        #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2")]
-        fn enabled<R>(body: impl FnOnce() -> R) -> R {
-            body()
-        }
-        // SAFETY: `self` exists, so both `detect`s found their features.
-        unsafe { enabled(body) }
-    }
-}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx512(pub(in crate::cpu) __m512i);

@@ -8,8 +8,6 @@ mod avx512;
 mod neon;
 mod portable;
 
-use std::fmt;
-
 use half::f16;
 
 use crate::element::cast::Cast;
@@ -176,18 +174,6 @@ macro_rules! shared_methods {
 #[cfg(target_arch = "x86_64")]
 use shared_methods;
 
-/// An instruction set that this processor has. Only [`Isa::all`] makes one that is not portable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Isa {
-    Portable,
-    #[cfg(target_arch = "x86_64")]
-    Avx2(avx2::Present),
-    #[cfg(target_arch = "x86_64")]
-    Avx512(avx512::Present),
-    #[cfg(target_arch = "aarch64")]
-    Neon,
-}
-
 /// Runs an expression compiled for an instruction set, with `V` as its [`Vector`]. Whatever it
 /// calls must be `#[inline(always)]` to be compiled for that set too.
 ///
@@ -196,7 +182,7 @@ macro_rules! with_vector {
     (widest $isa:expr, $vector:ident => $body:expr) => {
         match $isa {
             #[cfg(target_arch = "x86_64")]
-            $crate::cpu::Isa::Avx512(present) => {
+            $crate::machine::Isa::Avx512(present) => {
                 type $vector = $crate::cpu::arch::Avx512;
                 present.run(
                     #[inline(always)]
@@ -208,13 +194,13 @@ macro_rules! with_vector {
     };
     ($isa:expr, $vector:ident => $body:expr) => {
         match $isa {
-            $crate::cpu::Isa::Portable => {
+            $crate::machine::Isa::Portable => {
                 type $vector = $crate::cpu::arch::Portable;
                 $body
             }
             #[cfg(target_arch = "x86_64")]
-            $crate::cpu::Isa::Avx2(present)
-            | $crate::cpu::Isa::Avx512($crate::cpu::arch::Wide { avx2: present, .. }) => {
+            $crate::machine::Isa::Avx2(present)
+            | $crate::machine::Isa::Avx512($crate::machine::HasAvx512 { avx2: present, .. }) => {
                 type $vector = $crate::cpu::arch::Avx2;
                 present.run(
                     #[inline(always)]
@@ -222,7 +208,7 @@ macro_rules! with_vector {
                 )
             }
             #[cfg(target_arch = "aarch64")]
-            $crate::cpu::Isa::Neon => {
+            $crate::machine::Isa::Neon => {
                 type $vector = $crate::cpu::arch::Neon;
                 $body
             }
@@ -235,92 +221,7 @@ pub(super) use neon::Neon;
 pub(super) use portable::Portable;
 pub(super) use with_vector;
 #[cfg(target_arch = "x86_64")]
-pub(super) use {avx2::Avx2, avx512::Avx512, avx512::Present as Wide};
-
-impl Isa {
-    /// Every instruction set that this processor has, the best last.
-    pub fn all() -> Vec<Self> {
-        #[cfg(target_arch = "x86_64")]
-        let vectors = {
-            let avx2 = avx2::Present::detect();
-            [avx2.map(Self::Avx2), avx2.and_then(avx512::Present::detect).map(Self::Avx512)]
-        };
-        #[cfg(target_arch = "aarch64")]
-        let vectors = [cfg!(target_feature = "neon").then_some(Self::Neon)];
-        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-        let vectors = [None];
-        std::iter::once(Self::Portable).chain(vectors.into_iter().flatten()).collect()
-    }
-
-    pub fn best() -> Self {
-        Self::all().pop().unwrap_or(Self::Portable)
-    }
-
-    /// The same, without registers of a whole line.
-    pub fn narrow(self) -> Self {
-        match self {
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512(present) => Self::Avx2(present.avx2),
-            _ => self,
-        }
-    }
-
-    /// The bytes of the first three levels of data cache, where the processor tells them.
-    pub fn cache_sizes() -> Option<[usize; 3]> {
-        #[cfg(target_arch = "x86_64")]
-        return avx2::cache_sizes();
-        #[cfg(not(target_arch = "x86_64"))]
-        None
-    }
-
-    pub fn shuffles(self) -> bool {
-        self != Self::Portable
-    }
-
-    /// Whether one instruction loads or stores any chosen bytes of a line.
-    pub fn masks_lines(self) -> bool {
-        self != self.narrow()
-    }
-
-    /// Whether it has stores that pass the caches by.
-    pub fn streams(self) -> bool {
-        cfg!(target_arch = "x86_64") && self != Self::Portable
-    }
-
-    /// Like [`Self::compiled`], with the widest registers.
-    #[inline(always)]
-    pub fn compiled_widest<R>(self, body: impl FnOnce() -> R) -> R {
-        match self {
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512(present) => present.run(body),
-            _ => self.compiled(body),
-        }
-    }
-
-    /// Runs an `#[inline(always)]` closure with its loops vectorised for this instruction set.
-    #[inline(always)]
-    pub fn compiled<R>(self, body: impl FnOnce() -> R) -> R {
-        match self.narrow() {
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2(present) => present.run(body),
-            _ => body(),
-        }
-    }
-}
-
-impl fmt::Display for Isa {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Portable => "portable",
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2(_) => "AVX2",
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512(_) => "AVX-512",
-            #[cfg(target_arch = "aarch64")]
-            Self::Neon => "NEON",
-        })
-    }
-}
+pub(super) use {avx2::Avx2, avx512::Avx512};
 
 /// Asks for a line to be brought to the second-level cache. Any address will do.
 #[inline(always)]

@@ -9,10 +9,11 @@ use half::f16;
 use super::writer::{Head, Writer};
 use crate::DType;
 use crate::cpu::affine::{Part, parts};
-use crate::cpu::arch::{Avx512, Wide};
+use crate::cpu::arch::Avx512;
 use crate::cpu::prefetch::Prefetcher;
 use crate::cpu::stream::{Seams, Stretch};
 use crate::element::{Kind, Stage};
+use crate::machine::HasAvx512;
 use crate::plan::{LINE, Step};
 
 /// The lines between two reports to the prefetcher.
@@ -20,7 +21,7 @@ const STRIP: usize = 4;
 
 /// A stretch to convert and stream. Its length is the destination's, and is a line or more.
 pub(in crate::cpu) struct Row<'a, 'p> {
-    pub present: Wide,
+    pub present: HasAvx512,
     pub step: &'a Step,
     pub stretch: Stretch,
     pub position: usize,

@@ -6,11 +6,11 @@ mod runs;
 pub(super) mod shuffle;
 mod writer;
 
-use super::arch::Wide;
 use super::block::Block;
 use super::fill::Fill;
 use super::prefetch::Prefetcher;
 use super::stream::Seams;
+use crate::machine::HasAvx512;
 use crate::plan::{Family, Networks};
 
 /// Streams a panel from where it lies.
@@ -20,7 +20,7 @@ use crate::plan::{Family, Networks};
 /// As for [`Fill::run`], for a pass with `Shortcut::Lines`, and with the block's rows as the target.
 /// The seams must be finished while those are still writable.
 pub(super) unsafe fn stream(
-    present: Wide,
+    present: HasAvx512,
     fill: &Fill<'_>,
     block: &Block<'_>,
     seams: &mut Seams,

@@ -1,11 +1,12 @@
 //! Streaming runs from wherever they lie, joined into whole lines in registers.
 
 use super::writer::{Head, Writer};
-use crate::cpu::arch::{Avx512, Vector, Wide};
+use crate::cpu::arch::{Avx512, Vector};
 use crate::cpu::block::Block;
 use crate::cpu::fill::Fill;
 use crate::cpu::prefetch::Prefetcher;
 use crate::cpu::stream::Seams;
+use crate::machine::HasAvx512;
 use crate::plan::LINE;
 
 /// The lines between two reports to the prefetcher.
@@ -16,7 +17,7 @@ const STRIP: usize = 4;
 /// As for [`Fill::run`], with runs of a line or more, and the block's rows as the target. The seams
 /// must be finished while those are still writable.
 pub(super) unsafe fn stream(
-    present: Wide,
+    present: HasAvx512,
     fill: &Fill<'_>,
     block: &Block<'_>,
     seams: &mut Seams,

@@ -3,20 +3,21 @@
 use std::array;
 
 use super::writer::{Head, Writer};
-use crate::cpu::arch::{Avx512, Vector, Wide};
+use crate::cpu::arch::{Avx512, Vector};
 use crate::cpu::block::Block;
 use crate::cpu::fill::{Fill, Target};
 use crate::cpu::prefetch::Prefetcher;
 use crate::cpu::scratch::Line;
 use crate::cpu::shuffle::with_sizes;
 use crate::cpu::stream::Seams;
+use crate::machine::HasAvx512;
 use crate::plan::{LINE, LineNetwork, Shuffle};
 
 /// # Safety
 ///
 /// As for [`Fill::run`], with the pass's own shuffle and one of its networks.
 pub(in crate::cpu) unsafe fn fill(
-    present: Wide,
+    present: HasAvx512,
     fill: &Fill<'_>,
     (shuffle, network): (&Shuffle, &LineNetwork),
     target: Target<'_>,
@@ -35,7 +36,7 @@ pub(in crate::cpu) unsafe fn fill(
 /// whole lines: all of one plane, or one of each. The seams must be finished while the rows are
 /// still writable.
 pub(super) unsafe fn stream(
-    present: Wide,
+    present: HasAvx512,
     fill: &Fill<'_>,
     (shuffle, network): (&Shuffle, &LineNetwork),
     block: &Block<'_>,

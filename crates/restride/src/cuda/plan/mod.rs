@@ -55,6 +55,8 @@ pub(super) struct Job<'a> {
     /// Where the source's memory ends. Anything before may be read to fill an aligned vector, since
     /// CUDA's allocations start on one.
     source_end: usize,
+    /// Whether any digits of the destination may bring elements together.
+    has_windows: bool,
     pub limits: Limits,
 }
 
@@ -107,6 +109,7 @@ impl<'a> Job<'a> {
             effect,
             maps,
             source_end: from.memory.end as usize,
+            has_windows: to.chain.layout.has_overlapping_windows(),
             limits: Limits::current(),
         })
     }
@@ -129,8 +132,10 @@ impl<'a> Job<'a> {
 
     /// The launch for any destination, which keeps to row-major order where positions repeat.
     pub fn ordered_pass(&self) -> Pass {
-        // Strides that overlap are not writable, so only these digits can bring elements together.
-        let repeats = |target: &Map, digit| target.looks_up(digit) || !target.varies_on(digit);
+        // Apart from windows, strides that overlap are not writable.
+        let repeats = |target: &Map, digit| {
+            self.has_windows || target.looks_up(digit) || !target.varies_on(digit)
+        };
         let mut nest = self.nest(self.maps.clone());
         nest.sort(repeats);
         if self.is_plain() {

@@ -4,12 +4,10 @@
 //! that pick factors share the digits too. Nothing here evaluates a lookup, which may be on a
 //! device.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use crate::cuda::VECTOR;
-use crate::layout::{Digit, Dims, Lookup, Map, refine};
-use crate::plan::spacing;
+use crate::layout::{Digit, Dims, Lookup, Map, join_digits, refine, sort_digits};
 
 /// The numbers of the first two maps.
 pub(crate) const TARGET: usize = 0;
@@ -108,14 +106,7 @@ impl Nest {
     /// Puts the digits in the order of the destination's memory. Those that are `kept` go first,
     /// in the order and direction that they have.
     pub fn sort(&mut self, kept: impl Fn(&Map, usize) -> bool) {
-        for digit in 0..self.rank() {
-            if self.stride(TARGET, digit) < 0 && !kept(&self.maps[TARGET], digit) {
-                self.maps.iter_mut().for_each(|map| map.flip(digit));
-            }
-        }
-        let (target, mut order) = (&self.maps[TARGET], Dims::from_iter(0..self.rank()));
-        order.sort_by_key(|&digit| (!kept(target, digit)).then(|| Reverse(spacing(target, digit))));
-        self.maps.iter_mut().for_each(|map| map.reorder(&order));
+        sort_digits(&mut self.maps, kept);
         self.tidy();
     }
 
@@ -133,11 +124,7 @@ impl Nest {
                 self.maps.iter_mut().for_each(|map| map.remove(digit));
             }
         }
-        for digit in (1..self.rank()).rev() {
-            if self.maps.iter().all(|map| map.joins(digit - 1)) {
-                self.maps.iter_mut().for_each(|map| map.join(digit - 1));
-            }
-        }
+        join_digits(&mut self.maps);
         if self.rank() == 0 {
             for map in &mut self.maps {
                 map.digits.push(Digit { len: 1, stride: 0 });

@@ -8,7 +8,7 @@ use super::nest::{is_computed, power_in};
 use super::slots::{Geometry, Slots};
 use super::{Effect, Family, Job, Nest, Pass, Planned, SOURCE, TARGET, rows, shape};
 use crate::cuda::{THREADS, VECTOR};
-use crate::plan::spacing;
+use crate::layout::spacing;
 
 /// With two tiles or more in flight on each multiprocessor, this covers the latency of an H100's
 /// memory, and a thread's share of it fits its registers.

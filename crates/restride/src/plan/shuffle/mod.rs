@@ -11,8 +11,8 @@ mod lines;
 pub(crate) use self::lanes::{LANE, LaneNetwork, NO_PICK};
 pub(crate) use self::lines::LineNetwork;
 use super::choose::{Choice, Chooser, MOST_STREAMS};
-use super::nest::spacing;
 use super::{Family, LINE};
+use crate::layout::spacing;
 use crate::layout::{Dims, Map};
 
 /// The numbers of windows, and the most outputs, that there are kernels for.

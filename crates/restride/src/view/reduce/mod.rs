@@ -3,10 +3,12 @@
 //! `order` puts the view's digits in memory order, `tiling` cuts that order into tiles, and `run`
 //! combines the tiles in a tree whose shape does not depend on the threads. `rules` says what each
 //! reduction does to each type, and `typed` is the face that [`View`](super::View) shows.
+//! `slabs` reduces joins and files a part at a time.
 
 mod order;
 mod rules;
 mod run;
+mod slabs;
 mod tiling;
 mod typed;
 

@@ -1,11 +1,17 @@
 //! What the planner and the kernels know of the processor, and how many threads they may use.
 
+mod isa;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
 use std::cell::Cell;
 use std::env;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::cpu::Isa;
+pub(crate) use self::isa::Isa;
+#[cfg(target_arch = "x86_64")]
+pub(crate) use self::x86::HasAvx512;
 
 /// The processor, as far as plans depend on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

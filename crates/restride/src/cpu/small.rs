@@ -1,0 +1,108 @@
+//! Copying one small piece of a join by nested loops, with no plan.
+
+use super::moves::{copy_bytes, copy_strided};
+use crate::DType;
+use crate::layout::{Dims, Map};
+use crate::machine::Machine;
+
+/// Planning takes about as long as moving this many cells one by one.
+const MOST_CELLS: usize = 2048;
+/// Cells of this many bytes move as fast by a loop as by any plan.
+const LONG_CELL: usize = 32;
+/// Beyond this, a plan's prefetching and streaming pay.
+const MOST_BYTES: usize = 512 << 10;
+
+#[derive(Clone, Copy)]
+struct Loop {
+    len: usize,
+    from: isize,
+    to: isize,
+}
+
+/// Copies from one map's offsets to another's, unless that calls for a plan. Says whether it did.
+///
+/// # Safety
+///
+/// The maps must have the same digits, and meet the module's contract for their buffers. The
+/// destination's must reach no element twice.
+#[inline]
+pub(crate) unsafe fn copy_small(
+    dtype: DType,
+    (from, source): (*const u8, &Map),
+    (to, target): (*mut u8, &Map),
+) -> bool {
+    if !source.terms.is_empty() || !target.terms.is_empty() {
+        return false;
+    }
+    let (mut from, mut to) =
+        (from.wrapping_offset(source.offset), to.wrapping_offset(target.offset));
+    // The innermost comes first.
+    let mut loops = Dims::<Loop>::new();
+    for (src, dst) in source.digits.iter().zip(&target.digits).rev().filter(|(src, _)| src.len > 1)
+    {
+        let mut own = Loop { len: src.len, from: src.stride, to: dst.stride };
+        if own.to < 0 {
+            let last = own.len as isize - 1;
+            (from, to) = (from.wrapping_offset(own.from * last), to.wrapping_offset(own.to * last));
+            (own.from, own.to) = (-own.from, -own.to);
+        }
+        loops.push(own);
+    }
+    if !loops.is_sorted_by_key(|own| own.to) {
+        loops.sort_unstable_by_key(|own| own.to);
+    }
+
+    let (mut cell, mut loops) = (dtype.size(), &loops[..]);
+    let is_fill = !loops.is_empty() && loops.iter().all(|own| own.from == 0);
+    // SAFETY: `from` is at an element of the source.
+    let byte = is_fill.then(|| unsafe { repeated_byte(from, cell) }).flatten();
+    while let [inner, outer @ ..] = loops
+        && inner.to == cell as isize
+        && (inner.from == inner.to || byte.is_some())
+    {
+        (cell, loops) = (cell * inner.len, outer);
+    }
+    let cells: usize = loops.iter().map(|own| own.len).product();
+    if (cell < LONG_CELL && cells > MOST_CELLS) || cells * cell > MOST_BYTES {
+        return false;
+    }
+    // SAFETY: the loops visit the offsets of the two maps and no others.
+    unsafe {
+        match (byte, loops) {
+            (Some(byte), _) => for_each(loops, from, to, &|_, to| to.write_bytes(byte, cell)),
+            (None, []) => copy_bytes(from, to, cell),
+            (None, [inner, outer @ ..]) => {
+                let isa = Machine::current().isa;
+                for_each(outer, from, to, &|from, to| {
+                    copy_strided(isa, (from, inner.from), (to, inner.to), cell, inner.len);
+                });
+            }
+        }
+        if dtype == DType::BOOL {
+            for_each(loops, from, to, &|_, to| {
+                (0..cell).for_each(|at| *to.add(at) = u8::from(*to.add(at) != 0));
+            });
+        }
+    }
+    true
+}
+
+/// The byte that an element consists of, as zero and -1 do.
+///
+/// # Safety
+///
+/// The element must be readable, and have a byte at least.
+#[inline]
+unsafe fn repeated_byte(element: *const u8, width: usize) -> Option<u8> {
+    // SAFETY: the caller's contract.
+    let bytes = unsafe { std::slice::from_raw_parts(element, width) };
+    bytes.iter().all(|&byte| byte == bytes[0]).then(|| bytes[0])
+}
+
+fn for_each(loops: &[Loop], from: *const u8, to: *mut u8, visit: &impl Fn(*const u8, *mut u8)) {
+    let Some((outer, inner)) = loops.split_last() else { return visit(from, to) };
+    for at in 0..outer.len as isize {
+        let (from, to) = (from.wrapping_offset(at * outer.from), to.wrapping_offset(at * outer.to));
+        if inner.is_empty() { visit(from, to) } else { for_each(inner, from, to, visit) }
+    }
+}
