@@ -6,9 +6,10 @@ from collections import deque
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
-from . import _dtypes, _sources, _wrappers
+from . import _dtypes, _native, _sources, _wrappers
 
 _SCALARS = frozenset([bool, int, float, complex, str, bytes, *np.sctypeDict.values()])
 _SEQUENCES = (list, tuple, deque)
@@ -38,6 +39,11 @@ def checked(value: Any, dtype: np.dtype[Any] | None = None) -> Any:
 
 def as_array(value: Any, dtype: np.dtype[Any] | None = None) -> NDArray[Any]:
     return np.asarray(checked(value, dtype), dtype)
+
+
+def as_view(value: Any) -> _native.View:
+    is_array = isinstance(value, _native.View) or _sources.is_tensor(value)
+    return _native.view(value if is_array else as_array(value))
 
 
 def index(item: Any) -> Any:
@@ -81,6 +87,59 @@ def sides(name: str, given: Any, rank: int) -> list[int]:
     # The library cuts a length to its axis.
     whole = 2 * sys.maxsize + 1
     return [whole if length == -1 else min(length, whole) for length in lengths]
+
+
+def pairs(given: Any, rank: int) -> list[tuple[Any, Any]]:
+    """A value for each side of each axis, from any form that `np.pad` takes."""
+    array = as_array(given)
+    if array.ndim < 3 and array.size == 2 and array.shape != (2, 1):
+        array = array.ravel()
+    return [(before, after) for before, after in np.broadcast_to(array, (rank, 2))]
+
+
+def pad_widths(given: Any, rank: int) -> list[tuple[int, int]]:
+    if isinstance(given, dict):
+        by_axis = {normalize_axis_index(axis, rank): width for axis, width in given.items()}
+        given = [np.broadcast_to(by_axis.get(axis, 0), 2) for axis in range(rank)]
+    array = as_array(given)
+    if array.dtype.kind not in "iu" and array.size:
+        raise TypeError("pad_width must be of integral type")
+    if np.any(array < 0):
+        raise ValueError(f"pad_width cannot be negative: {given}")
+    return [(int(before), int(after)) for before, after in pairs(array, rank)]
+
+
+def counts(given: Any) -> list[int]:
+    """The counts of `np.repeat`."""
+    array = as_array(given)
+    array = array.astype(np.intp, casting="same_kind" if array.size else "unsafe")
+    if array.ndim > 1 or np.any(array < 0):
+        raise ValueError("repeats must be a count or a list of counts, none of them negative")
+    values: list[int] = array.ravel().tolist()
+    return values
+
+
+def split_points(given: Any, length: int) -> list[int]:
+    """The positions before which `np.split` cuts an axis."""
+    if np.ndim(given):
+        return [operator.index(position) for position in given]
+    sections = operator.index(given)
+    if sections <= 0 or length % sections:
+        raise ValueError(f"an axis of length {length} has no {sections} equal sections")
+    return [length // sections * section for section in range(1, sections)]
+
+
+def zero(dtype: np.dtype[Any]) -> Any:
+    """What `np.pad` fills with by default: the number 0, which in a string is its digit."""
+    return 0 if dtype.kind in "SU" else np.zeros((), dtype)
+
+
+def scalar(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """One value to fill with, as an assignment would convert it."""
+    array = assigned(value, dtype)
+    if array.ndim:
+        raise ValueError(f"the value to fill with must be a scalar, not of shape {array.shape}")
+    return array
 
 
 def factors(given: Any) -> list[float]:

@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._native import View
-from ._pickling import Recipe
+from ._pickling import Joined, Recipe
 
 try:
     import dask.array as da
@@ -70,9 +70,9 @@ class _Blocks:
 
 
 class _Source:
-    """A view of a file, as the array that Dask's getters index.
+    """A view of files, as the array that Dask's getters index.
 
-    It travels as its recipe, and opens the file at its first read. So a worker opens it once, and
+    It travels as its recipe, and opens them at its first read. So a worker opens each once, and
     the scheduler, which may not see the storage, never does.
 
     No one worker may read enough of a zip member to check its CRC, so the task that reads the block
@@ -81,7 +81,7 @@ class _Source:
 
     def __init__(
         self,
-        recipe: Recipe,
+        recipe: Recipe | Joined,
         shape: tuple[int, ...],
         dtype: np.dtype[Any],
         threads: int | None,
@@ -91,6 +91,7 @@ class _Source:
         self.recipe, self.shape, self.dtype, self.threads = recipe, shape, dtype, threads
         self.ndim = len(shape)
         self.view: View | None = None
+        self.files = {(file.path, file.options.get("name")): file for file in recipe.files()}
         self.opening = threading.Lock()
         self.blocks = _Blocks.shared()
 
@@ -107,7 +108,9 @@ class _Source:
         if _is_window(key, self.checking, self.shape):
             self.view._check_crc()
         # Otherwise tasks that ran before and after a change would mix two versions.
-        self.recipe.check()
+        read = set(window._files())
+        for file in read if read <= self.files.keys() else self.files:
+            self.files[file].check()
         return block
 
 
@@ -133,17 +136,17 @@ def _window(view: View, key: Any) -> View:
     return window
 
 
-def token(view: View, recipe: Recipe | None) -> str:
+def token(view: View, recipe: Recipe | Joined | None) -> str:
     """Text that is the same for two views only if their elements are."""
     if recipe is None:
         return str(tokenize(np.asarray(view)))
-    path = Path(recipe.path)
-    if path.is_dir():
+    paths = [Path(file.path) for file in recipe.files()]
+    if any(path.is_dir() for path in paths):
         # Nothing short of asking every chunk would tell that one has been rewritten.
         return uuid.uuid4().hex
     # `cp -p` keeps the size and the time of modification, but not these.
-    status = path.stat()
-    return str(tokenize(tuple(recipe), status.st_ino, status.st_ctime_ns))
+    inodes = [(status.st_ino, status.st_ctime_ns) for status in map(Path.stat, paths)]
+    return str(tokenize(tuple(recipe), inodes))
 
 
 def _read(window: View, threads: int | None) -> NDArray[Any]:
@@ -151,13 +154,19 @@ def _read(window: View, threads: int | None) -> NDArray[Any]:
 
 
 def of_file(
-    view: View, chunks: Any, threads: int | None, recipe: Recipe, grain: list[int], is_decoded: bool
+    view: View,
+    chunks: Any,
+    threads: int | None,
+    recipe: Recipe | Joined,
+    read_unit: list[int],
+    is_decoded: bool,
 ) -> Any:
-    """`grain` is the shape of a window that is cheap to read, or that is decoded as a whole."""
-    recipe.check()
-    chunks = _normalize(chunks, view, grain)
+    """`read_unit` is the shape of a window that is cheap to read, or that is decoded as a whole."""
+    for file in recipe.files():
+        file.check()
+    chunks = _normalize(chunks, view, read_unit)
     if is_decoded and view.size:
-        _warn_if_wasteful(chunks, grain)
+        _warn_if_wasteful(chunks, read_unit)
     source = _Source(recipe, view.shape, view.dtype, threads, _middle_block(chunks))
     source.view = view
     name = f"restride-{tokenize(token(view, recipe), chunks, threads)}"
@@ -179,10 +188,10 @@ def _meta(view: View) -> NDArray[Any]:
     return np.zeros((0,) * view.ndim, view.dtype)
 
 
-def _normalize(chunks: Any, view: View, grain: list[int]) -> Chunks:
-    """The lengths of the chunks on each axis. Those that are left to Dask are whole grains.
+def _normalize(chunks: Any, view: View, read_unit: list[int]) -> Chunks:
+    """The lengths of the chunks on each axis. Those that are left to Dask are whole read units.
 
-    Dask's `previous_chunks` would cut a large grain up, and list every small one.
+    Dask's `previous_chunks` would cut a large unit up, and list every small one.
     """
     if chunks is None or isinstance(chunks, str):
         chunks = (chunks or "auto",) * view.ndim
@@ -193,7 +202,7 @@ def _normalize(chunks: Any, view: View, grain: list[int]) -> Chunks:
         if not view.size:
             chunks = [-1 if left else given for given, left in zip(chunks, is_open, strict=True)]
         elif any(is_open):
-            units = [side if left else 1 for side, left in zip(grain, is_open, strict=True)]
+            units = [side if left else 1 for side, left in zip(read_unit, is_open, strict=True)]
             counts = tuple(-(-n // unit) for n, unit in zip(view.shape, units, strict=True))
             # The upper limit is NumPy's, and far above that of any chunk.
             size = min(max(view.itemsize * math.prod(units), 1), 2**31 - 1)

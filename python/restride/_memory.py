@@ -35,13 +35,19 @@ def check_whole_records(array: NDArray[Any]) -> None:
         )
 
 
-def may_share_a_file(array: NDArray[Any], sources: list[Path | NDArray[Any]]) -> bool:
-    """Whether an array may be a mapping of the file, or of a file in the store, of any source."""
-    written = _mapped_file(array)
-    paths = [source if isinstance(source, Path) else _mapped_file(source) for source in sources]
+def may_share_a_file(arrays: list[Any], sources: list[Any]) -> bool:
+    """Whether any array may be a mapping of the file, or of a file in the store, of any source.
+
+    A source is an array, a tensor or a path.
+    """
+    paths = {source if isinstance(source, Path) else _mapped_file(source) for source in sources}
     with suppress(OSError):
-        return written is None or any(
-            path is None or path.samefile(written) or path.resolve() in written.resolve().parents
+        return any(
+            written is None
+            or path is None
+            or path.samefile(written)
+            or path.resolve() in written.resolve().parents
+            for written in set(map(_mapped_file, arrays))
             for path in paths
         )
     return True

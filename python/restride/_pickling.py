@@ -1,18 +1,20 @@
-"""Views as pickles. One of a file is its path and its steps, and one of memory is its elements.
+"""Views as pickles. One of files is their paths and its steps, and one of memory is its elements.
 
 People store pickles, so their form is fixed for good: a call of `restride._restore` with the fields
-of a `Recipe`. Those hold only Python's and NumPy's own values, and the names and arguments of
-public calls.
+of a `Recipe` or of a `Joined`. Those hold only Python's and NumPy's own values, and the names and
+arguments of public calls.
 """
 
 import os
 import stat
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from . import _native
+from . import _convert, _native
 
 #: The size of a file, and when it was last written, in nanoseconds.
 Stamp = tuple[int, int]
@@ -31,6 +33,9 @@ class Recipe(NamedTuple):
     stamp: Stamp
     steps: list[Step]
 
+    def files(self) -> Iterator["Recipe"]:
+        yield self
+
     def check(self) -> None:
         if _stamp(self.path, self.options.get("name")) != self.stamp:
             raise OSError(f"{self.path}: it has changed since the view was made: open it again")
@@ -41,10 +46,36 @@ class Recipe(NamedTuple):
         finally:
             # A change is the likely cause of any other failure.
             self.check()
-        return replay(view, self.steps)
+        return _replay(view, self.steps)
 
 
-def replay(view: _native.View, steps: list[Step]) -> _native.View:
+class Joined(NamedTuple):
+    """Likewise for a join that has a file among its parts."""
+
+    #: A static method of `View` by name, the arguments of `_restore` for each part, and keywords.
+    call: tuple[str, list[tuple[Any, ...]], dict[str, Any]]
+    steps: list[Step]
+
+    def files(self) -> Iterator[Recipe]:
+        for part in self.call[1]:
+            if len(part) > 1:
+                yield from _parsed(*part).files()
+
+    def view(self) -> _native.View:
+        name, parts, keywords = self.call
+        joined = getattr(_native.View, name)([_restore(*part) for part in parts], **keywords)
+        return _replay(joined, self.steps)
+
+
+class _Joining(NamedTuple):
+    """What a join was made of. Its parts are turned into recipes only if it is pickled."""
+
+    name: str
+    parts: tuple[_native.View, ...]
+    keywords: dict[str, Any]
+
+
+def _replay(view: _native.View, steps: list[Step]) -> _native.View:
     for name, args, keywords in steps:
         member = view if name == "[]" else getattr(view, name)
         if callable(member):
@@ -84,30 +115,39 @@ def opening(path: str, arguments: tuple[Any, ...], stamp: Stamp | None) -> Recip
     return Recipe(path, options, stamp or _stamp(path, options.get("name")), [])
 
 
-def steps_of(calls: Any) -> list[Step]:
-    """`calls` is None, or a pair of the earlier calls and the last, whose tables are callable."""
-    steps = []
-    while calls is not None:
-        calls, (name, args, keywords) = calls
-        steps.append((name, tuple(arg() if callable(arg) else arg for arg in args), keywords))
-    return steps[::-1]
+def joining(
+    name: str, parts: tuple[Any, ...], axis: int | None, fill: NDArray[Any] | None
+) -> _Joining:
+    keywords = {"axis": axis} if fill is None else {"axis": axis, "fill": fill}
+    return _Joining(name, tuple(map(_convert.as_view, parts)), keywords)
 
 
-def recipe(opened: Recipe, calls: Any) -> Recipe:
-    return opened._replace(steps=steps_of(calls))
+def recipe(start: Recipe | _Joining, steps: list[Step]) -> Recipe | Joined:
+    if isinstance(start, Recipe):
+        return start._replace(steps=steps)
+    parts = [_arguments(part, part._recipe()) for part in start.parts]
+    return Joined((start.name, parts, start.keywords), steps)
 
 
-def reduce(view: _native.View, recipe: Recipe | None) -> tuple[Any, tuple[Any, ...]]:
-    return (_restore, (np.asarray(view),) if recipe is None else tuple(recipe))
+def _arguments(view: _native.View, recipe: Recipe | Joined | None) -> tuple[Any, ...]:
+    return (np.asarray(view),) if recipe is None else tuple(recipe)
+
+
+def reduce(view: _native.View, recipe: Recipe | Joined | None) -> tuple[Any, tuple[Any, ...]]:
+    return _restore, _arguments(view, recipe)
+
+
+def _parsed(source: Any, *rest: Any) -> Recipe | Joined:
+    return Joined(source, *rest) if isinstance(source, tuple) else Recipe(source, *rest)
 
 
 def _restore(source: Any, *rest: Any) -> _native.View:
     """Make the view that a pickle describes.
 
     Stored pickles call this as `restride._restore`. So that name stays for good, and takes all that
-    any release has passed to it: an array, or the fields of a `Recipe`.
+    any release has passed to it: an array, or the fields of a `Recipe` or of a `Joined`.
     """
-    return Recipe(source, *rest).view() if rest else _native.view(source)
+    return _parsed(source, *rest).view() if rest else _native.view(source)
 
 
 _restore.__module__ = "restride"

@@ -87,10 +87,22 @@ class _AligningLender(Lender):
         return np.ndarray(shape, dtype, memory, offset, order=order)
 
 
-class Torch(_AligningLender):
-    legacy_is_writable = True
+class TensorMaker(_AligningLender):
+    """What all PyTorch tensors have in common. It serves those that need no lender of their own."""
+
     can_move = True
     masks_with_uint8 = True
+
+    def adopt(self, array: NDArray[Any]) -> Any:
+        torch = sys.modules["torch"]
+        if issubclass(array.dtype.type, np.number | np.bool):
+            return torch.from_numpy(array)
+        dtype = library_dtype(torch, array.dtype)
+        return torch.from_numpy(array.view(f"i{array.itemsize}")).view(dtype)
+
+
+class Torch(TensorMaker):
+    legacy_is_writable = True
 
     def __init__(self, tensor: Any) -> None:
         _tensors.check_state(tensor)
@@ -119,18 +131,10 @@ class Torch(_AligningLender):
             raise BufferError("the tensor's storage was resized or moved after the view was made")
 
     def is_private(self) -> bool:
-        # Borrowed memory cannot be resized.
-        return bool(self.storage.resizable() and not self.storage.is_shared())
+        return _tensors.is_private(self.storage)
 
     def note_write(self) -> None:
         _tensors.note_write(self.tensor)
-
-    def adopt(self, array: NDArray[Any]) -> Any:
-        torch = sys.modules["torch"]
-        if issubclass(array.dtype.type, np.number | np.bool):
-            return torch.from_numpy(array)
-        dtype = library_dtype(torch, array.dtype)
-        return torch.from_numpy(array.view(f"i{array.itemsize}")).view(dtype)
 
 
 class _Jax(_AligningLender):

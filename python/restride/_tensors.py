@@ -31,6 +31,20 @@ def check_state(tensor: Any) -> None:
         raise BufferError("cannot view a tensor with a forward-mode tangent: use tensor.detach()")
 
 
+def shortcut() -> tuple[Any, ...] | None:
+    """What the extension needs to take in ordinary tensors by itself, if PyTorch has it.
+
+    While none of the three functions gives a true value and `_current_level` is negative,
+    `check_state` can refuse a tensor only because it requires grad.
+    """
+    torch = sys.modules["torch"]
+    core, capsule = torch._C, getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+    questions = [core._is_tracing, core._len_torch_dispatch_stack, core._len_torch_function_stack]
+    return (
+        None if capsule is None else (torch.Tensor, capsule, questions, torch.autograd.forward_ad)
+    )
+
+
 def _has_tracing_mode(core: Any) -> bool:
     """Whether a mode of `make_fx` or `export` is on. Others, as one that counts, do no harm."""
     keys = core._TorchDispatchModeKey
@@ -79,6 +93,15 @@ def storage_of(tensor: Any) -> Any:
     if not address:
         raise _no_memory()
     return storage
+
+
+def is_private(storage: Any) -> bool:
+    """Whether a storage is known to be no mapping of a file. Borrowed memory cannot be resized."""
+    return bool(storage.resizable() and not storage.is_shared())
+
+
+def describe(tensor: Any) -> str:
+    return f"{str(tensor.dtype).removeprefix('torch.')}{list(tensor.shape)}"
 
 
 def _no_memory() -> BufferError:

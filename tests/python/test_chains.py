@@ -22,6 +22,8 @@ from support import (
     positions,
 )
 
+MODES = ["edge", "reflect", "symmetric", "wrap"]
+
 
 def draw_step(draw, a):
     """A step that `a` allows, as a name, its arguments, and NumPy's function if it has no twin."""
@@ -38,15 +40,30 @@ def draw_step(draw, a):
         "moveaxis": lambda: [some, draw(st.permutations(range(a.ndim)))[: len(some)]],
         "broadcast_to": lambda: [(2, *(3 if n == 1 else n for n in a.shape))],
         "__getitem__": lambda: [draw(keys(a.shape))],
+        "expand_dims": lambda: [draw(st.integers(-a.ndim - 1, a.ndim))],
+        "ravel": lambda: [draw(st.sampled_from("CF"))],
+        "tile": lambda: [draw(st.lists(st.integers(0, 3), max_size=a.ndim + 1))],
     }
+    if a.ndim and a.dtype.kind in "biufcM":
+        modes = ["constant", *(MODES if a.size else [])]
+        widths = st.tuples(*[st.tuples(*[st.sampled_from([0, 0, 1, 2, 7])] * 2)] * a.ndim)
+        steps["pad"] = lambda: [draw(widths), draw(st.sampled_from(modes))]
+        steps["concatenate"] = steps["stack"] = lambda: [axis, draw(st.integers(0, 2))]
     if a.ndim:
         length, few = a.shape[axis], st.sampled_from([(), (3,), (2, 2)])
+        counts = st.integers(0, 3)
         along = tuple(2 if k == axis % a.ndim else n for k, n in enumerate(a.shape))
         steps |= {
             "swapaxes": lambda: [axis, order[0]],
             "roll": lambda: [draw(st.integers(-9, 9)), draw(st.sampled_from([None, axis, order]))],
             "take": lambda: [draw(positions(length, few)), axis],
             "windows": lambda: [draw(st.integers(0, length)), axis],
+            "fftshift": lambda: [draw(st.sampled_from([None, axis, order]))],
+            "ifftshift": lambda: [draw(st.sampled_from([None, axis, order]))],
+            "repeat": lambda: [
+                draw(counts | st.lists(counts, min_size=length, max_size=length)),
+                axis,
+            ],
         }
         if length:
             steps["digit_reverse"] = lambda: [draw(factorings(length)), axis]
@@ -54,6 +71,7 @@ def draw_step(draw, a):
             steps["take_along_axis"] = lambda: [draw(positions(length, along)), axis]
     if a.ndim > 1:
         steps["diagonal"] = lambda: [draw(st.integers(-3, 3)), *order[:2]]
+        steps["rot90"] = lambda: [draw(st.integers(-5, 5)), order[:2]]
     name = draw(st.sampled_from(list(steps)))
     return name, steps[name]()
 
@@ -61,8 +79,16 @@ def draw_step(draw, a):
 EAGER = {
     "__getitem__": lambda a, key: a[key],
     "windows": sliding_window_view,
+    "fftshift": np.fft.fftshift,
+    "ifftshift": np.fft.ifftshift,
+    "concatenate": lambda a, axis, others: np.concatenate(parts(a, others), axis),
+    "stack": lambda a, axis, others: np.stack(parts(a, others), axis),
     "digit_reverse": lambda a, radices, axis: a.take(counting(*radices).T.ravel(), axis),
 }
+
+
+def parts(a, others):
+    return [a, a[::-1], a[..., ::-1]][: 1 + others]
 
 
 def draw_chain(draw, view, a):
@@ -79,6 +105,10 @@ def draw_chain(draw, view, a):
         a = np.asarray(stepped, a.dtype)
         if name == "reshape":
             view = view.reshape(args[0], order=args[1])
+        elif name in ("concatenate", "stack"):
+            view = getattr(rs.View, name)(parts(view, args[1]), args[0])
+            # NumPy joins in the machine's byte order.
+            a = a.astype(stepped.dtype)
         elif name == "__getitem__" and not a.ndim:
             view = live(view, *args)
         else:
@@ -90,7 +120,8 @@ def draw_chain(draw, view, a):
 def test_a_chain_gives_numpys_result(a, order, data):
     view, expected = draw_chain(data.draw, rs.view(a), a)
     assert (view.shape, view.ndim, view.size) == (expected.shape, expected.ndim, expected.size)
-    assert (view.dtype, view.nbytes, view.itemsize) == (a.dtype, expected.nbytes, a.itemsize)
+    assert (view.nbytes, view.itemsize) == (expected.nbytes, a.itemsize)
+    assert view.dtype == expected.dtype
     copy = view.copy(order=order)
     assert_same(copy, expected)
     assert copy.flags[order]
@@ -100,7 +131,7 @@ def test_a_chain_gives_numpys_result(a, order, data):
 @given(arrays(), st.data())
 def test_out_may_have_any_layout(a, data):
     view, expected = draw_chain(data.draw, rs.view(a), a)
-    out = data.draw(arrays([a.dtype], st.just(view.shape)))
+    out = data.draw(arrays([view.dtype], st.just(view.shape)))
     assert view.copy(out=out) is out
     assert_same(out, expected)
 
@@ -170,6 +201,10 @@ def test_rearrange_agrees_with_einops(einops, lengths, data):
         lambda a: a.astype(None),
         np.transpose,
         np.squeeze,
+        lambda a: a.repeat(2),
+        lambda a: a.repeat([2], -1),
+        lambda a: a.repeat(np.array([300, 0, 129]), 1),
+        lambda a: a.ravel(),
         lambda a: np.reshape(a, (6, 4)),
         lambda a: np.take(a, [1], axis=1),
     ],

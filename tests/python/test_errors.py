@@ -35,7 +35,7 @@ MISTAKES = [
     ("v[np.array([None])]", IndexError, "object"),
     ("v[[True]]", IndexError, "mask"),
     ("v[[0, 1], [0, 1, 2]]", IndexError, "broadcast"),
-    ("v[(None,) * 63]", IndexError, "rank 65"),
+    ("v[(None,) * 63]", IndexError, "more than 64 axes"),
     ("v[::0]", ValueError, "zero"),
     ("v[0.5:]", TypeError, "slice indices"),
     ("v.flat[6]", IndexError, "6"),

@@ -140,7 +140,7 @@ def test_many_elements_are_no_scalar_and_are_not_read(convert):
 
 def test_repr_shows_shape_dtype_and_steps():
     view = rs.view(counting(4, 5))[1:, ::-2].oindex[[0, 2], ..., None].astype(">f4")
-    steps = "int64[4, 5][1:, ::-2].oindex[int64[2], ..., None].astype(>f4)"
+    steps = "int64[4, 5][1:, ::-2].oindex[int[2], ..., None].astype(>f4)"
     assert repr(view) == f"<restride.View (2, 3, 1) >f4: {steps}>"
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import threading
 import zipfile
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from support import (
     counting,
     filled,
     run_python,
+    touch,
 )
 from test_chains import draw_chain
 
@@ -40,7 +42,7 @@ def test_a_chain_on_a_file_gives_numpys_result(a, order, save, data):
         save(file, a.copy(order))
     view, expected = draw_chain(data.draw, rs.open("a"), a)
     assert_same(view.copy(order=order), expected)
-    out = data.draw(arrays([a.dtype], st.just(view.shape)))
+    out = data.draw(arrays([view.dtype], st.just(view.shape)))
     assert_same(view.copy(out=out), expected)
 
 
@@ -256,23 +258,26 @@ def test_reductions_of_files_of_several_slabs(dtype, megabytes, reductions):
     assert_reduces_as_in_memory(saved(a).T, a.T, reductions)
 
 
-def test_a_file_that_is_rewritten_between_two_slabs_is_an_error():
+def test_a_file_that_is_rewritten_during_a_reduction_is_an_error():
     np.lib.format.open_memmap("a.npy", "w+", "f8", (12 << 20,)).flush()
-    os.utime("a.npy", (0, 0))
+    view, done = rs.open("a.npy"), threading.Event()
 
-    def rewrite(frame, event, _):
-        if (event, frame.f_code.co_name) == ("call", "combine"):
-            with Path("a.npy").open("r+b") as file:
-                file.seek(1000)
-                file.write(b"\1")
+    def rewrite():
+        while not done.wait(1e-4):
+            touch("a.npy")
 
-    view = rs.open("a.npy")
-    sys.setprofile(rewrite)
+    def reduce_often():
+        for _ in range(100):
+            view.sum()
+
+    writer = threading.Thread(target=rewrite)
+    writer.start()
     try:
         with pytest.raises(OSError, match="changed"):
-            view.sum()
+            reduce_often()
     finally:
-        sys.setprofile(None)
+        done.set()
+        writer.join()
 
 
 def test_a_nan_in_any_slab_wins():

@@ -109,7 +109,7 @@ def test_messages_name_float8(setup):
         {setup}
         import torch
         v, wide = rs.view(torch.ones(2).to(torch.float8_e4m3fn)), rs.view(np.ones(2))
-        print(repr(v.astype(v.dtype)).rpartition(".")[2])
+        print(repr(v).rpartition(":")[2])
         for code in (
             "wide.astype('float8_e4m3fn')", "v.astype('f4')", "v.astype('i1', casting='safe')",
             "v.sum()", "v.max()", "v.affine(1, 0)", "v.conj()", "v.add(v)", "wide[v]",

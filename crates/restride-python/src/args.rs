@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyString, PyTuple};
+use restride::MAX_RANK;
 use restride::internal::{axes_in, axis_in};
-use restride::{Chain, MAX_RANK, Order};
 use smallvec::{SmallVec, smallvec};
 
 use crate::call;
@@ -47,7 +47,7 @@ impl Ints {
     }
 
     /// As lengths, which `name` calls for.
-    pub fn lengths(&self, name: &str) -> PyResult<Dims<usize>> {
+    pub fn lengths(&self, name: &str) -> PyResult<Vec<usize>> {
         self.iter().map(|&len| length(len, name)).collect()
     }
 }
@@ -108,25 +108,4 @@ pub fn path(path: &Bound<'_, PyAny>) -> PyResult<PathBuf> {
 /// An argument for which `None` is not the same as leaving it out.
 pub fn given<'a, 'py>(value: &'a Bound<'py, PyAny>) -> PyResult<Option<&'a Bound<'py, PyAny>>> {
     Ok(Some(value))
-}
-
-/// `A` and `K` ask for the order that `chain` already has, and get C if it has neither.
-#[inline]
-pub fn order(order: &str, chain: &Chain) -> PyResult<Order> {
-    match order {
-        "C" | "c" => Ok(Order::C),
-        "F" | "f" => Ok(Order::F),
-        "A" | "a" | "K" | "k" => {
-            let fortran = is_packed(chain, Order::F) && !is_packed(chain, Order::C);
-            Ok(if fortran { Order::F } else { Order::C })
-        }
-        _ => Err(PyValueError::new_err(format!("order must be C, F, A or K, not {order:?}"))),
-    }
-}
-
-/// Whether the elements already follow each other without gaps, in this order.
-pub fn is_packed(chain: &Chain, order: Order) -> bool {
-    let strides = |chain: &Chain| chain.strides().map(|(_, strides)| strides);
-    let packed = Chain::new(chain.dtype(), chain.shape(), order);
-    packed.is_ok_and(|packed| strides(&packed) == strides(chain))
 }

@@ -1,6 +1,7 @@
-//! Takes in a DLPack capsule, versioned (1.x) or legacy.
+//! Takes in a DLPack capsule, versioned (1.x) or legacy, or looks at a tensor through the C interface.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_int, c_void};
+use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::slice;
 
@@ -9,8 +10,9 @@ use pyo3::exceptions::PyBufferError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use restride::MAX_RANK;
+use restride::{Chain, DType, MAX_RANK};
 
+use crate::args::Dims;
 use crate::dtype;
 use crate::ndarray::{self, Array, Descr, Region};
 
@@ -30,8 +32,8 @@ struct Tensor {
 
 /// `DLDataType`.
 #[repr(C)]
-#[derive(Clone, Copy, Debug)]
-struct DataType {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct DataType {
     code: u8,
     bits: u8,
     lanes: u16,
@@ -56,6 +58,75 @@ struct Versioned {
     tensor: Tensor,
 }
 
+/// `DLPackExchangeAPI`, as far as it is used.
+#[repr(C)]
+struct ExchangeApi {
+    major: u32,
+    minor: u32,
+    earlier: *const c_void,
+    unused: [*const c_void; 3],
+    look_at: Option<LookAt>,
+}
+
+type LookAt = unsafe extern "C" fn(*mut ffi::PyObject, *mut Tensor) -> c_int;
+
+/// A library's way to describe its tensors without a capsule.
+pub struct Exchange(LookAt);
+
+/// Where the elements of a tensor on the CPU lie, until Python code next runs.
+pub struct Seen<'a> {
+    pub origin: *mut u8,
+    pub dtype: DataType,
+    pub shape: &'a [i64],
+    /// In elements.
+    pub strides: &'a [i64],
+}
+
+impl Exchange {
+    /// From the `__dlpack_c_exchange_api__` of a type, if that is of a known version.
+    pub fn new(capsule: &Bound<'_, PyAny>) -> Option<Self> {
+        let pointer =
+            capsule.cast::<PyCapsule>().ok()?.pointer_checked(Some(c"dlpack_exchange_api"));
+        let api = pointer.ok()?.cast::<ExchangeApi>().as_ptr();
+        // SAFETY: the capsule's name promises this struct, whose version comes first, and which lasts as
+        // long as the process.
+        unsafe { ((*api).major == 1).then(|| (*api).look_at)?.map(Self) }
+    }
+
+    /// There is none if the library refuses. The tensor must be of the type that has this interface.
+    pub fn look_at<'a>(&self, tensor: &'a Bound<'_, PyAny>) -> Option<Seen<'a>> {
+        let mut seen = MaybeUninit::uninit();
+        // SAFETY: the function takes a tensor of its library and a struct to fill, with the GIL held.
+        if unsafe { self.0(tensor.as_ptr(), seen.as_mut_ptr()) } != 0 {
+            PyErr::take(tensor.py());
+            return None;
+        }
+        // SAFETY: it has filled the struct.
+        let Tensor { data, device_type, rank, dtype, shape, strides, byte_offset, .. } =
+            unsafe { seen.assume_init() };
+        let list = |list: *const i64| match usize::try_from(rank).ok()? {
+            0 => Some(&[][..]),
+            // SAFETY: the tensor has one value for each axis.
+            rank => (!list.is_null()).then(|| unsafe { slice::from_raw_parts(list, rank) }),
+        };
+        let origin = data.cast::<u8>().wrapping_add(byte_offset as usize);
+        let seen = Seen { origin, dtype, shape: list(shape)?, strides: list(strides)? };
+        HOST_DEVICES.contains(&device_type).then_some(seen)
+    }
+}
+
+impl Seen<'_> {
+    /// Its layout, with its byte 0 at the origin.
+    pub fn chain(&self, element: DType) -> Option<Chain> {
+        let bytes =
+            |&stride: &i64| isize::try_from(stride).ok()?.checked_mul(element.size() as isize);
+        let shape: Dims<usize> =
+            self.shape.iter().map(|&len| len.try_into().ok()).collect::<Option<_>>()?;
+        let strides: Dims<isize> = self.strides.iter().map(bytes).collect::<Option<_>>()?;
+        Chain::strided(element, shape, strides, 0).ok()
+    }
+}
+
 const READ_ONLY: u64 = 1 << 0;
 const IS_COPIED: u64 = 1 << 1;
 
@@ -65,10 +136,10 @@ const HOST_DEVICES: [i32; 3] = [1, 3, 11];
 const CUDA_DEVICES: [i32; 2] = [2, 13];
 
 /// A tensor that has left its capsule, and is given back to its producer on drop.
-pub struct Managed(Kind);
+pub struct Managed(Abi);
 
 #[derive(Clone, Copy)]
-enum Kind {
+enum Abi {
     Legacy(NonNull<Legacy>),
     Versioned(NonNull<Versioned>),
 }
@@ -83,8 +154,8 @@ impl Drop for Managed {
         // SAFETY: we own the tensor, so its deleter has not run, and will not run again.
         unsafe {
             match self.0 {
-                Kind::Legacy(it) => (*it.as_ptr()).deleter.map(|delete| delete(it.as_ptr())),
-                Kind::Versioned(it) => (*it.as_ptr()).deleter.map(|delete| delete(it.as_ptr())),
+                Abi::Legacy(it) => (*it.as_ptr()).deleter.map(|delete| delete(it.as_ptr())),
+                Abi::Versioned(it) => (*it.as_ptr()).deleter.map(|delete| delete(it.as_ptr())),
             };
         }
     }
@@ -132,16 +203,16 @@ impl<'py> Lent<'py> {
 pub fn import<'py>(capsule: &Bound<'py, PyCapsule>, terms: Terms) -> PyResult<Lent<'py>> {
     let py = capsule.py();
     let managed = Managed(if capsule.is_valid_checked(Some(c"dltensor_versioned")) {
-        Kind::Versioned(take(capsule, c"dltensor_versioned", c"used_dltensor_versioned")?)
+        Abi::Versioned(take(capsule, c"dltensor_versioned", c"used_dltensor_versioned")?)
     } else {
-        Kind::Legacy(take(capsule, c"dltensor", c"used_dltensor")?)
+        Abi::Legacy(take(capsule, c"dltensor", c"used_dltensor")?)
     });
     // SAFETY: the capsule's name promises this struct, which lives until `managed` is dropped. No
     // field past the deleter is read before the version is known.
     let (tensor, writable) = unsafe {
         match managed.0 {
-            Kind::Legacy(it) => (&it.as_ref().tensor, terms.legacy_is_writable),
-            Kind::Versioned(it) => match (*it.as_ptr()).major {
+            Abi::Legacy(it) => (&it.as_ref().tensor, terms.legacy_is_writable),
+            Abi::Versioned(it) => match (*it.as_ptr()).major {
                 // A write to a copy would never reach the source.
                 1 => (&it.as_ref().tensor, it.as_ref().flags & (READ_ONLY | IS_COPIED) == 0),
                 major => return Err(refusal(format!("it is of version {major}, not 1"))),
@@ -228,7 +299,7 @@ impl DataType {
         "float4_e2m1fn",
     ];
 
-    fn descr(self, py: Python<'_>) -> PyResult<Descr<'_>> {
+    pub fn descr(self, py: Python<'_>) -> PyResult<Descr<'_>> {
         let Self { code, bits, lanes } = self;
         let mut name = match code {
             0 => format!("int{bits}"),

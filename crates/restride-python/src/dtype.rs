@@ -6,9 +6,11 @@ use numpy::npyffi::NPY_TYPES;
 use numpy::prelude::*;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use restride::DType;
+use pyo3::types::{PyFloat, PyInt};
+use restride::{Constant, DType};
 
 use crate::call;
+use crate::error::OrRaise;
 use crate::ndarray::Descr;
 
 /// The element type of a dtype. It is opaque for all that the library has no arithmetic for.
@@ -62,9 +64,47 @@ pub fn label(descr: &Descr<'_>) -> String {
     label.map_or_else(|_| descr.to_string(), |label| label.to_string())
 }
 
-/// The dtype of a number in this machine's byte order.
+/// The dtype of a number.
 pub fn of_number(py: Python<'_>, element: DType) -> PyResult<Descr<'_>> {
-    named(py, &element.to_string(), element.size())
+    let native = named(py, &element.native().to_string(), element.size())?;
+    if element.is_native() {
+        Ok(native)
+    } else {
+        Ok(native.call_method0("newbyteorder")?.cast_into()?)
+    }
+}
+
+/// Whether the library may be asked for a cast between two dtypes, each with its element type. It knows
+/// opaque types only by their size, and would relabel `datetime64[s]` as `datetime64[D]`.
+#[inline]
+pub fn converts(from: (&Descr<'_>, DType), to: (&Descr<'_>, DType)) -> bool {
+    (!from.1.is_opaque() && !to.1.is_opaque()) || from.0.is_equiv_to(to.0)
+}
+
+#[cold]
+pub fn no_cast(from: &Descr<'_>, to: &Descr<'_>) -> PyErr {
+    let reason = "only bools, integers, and floats and complex numbers of 16 to 64 bits cast";
+    PyTypeError::new_err(format!("cannot cast {} to {}: {reason}", label(from), label(to)))
+}
+
+#[inline]
+pub fn is_number(value: &Bound<'_, PyAny>) -> bool {
+    value.is_exact_instance_of::<PyInt>() || value.is_exact_instance_of::<PyFloat>()
+}
+
+/// The element that assigning a scalar to an array of this dtype would write.
+pub fn constant(value: &Bound<'_, PyAny>, descr: &Descr<'_>) -> PyResult<Constant> {
+    // Every type of number holds these.
+    if let Some(small @ 0..=127) =
+        value.cast_exact::<PyInt>().ok().and_then(|it| it.extract::<i64>().ok())
+        && b"iufc".contains(&descr.kind())
+        && !element(descr)?.is_opaque()
+    {
+        return Ok(small.into());
+    }
+    let array = call!(value.py(), "restride._convert", "scalar", value, descr)?;
+    let bytes = array.call_method0("tobytes")?;
+    Constant::new(element(array.getattr("dtype")?.cast()?)?, bytes.extract()?).or_raise()
 }
 
 /// The dtype that an argument stands for.

@@ -24,6 +24,27 @@ impl<T> OrRaise<T> for restride::Result<T> {
     }
 }
 
+/// An exception on its way through one of the library's walks, which may fail too.
+pub struct Raised(pub PyErr);
+
+impl From<Error> for Raised {
+    fn from(error: Error) -> Self {
+        Self(exception(error))
+    }
+}
+
+impl From<PyErr> for Raised {
+    fn from(error: PyErr) -> Self {
+        Self(error)
+    }
+}
+
+impl From<Raised> for PyErr {
+    fn from(Raised(error): Raised) -> Self {
+        error
+    }
+}
+
 #[cold]
 pub fn exception(error: Error) -> PyErr {
     exception_saying(error.to_string(), error)
@@ -64,6 +85,7 @@ fn exception_saying(message: String, error: Error) -> PyErr {
         Error::OutOfMemory { .. } | Error::DeviceOutOfMemory { .. } => {
             PyMemoryError::new_err(message)
         }
+        Error::Read { .. } => PyOSError::new_err(message),
         Error::CudaUnavailable { missing: "NVRTC", .. } => {
             PyRuntimeError::new_err(format!("{message}; `pip install 'restride[cuda]'` brings it"))
         }

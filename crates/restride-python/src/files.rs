@@ -10,8 +10,8 @@ use restride::Order;
 use restride_io::{ArrayFile, OpenOptions, StoredArray};
 
 use crate::args::{self, Ints};
-use crate::backing::InFile;
 use crate::error::{OrRaise, file_exception};
+use crate::history::History;
 use crate::ndarray::Descr;
 use crate::view::View;
 use crate::{call, dtype};
@@ -91,7 +91,7 @@ pub fn open(
     let arguments = (stored.name(), asked, shape, offset);
     let opening =
         call!(py, "restride._pickling", "opening", path.as_os_str(), arguments, stamp)?.unbind();
-    Ok(View::of_file(InFile { whole: opened, path, opening }, descr))
+    Ok(View::new(opened.into(), descr).with_history(History::start(None, Some(opening))))
 }
 
 /// List the arrays in an .npy, .npz or .safetensors file or a Zarr store, from its headers alone.

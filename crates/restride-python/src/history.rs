@@ -1,99 +1,174 @@
-//! The steps of a view: as text for its `repr` and, for a view of a file, as calls for its pickle.
+//! The steps of a view: for its `repr` and, if it has a file among its sources, for its pickle.
 //!
-//! Text holds on to no index array, and costs one small allocation per step.
+//! A view of memory keeps its last few steps, and the text of the others. So it holds on to no index
+//! array, and a step costs no more at the end of a long chain.
 
-use std::fmt::{Display, Write};
+use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use pyo3::prelude::*;
+use restride::Step;
 
-use crate::step::{Arg, Step};
-
-/// The bytes that are kept, so that a step costs no more at the end of a long chain.
+/// The bytes of text that are kept.
 const LIMIT: usize = 320;
-/// Enough for most steps to be written without a second allocation.
-const STEP: usize = 40;
-
-/// The most axes of a transposition that is kept as numbers.
+/// The steps that are kept before they are turned into text.
+const KEPT: usize = 16;
+/// The most axes of a transposition that takes no allocation.
 const AXES: usize = 14;
 
-/// A transposition that stands alone is not spelt out until it is asked for, because formatting it
-/// would be a large part of a tiny copy.
+/// A transposition that stands alone is held inline, because an allocation would be a large part of a
+/// tiny copy.
 #[derive(Clone)]
 pub enum History {
-    Text(String),
+    Empty,
     Reversed,
     Permuted { axes: [i8; AXES], rank: u8 },
-    Recorded(Arc<Record>),
+    Linked(Arc<Link>),
 }
 
-pub struct Record {
-    text: String,
-    /// `None`, or a pair of the earlier calls and the last one. Python frees a long list of these
-    /// without running out of stack.
-    calls: Py<PyAny>,
+pub struct Link {
+    earlier: History,
+    entry: Entry,
+    /// How many links there are, with this one.
+    count: usize,
+    /// Whether the first is a [`Entry::Start`], and every step since has been kept.
+    is_recorded: bool,
+    /// Whether the text starts with the source, as that of a join does.
+    names_source: bool,
+}
+
+enum Entry {
+    Step(Step),
+    Text(String),
+    /// The text, and the object from which `restride._pickling` makes the recipe of the source.
+    Start(String, Py<PyAny>),
 }
 
 impl History {
-    pub const EMPTY: Self = Self::Text(String::new());
-
-    /// A history that keeps its steps as calls too.
-    pub fn recorded(py: Python<'_>) -> Self {
-        Self::Recorded(Arc::new(Record { text: String::new(), calls: py.None() }))
+    /// The history of a new view. `source` is its text, unless the view's backing gives that. With a
+    /// `recipe`, every step will be kept.
+    pub fn start(source: Option<String>, recipe: Option<Py<PyAny>>) -> Self {
+        let (is_recorded, names_source) = (recipe.is_some(), source.is_some());
+        let entry = match recipe {
+            Some(recipe) => Entry::Start(source.unwrap_or_default(), recipe),
+            None => Entry::Text(source.unwrap_or_default()),
+        };
+        Self::Linked(
+            Link { earlier: Self::Empty, entry, count: 1, is_recorded, names_source }.into(),
+        )
     }
 
-    /// The calls, if they are kept, in the form that `restride._pickling` reads.
-    pub fn calls(&self) -> Option<&Py<PyAny>> {
-        if let Self::Recorded(record) = self { Some(&record.calls) } else { None }
+    pub fn then(&self, step: Step) -> Self {
+        let (count, is_recorded, names_source) = match self {
+            Self::Linked(link) => (link.count, link.is_recorded, link.names_source),
+            _ => (0, false, false),
+        };
+        let link = if is_recorded || (count < KEPT && is_light(&step)) {
+            let (earlier, entry) = (self.clone(), Entry::Step(step));
+            Link { earlier, entry, count: count + 1, is_recorded, names_source }
+        } else {
+            let entry = Entry::Text(abridged(format!("{self}{step}")));
+            Link { earlier: Self::Empty, entry, count: 1, is_recorded, names_source }
+        };
+        Self::Linked(link.into())
     }
 
     #[inline]
-    fn is_empty(&self) -> bool {
-        matches!(self, Self::Text(text) if text.is_empty())
-    }
-
-    pub fn then(&self, py: Python<'_>, step: Step<'_>) -> PyResult<Self> {
-        let mut text = String::with_capacity(
-            STEP + if let Self::Text(text) = self { text.len() } else { STEP },
-        );
-        write!(text, "{self}{step}").expect("a string takes any text");
-        if text.len() > LIMIT {
-            text.replace_range(..text.ceil_char_boundary(text.len() - LIMIT / 2), " … ");
-        }
-        let Some(earlier) = self.calls() else { return Ok(Self::Text(text)) };
-        let calls = (earlier, step.to_call(py)?).into_pyobject(py)?.into_any().unbind();
-        Ok(Self::Recorded(Arc::new(Record { text, calls })))
-    }
-
-    #[inline]
-    pub fn then_reversed(&self, py: Python<'_>) -> PyResult<Self> {
-        if self.is_empty() { Ok(Self::Reversed) } else { self.then(py, Step::Reversed) }
+    pub fn then_reversed(&self) -> Self {
+        if let Self::Empty = self { Self::Reversed } else { self.then(Step::Transpose(None)) }
     }
 
     /// The axes must be a permutation, so that each is small.
     #[inline]
-    pub fn then_permuted(&self, py: Python<'_>, given: &[isize]) -> PyResult<Self> {
-        if !self.is_empty() || given.len() > AXES {
-            return self.then(py, Step::Call("transpose", &[Arg::Spread(given)]));
+    pub fn then_permuted(&self, given: &[isize]) -> Self {
+        if !matches!(self, Self::Empty) || given.len() > AXES {
+            return self.then(Step::Transpose(Some(given.to_vec())));
         }
         let mut axes = [0; AXES];
         for (axis, &given) in axes.iter_mut().zip(given) {
             *axis = given as i8;
         }
-        Ok(Self::Permuted { axes, rank: given.len() as u8 })
+        Self::Permuted { axes, rank: given.len() as u8 }
+    }
+
+    pub fn names_source(&self) -> bool {
+        matches!(self, Self::Linked(link) if link.names_source)
+    }
+
+    /// The links, from the last, and then what stands before them.
+    fn backwards(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |history| match history {
+            Self::Linked(link) => Some(&link.earlier),
+            _ => None,
+        })
+    }
+
+    /// What the view started from, and all its steps, if those are kept.
+    pub fn record(&self) -> Option<(&Py<PyAny>, Vec<&Step>)> {
+        let mut steps = Vec::new();
+        for history in self.backwards() {
+            let Self::Linked(link) = history else { break };
+            match &link.entry {
+                Entry::Step(step) => steps.push(step),
+                Entry::Start(_, recipe) => {
+                    return Some((recipe, steps.into_iter().rev().collect()));
+                }
+                Entry::Text(_) => break,
+            }
+        }
+        None
     }
 }
 
+/// Whether a step takes about as little memory as its text.
+fn is_light(step: &Step) -> bool {
+    use restride::internal::Item;
+    match step {
+        Step::Repeat { counts, .. } => counts.len() <= 1,
+        // The chain has these anyway.
+        Step::Affine { scales, offsets, .. } => scales.len().max(offsets.len()) <= KEPT,
+        _ => !step
+            .indices()
+            .iter()
+            .any(|it| matches!(it.item(), Some(Item::List(..) | Item::Mask(_)))),
+    }
+}
+
+fn abridged(mut text: String) -> String {
+    if text.len() > LIMIT {
+        text.replace_range(..text.ceil_char_boundary(text.len() - LIMIT / 2), " … ");
+    }
+    text
+}
+
 impl Display for History {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Text(text) => f.write_str(text),
-            Self::Recorded(record) => f.write_str(&record.text),
-            Self::Reversed => Step::Reversed.fmt(f),
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = |history: &Self| match history {
+            Self::Empty => String::new(),
+            Self::Reversed => Step::Transpose(None).to_string(),
             Self::Permuted { axes, rank } => {
-                let axes = &axes.map(isize::from)[..usize::from(*rank)];
-                Step::Call("transpose", &[Arg::Spread(axes)]).fmt(f)
+                Step::Transpose(Some(axes.map(isize::from)[..usize::from(*rank)].into()))
+                    .to_string()
             }
+            Self::Linked(link) => match &link.entry {
+                Entry::Step(step) => step.to_string(),
+                Entry::Text(text) | Entry::Start(text, _) => text.clone(),
+            },
+        };
+        // No step has less than two bytes of text.
+        let texts: Vec<String> = self.backwards().take(LIMIT).map(text).collect();
+        f.write_str(&abridged(texts.into_iter().rev().collect()))
+    }
+}
+
+/// A recorded history may be too long to drop by recursion.
+impl Drop for Link {
+    fn drop(&mut self) {
+        let mut earlier = std::mem::replace(&mut self.earlier, History::Empty);
+        while let History::Linked(link) = earlier
+            && let Some(mut link) = Arc::into_inner(link)
+        {
+            earlier = std::mem::replace(&mut link.earlier, History::Empty);
         }
     }
 }

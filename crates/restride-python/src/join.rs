@@ -1,133 +1,262 @@
-//! `concatenate` and `stack`. Each part is written straight to its place in the result.
+//! Joins: lazy as methods of `View`, and copied at once as `concatenate` and `stack`.
 
+use std::sync::Arc;
+
+use numpy::prelude::*;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use restride::{Chain, DynView, Order};
+use pyo3::types::{PyList, PyTuple};
+use restride::internal::Parts;
+use restride::{AnyView, Constant, Order};
 
-use crate::backing::Backing;
+use crate::backing::{OfArray, Tensors, downcast};
 use crate::error::OrRaise;
+use crate::history::History;
+use crate::ndarray::Descr;
 use crate::view::{Update, View};
-use crate::{args, call, dtype, threads};
+use crate::{call, dtype};
 
 type Object<'py> = Bound<'py, PyAny>;
 
 #[derive(Clone, Copy)]
-enum Join {
-    Along(isize),
-    Flattened,
-    Stacked(isize),
+enum Join<'a, 'py> {
+    /// With no axis, the parts are flattened.
+    Concatenate(Option<isize>),
+    Stack(isize, Option<&'a Object<'py>>),
 }
 
-impl Join {
-    /// The shape of the result, if the parts fit together. Writing them checks that they do.
-    fn shape(self, parts: &[View]) -> PyResult<Vec<usize>> {
-        let total =
-            |len: &dyn Fn(&View) -> usize| parts.iter().map(len).fold(0, usize::saturating_add);
-        let mut shape = parts[0].chain().shape().to_vec();
-        match self {
-            Self::Along(axis) => {
-                let axis = args::axis(axis, shape.len())?;
-                shape[axis] = total(&|part| part.chain().shape().get(axis).copied().unwrap_or(0));
-            }
-            Self::Flattened => shape = vec![total(&|part| part.chain().size())],
-            Self::Stacked(axis) => shape.insert(args::axis(axis, shape.len() + 1)?, parts.len()),
-        }
-        Ok(shape)
-    }
+/// The parts of a join, as they are taken in. There may be a million, so those that are laid out like
+/// the one before never become a `View`.
+struct Intake<'py> {
+    parts: Parts<'static>,
+    first: Option<View>,
+    /// The last part, if it was a plain array.
+    array: Option<View>,
+    tensors: Option<Tensors<'py>>,
+    /// The parts' dtypes, without repeats.
+    descrs: Vec<Descr<'py>>,
+    flattens: bool,
+    /// Whether the join is copied at once, so that its sources are checked here and not again.
+    is_eager: bool,
+}
 
-    fn write(self, py: Python<'_>, parts: &[View], casting: &str, out: &View) -> PyResult<()> {
-        let castable = |part: &View| {
-            dtype::check_cast(part.descr(py), out.descr(py), casting)?;
-            part.clone_ref(py).castable_to(out.descr(py))
+impl<'py> Intake<'py> {
+    fn new(objects: &Bound<'py, PyTuple>, join: Join<'_, '_>, is_eager: bool) -> PyResult<Self> {
+        let first = objects.iter().next();
+        let first =
+            first.ok_or_else(|| PyValueError::new_err("need at least one array to join"))?;
+        let mut intake = Self {
+            parts: Parts::with_capacity(objects.len()),
+            first: None,
+            array: None,
+            tensors: if first.is_instance_of::<View>() { None } else { Tensors::like(&first)? },
+            descrs: Vec::new(),
+            flattens: matches!(join, Join::Concatenate(None)),
+            is_eager,
         };
-        let parts: Vec<View> = parts.iter().map(castable).collect::<PyResult<_>>()?;
-        parts.iter().try_for_each(|part| out.check_beside(part, "another"))?;
-        if out.may_share_a_file(py, &parts)? {
-            return self.write_aside(py, &parts, out);
+        objects.iter_borrowed().try_for_each(|object| intake.take(&object))?;
+        Ok(intake)
+    }
+
+    #[inline]
+    fn take(&mut self, object: &Object<'py>) -> PyResult<()> {
+        let py = object.py();
+        if let Ok(array) = object.cast_exact() {
+            let last =
+                self.array.as_ref().and_then(|last| downcast::<OfArray>(last.any().backing()?));
+            if let Some(own) = last.and_then(|last| last.alike(array)) {
+                self.parts.push_like_last(Arc::new(own));
+                return Ok(());
+            }
+            self.tensors.iter_mut().for_each(Tensors::forget);
+            let view = View::of_array(array)?;
+            self.push(py, &view)?;
+            self.array = Some(view);
+            return Ok(());
         }
-        if !parts.iter().all(|part| matches!(part.backing(), Backing::Host(_))) {
-            return self.write_one_by_one(py, &parts, out);
+        self.array = None;
+        if let Some(tensors) = &mut self.tensors
+            && let Some((own, chain)) = tensors.take(object)?
+        {
+            let Some(chain) = chain else {
+                self.parts.push_like_last(Arc::new(own));
+                return Ok(());
+            };
+            let view = View::new(AnyView::new(Arc::new(own), chain), tensors.descr().clone());
+            return self.push(py, &view);
         }
-        let parts: Vec<DynView> =
-            parts.iter().map(|part| part.read(py)).collect::<PyResult<_>>()?;
-        let mut to = out.write(py)?;
-        let job = || match self {
-            Self::Along(axis) => restride::concatenate_into(&parts, axis, &mut to),
-            Self::Stacked(axis) => restride::stack_into(&parts, axis, &mut to),
-            Self::Flattened => {
-                let flat = parts.into_iter().map(|part| part.reshape([-1]));
-                restride::concatenate_into(&flat.collect::<Result<Vec<_>, _>>()?, 0, &mut to)
+        let made;
+        let view = match object.cast::<View>() {
+            Ok(view) => view.get(),
+            Err(_) => {
+                made = View::of_values(object)?;
+                &made
             }
         };
-        threads::run(py, out.chain(), job).or_raise()?;
-        out.backing().note_write(py)
-    }
-
-    /// For parts that writing to `out` would change.
-    fn write_aside(self, py: Python<'_>, parts: &[View], out: &View) -> PyResult<()> {
-        let shape = self.shape(parts)?;
-        out.check_shape(&shape)?;
-        let write = |aside: &View| self.write(py, parts, "unsafe", aside);
-        let aside = out.fresh(out.descr(py), &shape, Order::C, write)?;
-        out.update(py, &View::of(&aside)?, Update::Assign)
-    }
-
-    /// For parts in files or on a device, which the library does not join.
-    fn write_one_by_one(self, py: Python<'_>, parts: &[View], out: &View) -> PyResult<()> {
-        out.check_shape(&self.shape(parts)?)?;
-        let (mut start, mut moves) = (0, Vec::new());
-        for part in parts {
-            if part.overlaps(py, out)? {
-                return self.write_aside(py, parts, out);
-            }
-            let place = out.part(py, |chain| self.place(chain, part.chain(), &mut start))?;
-            part.check_shape(place.chain().shape())?;
-            moves.push((place, part.cast(out.descr(py))?));
+        if self.is_eager {
+            view.check(py)?;
         }
-        moves.iter().try_for_each(|(place, part)| place.update(py, part, Update::Assign))
+        self.push(py, view)
     }
 
-    /// Where in the result the next part goes, from `start` on, which moves past it.
-    fn place(self, result: Chain, part: &Chain, start: &mut usize) -> restride::Result<Chain> {
-        let mut next = |len: usize| {
-            *start += len;
-            *start - len..*start
+    fn push(&mut self, py: Python<'py>, view: &View) -> PyResult<()> {
+        self.first.get_or_insert_with(|| view.clone_ref(py)).check_beside(view, "another")?;
+        let descr = view.descr(py);
+        if !self.descrs.iter().any(|known| known.is(descr) || known.is_equiv_to(descr)) {
+            self.descrs.push(descr.clone());
+        }
+        match self.flattens {
+            true => self.parts.push(&view.any().clone().reshape([-1]).or_raise()?),
+            false => self.parts.push(view.any()),
+        }
+        Ok(())
+    }
+
+    /// The dtype that NumPy would give the result.
+    fn common_descr(&self) -> PyResult<Descr<'py>> {
+        match &self.descrs[..] {
+            [only] if dtype::element(only).is_ok_and(|it| it.is_native() && !it.is_opaque()) => {
+                Ok(only.clone())
+            }
+            all => Ok(call!(all[0].py(), "restride._dtypes", "common", all)?.cast_into()?),
+        }
+    }
+
+    /// A dtype among the parts' that the library cannot cast to this one.
+    fn misfit(&self, to: &Descr<'py>) -> PyResult<Option<&Descr<'py>>> {
+        let element = dtype::element(to)?;
+        for from in &self.descrs {
+            if !dtype::converts((from, dtype::element(from)?), (to, element)) {
+                return Ok(Some(from));
+            }
+        }
+        Ok(None)
+    }
+
+    fn join(self, join: Join<'_, 'py>, descr: &Descr<'py>) -> PyResult<View> {
+        let element = Some(dtype::element(descr)?);
+        let joined = match join {
+            Join::Concatenate(axis) => self.parts.concatenate(axis.unwrap_or(0), element),
+            Join::Stack(axis, fill) => {
+                let fill: Option<Constant> =
+                    fill.map(|it| dtype::constant(it, descr)).transpose()?;
+                self.parts.stack(axis, element, fill)
+            }
         };
-        match self {
-            Self::Along(axis) => {
-                let axis = restride::internal::axis_in(axis, result.rank())?;
-                result.take(next(part.shape().get(axis).copied().unwrap_or(0)), axis)
-            }
-            Self::Flattened => result.take(next(part.size()), 0)?.reshape(part.shape()),
-            Self::Stacked(axis) => result.take(next(1).start, axis),
+        Ok(View::new(joined.or_raise()?, descr.clone()))
+    }
+}
+
+/// The parts, in a tuple that no code of the caller's can change meanwhile.
+fn sequence<'py>(parts: &Object<'py>) -> PyResult<Bound<'py, PyTuple>> {
+    if let Ok(list) = parts.cast::<PyList>() {
+        return Ok(list.to_tuple());
+    }
+    let all: Vec<_> = parts.try_iter()?.take(parts.len()?).collect::<PyResult<_>>()?;
+    PyTuple::new(parts.py(), all)
+}
+
+impl<'py> Join<'_, 'py> {
+    fn lazy(self, parts: &Object<'py>) -> PyResult<View> {
+        let py = parts.py();
+        let objects = if parts.len().is_ok() {
+            sequence(parts)
+        } else {
+            sequence(&call!(py, "builtins", "list", parts)?)
+        }?;
+        let intake = Intake::new(&objects, self, false)?;
+        let descr = intake.common_descr()?;
+        if let Some(from) = intake.misfit(&descr)? {
+            return Err(dtype::no_cast(from, &descr));
         }
+        let view = intake.join(self, &descr)?;
+        let (name, axis, fill) = match self {
+            Self::Concatenate(axis) => ("concatenate", axis, None),
+            Self::Stack(axis, fill) => ("stack", Some(axis), fill),
+        };
+        let shown = axis.map_or_else(|| "None".into(), |axis| axis.to_string());
+        let text = format!("{name}({} parts, axis={shown})", objects.len());
+        let recipe = || {
+            let fill = fill.map(|fill| call!(py, "restride._convert", "scalar", fill, &descr));
+            call!(py, "restride._pickling", "joining", name, &objects, axis, fill.transpose()?)
+        };
+        let recipe = view.has_files().then(recipe).transpose()?.map(Bound::unbind);
+        Ok(view.with_history(History::start(Some(text), recipe)))
     }
 
-    fn run<'py>(
+    fn eager(
         self,
         arrays: &Object<'py>,
         out: Option<Object<'py>>,
         dtype: Option<&Object<'py>>,
         casting: &str,
     ) -> PyResult<Object<'py>> {
-        let py = arrays.py();
-        let parts = arrays.try_iter()?.take(arrays.len()?).map(|part| View::of_values(&part?));
-        let parts: Vec<View> = parts.collect::<PyResult<_>>()?;
-        let first =
-            parts.first().ok_or_else(|| PyValueError::new_err("need at least one array"))?;
-        let write = |out: &View| self.write(py, &parts, casting, out);
-        let descr = match (out, dtype) {
+        let (py, objects) = (arrays.py(), sequence(arrays)?);
+        let mut intake = Intake::new(&objects, self, true)?;
+        let to = out.as_ref().map(View::of_out).transpose()?;
+        let descr = match (&to, dtype) {
             (Some(_), Some(_)) => return Err(PyTypeError::new_err("give out or dtype, not both")),
-            (Some(out), None) => return write(&View::of_out(&out)?).map(|()| out),
-            (None, Some(dtype)) => {
-                dtype::parse_for(dtype, parts.iter().map(|part| part.descr(py)))?
-            }
-            (None, None) => {
-                let descrs: Vec<_> = parts.iter().map(|part| part.descr(py)).collect();
-                call!(py, "restride._dtypes", "common", descrs)?.cast_into()?
-            }
+            (Some(to), None) => to.descr(py).clone(),
+            (None, Some(dtype)) => dtype::parse_for(dtype, &intake.descrs)?,
+            (None, None) => intake.common_descr()?,
         };
-        first.fresh(&descr, &self.shape(&parts)?, Order::C, write)
+        intake.descrs.iter().try_for_each(|from| dtype::check_cast(from, &descr, casting))?;
+        let first = intake.first.take().expect("there is a part");
+        if intake.misfit(&descr)?.is_some() {
+            let converted = |part| View::of_values(&part)?.castable_to(&descr);
+            let parts: Vec<View> = objects.iter().map(converted).collect::<PyResult<_>>()?;
+            intake = Intake::new(&PyTuple::new(py, parts)?, self, true)?;
+        }
+        let joined = intake.join(self, &descr)?;
+        let Some((out, to)) = out.zip(to) else {
+            return first
+                .fresh(&descr, joined.any().shape(), Order::C, |new| joined.copy_to_new(py, new));
+        };
+        to.check_beside(&joined, "another")?;
+        to.check_shape(joined.any().shape())?;
+        to.update(py, &joined, Update::Assign).map(|()| out)
+    }
+}
+
+#[pymethods]
+impl View {
+    /// Return a lazy view of parts joined along an axis that they have, or flattened if it is `None`.
+    ///
+    /// Parts may be arrays, tensors or views, of memory or of files, or all on one GPU. The dtype
+    /// follows NumPy's rules. The join is writable if its parts are, and do not overlap.
+    ///
+    /// >>> a, b = np.arange(4).reshape(2, 2), np.array([[8, 9]])
+    /// >>> rs.View.concatenate([a, b]).T[:, ::2].copy()
+    /// array([[0, 8],
+    ///        [1, 9]])
+    #[staticmethod]
+    #[pyo3(signature = (parts, axis = Some(0)), text_signature = "(parts, axis=0)")]
+    fn concatenate(parts: &Object<'_>, axis: Option<isize>) -> PyResult<Self> {
+        Join::Concatenate(axis).lazy(parts)
+    }
+
+    /// Return a lazy view of parts joined along a new axis, by the rules of `View.concatenate`.
+    ///
+    /// With a `fill`, their lengths may differ, and each is padded at its ends to the longest.
+    ///
+    /// >>> rs.View.stack([np.array([5, 6, 7]), np.array([8])], fill=-1).copy()
+    /// array([[ 5,  6,  7],
+    ///        [ 8, -1, -1]])
+    #[staticmethod]
+    #[pyo3(signature = (parts, axis = 0, *, fill = None))]
+    fn stack<'py>(parts: &Object<'py>, axis: isize, fill: Option<&Object<'py>>) -> PyResult<Self> {
+        Join::Stack(axis, fill).lazy(parts)
+    }
+
+    /// Return a lazy view of nested lists of parts, joined as by `np.block`.
+    ///
+    /// >>> one, zero = np.ones((1, 2), int), np.zeros((1, 1), int)
+    /// >>> rs.View.block([[one, zero], [zero, one]]).copy()
+    /// array([[1, 1, 0],
+    ///        [0, 1, 1]])
+    #[staticmethod]
+    fn block<'py>(nested_lists: &Object<'py>) -> PyResult<Object<'py>> {
+        call!(nested_lists.py(), "restride._block", "block", nested_lists)
     }
 }
 
@@ -151,7 +280,7 @@ pub fn concatenate<'py>(
     dtype: Option<&Object<'py>>,
     casting: &str,
 ) -> PyResult<Object<'py>> {
-    axis.map_or(Join::Flattened, Join::Along).run(arrays, out, dtype, casting)
+    Join::Concatenate(axis).eager(arrays, out, dtype, casting)
 }
 
 /// Join arrays or views of one shape along a new axis.
@@ -171,5 +300,5 @@ pub fn stack<'py>(
     dtype: Option<&Object<'py>>,
     casting: &str,
 ) -> PyResult<Object<'py>> {
-    Join::Stacked(axis).run(arrays, out, dtype, casting)
+    Join::Stack(axis, None).eager(arrays, out, dtype, casting)
 }

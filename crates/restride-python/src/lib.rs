@@ -1,7 +1,7 @@
 //! `restride._native`, the extension module of the Python package.
 //!
-//! A [`View`](view::View) is a chain and a [`Backing`](backing::Backing): the host's memory, a file
-//! or a device's memory. Steps touch only the chain. What runs on every call is here; the rarer
+//! A [`View`](view::View) wraps the library's `AnyView`, whose sources are in [`backing`]. Its methods
+//! translate their arguments to the library's `Step`. What runs on every call is here; the rarer
 //! conversions, which mostly ask NumPy, PyTorch or CuPy, are in the package's private modules.
 //!
 //! The doc comments of `#[pymethods]` and `#[pyfunction]`s are Python's docstrings, and the
@@ -12,6 +12,7 @@
 mod args;
 mod backing;
 mod callbacks;
+mod calls;
 mod dlpack;
 mod dtype;
 mod error;
@@ -24,7 +25,6 @@ mod key;
 mod mappings;
 mod ndarray;
 mod onnx;
-mod step;
 mod threads;
 mod view;
 

@@ -68,6 +68,14 @@ fn foreign<'py>(owner: &Bound<'py, PyAny>) -> Option<Bound<'py, PyAny>> {
     }
 }
 
+/// Whether two arrays have one dtype object, and the same shape and strides.
+#[inline]
+pub fn are_laid_out_alike(a: &Array<'_>, b: &Array<'_>) -> bool {
+    fields(a).descr == fields(b).descr
+        && a.shape().iter().eq(b.shape())
+        && a.strides().iter().eq(b.strides())
+}
+
 #[inline]
 pub fn is_writable(array: &Array<'_>) -> bool {
     fields(array).flags & NPY_ARRAY_WRITEABLE != 0

@@ -76,7 +76,7 @@ pub enum Error {
         name: Option<Box<str>>,
         shape: Box<[usize]>,
         first: Box<[usize]>,
-        axis: Option<usize>,
+        axis: Option<u8>,
     },
     /// A [`Backing`](crate::Backing) could not be read, for this `reason`.
     #[non_exhaustive]

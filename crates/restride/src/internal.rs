@@ -7,6 +7,7 @@ pub use crate::integer::axis_in;
 pub use crate::join::{HostBytes, Parts, Piece};
 pub use crate::step::{Argument, Call};
 pub use crate::view::ElementStep;
+pub use crate::view::steps::slices_between;
 use crate::{Chain, DType, Error, Integer, MAX_RANK, Result};
 
 /// The axes that a list names in an array of this rank. None may be named twice.

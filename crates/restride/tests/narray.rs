@@ -401,7 +401,7 @@ mod more_views {
     fn parts_concatenate_and_stack() -> Result<()> {
         let parts = [counting(&[2, 2]).transpose(), m().index(ix![1.., [3]])?];
         assert_eq!(concatenate(&parts, -1)?, array(&[2, 3], &[0, 2, 7, 1, 3, 11]));
-        assert_refused!(stack(&parts, 0), ShapeMismatch { expected: [2, 2], found: [2, 1] });
+        assert_refused!(stack(&parts, 0), PartShape { part: 1, axis: None });
 
         let rows = [v().flat(..2)?, v().flat([5, 3])?];
         assert_eq!(stack(&rows, 1)?, array(&[2, 2], &[0, 5, 1, 3]));

@@ -4,25 +4,26 @@
 //! lender for its stream anew. The library then runs on the destination's, and has it and the
 //! source's wait for each other.
 
-use std::fmt::{self, Display};
+use std::any::Any;
+use std::collections::HashMap;
 
 use pyo3::intern;
 use pyo3::marker::Ungil;
 use pyo3::prelude::*;
-use restride::Chain;
-use restride::cuda::{DeviceView, DeviceViewMut, Stream};
+use restride::cuda::{DeviceArray, DeviceView, DeviceViewMut, Stream};
+use restride::{AnyView, Backing, Chain, DType};
 
+use super::{Owner, downcast};
 use crate::callbacks::ask;
 use crate::dlpack::{Lent, Managed};
-use crate::error::{OrRaise, read_only};
-use crate::step::Commas;
+use crate::error::{OrRaise, Raised, read_only};
 
 pub struct OnDevice {
     pub ordinal: usize,
-    /// The address of the chain's byte 0.
-    pub origin: u64,
+    /// The address of the first byte that the tensor reaches.
+    start: u64,
     /// A `restride._cuda.DeviceLender`.
-    pub lender: Py<PyAny>,
+    lender: Py<PyAny>,
     writable: bool,
     description: String,
     /// Keeps the memory alive.
@@ -30,73 +31,146 @@ pub struct OnDevice {
 }
 
 impl OnDevice {
-    pub fn new(ordinal: usize, lent: Lent<'_>, lender: Py<PyAny>) -> Self {
-        let description = format!("{}[{}](cuda:{ordinal})", lent.descr, Commas(&lent.shape));
-        let (origin, writable) = (lent.origin.addr() as u64, lent.writable);
-        Self { ordinal, origin, lender, writable, description, _tensor: lent.tensor }
+    /// `below` is how far the tensor reaches below its first element.
+    pub fn new(ordinal: usize, lent: Lent<'_>, below: usize, lender: Py<PyAny>) -> Self {
+        let description = format!("{}{:?}(cuda:{ordinal})", lent.descr, lent.shape);
+        let (start, writable) = (lent.origin.addr().wrapping_sub(below) as u64, lent.writable);
+        Self { ordinal, start, lender, writable, description, _tensor: lent.tensor }
+    }
+}
+
+impl Backing for OnDevice {
+    fn as_any(&self) -> Option<&dyn Any> {
+        Some(self)
     }
 
-    pub fn check_writable(&self) -> PyResult<()> {
+    fn address(&self) -> Option<usize> {
+        Some(self.start as usize)
+    }
+}
+
+impl Owner for OnDevice {
+    /// The lender checks as it is claimed.
+    fn check(&self, _: Python<'_>) -> PyResult<()> {
+        Ok(())
+    }
+
+    fn check_writable(&self, _: Python<'_>, _: DType) -> PyResult<()> {
         if self.writable { Ok(()) } else { Err(read_only()) }
     }
 
-    /// Readies the memory for one job.
-    pub fn claim(&self, py: Python<'_>) -> PyResult<Claim<'_>> {
-        let lender = self.lender.bind(py);
-        let handle = ask(&self.lender, intern!(py, "claim"), ())?.extract()?;
-        let is_callers = lender.getattr(intern!(py, "has_current_stream"))?.is_truthy()?;
-        // SAFETY: the lender answers with a default stream, or with its library's current one on
-        // this device, which lives for as long as it is current.
-        let stream = unsafe { Stream::from_raw(self.ordinal, handle) }.or_raise()?;
-        Ok(Claim { memory: self, stream, is_callers })
+    fn note_write(&self, py: Python<'_>) -> PyResult<()> {
+        ask(&self.lender, intern!(py, "note_write"), ()).map(drop)
+    }
+
+    fn lender<'a>(&'a self, _: Python<'_>) -> PyResult<Option<&'a Py<PyAny>>> {
+        Ok(Some(&self.lender))
+    }
+
+    fn object(&self) -> &Py<PyAny> {
+        &self.lender
+    }
+
+    fn describe(&self, _: Python<'_>) -> PyResult<String> {
+        Ok(self.description.clone())
     }
 }
 
-impl Display for OnDevice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.description)
-    }
-}
+/// The memory that one job uses, each with a stream on which it is ready.
+#[derive(Default)]
+pub struct Claims(HashMap<usize, Claim>);
 
-/// The memory, and a stream on which it is ready.
-pub struct Claim<'a> {
-    memory: &'a OnDevice,
-    pub stream: Stream,
+struct Claim {
+    start: u64,
+    stream: Stream,
     /// Whether the lender's later work goes on this stream too.
     is_callers: bool,
 }
 
-impl Claim<'_> {
+fn key(backing: &dyn Backing) -> usize {
+    std::ptr::from_ref(backing).addr()
+}
+
+impl Claims {
+    /// Readies the device memory that a view reaches.
+    pub fn add(&mut self, py: Python<'_>, view: &AnyView<'_>) -> PyResult<()> {
+        self.add_one(py, view.first_backing())?;
+        Ok(view.for_each_backing(|backing| self.add_one(py, backing).map_err(Raised))?)
+    }
+
+    fn add_one(&mut self, py: Python<'_>, backing: &dyn Backing) -> PyResult<()> {
+        let device = downcast::<OnDevice>(backing).filter(|_| !self.0.contains_key(&key(backing)));
+        let Some(OnDevice { ordinal, start, lender, .. }) = device else { return Ok(()) };
+        let handle = ask(lender, intern!(py, "claim"), ())?.extract()?;
+        let is_callers = lender.bind(py).getattr(intern!(py, "has_current_stream"))?.is_truthy()?;
+        // SAFETY: the lender answers with a default stream, or with its library's current one on
+        // this device, which lives for as long as it is current.
+        let stream = unsafe { Stream::from_raw(*ordinal, handle) }.or_raise()?;
+        self.0.insert(key(backing), Claim { start: *start, stream, is_callers });
+        Ok(())
+    }
+
+    /// The stream of a view's first source.
+    pub fn stream(&self, view: &AnyView<'_>) -> &Stream {
+        &self.0[&key(view.first_backing())].stream
+    }
+
     /// # Safety
     ///
-    /// The chain must be the tensor's own layout, and then only steps.
-    pub unsafe fn read(&self, chain: Chain) -> DeviceView<'_> {
+    /// The chain must select from the layout of the source's tensor.
+    unsafe fn read(&self, backing: &dyn Backing, chain: Chain) -> DeviceView<'_> {
+        let Claim { start, stream, .. } = &self.0[&key(backing)];
         // SAFETY: the chain reaches only the tensor. It is not freed ahead of the job, which is on
         // its library's stream, or else is waited for by `run`.
-        unsafe { DeviceView::from_raw(self.memory.origin, chain, &self.stream) }
+        unsafe { DeviceView::from_raw(*start, chain, stream) }
     }
 
     /// # Safety
     ///
-    /// As for [`Self::read`].
-    pub unsafe fn write(&self, chain: Chain) -> PyResult<DeviceViewMut<'_>> {
-        self.memory.check_writable()?;
-        // SAFETY: as in `read`, and the tensor's owner allows writes.
-        unsafe { DeviceViewMut::from_raw(self.memory.origin, chain, &self.stream) }.or_raise()
+    /// As for [`Self::read`], and the tensor's owner must allow writes.
+    pub unsafe fn write(
+        &self,
+        backing: &dyn Backing,
+        chain: Chain,
+    ) -> restride::Result<DeviceViewMut<'_>> {
+        let Claim { start, stream, .. } = &self.0[&key(backing)];
+        // SAFETY: as in `read`.
+        unsafe { DeviceViewMut::from_raw(*start, chain, stream) }
     }
 
-    /// Runs a job on claimed memory, without the GIL, since it may compile a kernel or wait.
+    /// Copies a view that has been claimed to a destination of its shape and type.
+    pub fn copy(&self, view: &AnyView<'_>, to: &mut DeviceViewMut<'_>) -> restride::Result<()> {
+        // SAFETY: the chains of a view, and of its pieces, select from its tensors' layouts.
+        view.copy_to_device_by(to, &|backing, chain| Ok(unsafe { self.read(backing, chain) }))
+    }
+
+    /// Runs a job on the elements of a view that has been claimed. Those of a join are copied first.
+    pub fn with<T>(
+        &self,
+        view: &AnyView<'_>,
+        job: impl FnOnce(DeviceView<'_>) -> restride::Result<T>,
+    ) -> restride::Result<T> {
+        if let Some(backing) = view.backing() {
+            // SAFETY: a view's chain selects from its tensor's layout.
+            return job(unsafe { self.read(backing, view.chain().clone()) });
+        }
+        let mut whole = DeviceArray::zeros(view.dtype(), view.shape(), self.stream(view))?;
+        self.copy(view, &mut whole.view_mut())?;
+        job(whole.view())
+    }
+
+    /// Runs a job on the claimed memory, without the GIL, since it may compile a kernel or wait.
     ///
     /// DLPack has no way to tell a lender to wait for us. So where its stream is unknown, this
     /// returns only once the job is done.
     pub fn run<T: Ungil + Send>(
+        &self,
         py: Python<'_>,
-        claims: &[&Self],
         job: impl Ungil + Send + FnOnce() -> restride::Result<T>,
     ) -> PyResult<T> {
         let run = || {
             let outcome = job();
-            let mut unknown = claims.iter().filter(|claim| !claim.is_callers);
+            let mut unknown = self.0.values().filter(|claim| !claim.is_callers);
             let waited = unknown.try_for_each(|claim| claim.stream.synchronize());
             outcome.and_then(|value| waited.map(|()| value))
         };

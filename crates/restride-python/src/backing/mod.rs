@@ -1,75 +1,73 @@
-//! Where a view's elements lie.
+//! The sources that Python's views have, and what their owners must be asked and told.
 
+mod array;
 mod device;
-mod file;
-pub mod host;
+pub mod file;
+mod tensor;
 
-use std::sync::Arc;
+use std::any::Any;
 
-use pyo3::intern;
 use pyo3::prelude::*;
+use restride::{Backing, DType};
+use restride_io::StoredArray;
 
-pub use self::device::{Claim, OnDevice};
-pub use self::file::InFile;
-pub use self::host::OnHost;
-use crate::callbacks::{ask, call};
-use crate::ndarray;
+pub use self::array::{OfArray, write_array};
+pub use self::device::{Claims, OnDevice};
+pub use self::tensor::{OfTensor, Tensors};
 
-/// What a view's chain counts its bytes in. Steps never look at it.
-pub enum Backing {
-    Host(OnHost),
-    File(Arc<InFile>),
-    Device(Arc<OnDevice>),
+/// Memory that a Python object owns. Views are live, so the owner is asked anew at each use.
+pub trait Owner: Backing {
+    /// Refuses memory that has moved, or that may not be used at present. It must have been called,
+    /// since the GIL was last held, before [`Backing::memory`] is read.
+    fn check(&self, py: Python<'_>) -> PyResult<()>;
+
+    fn check_writable(&self, py: Python<'_>, element: DType) -> PyResult<()>;
+
+    /// Tells of a write to the memory, which autograd has to know.
+    fn note_write(&self, py: Python<'_>) -> PyResult<()>;
+
+    /// The `restride._sources.Lender` that makes arrays of the owner's kind, unless that is NumPy's.
+    fn lender<'a>(&'a self, py: Python<'_>) -> PyResult<Option<&'a Py<PyAny>>>;
+
+    /// The object that holds the memory, if that may be a mapping of a file.
+    fn mapping_owner<'py>(&self, _py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        Ok(None)
+    }
+
+    /// The array or the tensor.
+    fn object(&self) -> &Py<PyAny>;
+
+    /// For a `repr`.
+    fn describe(&self, py: Python<'_>) -> PyResult<String>;
 }
 
-impl Backing {
-    #[inline]
-    pub fn clone_ref(&self, py: Python<'_>) -> Self {
-        match self {
-            Self::Host(host) => Self::Host(host.clone_ref(py)),
-            Self::File(file) => Self::File(Arc::clone(file)),
-            Self::Device(device) => Self::Device(Arc::clone(device)),
-        }
-    }
+#[inline]
+pub fn downcast<T: Any>(backing: &dyn Backing) -> Option<&T> {
+    backing.as_any()?.downcast_ref()
+}
 
-    /// The `restride._sources.Lender` of memory that is not a plain NumPy array's.
-    #[inline]
-    pub fn lender(&self) -> Option<&Py<PyAny>> {
-        match self {
-            Self::Host(host) => host.lender.as_ref(),
-            Self::File(_) => None,
-            Self::Device(device) => Some(&device.lender),
-        }
-    }
+/// There is none for a file or a constant.
+#[inline]
+pub fn owner(backing: &dyn Backing) -> Option<&dyn Owner> {
+    let any = backing.as_any()?;
+    (any.downcast_ref::<OfArray>().map(|array| array as &dyn Owner))
+        .or_else(|| any.downcast_ref::<OfTensor>().map(|tensor| tensor as _))
+        .or_else(|| any.downcast_ref::<OnDevice>().map(|device| device as _))
+}
 
-    /// Tells the owner of the memory that it has been written to, which autograd has to know.
-    #[inline]
-    pub fn note_write(&self, py: Python<'_>) -> PyResult<()> {
-        if let Some(lender) = self.lender() {
-            ask(lender, intern!(py, "note_write"), ())?;
-        } else if let Self::Host(host) = self
-            && let Some(owner) = ndarray::foreign_owner(host.array.bind(py))
-        {
-            call!(py, "restride._sources", "note_write", owner)?;
-        }
-        Ok(())
+/// The source, for a `repr`.
+pub fn describe(backing: &dyn Backing, py: Python<'_>) -> PyResult<String> {
+    match owner(backing) {
+        Some(owner) => owner.describe(py),
+        None => Ok(downcast(backing).map(file::describe).unwrap_or_default()),
     }
+}
 
-    /// The source, for a `repr`.
-    pub fn describe(&self, py: Python<'_>) -> String {
-        match self {
-            Self::Host(host) => host.describe(py),
-            Self::File(file) => file.to_string(),
-            Self::Device(device) => device.to_string(),
-        }
-    }
-
-    /// Where the elements are, for an error.
-    pub fn place(&self) -> String {
-        match self {
-            Self::Host(_) => "on the CPU".into(),
-            Self::File(_) => "in a file".into(),
-            Self::Device(device) => format!("on cuda:{}", device.ordinal),
-        }
+/// Where the elements are, for an error.
+pub fn place(backing: &dyn Backing) -> String {
+    match downcast::<OnDevice>(backing) {
+        Some(device) => format!("on cuda:{}", device.ordinal),
+        None if downcast::<StoredArray>(backing).is_some() => "in a file".into(),
+        None => "on the CPU".into(),
     }
 }

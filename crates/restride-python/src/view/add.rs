@@ -1,12 +1,14 @@
 //! Adding in place, with positions that may repeat.
 
+use std::sync::Arc;
+
 use numpy::prelude::*;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PySlice;
+use restride::AnyView;
 
 use super::{Update, View};
-use crate::backing::{Backing, OnHost};
+use crate::backing::OfArray;
 use crate::call;
 use crate::ndarray::Descr;
 
@@ -16,11 +18,14 @@ impl View {
     fn add_in(&self, wide: &Descr<'_>, values: Self) -> PyResult<()> {
         let py = wide.py();
         self.check_writable(py)?;
-        let (view, values) = (self.clone_ref(py), values.spread(py, self.chain.shape())?);
-        if self.chain.is_distinct() {
+        let (view, values) = (self.clone_ref(py), values.spread(py, self.any.shape())?);
+        if self.chain().is_distinct() {
             call!(py, "restride._sums", "add_once", view, values, wide)?;
         } else if self.ordinal().is_none() {
-            call!(py, "restride._sums", "add_at", view, values, wide, self.on_scratch(py)?)?;
+            // Positions that repeat all get the same sum.
+            let view = self.part(py, |chain| Ok(chain.assignable()))?;
+            let scratch = view.on_scratch(py)?;
+            call!(py, "restride._sums", "add_at", view, values, wide, scratch)?;
         } else {
             let (from, to) = (values.descr(py), self.descr(py));
             return Err(PyTypeError::new_err(format!(
@@ -33,13 +38,12 @@ impl View {
 
     /// The same positions in new memory, of which the system provides only the pages that are used.
     fn on_scratch(&self, py: Python<'_>) -> PyResult<Self> {
-        let range = self.chain.byte_range();
-        let below = range.start.min(0);
-        let memory = call!(py, "numpy", "empty", range.end.max(1).abs_diff(below), "u1")?;
-        let from_origin = memory.get_item(PySlice::new(py, -below, isize::MAX, 1))?;
-        // The array keeps all of `memory` alive, which holds every byte that the chain reaches.
-        let backing = Backing::Host(OnHost::new(from_origin.cast()?, None));
-        Ok(Self { backing, ..self.part(py, Ok)? })
+        let mut chain = self.any.chain_on_bytes();
+        let memory = call!(py, "numpy", "empty", chain.byte_range().end.max(1), "u1")?;
+        // SAFETY: the array holds every byte that the chain reaches, since no chain of a view reaches
+        // below its byte 0.
+        let backing = Arc::new(unsafe { OfArray::new(memory.cast()?, &mut chain, None) });
+        Ok(Self::new(AnyView::new(backing, chain), self.descr(py).clone()))
     }
 }
 

@@ -16,7 +16,7 @@ impl View {
     /// A view of an array that is to be written to this one. A scalar of the host's goes anywhere.
     pub(super) fn array_operand(&self, value: &Bound<'_, PyAny>) -> PyResult<Self> {
         let view = Self::of(value)?;
-        if view.chain.rank() > 0 || view.ordinal().is_some() {
+        if view.any.rank() > 0 || view.ordinal().is_some() {
             self.check_beside(&view, "the value")?;
         }
         Ok(view)
@@ -68,17 +68,17 @@ pub fn copyto(
     // To NumPy, `None` is a mask that is false.
     let mask = if mask.is_none() { &PyBool::new(py, false).to_owned().into_any() } else { mask };
     let mut mask_view = View::of_values(mask)?;
-    if mask_view.chain.dtype() != DType::BOOL {
+    if mask_view.any.dtype() != DType::BOOL {
         let bool = dtype::named(py, "bool", 1)?;
         if View::is_array(mask)? {
             dtype::check_cast(mask_view.descr(py), &bool, "safe")?;
         }
         mask_view = mask_view.cast(&bool)?;
     }
-    let shape = to.chain.shape();
+    let shape = to.any.shape();
     let mask = Bound::new(py, mask_view.spread(py, shape)?)?.into_any();
     // A scalar needs no mask, which may be on a device that the scalar is not on.
-    let from = match from.chain.rank() {
+    let from = match from.any.rank() {
         0 => from,
         _ => from.spread(py, shape)?.select(&mask, Rules::NumPy)?,
     };

@@ -8,17 +8,14 @@ use numpy::prelude::*;
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyFloat, PyInt};
 use restride::internal::check_distinct;
-use restride::{Chain, DynView, DynViewMut, Order};
+use restride::{AnyView, Chain, DynView, DynViewMut, Order, Step};
 
 use super::View;
-use crate::backing::{Backing, InFile, OnDevice, OnHost, host};
+use crate::backing::{self, OfArray, OfTensor, OnDevice, Owner, Tensors, downcast, owner};
 use crate::dlpack::{self, Terms};
-use crate::error::{OrRaise, exception};
-use crate::history::History;
-use crate::ndarray::{self, Array, Descr, Region};
-use crate::step::Step;
+use crate::error::{OrRaise, Raised, exception};
+use crate::ndarray::{self, Array, Region};
 use crate::{call, dtype};
 
 /// Return a lazy view of a NumPy array, a buffer or a DLPack tensor on the CPU or a CUDA GPU.
@@ -55,6 +52,11 @@ impl View {
         {
             return Self::of_array(array);
         }
+        if let Some(mut tensors) = Tensors::like(object)?
+            && let Some((own, Some(chain))) = tensors.take(object)?
+        {
+            return Ok(Self::new(AnyView::new(Arc::new(own), chain), tensors.descr().clone()));
+        }
         let borrowed = call!(py, "restride._sources", "borrow", object)?;
         borrowed.cast().map_or_else(|_| Self::of_lender(&borrowed), Self::of_array)
     }
@@ -63,7 +65,7 @@ impl View {
     #[inline]
     pub fn of_out(object: &Bound<'_, PyAny>) -> PyResult<Self> {
         if let Ok(view) = object.cast_exact::<Self>() {
-            check_distinct(&view.get().chain).or_raise()?;
+            check_distinct(view.get().chain()).or_raise()?;
         }
         Self::of(object)
     }
@@ -79,40 +81,38 @@ impl View {
 
     /// Whether an object is an array that is read where it lies, with the dtype that it has.
     pub(super) fn is_array(object: &Bound<'_, PyAny>) -> PyResult<bool> {
-        if object.is_exact_instance_of::<PyFloat>() || object.is_exact_instance_of::<PyInt>() {
+        if dtype::is_number(object) {
             return Ok(false);
         }
         Ok(object.is_instance_of::<PyUntypedArray>()
             || object.is_instance_of::<Self>()
+            || Tensors::is_one(object)
             || call!(object.py(), "restride._sources", "is_tensor", object)?.is_truthy()?)
     }
 
     #[inline]
-    fn new(backing: Backing, chain: Chain, descr: Descr<'_>) -> Self {
-        Self { backing, chain: Box::new(chain), descr: descr.unbind(), history: History::EMPTY }
+    pub fn of_array(array: &Array<'_>) -> PyResult<Self> {
+        Self::of_lent_array(array, None)
     }
 
-    #[inline]
-    pub(super) fn of_array(array: &Array<'_>) -> PyResult<Self> {
+    #[inline(always)]
+    fn of_lent_array(array: &Array<'_>, lender: Option<Py<PyAny>>) -> PyResult<Self> {
         let descr = array.dtype();
-        match Chain::strided(dtype::element(&descr)?, array.shape(), array.strides(), 0) {
-            Ok(chain) => Ok(Self::new(Backing::Host(OnHost::new(array, None)), chain, descr)),
-            Err(error) => Err(exception(error)),
-        }
-    }
-
-    /// `descr` must be the dtype of the file's elements.
-    pub fn of_file(file: InFile, descr: Descr<'_>) -> Self {
-        let (chain, history) = (file.whole.chain().clone(), History::recorded(descr.py()));
-        Self { history, ..Self::new(Backing::File(Arc::new(file)), chain, descr) }
+        let mut chain =
+            match Chain::strided(dtype::element(&descr)?, array.shape(), array.strides(), 0) {
+                Ok(chain) => chain,
+                Err(error) => return Err(exception(error)),
+            };
+        // SAFETY: this is the array's own layout.
+        let backing = Arc::new(unsafe { OfArray::new(array, &mut chain, lender) });
+        Ok(Self::new(AnyView::new(backing, chain), descr))
     }
 
     fn of_lender(lender: &Bound<'_, PyAny>) -> PyResult<Self> {
         let py = lender.py();
         let exported = lender.call_method0(intern!(py, "export"))?;
         if let Ok(array) = exported.cast() {
-            let backing = Backing::Host(OnHost::new(array, Some(lender.clone().unbind())));
-            return Ok(Self { backing, ..Self::of_array(array)? });
+            return Self::of_lent_array(array, Some(lender.clone().unbind()));
         }
         let says = |name| lender.getattr(name)?.is_truthy();
         let ordinal = lender.getattr(intern!(py, "ordinal"))?.extract()?;
@@ -122,90 +122,131 @@ impl View {
             strides: lender.getattr(intern!(py, "strides"))?.extract()?,
         };
         let lent = dlpack::import(exported.cast()?, terms)?;
-        let (descr, element) = (lent.descr.clone(), dtype::element(&lent.descr)?);
-        let chain = match &lent.strides {
-            Some(strides) => Chain::strided(element, &lent.shape, strides, 0),
-            None => Chain::new(element, &lent.shape, Order::C),
-        };
-        let (chain, owner) = (chain.or_raise()?, lender.clone().unbind());
-        let backing = match ordinal {
-            Some(ordinal) => Backing::Device(Arc::new(OnDevice::new(ordinal, lent, owner))),
+        let lender_ref = lender.clone().unbind();
+        let mut view = match ordinal {
+            Some(ordinal) => {
+                let (descr, element) = (lent.descr.clone(), dtype::element(&lent.descr)?);
+                let chain = |offset| match &lent.strides {
+                    Some(strides) => Chain::strided(element, &lent.shape, strides, offset),
+                    None => Chain::new(element, &lent.shape, Order::C),
+                };
+                let below = chain(0).or_raise()?.byte_range().start.unsigned_abs();
+                let chain = chain(below).or_raise()?;
+                let backing = Arc::new(OnDevice::new(ordinal, lent, below, lender_ref));
+                Self::new(AnyView::new(backing, chain), descr)
+            }
             // SAFETY: the terms named no device.
-            None => Backing::Host(OnHost::new(&unsafe { lent.into_array() }?, Some(owner))),
+            None => Self::of_lent_array(&unsafe { lent.into_array() }?, Some(lender_ref))?,
         };
-        let mut view = Self::new(backing, chain, descr);
         if says(intern!(py, "conjugated"))? {
             view = view.conj(py)?;
         }
         if says(intern!(py, "negated"))? {
             // Adding −0 leaves the sign of a zero as it is.
-            view =
-                view.step(py, Step::Call("neg", &[]), |chain| chain.affine(&[-1.0], &[-0.0], 0))?;
+            view = view
+                .step(py, Step::Affine { scales: vec![-1.0], offsets: vec![-0.0], axis: None })?;
         }
         Ok(view)
     }
 
-    #[inline(always)]
-    fn host(&self) -> PyResult<&OnHost> {
-        match &self.backing {
-            Backing::Host(host) => Ok(host),
-            elsewhere => Err(not_on_host(elsewhere)),
+    /// Whether it has one source, which is in the host's memory.
+    #[inline]
+    pub(super) fn is_plain(&self) -> bool {
+        self.any.backing().is_some_and(|own| own.memory().is_some())
+    }
+
+    /// The `restride._sources.Lender` that makes arrays like the first source, unless that is NumPy.
+    #[inline]
+    pub(super) fn lender(&self, py: Python<'_>) -> PyResult<Option<&Py<PyAny>>> {
+        owner(self.any.first_backing()).map_or(Ok(None), |own| own.lender(py))
+    }
+
+    /// Asks the owner of each source that the view reaches.
+    #[inline]
+    fn ask_owners(&self, mut ask: impl FnMut(&dyn Owner) -> PyResult<()>) -> PyResult<()> {
+        match self.any.backing() {
+            Some(backing) => owner(backing).map_or(Ok(()), ask),
+            None => Ok(self
+                .any
+                .for_each_backing(|it| owner(it).map_or(Ok(()), &mut ask).map_err(Raised))?),
         }
     }
 
-    /// Binds a view of the host's memory to be read.
-    #[inline(always)]
-    pub fn read(&self, py: Python<'_>) -> PyResult<DynView<'_>> {
-        let origin = self.host()?.origin(py)?;
-        // SAFETY: the chain reaches only the source's memory, which lives as long as `self`.
-        Ok(unsafe { DynView::from_raw(origin, self.chain().clone()) })
+    /// Refuses a view whose memory has moved, or may not be used at present. It must be called before
+    /// the library reads any.
+    #[inline]
+    pub fn check(&self, py: Python<'_>) -> PyResult<()> {
+        let mut is_calm = None;
+        self.ask_owners(|own| match downcast::<OfTensor>(own) {
+            Some(tensor) => {
+                let known = is_calm.map_or_else(|| OfTensor::is_calm(py), Ok)?;
+                tensor.check_given(py, *is_calm.insert(known))
+            }
+            None => own.check(py),
+        })
     }
 
-    /// Binds a view of the host's memory to be written. Whoever writes then calls
-    /// [`Backing::note_write`].
-    #[inline(always)]
-    pub fn write(&self, py: Python<'_>) -> PyResult<DynViewMut<'_>> {
-        let host = self.host()?;
-        host::check_writable(host.array.bind(py), self.chain.dtype())?;
-        let origin = host.origin(py)?;
-        // SAFETY: as in `read`, and the source's owner allows writes.
-        unsafe { DynViewMut::from_raw(origin, self.chain().clone()) }.or_raise()
-    }
-
-    /// Refuses a read-only view, ahead of work that ends in a write.
+    /// Refuses a read-only view, and does what [`Self::check`] does.
     pub(super) fn check_writable(&self, py: Python<'_>) -> PyResult<()> {
-        match &self.backing {
-            Backing::Device(device) => device.check_writable(),
-            _ => self.write(py).map(drop),
+        if self.has_files() {
+            let message = "a view of a file is read-only: write a new file with save";
+            return Err(PyValueError::new_err(message));
         }
+        self.ask_owners(|own| own.check_writable(py, self.any.dtype()))?;
+        self.check(py)?;
+        self.any.check_writable().or_raise()
+    }
+
+    /// Tells the owners of the memory that it has been written to.
+    pub(super) fn note_write(&self, py: Python<'_>) -> PyResult<()> {
+        self.ask_owners(|own| own.note_write(py))
+    }
+
+    /// Binds a [plain](Self::is_plain) view to be read.
+    #[inline]
+    pub fn read(&self, py: Python<'_>) -> PyResult<DynView<'_>> {
+        self.check(py)?;
+        self.any.as_dyn().ok_or_else(|| self.not_on_host())
+    }
+
+    /// Binds a [plain](Self::is_plain) view to be written. Whoever writes then calls
+    /// [`Self::note_write`].
+    pub fn write(&self, py: Python<'_>) -> PyResult<DynViewMut<'_>> {
+        self.check_writable(py)?;
+        let bytes =
+            self.any.backing().and_then(|own| own.memory()).ok_or_else(|| self.not_on_host())?;
+        // SAFETY: the chain reaches only the source's memory, which lives as long as `self`, and its
+        // owner allows writes.
+        unsafe { DynViewMut::from_raw(bytes.start(), self.chain().clone()) }.or_raise()
     }
 
     /// A NumPy array on the same memory, if that is the host's and strides can describe this view.
     pub(super) fn as_strided<'py>(&self, py: Python<'py>) -> PyResult<Option<Array<'py>>> {
-        let Backing::Host(host) = &self.backing else { return Ok(None) };
-        if let Some(lender) = &host.lender
+        let backing = self.any.backing();
+        let Some((own, bytes)) = backing.and_then(|it| owner(it).zip(it.memory())) else {
+            return Ok(None);
+        };
+        if let Some(lender) = own.lender(py)?
             && lender.bind(py).getattr(intern!(py, "can_move"))?.is_truthy()?
         {
             let message = "a NumPy array cannot share a tensor's storage, which may move";
             return Err(PyValueError::new_err(message));
         }
-        let Some((offset, strides)) = self.chain.strides() else { return Ok(None) };
+        let Some((offset, strides)) = self.chain().strides() else { return Ok(None) };
+        self.check(py)?;
         let region = Region {
-            writable: self.write(py).is_ok(),
-            origin: host.origin(py)?.wrapping_offset(offset),
-            shape: self.chain.shape(),
+            writable: self.check_writable(py).is_ok() && self.chain().is_distinct(),
+            origin: bytes.start().wrapping_offset(offset),
+            shape: self.any.shape(),
             strides: Some(&strides),
         };
-        let owner = host.array.bind(py).clone().into_any();
-        // SAFETY: the region is this view's elements, which lie in the source's memory.
-        unsafe { ndarray::over(owner, self.descr(py), region) }.map(Some)
+        // SAFETY: the region is this view's elements, which lie in the memory of the source's array.
+        unsafe { ndarray::over(own.object().bind(py).clone(), self.descr(py), region) }.map(Some)
     }
-}
 
-#[cold]
-fn not_on_host(backing: &Backing) -> PyErr {
-    PyValueError::new_err(match backing {
-        Backing::File(_) => "a view of a file is read-only: write a new file with save".into(),
-        _ => format!("this needs an array on the CPU, not {}", backing.place()),
-    })
+    #[cold]
+    fn not_on_host(&self) -> PyErr {
+        let place = backing::place(self.any.first_backing());
+        PyValueError::new_err(format!("this needs an array on the CPU, not {place}"))
+    }
 }

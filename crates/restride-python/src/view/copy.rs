@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use restride::{Order, Plan};
 
 use super::{Update, View};
-use crate::backing::{Backing, host};
+use crate::backing::{file, write_array};
 use crate::callbacks::ask;
 use crate::error::OrRaise;
 use crate::ndarray::{self, Array, Descr};
@@ -17,8 +17,8 @@ impl View {
     /// Copies to the caller's `out`, which must have the same shape and dtype, and returns it.
     #[inline]
     pub(super) fn copy_to_out<'py>(&self, out: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        match (&self.backing, out.cast_exact()) {
-            (Backing::Host(_), Ok(array)) if ndarray::foreign_owner(array).is_none() => {
+        match out.cast_exact() {
+            Ok(array) if self.any.is_in_memory() && ndarray::foreign_owner(array).is_none() => {
                 self.copy_to_array(array)?;
             }
             _ => self.copy_to(&Self::of_out(&out)?, out.py())?,
@@ -30,7 +30,7 @@ impl View {
     fn copy_to(&self, out: &Self, py: Python<'_>) -> PyResult<()> {
         self.check_beside(out, "out")?;
         self.check_out_dtype(out.descr(py))?;
-        out.check_shape(self.chain.shape())?;
+        out.check_shape(self.any.shape())?;
         out.update(py, self, Update::Assign)
     }
 
@@ -38,13 +38,13 @@ impl View {
     fn copy_to_array(&self, array: &Array<'_>) -> PyResult<()> {
         self.check_out_dtype(&array.dtype())?;
         // SAFETY: the array's elements have just been found to be of this type.
-        let mut to = unsafe { host::write(array, self.chain.dtype()) }?;
+        let mut to = unsafe { write_array(array, self.any.dtype()) }?;
         self.copy_to_host(array.py(), &mut to)
     }
 
     #[inline]
     fn check_out_dtype(&self, theirs: &Descr<'_>) -> PyResult<()> {
-        let (ours, element) = (self.descr(theirs.py()), self.chain.dtype());
+        let (ours, element) = (self.descr(theirs.py()), self.any.dtype());
         if (ours.is(theirs) && !element.is_opaque())
             || (dtype::element(theirs)? == element && self.converts_to(theirs, element))
         {
@@ -56,14 +56,18 @@ impl View {
     }
 
     pub fn check_shape(&self, expected: &[usize]) -> PyResult<()> {
-        restride::internal::check_shape(expected, self.chain.shape()).or_raise()
+        restride::internal::check_shape(expected, self.any.shape()).or_raise()
     }
 
     /// A copy as a NumPy array, whatever the source.
     #[inline]
     fn to_numpy_in<'py>(&self, py: Python<'py>, order: Order) -> PyResult<Array<'py>> {
-        let array = ndarray::empty(self.descr(py), self.chain.shape(), order)?;
-        self.copy_to_array(&array).map(|()| array)
+        let array = ndarray::empty(self.descr(py), self.any.shape(), order)?;
+        if self.any.backing().is_some() {
+            return self.copy_to_array(&array).map(|()| array);
+        }
+        self.check(py)?;
+        self.copy_to_new(py, &Self::of_array(&array)?).map(|()| array)
     }
 
     pub(super) fn to_numpy<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
@@ -77,10 +81,14 @@ impl View {
         py: Python<'py>,
         order: Order,
     ) -> PyResult<Bound<'py, PyAny>> {
-        if self.backing.lender().is_none() {
+        if self.lender(py)?.is_none() {
             return self.to_numpy_in(py, order).map(Bound::into_any);
         }
-        self.fresh(self.descr(py), self.chain.shape(), order, |to| self.copy_to(to, py))
+        self.fresh(self.descr(py), self.any.shape(), order, |new| {
+            self.check_out_dtype(new.descr(py))?;
+            self.check(py)?;
+            self.copy_to_new(py, new)
+        })
     }
 
     /// A new array of the same kind as this view's source, all of which `fill` must write.
@@ -92,7 +100,7 @@ impl View {
         fill: impl FnOnce(&Self) -> PyResult<()>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = descr.py();
-        let Some(lender) = self.backing.lender() else {
+        let Some(lender) = self.lender(py)? else {
             let array = ndarray::empty(descr, shape, order)?;
             fill(&Self::of_array(&array)?)?;
             return Ok(array.into_any());
@@ -128,7 +136,7 @@ impl View {
         #[pyo3(from_py_with = args::order_name)] order: &str,
         threads: Option<isize>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let order = args::order(order, &self.chain)?;
+        let order = self.order(order)?;
         restride::with_threads(threads::count(threads)?, || match out {
             Some(out) => self.copy_to_out(out),
             None => self.copy_in(py, order),
@@ -143,13 +151,17 @@ impl View {
         py: Python<'_>,
         #[pyo3(from_py_with = args::order_name)] order: &str,
     ) -> PyResult<String> {
-        let order = args::order(order, &self.chain)?;
+        let order = self.order(order)?;
         let rows =
             self.part(py, |chain| Ok(if order == Order::F { chain.transpose() } else { chain }))?;
-        match &self.backing {
-            Backing::Host(_) => Ok(Plan::new(&self.chain, order).or_raise()?.to_string()),
-            Backing::File(file) => file.explain(*rows.chain),
-            Backing::Device(device) => rows.on_device(py, device, |view| view.explain()),
+        if self.is_plain() {
+            Ok(Plan::new(self.chain(), order).or_raise()?.to_string())
+        } else if self.has_files() {
+            file::explain(&rows.any)
+        } else if self.any.backing().is_some() {
+            rows.on_device(py, |view| view.explain())
+        } else {
+            rows.any.explain().or_raise()
         }
     }
 
@@ -202,17 +214,15 @@ pub fn ascontiguousarray<'py>(
         return call!(py, "numpy", "ascontiguousarray", array, dtype);
     }
     let dtype = dtype.as_ref().unwrap_or(view.descr(py));
-    if !a.is_instance_of::<View>()
-        && view.descr(py).is_equiv_to(dtype)
-        && args::is_packed(&view.chain, Order::C)
+    if !a.is_instance_of::<View>() && view.descr(py).is_equiv_to(dtype) && view.is_packed(Order::C)
     {
         if a.is_instance_of::<numpy::PyUntypedArray>() {
             return call!(py, "numpy", "ascontiguousarray", a);
-        } else if view.chain.rank() > 0 {
+        } else if view.any.rank() > 0 {
             return Ok(a.clone());
         }
     }
-    let shape = if view.chain.rank() > 0 { view.chain.shape() } else { &[1] };
+    let shape = if view.any.rank() > 0 { view.any.shape() } else { &[1] };
     let values = view.clone_ref(py).castable_to(dtype)?;
     view.fresh(dtype, shape, Order::C, |out| out.update(py, &values, Update::Assign))
 }

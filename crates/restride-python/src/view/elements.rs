@@ -1,13 +1,10 @@
 //! The steps that change values. Each makes a view read-only.
 
-use numpy::prelude::*;
-use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use restride::Chain;
+use restride::Step;
 
 use super::View;
 use crate::ndarray::Descr;
-use crate::step::{Arg, Step};
 use crate::{args, call, dtype};
 
 impl View {
@@ -15,13 +12,12 @@ impl View {
     pub fn cast(&self, to: &Descr<'_>) -> PyResult<Self> {
         let (py, element) = (to.py(), dtype::element(to)?);
         if !self.converts_to(to, element) {
-            let (from, to) = (dtype::label(self.descr(py)), dtype::label(to));
-            let reason =
-                "only bools, integers, and floats and complex numbers of 16 to 64 bits cast";
-            return Err(PyTypeError::new_err(format!("cannot cast {from} to {to}: {reason}")));
+            return Err(dtype::no_cast(self.descr(py), to));
         }
-        let step = Step::Call("astype", &[Arg::Type(to, element)]);
-        let view = self.step(py, step, |chain| chain.cast(element))?;
+        let view = match element.is_opaque() {
+            true => self.clone_ref(py),
+            false => self.step(py, Step::Cast(element))?,
+        };
         Ok(Self { descr: to.clone().unbind(), ..view })
     }
 
@@ -38,12 +34,9 @@ impl View {
         Self::of(&call!(to.py(), "restride._convert", "assigned", self.to_numpy(to.py())?, to)?)
     }
 
-    /// Whether the library may be asked for this cast. It knows opaque types only by their size,
-    /// and would take seconds for days.
     #[inline]
     pub(super) fn converts_to(&self, to: &Descr<'_>, element: restride::DType) -> bool {
-        let numbers = !self.chain.dtype().is_opaque() && !element.is_opaque();
-        numbers || self.descr(to.py()).is_equiv_to(to)
+        dtype::converts((self.descr(to.py()), self.any.dtype()), (to, element))
     }
 }
 
@@ -66,7 +59,7 @@ impl View {
         #[expect(unused_variables)] copy: bool,
     ) -> PyResult<Self> {
         if order != "K" {
-            args::order(order, &self.chain)?;
+            self.order(order)?;
         }
         let to = dtype::parse_for(dtype, [self.descr(dtype.py())])?;
         dtype::check_cast(self.descr(to.py()), &to, casting)?;
@@ -75,7 +68,7 @@ impl View {
 
     /// Negate the imaginary parts. Real elements stay as they are.
     pub(super) fn conj(&self, py: Python<'_>) -> PyResult<Self> {
-        self.step(py, Step::Call("conj", &[]), Chain::conj)
+        self.step(py, Step::Conj)
     }
 
     /// Compute `x * scale + offset` on floats, in their own precision, as they are copied.
@@ -93,16 +86,7 @@ impl View {
         offset: &Bound<'_, PyAny>,
         axis: Option<isize>,
     ) -> PyResult<Self> {
-        let (scale, offset) = (factors(scale)?, factors(offset)?);
-        if axis.is_none() && (scale.len(), offset.len()) != (1, 1) {
-            return Err(PyValueError::new_err(
-                "affine needs an axis, unless its factors are scalars",
-            ));
-        }
-        let on = axis.unwrap_or(0);
-        let args = [Arg::Factors(&scale), Arg::Factors(&offset), Arg::Int(on)];
-        let step = Step::Call("affine", &args[..2 + usize::from(axis.is_some())]);
-        self.step(py, step, |chain| chain.affine(&scale, &offset, on))
+        self.step(py, Step::Affine { scales: factors(scale)?, offsets: factors(offset)?, axis })
     }
 }
 

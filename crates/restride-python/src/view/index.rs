@@ -5,14 +5,11 @@ use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use restride::{Chain, DType, Error, Index};
-use smallvec::SmallVec;
+use restride::{DType, Index, Step};
 
 use super::View;
 use crate::call;
-use crate::error::exception;
 use crate::key::{self, Item, Rules};
-use crate::step::Step;
 
 type Object<'py> = PyResult<Bound<'py, PyAny>>;
 
@@ -27,7 +24,7 @@ impl View {
     fn get<'py>(&self, key: &Bound<'py, PyAny>, rules: Rules) -> Object<'py> {
         let (py, items) = (key.py(), key::items(key)?);
         let view = self.select_by(py, &items, rules)?;
-        if view.chain.rank() == 0 && !items.iter().any(|item| matches!(item, Item::Rest)) {
+        if view.any.rank() == 0 && !items.iter().any(|item| matches!(item, Item::Rest)) {
             return view.to_element(py);
         }
         Ok(Bound::new(py, view)?.into_any())
@@ -35,7 +32,7 @@ impl View {
 
     /// Refuses a key that PyTorch reads as a mask, and NumPy as positions.
     fn check_unambiguous(&self, py: Python<'_>, items: &[Item]) -> PyResult<()> {
-        let is_torchs = |view: &Self| match view.backing.lender() {
+        let is_torchs = |view: &Self| match view.lender(py)? {
             Some(lender) => lender.bind(py).getattr(intern!(py, "masks_with_uint8"))?.is_truthy(),
             None => Ok(false),
         };
@@ -55,24 +52,18 @@ impl View {
 
     fn select_by(&self, py: Python<'_>, items: &[Item], rules: Rules) -> PyResult<Self> {
         self.check_unambiguous(py, items)?;
-        let key: SmallVec<[Index; 4]> =
-            items.iter().map(|item| item.to_index(py, self)).collect::<PyResult<_>>()?;
-        let select: fn(Chain, &[Index]) -> _ = match rules {
-            Rules::NumPy => |chain, key| chain.numpy_index(key),
-            Rules::Outer => |chain, key| chain.oindex(key),
-            Rules::Flat if matches!(items, [_] | [_, Item::Rest]) => {
-                |chain, key| chain.flat(&key[0])
-            }
+        let mut key: Vec<Index> = Vec::with_capacity(items.len());
+        items.iter().try_for_each(|item| item.to_index(py, self).map(|index| key.push(index)))?;
+        let step = match rules {
+            Rules::NumPy => Step::Index(key),
+            Rules::Outer => Step::Oindex(key),
+            Rules::Flat if matches!(items, [_] | [_, Item::Rest]) => Step::Flat(key.swap_remove(0)),
             Rules::Flat => {
                 let message = format!("flat takes one index, not {}", key.len());
                 return Err(PyIndexError::new_err(message));
             }
         };
-        let chain = select(self.chain().clone(), &key).map_err(|error| match error {
-            Error::RankTooHigh { .. } => PyIndexError::new_err(error.to_string()),
-            error => exception(error),
-        })?;
-        Ok(self.with(py, self.history.then(py, Step::Subscript(rules, items, &key))?, chain))
+        self.step(py, step)
     }
 }
 

@@ -5,34 +5,33 @@ mod assign;
 mod bind;
 mod copy;
 mod elements;
+mod extend;
 mod index;
 mod operators;
 mod overlap;
 mod reduce;
 mod save;
 mod send;
-mod slabs;
 mod steps;
 mod take;
 mod transfer;
 mod values;
 
 use numpy::PyArrayDescr;
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use restride::Chain;
+use restride::{AnyView, Chain, Error, MAX_RANK, Step};
 
 pub use self::assign::copyto;
 pub use self::bind::view_of;
 pub use self::copy::ascontiguousarray;
 pub use self::index::Indexer;
 pub use self::transfer::Update;
-use crate::backing::Backing;
+use crate::backing;
 use crate::error::{exception, exception_on};
 use crate::history::History;
 use crate::ndarray::Descr;
-use crate::step::Step;
 
 /// A lazy, live view of an array. Make one with `view` or `open`.
 ///
@@ -47,38 +46,50 @@ use crate::step::Step;
 ///        [ 8., 11.]], dtype=float32)
 #[pyclass(frozen, module = "restride")]
 pub struct View {
-    backing: Backing,
-    /// The backing's own layout, and then only steps, so it reaches nothing but the backing. It
-    /// is boxed because a view is moved many times on its way to Python, which shows in a tiny call.
-    chain: Box<Chain>,
-    /// The chain's element type as NumPy knows it, which says more of an opaque one.
+    /// It is boxed because a view is moved many times on its way to Python, which shows in a tiny call.
+    any: Box<AnyView<'static>>,
+    /// The element type as NumPy knows it, which says more of an opaque one.
     descr: Py<PyArrayDescr>,
     history: History,
 }
 
 impl View {
-    pub fn chain(&self) -> &Chain {
-        &self.chain
+    /// `descr` must be the dtype of the view's elements.
+    #[inline]
+    pub fn new(any: AnyView<'static>, descr: Descr<'_>) -> Self {
+        Self { any: Box::new(any), descr: descr.unbind(), history: History::Empty }
     }
 
-    pub fn backing(&self) -> &Backing {
-        &self.backing
+    pub fn with_history(self, history: History) -> Self {
+        Self { history, ..self }
+    }
+
+    #[inline]
+    pub fn any(&self) -> &AnyView<'static> {
+        &self.any
+    }
+
+    #[inline]
+    pub fn chain(&self) -> &Chain {
+        self.any.chain()
     }
 
     pub fn descr<'py>(&self, py: Python<'py>) -> &Descr<'py> {
         self.descr.bind(py)
     }
 
-    /// This view after one more step. `take` must do to a chain just what the call `step` does.
+    /// This view after one more step.
     #[inline]
-    fn step(
-        &self,
-        py: Python<'_>,
-        step: Step<'_>,
-        take: impl FnOnce(Chain) -> restride::Result<Chain>,
-    ) -> PyResult<Self> {
-        match take(self.chain().clone()) {
-            Ok(chain) => Ok(self.with(py, self.history.then(py, step)?, chain)),
+    fn step(&self, py: Python<'_>, step: Step) -> PyResult<Self> {
+        match (*self.any).clone().apply(&step) {
+            Ok(any) => Ok(self.with(py, self.history.then(step), any)),
+            Err(Error::RankTooHigh { .. })
+                if matches!(step, Step::Index(_) | Step::Oindex(_) | Step::Flat(_)) =>
+            {
+                Err(PyIndexError::new_err(format!(
+                    "the result would have more than {MAX_RANK} axes"
+                )))
+            }
             Err(error) => Err(exception_on(self.descr(py), error)),
         }
     }
@@ -89,27 +100,17 @@ impl View {
         py: Python<'_>,
         take: impl FnOnce(Chain) -> restride::Result<Chain>,
     ) -> PyResult<Self> {
-        Ok(self.with(py, History::EMPTY, take(self.chain().clone()).map_err(exception)?))
+        Ok(self.with(py, History::Empty, self.any.steps(take).map_err(exception)?))
     }
 
-    /// Like [`Self::step`], given this view's history and chain with the step already taken.
+    /// Like [`Self::step`], given this view's history and elements with the step already taken.
     #[inline]
-    fn with(&self, py: Python<'_>, history: History, chain: Chain) -> Self {
-        Self {
-            chain: Box::new(chain),
-            backing: self.backing.clone_ref(py),
-            descr: self.descr.clone_ref(py),
-            history,
-        }
+    fn with(&self, py: Python<'_>, history: History, any: AnyView<'static>) -> Self {
+        Self { any: Box::new(any), descr: self.descr.clone_ref(py), history }
     }
 
     pub fn clone_ref(&self, py: Python<'_>) -> Self {
-        Self {
-            backing: self.backing.clone_ref(py),
-            chain: self.chain.clone(),
-            descr: self.descr.clone_ref(py),
-            history: self.history.clone(),
-        }
+        self.with(py, self.history.clone(), (*self.any).clone())
     }
 }
 
@@ -118,7 +119,7 @@ impl View {
     /// The length of each axis.
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, self.chain.shape())
+        PyTuple::new(py, self.any.shape())
     }
 
     /// The NumPy dtype of the elements that come out.
@@ -130,19 +131,19 @@ impl View {
     /// The number of axes.
     #[getter]
     fn ndim(&self) -> usize {
-        self.chain.rank()
+        self.any.rank()
     }
 
     /// The number of elements.
     #[getter]
     fn size(&self) -> usize {
-        self.chain.size()
+        self.any.size()
     }
 
     /// The bytes of one element.
     #[getter]
     fn itemsize(&self) -> usize {
-        self.chain.dtype().size()
+        self.any.dtype().size()
     }
 
     /// The bytes that a copy would take.
@@ -152,12 +153,16 @@ impl View {
     }
 
     fn __len__(&self) -> PyResult<usize> {
-        let first = self.chain.shape().first().copied();
+        let first = self.any.shape().first().copied();
         first.ok_or_else(|| PyTypeError::new_err("a 0-d view has no length"))
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
-        let (shape, dtype, source) = (self.shape(py)?, self.descr(py), self.backing.describe(py));
+        let (shape, dtype) = (self.shape(py)?, self.descr(py));
+        let source = match self.history.names_source() {
+            true => String::new(),
+            false => backing::describe(self.any.first_backing(), py)?,
+        };
         Ok(format!("<restride.View {shape} {dtype}: {source}{}>", self.history))
     }
 }

@@ -1,16 +1,28 @@
-//! The in-place operators, which write through a view.
+//! Arithmetic and NumPy's functions on a view.
 //!
-//! Without them, `v += array` would fall back on the array's `__radd__`, bind the name to a new
-//! array, and leave the source as it was.
+//! The in-place operators write through it. Without them, `v += x` would fall back on `v + x`, bind
+//! the name to a new array, and leave the source as it was.
+
+#![allow(unsafe_op_in_unsafe_fn, reason = "PyO3's own code sets it off inside `macro_rules`")]
 
 use numpy::PyUntypedArray;
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 use restride::Order;
 
 use super::View;
 use crate::call;
 
 impl View {
+    /// Applies a method of NumPy's arrays to a copy.
+    fn compute<'py>(
+        &self,
+        name: &str,
+        operands: Bound<'py, PyTuple>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.to_numpy(operands.py())?.call_method1(name, operands)
+    }
+
     /// Applies a function of Python's `operator` module to a copy, and assigns the result. NumPy
     /// computes it on the host, and the source's own library on a device.
     fn operate(&self, name: &str, other: &Bound<'_, PyAny>) -> PyResult<()> {
@@ -32,11 +44,11 @@ impl View {
 }
 
 macro_rules! operators {
-    ($($name:ident)*) => {
+    (in_place: $($in_place:ident)*; binary: $($binary:ident)*; unary: $($unary:ident)*; power: $($power:ident)*;) => {
         #[pymethods]
         impl View {
-            $(fn $name(&self, other: &Bound<'_, PyAny>) -> PyResult<()> {
-                self.operate(stringify!($name), other)
+            $(fn $in_place(&self, other: &Bound<'_, PyAny>) -> PyResult<()> {
+                self.operate(stringify!($in_place), other)
             })*
 
             fn __ipow__(
@@ -46,11 +58,49 @@ macro_rules! operators {
             ) -> PyResult<()> {
                 self.operate("__ipow__", other)
             }
+
+            $(fn $binary<'py>(&self, other: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+                self.compute(stringify!($binary), PyTuple::new(other.py(), [other])?)
+            })*
+
+            $(fn $unary<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+                self.compute(stringify!($unary), PyTuple::empty(py))
+            })*
+
+            $(fn $power<'py>(
+                &self,
+                other: &Bound<'py, PyAny>,
+                modulus: &Bound<'py, PyAny>,
+            ) -> PyResult<Bound<'py, PyAny>> {
+                self.compute(stringify!($power), PyTuple::new(other.py(), [other, modulus])?)
+            })*
         }
     };
 }
 
 operators! {
-    __iadd__ __isub__ __imul__ __imatmul__ __itruediv__ __ifloordiv__ __imod__
-    __iand__ __ior__ __ixor__ __ilshift__ __irshift__
+    in_place:
+        __iadd__ __isub__ __imul__ __imatmul__ __itruediv__ __ifloordiv__ __imod__
+        __iand__ __ior__ __ixor__ __ilshift__ __irshift__;
+    binary:
+        __add__ __sub__ __mul__ __matmul__ __truediv__ __floordiv__ __mod__ __divmod__
+        __and__ __or__ __xor__ __lshift__ __rshift__
+        __radd__ __rsub__ __rmul__ __rmatmul__ __rtruediv__ __rfloordiv__ __rmod__ __rdivmod__
+        __rand__ __ror__ __rxor__ __rlshift__ __rrshift__;
+    unary: __neg__ __pos__ __abs__ __invert__;
+    power: __pow__ __rpow__;
+}
+
+#[pymethods]
+impl View {
+    /// Keep lazy those of NumPy's functions that give a view, and run the joining ones in one pass.
+    fn __array_function__<'py>(
+        &self,
+        func: &Bound<'py, PyAny>,
+        types: &Bound<'py, PyAny>,
+        args: &Bound<'py, PyAny>,
+        kwargs: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        call!(func.py(), "restride._functions", "dispatch", func, types, args, kwargs)
+    }
 }

@@ -9,63 +9,74 @@ use std::ops::Range;
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
+use restride::Backing;
+use restride_io::StoredArray;
 
 use super::View;
-use crate::backing::{Backing, OnHost};
+use crate::backing::{downcast, file, owner};
 use crate::call;
+use crate::error::Raised;
 use crate::mappings::Mappings;
 
+/// A source that may be a file, or a mapping of one.
+struct Suspect<'a, 'py> {
+    backing: &'a dyn Backing,
+    /// The object that holds its memory, and the addresses that the view may reach.
+    memory: Option<(Bound<'py, PyAny>, Range<u64>)>,
+}
+
 impl View {
-    /// Whether the two have addresses in common. The host and the devices share one address space.
-    pub fn overlaps(&self, py: Python<'_>, other: &Self) -> PyResult<bool> {
-        let (ours, theirs) = (self.addresses(py)?, other.addresses(py)?);
-        Ok(ours.start < theirs.end && theirs.start < ours.end)
-    }
-
-    fn addresses(&self, py: Python<'_>) -> PyResult<Range<u64>> {
-        let origin = match &self.backing {
-            Backing::Host(host) => host.origin(py)?.addr() as u64,
-            Backing::File(_) => return Ok(0..0),
-            Backing::Device(device) => device.origin,
-        };
-        let Range { start, end } = self.chain.byte_range();
-        Ok(origin.wrapping_add_signed(start as i64)..origin.wrapping_add_signed(end as i64))
-    }
-
-    /// Whether writing to this view may change any of the sources by way of a mapped file.
-    #[inline]
-    pub fn may_share_a_file(&self, py: Python<'_>, sources: &[Self]) -> PyResult<bool> {
-        let Backing::Host(host) = &self.backing else { return Ok(false) };
-        let Some(owner) = host.mapping_owner(py)? else { return Ok(false) };
+    fn suspects<'py>(&self, py: Python<'py>) -> PyResult<Vec<Suspect<'_, 'py>>> {
         let mut suspects = Vec::new();
-        for source in sources {
-            let is_suspect = match &source.backing {
-                // One owner has one mapping, in which addresses tell of any overlap.
-                Backing::Host(it) => it.mapping_owner(py)?.is_some_and(|other| !other.is(&owner)),
-                Backing::File(_) => true,
-                Backing::Device(_) => false,
-            };
-            suspects.extend(is_suspect.then_some(source));
+        self.any.for_each_backing(|backing| {
+            if let Some((own, bytes)) = owner(backing).zip(backing.memory()) {
+                let reach = if self.is_plain() {
+                    self.chain().byte_range()
+                } else {
+                    0..bytes.len() as isize
+                };
+                let at = |offset| bytes.start().addr().wrapping_add_signed(offset) as u64;
+                let memory = own.mapping_owner(py)?.map(|it| (it, at(reach.start)..at(reach.end)));
+                suspects.extend(memory.is_some().then_some(Suspect { backing, memory }));
+            } else if downcast::<StoredArray>(backing).is_some() {
+                suspects.push(Suspect { backing, memory: None });
+            }
+            Ok::<_, Raised>(())
+        })?;
+        Ok(suspects)
+    }
+
+    /// Whether writing to this view may change a source by way of a mapped file.
+    pub fn may_share_a_file(&self, py: Python<'_>, source: &Self) -> PyResult<bool> {
+        let written = self.suspects(py)?;
+        if written.is_empty() {
+            return Ok(false);
         }
-        if suspects.is_empty() || self.nbytes() <= Mappings::cost() as u128 {
-            return Ok(!suspects.is_empty());
+        let mut read = source.suspects(py)?;
+        // One owner has one mapping, in which addresses tell of any overlap.
+        let holder = |suspect: &Suspect<'_, '_>| suspect.memory.as_ref().map(|(it, _)| it.as_ptr());
+        read.retain(|own| written.iter().any(|other| holder(other) != holder(own)));
+        // Asking takes time for each pair, and a temporary for each byte.
+        let cost = Mappings::cost() as u128 * written.len() as u128 * read.len() as u128;
+        if read.is_empty() || self.nbytes() <= cost {
+            return Ok(!read.is_empty());
         }
-        let spans: Vec<_> = suspects.iter().map(|it| it.addresses(py)).collect::<PyResult<_>>()?;
-        ask_the_kernel(&self.addresses(py)?, &suspects, &spans)
-            .or_else(|_| ask_numpy(py, host, &suspects))
+        ask_the_kernel(&written, &read).or_else(|_| ask_numpy(py, &written, &read))
     }
 }
 
-fn ask_the_kernel(to: &Range<u64>, sources: &[&View], spans: &[Range<u64>]) -> io::Result<bool> {
+fn ask_the_kernel(written: &[Suspect<'_, '_>], read: &[Suspect<'_, '_>]) -> io::Result<bool> {
     let mut mappings = Mappings::open()?;
-    for written in mappings.within(to)?.iter().filter(|mapping| mapping.is_shared) {
-        for (source, span) in sources.iter().zip(spans) {
-            let is_reached = match &source.backing {
-                Backing::File(file) => file.is_shown_by(written),
-                _ => mappings.within(span)?.iter().any(|read| read.meets(written)),
-            };
-            if is_reached {
-                return Ok(true);
+    for (_, addresses) in written.iter().filter_map(|suspect| suspect.memory.as_ref()) {
+        for shared in mappings.within(addresses)?.iter().filter(|mapping| mapping.is_shared) {
+            for Suspect { backing, memory } in read {
+                let is_reached = match memory {
+                    Some((_, span)) => mappings.within(span)?.iter().any(|own| own.meets(shared)),
+                    None => downcast(*backing).is_some_and(|own| file::is_shown_by(own, shared)),
+                };
+                if is_reached {
+                    return Ok(true);
+                }
             }
         }
     }
@@ -73,12 +84,16 @@ fn ask_the_kernel(to: &Range<u64>, sources: &[&View], spans: &[Range<u64>]) -> i
 }
 
 /// Where the system does not tell, only an `np.memmap` is known to be of another file.
-fn ask_numpy(py: Python<'_>, to: &OnHost, sources: &[&View]) -> PyResult<bool> {
-    let describe = |source: &&View| match &source.backing {
-        Backing::File(file) => file.path.as_path().into_py_any(py),
-        Backing::Host(host) => (&host.array).into_py_any(py),
-        Backing::Device(_) => unreachable!("a device's memory shows no file"),
+fn ask_numpy(
+    py: Python<'_>,
+    written: &[Suspect<'_, '_>],
+    read: &[Suspect<'_, '_>],
+) -> PyResult<bool> {
+    let describe = |suspect: &Suspect<'_, '_>| match owner(suspect.backing) {
+        Some(own) => own.object().into_py_any(py),
+        None => downcast(suspect.backing).map(file::absolute_path).into_py_any(py),
     };
-    let sources: Vec<_> = sources.iter().map(describe).collect::<PyResult<_>>()?;
-    call!(py, "restride._memory", "may_share_a_file", &to.array, sources)?.is_truthy()
+    let all =
+        |suspects: &[Suspect<'_, '_>]| suspects.iter().map(describe).collect::<PyResult<Vec<_>>>();
+    call!(py, "restride._memory", "may_share_a_file", all(written)?, all(read)?)?.is_truthy()
 }

@@ -1,14 +1,12 @@
 //! Reductions, with NumPy's signatures and result types.
 
-use std::slice;
-
 use pyo3::exceptions::{PyNotImplementedError, PyRuntimeWarning};
 use pyo3::prelude::*;
 use restride::{DType, Order, Reduction};
 
 use super::{Update, View};
 use crate::args::{self, Dims, Ints};
-use crate::backing::Backing;
+use crate::backing::file;
 use crate::error::{OrRaise, exception_on};
 use crate::ndarray::{self, Descr};
 use crate::{call, dtype, threads};
@@ -25,7 +23,7 @@ struct Options<'py> {
 
 impl View {
     fn result_type(&self, py: Python<'_>, reduction: Reduction) -> PyResult<DType> {
-        reduction.dtype(self.chain.dtype()).map_err(|error| exception_on(self.descr(py), error))
+        reduction.dtype(self.any.dtype()).map_err(|error| exception_on(self.descr(py), error))
     }
 
     /// The type to add in, if `out` calls for a wider one than the result would have.
@@ -44,40 +42,33 @@ impl View {
     }
 
     /// Reduces into a view of the results' type, with or without the reduced axes.
-    pub(super) fn reduce_to(
+    fn reduce_to(
         &self,
         py: Python<'_>,
         reduction: Reduction,
         axes: &[usize],
         to: &Self,
     ) -> PyResult<()> {
-        let mut results = to.write(py)?;
-        match self.backing {
-            Backing::Host(_) if to.may_share_a_file(py, slice::from_ref(self))? => {
-                let aside =
-                    Self::of_array(&ndarray::empty(to.descr(py), to.chain.shape(), Order::C)?)?;
-                self.reduce_to(py, reduction, axes, &aside)?;
-                return to.update(py, &aside, Update::Assign);
-            }
-            Backing::Host(_) => {}
-            _ if self.fits_a_slab() => return self.on_host(py)?.reduce_to(py, reduction, axes, to),
-            _ => {
-                let wide = Self::of_array(&self.reduce_in_slabs(py, reduction, axes)?)?;
-                let wide = wide.part(py, |chain| chain.reshape(to.chain.shape()))?;
-                return to.update(py, &wide, Update::Assign);
-            }
+        if !to.is_plain() || to.may_share_a_file(py, self)? {
+            let aside = Self::of_array(&ndarray::empty(to.descr(py), to.any.shape(), Order::C)?)?;
+            self.reduce_to(py, reduction, axes, &aside)?;
+            return to.update(py, &aside, Update::Assign);
         }
-        let from = self.read(py)?;
-        results = results.reshape(self.reduced_shape(axes, None)).or_raise()?;
-        threads::run(py, &self.chain, || from.reduce_into(reduction, axes, &mut results))
-            .or_raise()?;
-        to.backing.note_write(py)
+        let mut results = to.write(py)?.reshape(self.reduced_shape(axes, None)).or_raise()?;
+        self.check(py)?;
+        if self.has_files() {
+            file::reduce(py, &self.any, (reduction, axes), &mut results)?;
+        } else {
+            let job = || self.any.reduce_into(reduction, axes, &mut results);
+            threads::run(py, self.chain(), job).or_raise()?;
+        }
+        to.note_write(py)
     }
 
     /// The shape with each of `axes` dropped, or of the length `reduced`.
-    pub(super) fn reduced_shape(&self, axes: &[usize], reduced: Option<usize>) -> Dims<usize> {
+    fn reduced_shape(&self, axes: &[usize], reduced: Option<usize>) -> Dims<usize> {
         let len = |(axis, &len)| if axes.contains(&axis) { reduced } else { Some(len) };
-        self.chain.shape().iter().enumerate().filter_map(len).collect()
+        self.any.shape().iter().enumerate().filter_map(len).collect()
     }
 
     fn reduce<'py>(
@@ -90,7 +81,7 @@ impl View {
             let message = "restride has no reductions on a GPU: reduce the result of copy()";
             return Err(PyNotImplementedError::new_err(message));
         }
-        let axes = args::axes_or_all(axis.as_ref(), self.chain.rank())?;
+        let axes = args::axes_or_all(axis.as_ref(), self.any.rank())?;
         let asked = dtype.as_ref().map(dtype::parse).transpose()?;
         let out = out.map(|out| Self::of_out(&out).map(|to| (out, to))).transpose()?;
         let wider = match (&asked, &out) {
@@ -100,7 +91,7 @@ impl View {
         let input = &self.cast(asked.as_ref().or(wider.as_ref()).unwrap_or(self.descr(py)))?;
         let element = input.result_type(py, reduction)?;
         let descr = dtype::of_number(py, element)?;
-        if reduction == Reduction::Mean && axes.iter().any(|&axis| self.chain.shape()[axis] == 0) {
+        if reduction == Reduction::Mean && axes.iter().any(|&axis| self.any.shape()[axis] == 0) {
             PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), c"Mean of empty slice", 1)?;
         }
 
@@ -108,7 +99,7 @@ impl View {
         let fill = |to: &Self| input.reduce_to(py, reduction, &axes, to);
         // The library widens small integers, and `out` may have any type: both call for a cast.
         let fill_as = |to: &Self| {
-            if to.chain.dtype() == element {
+            if to.any.dtype() == element {
                 return fill(to);
             }
             to.assign(&self.fresh(&descr, &shape, Order::C, fill)?)

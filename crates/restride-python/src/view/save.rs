@@ -1,50 +1,29 @@
 //! Writing a view to a file.
 
-use std::cell::OnceCell;
 use std::path::PathBuf;
 use std::sync::mpsc;
 
-use pyo3::exceptions::{PyException, PyValueError};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use restride::Chain;
 use restride_io::{FileView, Format, SaveOptions};
 
 use super::View;
-use crate::backing::{Backing, InFile};
+use crate::backing::file;
 use crate::error::{OrRaise, file_exception};
-use crate::history::History;
 use crate::interrupt::Watch;
 use crate::{args, call, files};
 
 impl View {
-    /// This view of `file`, made so that a store's dimension names follow its steps.
-    fn with_names_followed(&self, py: Python<'_>, file: &InFile) -> PyResult<FileView> {
-        let descr = files::dtype_of(py, file.whole.stored())?.expect("it has a view").unbind();
-        let (history, failure) = (OnceCell::new(), OnceCell::new());
-        let replayed = |start| -> PyResult<Chain> {
-            if history.get().is_none() {
-                _ = history.set(call!(py, "restride._pickling", "steps_of", self.history.calls())?);
-            }
-            let start = Self { descr: descr.clone_ref(py), ..self.with(py, History::EMPTY, start) };
-            let end = call!(py, "restride._pickling", "replay", start, history.get())?;
-            Ok(end.cast::<Self>()?.get().chain().clone())
+    /// The view of one array in a file, made so that a store's dimension names follow its steps.
+    fn with_names_followed(&self, view: &FileView) -> PyResult<FileView> {
+        let (_, steps) = self.history.record().expect("a view of a file keeps its steps");
+        // The steps are taken again only to see where they carry a mark.
+        let steps = |start: Chain| match start.marked().is_empty() {
+            true => Ok(self.chain().clone()),
+            false => steps.iter().copied().try_fold(start, Chain::apply),
         };
-        let steps = |start: Chain| {
-            // The steps are taken again only to see where they carry a mark.
-            if start.marked().is_empty() {
-                return Ok(self.chain().clone());
-            }
-            replayed(start).map_err(|error| {
-                let stop = restride::Error::invalid("steps", &error);
-                // A step that refuses a mark only loses a name, but Ctrl-C must not be lost.
-                if !error.is_instance_of::<PyException>(py) {
-                    _ = failure.set(error);
-                }
-                stop
-            })
-        };
-        let view = file.whole.clone().steps(steps).or_raise();
-        failure.into_inner().map_or(view, Err)
+        view.stored().view().map_err(file_exception)?.steps(steps).or_raise()
     }
 }
 
@@ -97,7 +76,7 @@ impl View {
             Some(format) => format.parse().or_raise()?,
             None => Format::from_extension(&path).map_err(file_exception)?,
         };
-        let (order, watch) = (args::order(order, &self.chain)?, Watch::new(py)?);
+        let (order, watch) = (self.order(order)?, Watch::new(py)?);
         let mut options =
             SaveOptions::new().format(format).order(order).force(force).progress(watch.callback());
         if let Some(name) = name {
@@ -114,7 +93,7 @@ impl View {
             options = options.compress(compress);
         }
         let sides = |name: &str, given| -> PyResult<Vec<usize>> {
-            call!(py, "restride._convert", "sides", name, given, self.chain.rank())?.extract()
+            call!(py, "restride._convert", "sides", name, given, self.any.rank())?.extract()
         };
         if let Some(chunks) = chunks {
             options = options.chunks(sides("chunks", chunks)?);
@@ -129,8 +108,8 @@ impl View {
             options = options.scratch(args::path(scratch)?);
         }
 
-        if let Backing::File(file) = &self.backing {
-            let view = self.with_names_followed(py, file)?;
+        if let Some(view) = file::view(&self.any)? {
+            let view = self.with_names_followed(&view)?;
             let (warn, warnings) = mpsc::channel();
             let options = options.on_left_out(move |what| _ = warn.send(what.to_owned()));
             watch.run(py, || options.save(&view, &path))?;
@@ -138,7 +117,7 @@ impl View {
                 call!(py, "warnings", "warn", format!("{}: {what}", path.display())).map(drop)
             });
         }
-        if self.chain.dtype().is_opaque() {
+        if self.any.dtype().is_opaque() {
             options = options.descr(files::describe(self.descr(py))?);
         }
         let on_host = self.on_host(py)?;

@@ -1,27 +1,32 @@
 //! A view on its way to other processes: as a pickle, or as a Dask array.
 
+use std::ffi::OsString;
+
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use restride_io::StoredArray;
 
 use super::View;
-use crate::backing::Backing;
-use crate::{call, threads};
+use crate::backing::{self, downcast, file};
+use crate::error::Raised;
+use crate::{call, calls, threads};
 
 type Object<'py> = PyResult<Bound<'py, PyAny>>;
 
 impl View {
-    /// The `restride._pickling.Recipe` of a view of a file. One of the host's memory has none.
+    /// The `restride._pickling.Recipe` of a view that has a file among its sources. One of the host's
+    /// memory has none.
     fn recipe<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        match (&self.backing, self.history.calls()) {
-            (Backing::File(file), Some(calls)) => {
-                call!(py, "restride._pickling", "recipe", &file.opening, calls).map(Some)
-            }
-            (Backing::Host(_), _) => Ok(None),
-            (elsewhere, _) => Err(PyTypeError::new_err(format!(
-                "a view {} cannot be pickled or given to Dask: use its copy()",
-                elsewhere.place()
-            ))),
+        if self.ordinal().is_some() {
+            let place = backing::place(self.any.first_backing());
+            let message =
+                format!("a view {place} cannot be pickled or given to Dask: use its copy()");
+            return Err(PyTypeError::new_err(message));
         }
+        let Some((start, steps)) = self.history.record() else { return Ok(None) };
+        let calls = steps.into_iter().map(|step| calls::of(step, self.descr(py)));
+        call!(py, "restride._pickling", "recipe", start, calls.collect::<PyResult<Vec<_>>>()?)
+            .map(Some)
     }
 }
 
@@ -54,17 +59,32 @@ impl View {
         let (py, view) = (slf.py(), slf.get());
         threads::count(threads)?;
         let recipe = view.recipe(py)?;
-        let Backing::File(file) = &view.backing else {
+        if recipe.is_none() {
             return call!(py, "restride._dask", "of_memory", slf, chunks, threads);
-        };
-        let (grain, is_decoded) = file.grain(view.chain())?;
+        }
+        let (grain, is_decoded) = file::window_shape(&view.any)?;
         call!(py, "restride._dask", "of_file", slf, chunks, threads, recipe, grain, is_decoded)
     }
 
     /// Checks the CRC that one read of the whole view would check.
     fn _check_crc(&self, py: Python<'_>) -> PyResult<()> {
-        let Backing::File(file) = &self.backing else { return Ok(()) };
-        file.reading(py, self.chain().clone(), restride_io::ReadOptions::check_crc)
+        file::check_crc(py, &self.any)
+    }
+
+    /// The absolute path of each file that the view reaches, and the name of the array in it.
+    fn _files(&self) -> PyResult<Vec<(OsString, Option<String>)>> {
+        let mut files = Vec::new();
+        self.any.for_each_backing(|backing| {
+            files.extend(downcast::<StoredArray>(backing).map(|stored| {
+                (file::absolute_path(stored).into_os_string(), stored.name().map(str::to_owned))
+            }));
+            Ok::<_, Raised>(())
+        })?;
+        Ok(files)
+    }
+
+    fn _recipe<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        self.recipe(py)
     }
 
     /// A view of a file pickles as its path and steps, and one of memory as its elements.

@@ -3,19 +3,52 @@
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use restride::{Chain, Order};
+use restride::{Chain, Order, Step};
 
 use super::View;
-use crate::args::{self, Dims, Ints};
+use crate::args::{self, Ints};
 use crate::error::exception;
-use crate::step::{Arg, Step};
+
+fn listed(axes: Option<Ints>) -> Option<Vec<isize>> {
+    axes.map(|axes| axes.to_vec())
+}
+
+impl View {
+    fn reshaped(&self, py: Python<'_>, shape: Vec<isize>, order: &str) -> PyResult<Self> {
+        if order.eq_ignore_ascii_case("K") {
+            return Err(PyValueError::new_err("order K is not allowed for a reshape"));
+        }
+        self.step(py, Step::Reshape { shape, order: self.order(order)? })
+    }
+
+    /// `A` and `K` ask for the order that the view already has, and get C if it has neither.
+    #[inline]
+    pub(super) fn order(&self, order: &str) -> PyResult<Order> {
+        match order {
+            "C" | "c" => Ok(Order::C),
+            "F" | "f" => Ok(Order::F),
+            "A" | "a" | "K" | "k" => {
+                let fortran = self.is_packed(Order::F) && !self.is_packed(Order::C);
+                Ok(if fortran { Order::F } else { Order::C })
+            }
+            _ => Err(PyValueError::new_err(format!("order must be C, F, A or K, not {order:?}"))),
+        }
+    }
+
+    /// Whether the elements already follow each other without gaps, in this order.
+    pub(super) fn is_packed(&self, order: Order) -> bool {
+        let strides = |chain: &Chain| chain.strides().map(|(_, strides)| strides);
+        let packed = Chain::new(self.any.dtype(), self.any.shape(), order);
+        self.any.backing().is_some() && packed.is_ok_and(|it| strides(&it) == strides(self.chain()))
+    }
+}
 
 #[pymethods]
 impl View {
     /// The view with its axes in reverse order.
     #[getter(T)]
     fn reversed(&self, py: Python<'_>) -> PyResult<Self> {
-        Ok(self.with(py, self.history.then_reversed(py)?, self.chain().clone().transpose()))
+        Ok(self.with(py, self.history.then_reversed(), (*self.any).clone().transpose()))
     }
 
     /// Reorder the axes: axis `k` of the result is axis `axes[k]`. By default, reverse them.
@@ -28,20 +61,17 @@ impl View {
             return self.reversed(py);
         }
         let axes = Ints::spread(axes)?;
-        match self.chain().clone().permute(&*axes) {
-            Ok(chain) => Ok(self.with(py, self.history.then_permuted(py, &axes)?, chain)),
+        match (*self.any).clone().permute(&*axes) {
+            Ok(any) => Ok(self.with(py, self.history.then_permuted(&axes), any)),
             // Where an axis is out of range, that is the error that NumPy reports.
-            Err(error) => {
-                Err(axes.axes(self.chain.rank()).err().unwrap_or_else(|| exception(error)))
-            }
+            Err(error) => Err(axes.axes(self.any.rank()).err().unwrap_or_else(|| exception(error))),
         }
     }
 
     /// Exchange two axes.
     #[pyo3(signature = (axis1, axis2))]
     fn swapaxes(&self, py: Python<'_>, axis1: isize, axis2: isize) -> PyResult<Self> {
-        let step = Step::Call("swapaxes", &[Arg::Int(axis1), Arg::Int(axis2)]);
-        self.step(py, step, |chain| chain.swap_axes(axis1, axis2))
+        self.step(py, Step::SwapAxes(axis1, axis2))
     }
 
     /// Move an axis, or several, to new positions. The others keep their order.
@@ -49,16 +79,7 @@ impl View {
     /// >>> rs.view(np.empty((2, 3, 4))).moveaxis(-1, 0).shape
     /// (4, 2, 3)
     fn moveaxis(&self, py: Python<'_>, source: Ints, destination: Ints) -> PyResult<Self> {
-        let rank = self.chain.rank();
-        let (from, to) = (source.axes(rank)?, destination.axes(rank)?);
-        if from.len() != to.len() {
-            return Err(PyValueError::new_err("source and destination must name as many axes"));
-        }
-        let mut others = (0..rank).filter(|axis| !from.contains(axis));
-        let moved = |place| to.iter().position(|&to| to == place).map(|which| from[which]);
-        let axes = (0..rank).filter_map(|place| moved(place).or_else(|| others.next()));
-        let step = Step::Call("moveaxis", &[Arg::Ints(&source), Arg::Ints(&destination)]);
-        self.step(py, step, |chain| chain.permute(axes))
+        self.step(py, Step::MoveAxis { from: source.to_vec(), to: destination.to_vec() })
     }
 
     /// Give the elements another shape, in which one length may be -1.
@@ -77,24 +98,28 @@ impl View {
         if shape.is_empty() {
             return Err(PyTypeError::new_err("reshape needs a shape"));
         }
-        if order.eq_ignore_ascii_case("K") {
-            return Err(PyValueError::new_err("order K is not allowed for a reshape"));
-        }
-        let (shape, order) = (Ints::spread(shape)?, args::order(order, &self.chain)?);
-        let args = [Arg::Spread(&shape), Arg::Keyword("order", &Arg::Text("F"))];
-        let step = Step::Call("reshape", &args[..1 + usize::from(order == Order::F)]);
-        self.step(py, step, |chain| chain.reshape_in(&*shape, order))
+        self.reshaped(py, Ints::spread(shape)?.to_vec(), order)
+    }
+
+    /// Give the elements one axis. Unlike NumPy's, this never copies.
+    #[pyo3(signature = (order = "C"))]
+    fn ravel(
+        &self,
+        py: Python<'_>,
+        #[pyo3(from_py_with = args::order_name)] order: &str,
+    ) -> PyResult<Self> {
+        self.reshaped(py, vec![-1], if order.eq_ignore_ascii_case("K") { "A" } else { order })
+    }
+
+    /// Add axes of length one, at these places in the result.
+    fn expand_dims(&self, py: Python<'_>, axis: Ints) -> PyResult<Self> {
+        self.step(py, Step::ExpandDims(axis.to_vec()))
     }
 
     /// Remove axes of length one: those named, or all of them.
     #[pyo3(signature = (axis = None))]
     fn squeeze(&self, py: Python<'_>, axis: Option<Ints>) -> PyResult<Self> {
-        let shape = self.chain.shape();
-        let mut axes = args::axes_or_all(axis.as_ref(), shape.len())?;
-        axes.retain(|&mut each| axis.is_some() || shape[each] == 1);
-        axes.sort_unstable();
-        let step = Step::Call("squeeze", &[Arg::Lengths(&axes)]);
-        self.step(py, step, |chain| axes.iter().rev().try_fold(chain, Chain::squeeze))
+        self.step(py, Step::Squeeze(listed(axis)))
     }
 
     /// Reverse the positions along an axis, several, or all of them.
@@ -104,9 +129,34 @@ impl View {
     ///        [5, 4, 3]])
     #[pyo3(signature = (axis = None))]
     fn flip(&self, py: Python<'_>, axis: Option<Ints>) -> PyResult<Self> {
-        let axes = args::axes_or_all(axis.as_ref(), self.chain.rank())?;
-        let step = Step::Call("flip", &[Arg::Lengths(&axes)]);
-        self.step(py, step, |chain| axes.iter().try_fold(chain, Chain::flip))
+        self.step(py, Step::Flip(listed(axis)))
+    }
+
+    /// Rotate by `k` quarter turns, from the first of two axes towards the second.
+    ///
+    /// >>> rs.view(np.array([[1, 2], [3, 4]])).rot90().copy()
+    /// array([[2, 4],
+    ///        [1, 3]])
+    #[pyo3(signature = (k = 1, axes = None), text_signature = "($self, k=1, axes=(0, 1))")]
+    fn rot90(&self, py: Python<'_>, k: isize, axes: Option<Ints>) -> PyResult<Self> {
+        let axes = listed(axes).map_or(Ok([0, 1]), TryInto::try_into);
+        let axes = axes.map_err(|_| PyValueError::new_err("rot90 needs two axes"))?;
+        self.step(py, Step::Rot90 { turns: k, axes })
+    }
+
+    /// Move the zero frequency of a Fourier transform to the middle of these axes, or of all.
+    ///
+    /// >>> rs.view(np.array([0, 1, 2, -2, -1])).fftshift().copy()
+    /// array([-2, -1,  0,  1,  2])
+    #[pyo3(signature = (axes = None))]
+    fn fftshift(&self, py: Python<'_>, axes: Option<Ints>) -> PyResult<Self> {
+        self.step(py, Step::FftShift(listed(axes)))
+    }
+
+    /// Undo `fftshift`.
+    #[pyo3(signature = (axes = None))]
+    fn ifftshift(&self, py: Python<'_>, axes: Option<Ints>) -> PyResult<Self> {
+        self.step(py, Step::IfftShift(listed(axes)))
     }
 
     /// Move the elements `shift` positions along an axis. Those that fall off come round.
@@ -117,28 +167,12 @@ impl View {
     /// array([3, 4, 0, 1, 2])
     #[pyo3(signature = (shift, axis = None))]
     fn roll(&self, py: Python<'_>, shift: Ints, axis: Option<Ints>) -> PyResult<Self> {
-        let Some(axes) = axis else {
-            let total: i128 = shift.iter().map(|&shift| shift as i128).sum();
-            return self.step(py, Step::Call("roll", &[Arg::Ints(&shift)]), |chain| {
-                chain.reshape([-1])?.roll(total, 0)?.reshape(self.chain.shape())
-            });
-        };
-        let count = if shift.len() == 1 { axes.len() } else { shift.len() };
-        if axes.len() != count && axes.len() != 1 {
-            return Err(PyValueError::new_err("shift and axis do not broadcast together"));
-        }
-        let mut rolls = shift.iter().cycle().zip(axes.iter().cycle()).take(count);
-        let step = Step::Call("roll", &[Arg::Ints(&shift), Arg::Ints(&axes)]);
-        self.step(py, step, |chain| {
-            rolls.try_fold(chain, |chain, (shift, axis)| chain.roll(shift, axis))
-        })
+        self.step(py, Step::Roll { shifts: shift.to_vec(), axes: listed(axis) })
     }
 
     /// Repeat axes of length one, and add axes in front, to reach `shape`.
     fn broadcast_to(&self, py: Python<'_>, shape: Ints) -> PyResult<Self> {
-        let shape = shape.lengths("a length")?;
-        let step = Step::Call("broadcast_to", &[Arg::Lengths(&shape)]);
-        self.step(py, step, |chain| chain.broadcast(&shape))
+        self.step(py, Step::Broadcast(shape.lengths("a length")?))
     }
 
     /// Replace two axes by their diagonal, as a last axis. Unlike NumPy's, it can be written to.
@@ -153,21 +187,30 @@ impl View {
         axis1: isize,
         axis2: isize,
     ) -> PyResult<Self> {
-        let step = Step::Call("diagonal", &[Arg::Int(offset), Arg::Int(axis1), Arg::Int(axis2)]);
-        self.step(py, step, |chain| chain.diagonal(offset, axis1, axis2))
+        self.step(py, Step::Diagonal { offset, axes: [axis1, axis2] })
     }
 
-    /// Slide a window along an axis. That axis counts the windows, and a new last one runs
-    /// through each.
+    /// Slide a window along an axis, `step` positions at a time. That axis counts the windows, and a
+    /// new last one runs through each.
     ///
-    /// >>> rs.view(np.arange(4)).windows(3).copy()
+    /// Each argument may be a tuple, for several axes, which are by default the last ones. Windows that
+    /// do not overlap are writable, and `add` through any is overlap-add.
+    ///
+    /// >>> rs.view(np.arange(5)).windows(3, step=2).copy()
     /// array([[0, 1, 2],
-    ///        [1, 2, 3]])
-    #[pyo3(signature = (size, axis = -1), text_signature = "($self, size, axis=-1)")]
-    fn windows(&self, py: Python<'_>, size: isize, axis: isize) -> PyResult<Self> {
-        let step = Step::Call("windows", &[Arg::Int(size), Arg::Int(axis)]);
-        let size = args::length(size, "the window's size")?;
-        self.step(py, step, |chain| chain.windows(size, axis))
+    ///        [2, 3, 4]])
+    #[pyo3(signature = (size, axis = None, *, step = None), text_signature = "($self, size, axis=-1, *, step=1)")]
+    fn windows(
+        &self,
+        py: Python<'_>,
+        size: Ints,
+        axis: Option<Ints>,
+        step: Option<Ints>,
+    ) -> PyResult<Self> {
+        let sizes = size.lengths("the window's size")?;
+        let axes = listed(axis).unwrap_or_else(|| (-(sizes.len() as isize)..0).collect());
+        let steps = step.map_or(Ok(vec![1]), |step| step.lengths("the windows' step"))?;
+        self.step(py, Step::Windows { sizes, axes, steps })
     }
 
     /// Split, reorder and merge axes by an einops pattern. Keywords give the lengths that it
@@ -182,17 +225,12 @@ impl View {
         pattern: &str,
         sizes: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
-        let given: Dims<_> = sizes.into_iter().flatten().collect();
-        let mut sizes = Dims::new();
-        for (name, len) in &given {
-            let name: &str = name.extract()?;
-            sizes.push((name, args::length(len.extract()?, name)?));
-        }
-        let lengths: Dims<_> = sizes.iter().map(|&(_, len)| Arg::Int(len as isize)).collect();
-        let keywords = sizes.iter().zip(&lengths).map(|(&(name, _), len)| Arg::Keyword(name, len));
-        let args: Dims<_> = std::iter::once(Arg::Text(pattern)).chain(keywords).collect();
-        let step = Step::Call("rearrange", &args);
-        self.step(py, step, |chain| chain.rearrange(pattern, &sizes))
+        let size = |(name, len): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
+            let name: String = name.extract()?;
+            args::length(len.extract()?, &name).map(|len| (name, len))
+        };
+        let sizes = sizes.into_iter().flatten().map(size).collect::<PyResult<_>>()?;
+        self.step(py, Step::Rearrange { pattern: pattern.to_owned(), sizes })
     }
 
     /// Reorder an axis for a mixed-radix FFT, with no table.
@@ -203,8 +241,6 @@ impl View {
     /// array([0, 4, 2, 6, 1, 5, 3, 7])
     #[pyo3(signature = (radices, axis = -1), text_signature = "($self, radices, axis=-1)")]
     fn digit_reverse(&self, py: Python<'_>, radices: Ints, axis: isize) -> PyResult<Self> {
-        let radices = radices.lengths("a radix")?;
-        let step = Step::Call("digit_reverse", &[Arg::Lengths(&radices), Arg::Int(axis)]);
-        self.step(py, step, |chain| chain.digit_reverse(&radices, axis))
+        self.step(py, Step::DigitReverse { radices: radices.lengths("a radix")?, axis })
     }
 }

@@ -2,31 +2,11 @@
 
 use pyo3::exceptions::{PyIndexError, PyNotImplementedError, PyTypeError};
 use pyo3::prelude::*;
-use restride::{Chain, DType, Index};
+use restride::{DType, Step};
 
 use super::View;
 use crate::key::Item;
-use crate::step::{Arg, Step};
 use crate::{args, call, dtype};
-
-impl View {
-    /// Selects on one axis, or among all elements in row-major order.
-    fn select_on(
-        &self,
-        py: Python<'_>,
-        name: &'static str,
-        item: &Item,
-        axis: Option<isize>,
-        select: impl FnOnce(Chain, Index, isize) -> restride::Result<Chain>,
-    ) -> PyResult<Self> {
-        let index = item.to_index(py, self)?;
-        let args = [Arg::Index(item, &index), axis.map_or(Arg::None, Arg::Int)];
-        self.step(py, Step::Call(name, &args), |chain| match axis {
-            Some(axis) => select(chain, index.clone(), axis),
-            None => select(chain.reshape([-1])?, index.clone(), 0),
-        })
-    }
-}
 
 #[pymethods]
 impl View {
@@ -59,8 +39,8 @@ impl View {
                 return Err(PyNotImplementedError::new_err(message));
             }
             let len = match axis {
-                Some(axis) => self.chain.shape()[args::axis(axis, self.chain.rank())?],
-                None => self.chain.size(),
+                Some(axis) => self.any.shape()[args::axis(axis, self.any.rank())?],
+                None => self.any.size(),
             };
             item = Item::of(&call!(py, "restride._convert", "in_range", indices, len, mode)?)?;
         }
@@ -68,7 +48,7 @@ impl View {
         if let (Item::Array(bools), Some(DType::BOOL)) = (&item, item.dtype()) {
             item = Item::Array(Box::new(bools.cast(&dtype::named(py, "uint8", 1)?)?));
         }
-        let view = self.select_on(py, "take", &item, axis, Chain::take)?;
+        let view = self.step(py, Step::Take { index: item.to_index(py, self)?, axis })?;
         match out {
             Some(out) => view.copy_to_out(out),
             None => Ok(Bound::new(py, view)?.into_any()),
@@ -88,6 +68,7 @@ impl View {
         if item.dtype() == Some(DType::BOOL) {
             return Err(PyIndexError::new_err("take_along_axis needs integer indices, not bools"));
         }
-        self.select_on(indices.py(), "take_along_axis", &item, axis, Chain::take_along_axis)
+        let index = item.to_index(indices.py(), self)?;
+        self.step(indices.py(), Step::TakeAlongAxis { index, axis })
     }
 }

@@ -9,15 +9,14 @@
 //! Elements never cross to or from a device unasked: what takes two arrays from the caller goes
 //! through [`View::check_beside`] first. No view of a file is written.
 
-use std::slice;
-
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use restride::cuda::{DeviceArray, DeviceView};
-use restride::{DynViewMut, Index};
+use restride::cuda::{DeviceArray, DeviceView, DeviceViewMut};
+use restride::internal::check_assignable;
+use restride::{AnyViewMut, DynViewMut, Index};
 
 use super::View;
-use crate::backing::{Backing, Claim, OnDevice};
+use crate::backing::{self, Claims, OnDevice, downcast, file};
 use crate::error::{OrRaise, exception_on};
 use crate::threads;
 
@@ -35,7 +34,7 @@ impl View {
         if self.ordinal() == operand.ordinal() {
             return Ok(());
         }
-        let (ours, theirs) = (self.backing.place(), operand.backing.place());
+        let [ours, theirs] = [self, operand].map(|view| backing::place(view.any.first_backing()));
         let message =
             format!("the array is {ours}, but {role} is {theirs}: move one of them first");
         Err(PyValueError::new_err(message))
@@ -44,125 +43,159 @@ impl View {
     /// The device that the elements are on.
     #[inline]
     pub fn ordinal(&self) -> Option<usize> {
-        if let Backing::Device(device) = &self.backing { Some(device.ordinal) } else { None }
+        downcast::<OnDevice>(self.any.first_backing()).map(|device| device.ordinal)
+    }
+
+    pub fn has_files(&self) -> bool {
+        !self.any.is_in_memory() && self.ordinal().is_none()
     }
 
     /// Copies to the host's memory, which has this view's shape and type, or else is an error.
     #[inline(always)]
     pub(super) fn copy_to_host(&self, py: Python<'_>, to: &mut DynViewMut<'_>) -> PyResult<()> {
-        match &self.backing {
-            Backing::Host(_) => {
-                let from = self.read(py)?;
-                threads::run(py, &self.chain, || from.copy_into(to)).or_raise()
-            }
-            _ => self.fetch(py, to),
+        self.check(py)?;
+        if self.any.is_in_memory() {
+            threads::run(py, self.chain(), || self.any.copy_into(to)).or_raise()
+        } else {
+            self.fetch(py, to)
         }
     }
 
     #[inline(never)]
     fn fetch(&self, py: Python<'_>, to: &mut DynViewMut<'_>) -> PyResult<()> {
-        match &self.backing {
-            Backing::Host(_) => self.copy_to_host(py, to),
-            Backing::File(file) => file.read(py, self.chain().clone(), to),
-            Backing::Device(device) => self.on_device(py, device, |from| from.copy_to_host(to)),
+        if self.ordinal().is_some() {
+            self.on_device(py, |from| from.copy_to_host(to))
+        } else if self.any.overlaps(to).or_raise()? {
+            self.on_host(py)?.copy_to_host(py, to)
+        } else {
+            file::read(py, &self.any, to)
         }
     }
 
-    /// This view if it is of the host's memory, and else a view of a copy there.
+    /// Copies to all of an array that has just been made for it. The sources have been checked.
+    pub fn copy_to_new(&self, py: Python<'_>, new: &Self) -> PyResult<()> {
+        if new.ordinal().is_some() {
+            return new.update(py, self, Update::Assign);
+        }
+        let mut to = new.write(py)?;
+        if !self.any.is_in_memory() {
+            return self.fetch(py, &mut to);
+        }
+        // SAFETY: the array is new, and packed.
+        threads::run(py, self.chain(), || unsafe { self.any.copy_into_new(&mut to) }).or_raise()
+    }
+
+    /// This view if its one source is in the host's memory, and else a view of a copy there.
     pub(super) fn on_host(&self, py: Python<'_>) -> PyResult<Self> {
-        match self.backing {
-            Backing::Host(_) => Ok(self.clone_ref(py)),
-            _ => Self::of_array(&self.to_numpy(py)?),
-        }
+        if self.is_plain() { Ok(self.clone_ref(py)) } else { Self::of_array(&self.to_numpy(py)?) }
     }
 
-    /// Runs a job that reads this view, whose backing `device` must be.
+    /// Runs a job that reads this view, which must be on a device.
     pub(super) fn on_device<T: Send>(
         &self,
         py: Python<'_>,
-        device: &OnDevice,
         job: impl Send + FnOnce(DeviceView<'_>) -> restride::Result<T>,
     ) -> PyResult<T> {
-        let claim = device.claim(py)?;
-        // SAFETY: a view's chain is its backing's layout, and then only steps.
-        let view = unsafe { claim.read(self.chain().clone()) };
-        Claim::run(py, &[&claim], || job(view))
+        let mut claims = Claims::default();
+        claims.add(py, &self.any)?;
+        claims.run(py, || claims.with(&self.any, job))
     }
 
     /// The elements as an index. They are read here, once, and stay on their device.
     pub fn to_index(&self, py: Python<'_>) -> PyResult<Index> {
-        match &self.backing {
-            Backing::Host(_) => {
-                let array = self.read(py)?;
-                Ok(threads::run(py, &self.chain, || Index::from(&array)))
-            }
-            Backing::File(file) => file.read_index(py, self.chain().clone()),
-            Backing::Device(device) => self.on_device(py, device, |array| Ok(Index::from(&array))),
+        if self.is_plain() {
+            let array = self.read(py)?;
+            Ok(threads::run(py, self.chain(), || Index::from(&array)))
+        } else if self.ordinal().is_some() {
+            self.on_device(py, |array| Ok(Index::from(&array)))
+        } else if let Some(view) = file::view(&self.any)? {
+            file::read_index(py, &view)
+        } else {
+            self.on_host(py)?.to_index(py)
         }
     }
 
     /// Writes a value, broadcast and cast to fit.
     pub fn update(&self, py: Python<'_>, value: &Self, update: Update) -> PyResult<()> {
-        if let Backing::Device(device) = &self.backing {
-            self.update_on_device(py, device, value, update)?;
-            return self.backing.note_write(py);
+        self.check_writable(py)?;
+        if self.ordinal().is_some() {
+            self.update_on_device(py, value, update)?;
+            return self.note_write(py);
         }
-        let is_aliased = self.may_share_a_file(py, slice::from_ref(value))?;
-        let mut to = self.write(py)?;
-        if !matches!(value.backing, Backing::Host(_)) {
+        let is_aliased = self.may_share_a_file(py, value)?;
+        if is_aliased || !value.is_plain() {
             // Whether the value fits is known before any of it is read.
-            let fitted = value.cast(self.descr(py))?.spread(py, self.chain.shape())?;
-            let one_to_one = value.chain.size() == self.chain.size() && self.chain.is_distinct();
-            return if update == Update::Assign && one_to_one && !is_aliased {
-                // This comes first, since a read that fails may have written a part.
-                self.backing.note_write(py)?;
-                fitted.fetch(py, &mut to)
-            } else {
-                self.update(py, &value.on_host(py)?, update)
-            };
-        }
-        if is_aliased {
-            return self.update(py, &Self::of_array(&value.to_numpy(py)?)?, update);
+            let fitted = value.cast(self.descr(py))?.spread(py, self.any.shape())?;
+            let is_one_to_one =
+                || value.any.size() == self.any.size() && self.chain().is_distinct();
+            if is_aliased || update == Update::Add || !self.is_plain() || !is_one_to_one() {
+                return self.update(py, &Self::of_array(&value.to_numpy(py)?)?, update);
+            }
+            // This comes first, since a read that fails may have written a part.
+            self.note_write(py)?;
+            return fitted.copy_to_host(py, &mut self.write(py)?);
         }
         let from = value.read(py)?;
-        let job = || match update {
-            Update::Assign => to.assign(&from),
-            Update::Add => to.add(&from),
+        let outcome = if self.is_plain() {
+            let mut to = self.write(py)?;
+            threads::run(py, self.chain(), || match update {
+                Update::Assign => to.assign(&from),
+                Update::Add => to.add(&from),
+            })
+        } else {
+            // SAFETY: the owners of all that the view reaches have just allowed writes.
+            let mut to = unsafe { AnyViewMut::from_shared((*self.any).clone()) }.or_raise()?;
+            threads::run(py, self.chain(), || match update {
+                Update::Assign => to.assign(from),
+                Update::Add => to.add(from),
+            })
         };
-        threads::run(py, &self.chain, job).map_err(|error| exception_on(self.descr(py), error))?;
-        self.backing.note_write(py)
+        outcome.map_err(|error| exception_on(self.descr(py), error))?;
+        self.note_write(py)
     }
 
-    fn update_on_device(
-        &self,
-        py: Python<'_>,
-        device: &OnDevice,
-        value: &Self,
-        update: Update,
-    ) -> PyResult<()> {
-        let ours = device.claim(py)?;
-        // SAFETY: a view's chain is its backing's layout, and then only steps.
-        let mut to = unsafe { ours.write(self.chain().clone()) }?;
-        let mut job = |from: &DeviceView<'_>| match update {
+    /// The view is writable.
+    fn update_on_device(&self, py: Python<'_>, value: &Self, update: Update) -> PyResult<()> {
+        if update == Update::Assign {
+            check_assignable(self.chain()).or_raise()?;
+        }
+        let mut claims = Claims::default();
+        claims.add(py, &self.any)?;
+        let write = |mut to: DeviceViewMut<'_>, from: &DeviceView<'_>| match update {
             Update::Assign => to.assign(from),
             Update::Add => to.add(from),
         };
-        let Backing::Device(source) = &value.backing else {
+        // SAFETY: the chains of a view, and of its pieces, select from its tensors' layouts, and the
+        // tensors' owners allow writes.
+        let job = |claims: &Claims, from: DeviceView<'_>| unsafe {
+            match self.any.backing() {
+                Some(own) => write(claims.write(own, self.chain().clone())?, &from),
+                None => self.any.write_on_device(&from, |own, place, values| {
+                    write(claims.write(own, place)?, values)
+                }),
+            }
+        };
+        if value.ordinal().is_none() {
             let value = value.on_host(py)?;
             let from = value.read(py)?;
-            let job = || job(&DeviceArray::from_host(&from, &ours.stream)?.view());
-            return Claim::run(py, &[&ours], job);
-        };
-        let theirs = source.claim(py)?;
-        // SAFETY: as for `to`.
-        let from = unsafe { theirs.read(value.chain().clone()) };
-        Claim::run(py, &[&ours, &theirs], || job(&from))
+            let upload = || DeviceArray::from_host(&from, claims.stream(&self.any));
+            return claims.run(py, || job(&claims, upload()?.view()));
+        }
+        claims.add(py, &value.any)?;
+        if let (Some(own), None, Update::Assign) = (self.any.backing(), value.any.backing(), update)
+        {
+            let fitted = value.cast(self.descr(py))?.spread(py, self.any.shape())?;
+            // SAFETY: as above.
+            let mut to = unsafe { claims.write(own, self.chain().clone()) }.or_raise()?;
+            return claims.run(py, || claims.copy(&fitted.any, &mut to));
+        }
+        claims.run(py, || claims.with(&value.any, |from| job(&claims, from)))
     }
 
     /// This view broadcast as a value is in an assignment, where leading axes of length one that
     /// the destination lacks do not count.
     pub(super) fn spread(&self, py: Python<'_>, shape: &[usize]) -> PyResult<Self> {
-        let extra = vec![1; self.chain.rank().saturating_sub(shape.len())];
+        let extra = vec![1; self.any.rank().saturating_sub(shape.len())];
         self.part(py, |chain| chain.broadcast([&extra, shape].concat())?.reshape(shape))
     }
 }

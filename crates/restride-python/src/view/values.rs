@@ -32,7 +32,7 @@ impl View {
     /// The only element, as an array for NumPy to convert. A view of more is not read only to be
     /// refused: two elements stand in for it, and NumPy raises its own error.
     fn to_scalar<'py>(&self, py: Python<'py>) -> Object<'py> {
-        match self.chain.size() {
+        match self.any.size() {
             0 | 1 => self.to_numpy(py).map(Bound::into_any),
             _ => call!(py, "numpy", "zeros", 2, self.descr(py)),
         }
@@ -70,7 +70,7 @@ impl View {
         py: Python<'py>,
         #[pyo3(from_py_with = args::order_name)] order: &str,
     ) -> Object<'py> {
-        let order = if args::order(order, &self.chain)? == Order::F { "F" } else { "C" };
+        let order = if self.order(order)? == Order::F { "F" } else { "C" };
         self.to_numpy(py)?.call_method1("tobytes", (order,))
     }
 
@@ -107,7 +107,7 @@ impl View {
 
     fn __index__<'py>(&self, py: Python<'py>) -> Object<'py> {
         // NumPy tries this on every index, so not even one element is read only to be refused.
-        if self.chain.rank() > 0 {
+        if self.any.rank() > 0 {
             return Err(PyTypeError::new_err("only a 0-d view can be an integer"));
         }
         self.to_scalar(py)?.call_method0("__index__")

@@ -9,8 +9,8 @@ use super::arch::{Vector, with_vector};
 use super::{Isa, affine};
 use crate::DType;
 use crate::element::cast::{Cast, Flag, Odd};
-use crate::element::{Kind, Stage};
-use crate::plan::Step;
+use crate::element::{Primitive, Stage};
+use crate::plan::Conversion;
 
 /// The bytes that pass from one step to the next at a time. Both buffers stay in the first cache.
 const CHUNK: usize = 4096;
@@ -26,7 +26,7 @@ struct Between([MaybeUninit<u8>; CHUNK]);
 /// last's, apart from `from`.
 pub(super) unsafe fn convert(
     isa: Isa,
-    steps: &[Step],
+    steps: &[Conversion],
     from: *const u8,
     to: *mut u8,
     count: usize,
@@ -63,7 +63,7 @@ pub(super) struct Run {
 
 unsafe fn run_step(
     isa: Isa,
-    step: &Step,
+    step: &Conversion,
     from: *const u8,
     to: *mut u8,
     count: usize,
@@ -73,37 +73,37 @@ unsafe fn run_step(
     // SAFETY: each arm names the types that its step takes and gives.
     unsafe {
         match *step {
-            Step::Affine32(DType::U8, ref spread) => {
+            Conversion::Affine32(DType::U8, ref spread) => {
                 affine::apply::<u8, f32>(run, spread, position)
             }
-            Step::Affine32(DType::U16, ref spread) => {
+            Conversion::Affine32(DType::U16, ref spread) => {
                 affine::apply::<u16, f32>(run, spread, position)
             }
-            Step::Affine32(DType::I16, ref spread) => {
+            Conversion::Affine32(DType::I16, ref spread) => {
                 affine::apply::<i16, f32>(run, spread, position)
             }
-            Step::Affine32(_, ref spread) => affine::apply::<f32, f32>(run, spread, position),
-            Step::Affine64(ref spread) => affine::apply::<f64, f64>(run, spread, position),
-            Step::Plain(Stage::Cast(from, to)) => cast(run, from.kind(), to.kind()),
-            Step::Plain(Stage::RoundToOdd(from)) => match from.kind() {
-                Kind::I32 => run.cast::<i32, Odd>(),
-                Kind::U32 => run.cast::<u32, Odd>(),
-                Kind::I64 => run.cast::<i64, Odd>(),
-                Kind::U64 => run.cast::<u64, Odd>(),
+            Conversion::Affine32(_, ref spread) => affine::apply::<f32, f32>(run, spread, position),
+            Conversion::Affine64(ref spread) => affine::apply::<f64, f64>(run, spread, position),
+            Conversion::Plain(Stage::Cast(from, to)) => cast(run, from.kind(), to.kind()),
+            Conversion::Plain(Stage::RoundToOdd(from)) => match from.kind() {
+                Primitive::I32 => run.cast::<i32, Odd>(),
+                Primitive::U32 => run.cast::<u32, Odd>(),
+                Primitive::I64 => run.cast::<i64, Odd>(),
+                Primitive::U64 => run.cast::<u64, Odd>(),
                 _ => run.cast::<f64, Odd>(),
             },
             // Flipping the sign's bit, unlike arithmetic, leaves a NaN's payload alone.
-            Step::Plain(Stage::Conj(DType::C64)) => {
+            Conversion::Plain(Stage::Conj(DType::C64)) => {
                 run.map(|[re, im]: [u32; 2]| [re, im ^ 1 << 31])
             }
-            Step::Plain(Stage::Conj(_)) => run.map(|[re, im]: [u64; 2]| [re, im ^ 1 << 63]),
-            Step::Plain(Stage::NanFor(DType::F32, number)) => {
+            Conversion::Plain(Stage::Conj(_)) => run.map(|[re, im]: [u64; 2]| [re, im ^ 1 << 63]),
+            Conversion::Plain(Stage::NanFor(DType::F32, number)) => {
                 run.map(move |x: f32| if x == number as f32 { f32::NAN } else { x })
             }
-            Step::Plain(Stage::NanFor(_, number)) => {
+            Conversion::Plain(Stage::NanFor(_, number)) => {
                 run.map(move |x: f64| if x == number { f64::NAN } else { x })
             }
-            Step::Plain(Stage::Swap(dtype)) => {
+            Conversion::Plain(Stage::Swap(dtype)) => {
                 let parts = if dtype.is_complex() { 2 } else { 1 };
                 let run = Run { count: count * parts, ..run };
                 match dtype.size() / parts {
@@ -112,24 +112,24 @@ unsafe fn run_step(
                     _ => run.map(u64::swap_bytes),
                 }
             }
-            Step::Plain(Stage::Affine { .. }) => {
+            Conversion::Plain(Stage::Affine { .. }) => {
                 unreachable!("an affine stage is a step of its own")
             }
         }
     }
 }
 
-unsafe fn cast(run: Run, from: Kind, to: Kind) {
+unsafe fn cast(run: Run, from: Primitive, to: Primitive) {
     macro_rules! between {
         ($($kind:ident $type:ty),*; $targets:tt) => {
             match from {
-                $(Kind::$kind => between!(@from $type, $targets),)*
+                $(Primitive::$kind => between!(@from $type, $targets),)*
                 _ => unreachable!("no such cast is ever lowered"),
             }
         };
         (@from $from:ty, [$($kind:ident $type:ty),*]) => {
             match to {
-                $(Kind::$kind => run.cast::<$from, $type>(),)*
+                $(Primitive::$kind => run.cast::<$from, $type>(),)*
                 _ => unreachable!("no such cast is ever lowered"),
             }
         };
@@ -137,16 +137,16 @@ unsafe fn cast(run: Run, from: Kind, to: Kind) {
     // SAFETY: each arm names the types of its two kinds.
     unsafe {
         match (from, to) {
-            (Kind::F16, _) => {
+            (Primitive::F16, _) => {
                 with_vector!(run.isa, V => run.by_eights::<f16, f32>(#[inline(always)] |from, to| V::widen_halves(from, to)))
             }
-            (_, Kind::F16) => {
+            (_, Primitive::F16) => {
                 with_vector!(run.isa, V => run.by_eights::<f32, f16>(#[inline(always)] |from, to| V::narrow_halves(from, to)))
             }
-            (Kind::BF16, _) => run.cast::<bf16, f32>(),
-            (_, Kind::BF16) => run.cast::<f32, bf16>(),
-            (Kind::C64, _) => run.cast::<Complex<f32>, Complex<f64>>(),
-            (Kind::C128, _) => run.cast::<Complex<f64>, Complex<f32>>(),
+            (Primitive::BF16, _) => run.cast::<bf16, f32>(),
+            (_, Primitive::BF16) => run.cast::<f32, bf16>(),
+            (Primitive::C64, _) => run.cast::<Complex<f32>, Complex<f64>>(),
+            (Primitive::C128, _) => run.cast::<Complex<f64>, Complex<f32>>(),
             _ => between!(
                 Bool Flag, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64, F32 f32, F64 f64;
                 [Bool Flag, I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64, F32 f32, F64 f64,

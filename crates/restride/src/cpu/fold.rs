@@ -11,7 +11,7 @@ use std::{ptr, slice};
 use super::Isa;
 use super::moves::Unaligned;
 use crate::Element;
-use crate::element::Kind;
+use crate::element::Primitive;
 
 /// The values of a long row that are in flight at once: four 256-bit vectors of `f32`.
 const WIDE: usize = 32;
@@ -54,7 +54,7 @@ impl<A: Element> Loops<A> {
 impl<I: Element> Unaligned<I> {
     #[inline(always)]
     fn all(bytes: &[u8]) -> &[Self] {
-        const { assert!(!matches!(I::DTYPE.kind(), Kind::Bool), "not every byte is a bool") };
+        const { assert!(!matches!(I::DTYPE.kind(), Primitive::Bool), "not every byte is a bool") };
         // SAFETY: `Self` has an alignment of one, and any bits are an element other than a bool.
         unsafe { slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len() / size_of::<I>()) }
     }

@@ -13,7 +13,7 @@ use num_complex::Complex;
 use super::Isa;
 use super::moves::Unaligned;
 use super::prefetch::for_each_scattered;
-use crate::element::Kind;
+use crate::element::Primitive;
 use crate::element::cast::{Cast, Flag};
 use crate::plan::Effect;
 use crate::{DType, Element};
@@ -135,17 +135,17 @@ pub(crate) fn addition(dtype: DType) -> Option<Box<dyn Function>> {
         (a.cast() + b.cast()).cast()
     }
     Some(match dtype.kind() {
-        Kind::Bool => of::<Flag, 1>(dtype, |a, b| Flag(a.0 | b.0).cast()),
-        Kind::I8 | Kind::U8 => of::<_, 1>(dtype, u8::wrapping_add),
-        Kind::I16 | Kind::U16 => of::<_, 2>(dtype, u16::wrapping_add),
-        Kind::I32 | Kind::U32 => of::<_, 4>(dtype, u32::wrapping_add),
-        Kind::I64 | Kind::U64 => of::<_, 8>(dtype, u64::wrapping_add),
-        Kind::F16 => of::<f16, 2>(dtype, in_f32),
-        Kind::BF16 => of::<bf16, 2>(dtype, in_f32),
-        Kind::F32 => of::<f32, 4>(dtype, |a, b| a + b),
-        Kind::F64 => of::<f64, 8>(dtype, |a, b| a + b),
-        Kind::C64 => of::<Complex<f32>, 4>(dtype, |a, b| a + b),
-        Kind::C128 => of::<Complex<f64>, 8>(dtype, |a, b| a + b),
-        Kind::Opaque => return None,
+        Primitive::Bool => of::<Flag, 1>(dtype, |a, b| Flag(a.0 | b.0).cast()),
+        Primitive::I8 | Primitive::U8 => of::<_, 1>(dtype, u8::wrapping_add),
+        Primitive::I16 | Primitive::U16 => of::<_, 2>(dtype, u16::wrapping_add),
+        Primitive::I32 | Primitive::U32 => of::<_, 4>(dtype, u32::wrapping_add),
+        Primitive::I64 | Primitive::U64 => of::<_, 8>(dtype, u64::wrapping_add),
+        Primitive::F16 => of::<f16, 2>(dtype, in_f32),
+        Primitive::BF16 => of::<bf16, 2>(dtype, in_f32),
+        Primitive::F32 => of::<f32, 4>(dtype, |a, b| a + b),
+        Primitive::F64 => of::<f64, 8>(dtype, |a, b| a + b),
+        Primitive::C64 => of::<Complex<f32>, 4>(dtype, |a, b| a + b),
+        Primitive::C128 => of::<Complex<f64>, 8>(dtype, |a, b| a + b),
+        Primitive::Opaque => return None,
     })
 }

@@ -36,13 +36,13 @@ impl<'a> Reader<'a> {
     ///
     /// The input's layout must be valid for memory at `start` that stays readable for `'a`.
     pub unsafe fn new(input: Input<'_>, start: *const u8) -> Self {
-        let mut followers = Vec::new();
-        let stages = lower(input.dtype, input.ops, &mut followers);
+        let mut operand_maps = Vec::new();
+        let stages = lower(input.dtype, input.ops, &mut operand_maps);
         let mut map = input.layout.map().clone();
-        followers.iter_mut().chain([&mut map]).for_each(|map| map.merge());
+        operand_maps.iter_mut().chain([&mut map]).for_each(|map| map.merge());
         let size = input.layout.size();
         let pipeline =
-            if size > 0 { Pipeline::new(&stages, &followers) } else { Pipeline::default() };
+            if size > 0 { Pipeline::new(&stages, &operand_maps) } else { Pipeline::default() };
         let dtype = output_of(input.dtype, &stages);
         let source = Second { map, width: input.dtype.size(), pipeline };
         Self { isa: Machine::current().isa, source, start, size, dtype, borrow: PhantomData }

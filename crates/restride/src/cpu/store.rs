@@ -12,7 +12,7 @@ use super::reader::read_into;
 use super::scatter::Runs;
 use super::scratch::StoreScratch;
 use super::{Function, Isa};
-use crate::plan::{Family, LANE, Pass, Places, Shortcut, Step, Store};
+use crate::plan::{Conversion, Family, LANE, Pass, Places, Shortcut, Store};
 
 /// Takes the panels of a range of tiles to the destination. Dropping it completes the writes.
 pub(super) struct Storer<'a> {
@@ -164,7 +164,12 @@ impl<'a> Storer<'a> {
     }
 
     /// The panel after the first steps of its element work.
-    unsafe fn after(&mut self, steps: &[Step], data: *const u8, block: &Block<'_>) -> *const u8 {
+    unsafe fn after(
+        &mut self,
+        steps: &[Conversion],
+        data: *const u8,
+        block: &Block<'_>,
+    ) -> *const u8 {
         let Some(last) = steps.last() else { return data };
         let (source, converted) = (self.pass.widths.source, last.output().size());
         let count = block.rows.len() * block.row_len;

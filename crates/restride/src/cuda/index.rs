@@ -6,7 +6,7 @@ use super::launch::launch;
 use super::program::{Program, position_width};
 use super::runtime::{Buffer, SharedBuffer};
 use super::{DeviceArray, DeviceView, Stream};
-use crate::index::Kind;
+use crate::index::Selector;
 use crate::layout::{Mask, Table};
 use crate::{DType, Error, Index, Result};
 
@@ -28,7 +28,7 @@ impl From<&DeviceView<'_>> for Index {
             dtype if dtype.is_integer() => list(view),
             dtype => Err(Error::IndexType { dtype }),
         };
-        Self(kind.unwrap_or_else(|error| Kind::Failed(Box::new(error))))
+        Self(kind.unwrap_or_else(|error| Selector::Failed(Box::new(error))))
     }
 }
 
@@ -39,10 +39,10 @@ impl From<&DeviceArray> for Index {
     }
 }
 
-fn list(view: &DeviceView<'_>) -> Result<Kind> {
+fn list(view: &DeviceView<'_>) -> Result<Selector> {
     let (len, dtype) = (view.size(), view.dtype());
     if len == 0 {
-        return Ok(Kind::list(Table::with_capacity(0)?, dtype, view.shape()));
+        return Ok(Selector::list(Table::with_capacity(0)?, dtype, view.shape()));
     }
     let entry =
         if dtype.size() < 4 || dtype.native() == DType::I32 { DType::I32 } else { DType::I64 };
@@ -54,17 +54,17 @@ fn list(view: &DeviceView<'_>) -> Result<Kind> {
     unsafe { launch(&program, &view.stream) }?;
     let [least, greatest] = read_words(&bounds, 0)?.map(|word| word as i64);
     let entries = Arc::new(SharedBuffer::new(entries)?);
-    Ok(Kind::list(
+    Ok(Selector::list(
         Table::resident(entries, len, entry.size(), (least, greatest)),
         dtype,
         view.shape(),
     ))
 }
 
-fn mask(view: &DeviceView<'_>) -> Result<Kind> {
+fn mask(view: &DeviceView<'_>) -> Result<Selector> {
     let len = view.size();
     if len == 0 {
-        return Ok(Kind::mask(Mask::with_capacity(0)?, view.shape()));
+        return Ok(Selector::mask(Mask::with_capacity(0)?, view.shape()));
     }
     // A copy makes each bool 0 or 1.
     let bytes = view.to_array()?;
@@ -75,7 +75,7 @@ fn mask(view: &DeviceView<'_>) -> Result<Kind> {
         unsafe { launch(&program(phase, len, packed.address, bytes.address()), &view.stream) }?;
     }
     let [count] = read_words(&packed, counts + blocks)?;
-    Ok(Kind::mask(
+    Ok(Selector::mask(
         Mask::resident(Arc::new(SharedBuffer::new(packed)?), len, count as usize),
         view.shape(),
     ))

@@ -1,7 +1,7 @@
 //! A kernel of every kind, planned without a device.
 
 use super::Sizes;
-use super::plan::{Bound, Effect, Job};
+use super::plan::{Bound, DeviceJob, Effect};
 use super::program::Program;
 use super::runtime::Text;
 use crate::{Chain, DType, Order, Result, ix};
@@ -19,21 +19,21 @@ pub(super) fn packed(dtype: DType, shape: &[usize]) -> Chain {
 }
 
 /// A job between two allocations that are just large enough.
-pub(super) fn job<'a>(from: &Chain, to: &Chain, effect: Effect<'a>) -> Job<'a> {
+pub(super) fn job<'a>(from: &Chain, to: &Chain, effect: Effect<'a>) -> DeviceJob<'a> {
     let bound = |chain: &Chain, start: u64| Bound {
         chain: chain.clone(),
         memory: start..start + chain.byte_range().end as u64,
     };
-    Job::new(&bound(from, 1 << 44), &bound(to, 1 << 45), effect).unwrap()
+    DeviceJob::new(&bound(from, 1 << 44), &bound(to, 1 << 45), effect).unwrap()
 }
 
 /// A copy to a new row-major array.
-pub(super) fn copy(from: &Chain) -> Job<'static> {
+pub(super) fn copy(from: &Chain) -> DeviceJob<'static> {
     job(from, &packed(from.dtype(), from.shape()), Effect::Copy)
 }
 
 /// The program of a job's first pass, which is the largest.
-pub(super) fn program(job: &Job<'_>) -> Program {
+pub(super) fn program(job: &DeviceJob<'_>) -> Program {
     Program::of_pass(job, &job.passes()[0], &[])
 }
 

@@ -1,7 +1,7 @@
 //! Where device views meet the kernels: the last checks, the order of streams, overlap and repeats.
 
 use super::launch::launch;
-use super::plan::{Bound, Effect, Family, Job, Pass, TARGET};
+use super::plan::{Bound, DeviceJob, Effect, Family, Pass, TARGET};
 use super::program::Program;
 use super::runtime::Buffer;
 use super::{DeviceArray, DeviceView, Stream, index};
@@ -85,7 +85,7 @@ unsafe fn run(from: &Bound, to: &Bound, effect: Effect<'_>, stream: &Stream) -> 
     for Bound { chain, memory } in [from, to] {
         chain.layout.validate(chain.source.size(), (memory.end - memory.start) as usize)?;
     }
-    let Some(job) = Job::new(from, to, effect) else { return Ok(()) };
+    let Some(job) = DeviceJob::new(from, to, effect) else { return Ok(()) };
     let distinct = to.chain.layout.is_distinct_on_host();
     if distinct != Some(true) {
         let ordered = Ordered { job: &job, pass: job.ordered_pass(), stream };
@@ -104,7 +104,7 @@ unsafe fn run(from: &Bound, to: &Bound, effect: Effect<'_>, stream: &Stream) -> 
 
 /// A job whose destination may repeat a position. Its methods need the job's memory to be valid.
 struct Ordered<'a> {
-    job: &'a Job<'a>,
+    job: &'a DeviceJob<'a>,
     pass: Pass,
     stream: &'a Stream,
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::plan::{Bound, Effect, Job};
+use super::plan::{Bound, DeviceJob, Effect};
 use super::{DeviceArray, DeviceViewMut, Stream, transfer};
 use crate::internal::{check_dtype, check_shape};
 use crate::view::element_steps::element_steps;
@@ -153,7 +153,7 @@ impl DeviceView<'_> {
     pub fn explain(&self) -> Result<String> {
         let chain = Chain::new(self.dtype(), self.shape(), Order::C)?;
         let to = Bound { memory: 0..chain.byte_range().end as u64, chain };
-        let job = Job::new(&self.bound, &to, Effect::Copy).map(|job| job.to_string());
+        let job = DeviceJob::new(&self.bound, &to, Effect::Copy).map(|job| job.to_string());
         let (source, shape) = (self.chain().source, self.shape());
         Ok(format!("{source} to {}, shape {shape:?}\n{}", self.dtype(), job.unwrap_or_default()))
     }

@@ -7,7 +7,7 @@ use crate::{Error, Result};
 
 /// What an element is, apart from its byte order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Kind {
+pub(crate) enum Primitive {
     Bool,
     I8,
     I16,
@@ -41,7 +41,7 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct DType {
     size: usize,
-    kind: Kind,
+    kind: Primitive,
     swapped: bool,
 }
 
@@ -52,7 +52,7 @@ macro_rules! dtypes {
     ($($kind:ident $size:literal $numpy:literal $rust:literal $code:expr;)*) => {
         impl DType {$(
             #[doc = concat!("`", $numpy, "`, in this machine's byte order.")]
-            pub const $kind: Self = Self { size: $size, kind: Kind::$kind, swapped: false };
+            pub const $kind: Self = Self { size: $size, kind: Primitive::$kind, swapped: false };
         )*}
         const NAMES: &[Names] = &[
             (DType::BOOL, "bool", "bool", Some("b1")),
@@ -80,11 +80,11 @@ dtypes! {
 
 impl DType {
     /// `bool`: one byte, of which any value but zero is true.
-    pub const BOOL: Self = Self { size: 1, kind: Kind::Bool, swapped: false };
+    pub const BOOL: Self = Self { size: 1, kind: Primitive::Bool, swapped: false };
 
     /// An element of `size` bytes that is moved bit for bit and never interpreted.
     pub const fn opaque(size: usize) -> Self {
-        Self { size, kind: Kind::Opaque, swapped: false }
+        Self { size, kind: Primitive::Opaque, swapped: false }
     }
 
     /// The size of one element in bytes.
@@ -118,23 +118,23 @@ impl DType {
 
     /// Whether this is a signed or unsigned integer.
     pub const fn is_integer(self) -> bool {
-        use Kind::*;
+        use Primitive::*;
         matches!(self.kind, I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64)
     }
 
     /// Whether this is a real floating-point type.
     pub const fn is_float(self) -> bool {
-        matches!(self.kind, Kind::F16 | Kind::BF16 | Kind::F32 | Kind::F64)
+        matches!(self.kind, Primitive::F16 | Primitive::BF16 | Primitive::F32 | Primitive::F64)
     }
 
     /// Whether this is a complex type.
     pub const fn is_complex(self) -> bool {
-        matches!(self.kind, Kind::C64 | Kind::C128)
+        matches!(self.kind, Primitive::C64 | Primitive::C128)
     }
 
     /// Whether this came from [`DType::opaque`].
     pub const fn is_opaque(self) -> bool {
-        matches!(self.kind, Kind::Opaque)
+        matches!(self.kind, Primitive::Opaque)
     }
 
     /// The type of a join of two types: the type itself if they are the same, and else NumPy's
@@ -170,8 +170,9 @@ impl DType {
 
     /// Whether NumPy calls the cast from `other` safe. To it, float64 holds every integer.
     fn holds(self, other: Self) -> bool {
-        let is_signed =
-            |own: Self| matches!(own.kind, Kind::I8 | Kind::I16 | Kind::I32 | Kind::I64);
+        let is_signed = |own: Self| {
+            matches!(own.kind, Primitive::I8 | Primitive::I16 | Primitive::I32 | Primitive::I64)
+        };
         let real_size = |own: Self| if own.is_complex() { own.size / 2 } else { own.size };
         match self {
             _ if self == other || other == Self::BOOL => !other.is_opaque(),
@@ -187,7 +188,7 @@ impl DType {
         }
     }
 
-    pub(crate) const fn kind(self) -> Kind {
+    pub(crate) const fn kind(self) -> Primitive {
         self.kind
     }
 

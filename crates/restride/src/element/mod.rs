@@ -6,6 +6,6 @@ mod scalar;
 mod work;
 
 pub use self::dtype::DType;
-pub(crate) use self::dtype::Kind;
+pub(crate) use self::dtype::Primitive;
 pub use self::scalar::Element;
 pub(crate) use self::work::{Factors, Op, Stage, can_cast, lower, output_of};

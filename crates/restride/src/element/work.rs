@@ -65,11 +65,11 @@ pub(crate) enum Stage {
     Conj(DType),
     /// On float32 or float64, which holds the number exactly.
     NanFor(DType, f64),
-    /// On float32 or float64, with the factors that the job's follower number `follower` picks.
+    /// On float32 or float64, with the factors that the job's operand map number `map` picks.
     Affine {
         dtype: DType,
         factors: Arc<Factors>,
-        follower: usize,
+        map: usize,
     },
 }
 
@@ -113,10 +113,10 @@ pub(crate) const fn can_cast(from: DType, to: DType) -> bool {
 }
 
 /// The stages that take elements of type `source` through `ops`. Affine steps add their maps to
-/// `followers`.
+/// `operand_maps`.
 ///
 /// Bools always come out as 0 or 1, so no Rust `bool` is ever formed from a foreign byte.
-pub(crate) fn lower(source: DType, ops: &[Op], followers: &mut Vec<Map>) -> Vec<Stage> {
+pub(crate) fn lower(source: DType, ops: &[Op], operand_maps: &mut Vec<Map>) -> Vec<Stage> {
     let mut stages = Vec::new();
     let mut wanted = source;
     if !source.is_native() {
@@ -134,9 +134,9 @@ pub(crate) fn lower(source: DType, ops: &[Op], followers: &mut Vec<Map>) -> Vec<
             Op::Affine(factors, layout) => {
                 let wide = if is_half(dtype) { DType::F32 } else { dtype };
                 push_cast(&mut stages, dtype, wide);
-                let (factors, follower) = (factors.clone(), followers.len());
-                followers.push(layout.map().clone());
-                stages.push(Stage::Affine { dtype: wide, factors, follower });
+                let (factors, map) = (factors.clone(), operand_maps.len());
+                operand_maps.push(layout.map().clone());
+                stages.push(Stage::Affine { dtype: wide, factors, map });
                 push_cast(&mut stages, wide, dtype);
             }
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::resolve::Selection;
-use super::{Index, Kind};
+use super::{Index, Selector};
 use crate::layout::{Layout, Order, Progression, check_rank};
 use crate::{Error, Result};
 
@@ -33,13 +33,14 @@ pub(crate) fn apply(layout: &mut Layout, key: &[Index], rules: Rules) -> Result<
     let complete = matches!(rules, Rules::Outer | Rules::OuterKeepingAxes);
     let items = resolve(layout.shape(), key, complete)?;
     let pairs = rules == Rules::NumPy && key.iter().any(Index::is_array);
-    let is_paired = |index: &Index| pairs && (index.is_array() || matches!(index.0, Kind::At(_)));
+    let is_paired =
+        |index: &Index| pairs && (index.is_array() || matches!(index.0, Selector::At(_)));
 
     // The axes before `axis` are the output's; those from it on are still the input's.
     let mut axis = 0;
     let (mut paired_axes, mut paired) = (Vec::new(), Vec::new());
     for Item { index, axes, selection } in items {
-        if matches!(index.0, Kind::Rest) {
+        if matches!(index.0, Selector::Rest) {
             axis += axes.len();
             continue;
         }
@@ -69,7 +70,7 @@ pub(crate) fn apply(layout: &mut Layout, key: &[Index], rules: Rules) -> Result<
                 list.rank()
             }
         };
-        if matches!(index.0, Kind::Mark) {
+        if matches!(index.0, Selector::Mark) {
             layout.mark(axis - 1);
         }
     }
@@ -86,7 +87,10 @@ pub(crate) fn apply(layout: &mut Layout, key: &[Index], rules: Rules) -> Result<
 
 /// Indexes every axis point by point, with ranges standing for lists.
 pub(crate) fn at(layout: &mut Layout, key: &[Index]) -> Result<()> {
-    if key.iter().any(|index| matches!(index.0, Kind::NewAxis | Kind::Rest | Kind::Mark)) {
+    if key
+        .iter()
+        .any(|index| matches!(index.0, Selector::NewAxis | Selector::Rest | Selector::Mark))
+    {
         return Err(Error::invalid(
             "key for `at`",
             "it takes only integers, ranges, lists and masks",
@@ -127,7 +131,7 @@ pub(crate) fn take(layout: &mut Layout, index: &Index, axis: usize) -> Result<()
 }
 
 pub(crate) fn take_along_axis(layout: &mut Layout, index: &Index, axis: usize) -> Result<()> {
-    if matches!(index.0, Kind::Mask { .. }) {
+    if matches!(index.0, Selector::Mask { .. }) {
         return Err(Error::invalid(
             "index for `take_along_axis`",
             "it must hold integers, not bools",
@@ -147,8 +151,8 @@ fn resolve<'k>(
     for index in key {
         given += index.covers();
         match &index.0 {
-            Kind::Rest => rests += 1,
-            Kind::Failed(error) => return Err(Error::clone(error)),
+            Selector::Rest => rests += 1,
+            Selector::Failed(error) => return Err(Error::clone(error)),
             _ => {}
         }
     }
@@ -160,12 +164,12 @@ fn resolve<'k>(
         return Err(Error::IndexCount { given, rank });
     }
     // An index that covers no axis adds one, so a key this long is refused before any work.
-    check_rank(key.iter().filter(|index| matches!(index.0, Kind::NewAxis)).count())?;
+    check_rank(key.iter().filter(|index| matches!(index.0, Selector::NewAxis)).count())?;
     let mut end = 0;
     key.iter()
         .map(|index| {
             let start = end;
-            end += if matches!(index.0, Kind::Rest) { rank - given } else { index.covers() };
+            end += if matches!(index.0, Selector::Rest) { rank - given } else { index.covers() };
             Ok(Item {
                 index,
                 axes: start..end,

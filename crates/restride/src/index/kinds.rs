@@ -22,10 +22,10 @@ use crate::{DType, Error, Integer};
 /// # Ok::<(), restride::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Index(pub(crate) Kind);
+pub struct Index(pub(crate) Selector);
 
 #[derive(Clone, Debug)]
-pub(crate) enum Kind {
+pub(crate) enum Selector {
     At(i128),
     /// A Rust range, whose ends must lie on the axis.
     Range {
@@ -56,7 +56,7 @@ pub(crate) enum Kind {
     Failed(Box<Error>),
 }
 
-impl Kind {
+impl Selector {
     /// A list, from an array of integers of type `dtype` that have been cast to `i64`.
     pub fn list(table: Table, dtype: DType, shape: &[usize]) -> Self {
         match table.bounds() {
@@ -74,22 +74,22 @@ impl Index {
     /// The whole axis, backwards.
     pub const REVERSE: Self = Self::slice(None, None, -1);
     /// A new axis of length one.
-    pub const NEW_AXIS: Self = Self(Kind::NewAxis);
+    pub const NEW_AXIS: Self = Self(Selector::NewAxis);
     /// As many whole axes as the rest of the key leaves: Python's `...`.
-    pub const REST: Self = Self(Kind::Rest);
+    pub const REST: Self = Self(Selector::Rest);
     /// The whole axis, marked as one that a later reduction runs over.
-    pub const MARK: Self = Self(Kind::Mark);
+    pub const MARK: Self = Self(Selector::Mark);
 
     /// Every `step`-th position of a range. With a negative step the high end comes first, as in
     /// `4..=1`. An end that lies outside the axis is an error.
     pub fn stepped(range: impl IntegerRange, step: impl Integer) -> Self {
         let (start, end) = range.ends();
-        Self(Kind::Range { start, end, step: step.widen() })
+        Self(Selector::Range { start, end, step: step.widen() })
     }
 
     /// Python's `start:stop:step`, whose ends are clamped to the axis.
     pub const fn slice(start: Option<isize>, stop: Option<isize>, step: isize) -> Self {
-        Self(Kind::Slice { start, stop, step })
+        Self(Selector::Slice { start, stop, step })
     }
 
     /// Visits the entries of a list, or the bits of a mask as 0 and 1, in row-major order. The
@@ -97,8 +97,10 @@ impl Index {
     #[doc(hidden)]
     pub fn for_each_entry(&self, mut visit: impl FnMut(i64)) {
         match &self.0 {
-            Kind::List { table, .. } => (0..table.len()).for_each(|at| visit(table.at(at) as i64)),
-            Kind::Mask { mask, .. } => {
+            Selector::List { table, .. } => {
+                (0..table.len()).for_each(|at| visit(table.at(at) as i64))
+            }
+            Selector::Mask { mask, .. } => {
                 let words = mask.words();
                 (0..mask.len()).for_each(|bit| visit((words[bit / 64] >> (bit % 64) & 1) as i64));
             }
@@ -109,14 +111,14 @@ impl Index {
     /// The number of axes that this index covers.
     pub(super) fn covers(&self) -> usize {
         match &self.0 {
-            Kind::NewAxis | Kind::Rest => 0,
-            Kind::Mask { shape, .. } => shape.len(),
+            Selector::NewAxis | Selector::Rest => 0,
+            Selector::Mask { shape, .. } => shape.len(),
             _ => 1,
         }
     }
 
     pub(super) fn is_array(&self) -> bool {
-        matches!(self.0, Kind::List { .. } | Kind::Beyond(_) | Kind::Mask { .. })
+        matches!(self.0, Selector::List { .. } | Selector::Beyond(_) | Selector::Mask { .. })
     }
 }
 
@@ -168,7 +170,7 @@ macro_rules! integers {
     ($($int:ty)*) => {$(
         impl From<$int> for Index {
             fn from(index: $int) -> Self {
-                Self(Kind::At(index as i128))
+                Self(Selector::At(index as i128))
             }
         }
     )*};

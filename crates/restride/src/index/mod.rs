@@ -10,7 +10,7 @@ mod print;
 mod resolve;
 
 pub(crate) use self::key::{Rules, apply, at, flat, take, take_along_axis};
-pub(crate) use self::kinds::Kind;
+pub(crate) use self::kinds::Selector;
 pub use self::kinds::{Index, IntegerRange};
 pub use self::print::Item;
 

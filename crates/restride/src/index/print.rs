@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::ops::Bound;
 
-use super::{Index, Kind};
+use super::{Index, Selector};
 
 /// An index as Python would have it.
 #[expect(missing_docs, reason = "they are the items of a Python key")]
@@ -26,13 +26,13 @@ impl Index {
     #[doc(hidden)]
     pub fn item(&self) -> Option<Item<'_>> {
         Some(match &self.0 {
-            Kind::At(position) | Kind::Beyond(position) => Item::Integer(*position),
-            &Kind::Slice { start, stop, step } => Item::Slice { start, stop, step },
-            Kind::NewAxis => Item::NewAxis,
-            Kind::Rest => Item::Rest,
-            Kind::List { table, shape } => Item::List(shape, table.bounds()),
-            Kind::Mask { shape, .. } => Item::Mask(shape),
-            Kind::Range { .. } | Kind::Mark | Kind::Failed(_) => return None,
+            Selector::At(position) | Selector::Beyond(position) => Item::Integer(*position),
+            &Selector::Slice { start, stop, step } => Item::Slice { start, stop, step },
+            Selector::NewAxis => Item::NewAxis,
+            Selector::Rest => Item::Rest,
+            Selector::List { table, shape } => Item::List(shape, table.bounds()),
+            Selector::Mask { shape, .. } => Item::Mask(shape),
+            Selector::Range { .. } | Selector::Mark | Selector::Failed(_) => return None,
         })
     }
 }
@@ -44,12 +44,12 @@ impl Display for Index {
             end.map(|end| end.to_string()).unwrap_or_default()
         }
         match &self.0 {
-            Kind::At(position) | Kind::Beyond(position) => position.fmt(f),
-            &Kind::Slice { start, stop, step } => {
+            Selector::At(position) | Selector::Beyond(position) => position.fmt(f),
+            &Selector::Slice { start, stop, step } => {
                 write!(f, "{}:{}", text(start), text(stop))?;
                 if step == 1 { Ok(()) } else { write!(f, ":{step}") }
             }
-            &Kind::Range { start, end, step } => {
+            &Selector::Range { start, end, step } => {
                 match end {
                     Bound::Included(end) => write!(f, "{}..={end}", text(start)),
                     Bound::Excluded(end) => write!(f, "{}..{end}", text(start)),
@@ -57,12 +57,12 @@ impl Display for Index {
                 }?;
                 if step == 1 { Ok(()) } else { write!(f, ";{step}") }
             }
-            Kind::List { shape, .. } => write!(f, "int{shape:?}"),
-            Kind::Mask { shape, .. } => write!(f, "bool{shape:?}"),
-            Kind::NewAxis => f.write_str("None"),
-            Kind::Rest => f.write_str("..."),
-            Kind::Mark => f.write_str("Mark"),
-            Kind::Failed(_) => f.write_str("?"),
+            Selector::List { shape, .. } => write!(f, "int{shape:?}"),
+            Selector::Mask { shape, .. } => write!(f, "bool{shape:?}"),
+            Selector::NewAxis => f.write_str("None"),
+            Selector::Rest => f.write_str("..."),
+            Selector::Mark => f.write_str("Mark"),
+            Selector::Failed(_) => f.write_str("?"),
         }
     }
 }

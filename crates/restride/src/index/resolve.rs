@@ -3,7 +3,7 @@
 use std::ops::Bound;
 use std::sync::Arc;
 
-use super::{Index, Kind};
+use super::{Index, Selector};
 use crate::integer::position_in;
 use crate::layout::{Layout, Progression, Table};
 use crate::{Error, Result};
@@ -36,13 +36,13 @@ impl Index {
         let len = lens.iter().product();
         let listed = |index| Selection::Listed(Box::new(index));
         match &self.0 {
-            Kind::At(index) | Kind::Beyond(index) => {
+            Selector::At(index) | Selector::Beyond(index) => {
                 position_in(*index, axis, len).map(Selection::One)
             }
-            Kind::Range { step: 0, .. } | Kind::Slice { step: 0, .. } => {
+            Selector::Range { step: 0, .. } | Selector::Slice { step: 0, .. } => {
                 Err(Error::ZeroStep { axis })
             }
-            &Kind::Range { start, end, step } => {
+            &Selector::Range { start, end, step } => {
                 let positions = range(start, end, step, len as i128);
                 positions.map(Selection::Even).map_err(|end| Error::RangeOutOfBounds {
                     axis,
@@ -50,20 +50,22 @@ impl Index {
                     len,
                 })
             }
-            &Kind::Slice { start, stop, step } => {
+            &Selector::Slice { start, stop, step } => {
                 Ok(Selection::Even(slice(start, stop, step, len as i128)))
             }
-            Kind::List { table, shape } => {
+            Selector::List { table, shape } => {
                 Ok(listed(Layout::of_table(wrapped(table, axis, len)?, shape)))
             }
-            Kind::Mask { mask, shape } if **shape == *lens => {
+            Selector::Mask { mask, shape } if **shape == *lens => {
                 Ok(listed(Layout::of_mask(mask.clone())))
             }
-            Kind::Mask { shape, .. } => {
+            Selector::Mask { shape, .. } => {
                 Err(Error::MaskShape { axis, mask: shape.to_vec(), shape: lens.to_vec() })
             }
-            Kind::NewAxis | Kind::Rest | Kind::Mark => Ok(Selection::Even(Progression::of(0..len))),
-            Kind::Failed(error) => Err(Error::clone(error)),
+            Selector::NewAxis | Selector::Rest | Selector::Mark => {
+                Ok(Selection::Even(Progression::of(0..len)))
+            }
+            Selector::Failed(error) => Err(Error::clone(error)),
         }
     }
 }

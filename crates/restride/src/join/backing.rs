@@ -109,6 +109,12 @@ impl<'a> HostBytes<'a> {
     pub fn start(&self) -> *mut u8 {
         self.memory.start
     }
+
+    /// How many bytes there are.
+    #[expect(clippy::len_without_is_empty, reason = "nobody asks")]
+    pub fn len(&self) -> usize {
+        self.memory.len
+    }
 }
 
 impl Backing for HostBytes<'_> {

@@ -14,7 +14,7 @@ use crate::plan::LINE;
 use crate::view::memory::sealed::Read;
 use crate::view::memory::{Memory, Operand};
 use crate::view::transfer::{self, Aside};
-use crate::{Chain, DType, DynViewMut, Error, Result, cpu, with_threads};
+use crate::{Chain, DType, DynViewMut, Error, Order, Plan, Result, cpu, with_threads};
 
 /// The margins of a padded array are this many pieces or fewer, whatever their size.
 const FEW_PIECES: usize = 32;
@@ -78,7 +78,7 @@ impl AnyView<'_> {
         if self.size() == 0 || self.dtype().size() == 0 {
             return Ok(());
         }
-        let traffic = self.size().saturating_mul(join.dtype.size() + self.dtype().size());
+        let traffic = self.traffic(join);
         let places = Companion { dtype: to.chain.source, ops: &[], is_distinct: true };
         if !join.totals.in_memory {
             // SAFETY: the caller's contract.
@@ -90,6 +90,33 @@ impl AnyView<'_> {
             // SAFETY: the caller's contract.
             None => unsafe { tiles::copy(self, join, to, traffic) },
         }
+    }
+
+    /// How a join in memory would be copied to a new array. The text is for people, and may change.
+    #[doc(hidden)]
+    pub fn explain(&self) -> Result<String> {
+        let (to, mut count) = (Chain::new(self.dtype(), self.shape(), Order::C)?, 0);
+        self.for_each_piece(&to, |_| {
+            count += 1;
+            Ok::<_, Error>(())
+        })?;
+        let pieces = match &self.base {
+            Base::Join(join) if self.is_in_memory() && count > 0 => {
+                self.large_pieces(join, &to, self.traffic(join))?
+            }
+            _ => return Ok(format!("pieces: {count}, each copied on its own\n")),
+        };
+        let Some(pieces) = pieces else {
+            return Ok(format!("pieces: {count}, copied tile by tile\n"));
+        };
+        let largest = pieces.iter().max_by_key(|piece| piece.to.size()).expect("there is one");
+        let plan = Plan::between(&largest.from, &largest.to)?;
+        Ok(format!("pieces: {count}, each with a plan of its own; the largest:\n{plan}"))
+    }
+
+    /// The bytes that a copy reads and writes.
+    fn traffic(&self, join: &Join<'_>) -> usize {
+        self.size().saturating_mul(join.dtype.size() + self.dtype().size())
     }
 
     /// All the pieces, unless they are too small or too thin to be worth a plan each.

@@ -140,7 +140,7 @@ impl<'a> Parts<'a> {
             name,
             shape: shape(layout).into(),
             first: shape(0).into(),
-            axis,
+            axis: axis.map(|axis| axis as u8),
         })
     }
 

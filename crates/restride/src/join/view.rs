@@ -142,6 +142,24 @@ impl<'a> AnyView<'a> {
         unsafe { self.copy_apart(destination.operand_mut()) }
     }
 
+    /// Whether writing to a destination could change a source that is in memory.
+    #[doc(hidden)]
+    pub fn overlaps(&self, destination: &mut impl Destination) -> Result<bool> {
+        self.may_overlap(&destination.operand_mut())
+    }
+
+    /// A chain on bytes that repeats its positions just as this view does.
+    #[doc(hidden)]
+    pub fn chain_on_bytes(&self) -> Chain {
+        let mut chain = self.chain.without_element_work();
+        if self.backing().is_none() && self.size() > 0 {
+            let mut map = chain.layout.map().clone();
+            map.scale(chain.source.size() as isize);
+            chain.layout.set_map(map);
+        }
+        chain
+    }
+
     /// Copies the elements to a new array. Their type must be `T`, in either byte order.
     pub fn to_array<T: Element>(&self) -> Result<Array<T>> {
         check_dtype(T::DTYPE, self.dtype().native())?;

@@ -126,6 +126,12 @@ impl Layout {
         self.repeats = Repeats::Never;
     }
 
+    pub fn take_windows_for_picks(&mut self) {
+        if matches!(self.repeats, Repeats::Windows) {
+            self.repeats = Repeats::Picked;
+        }
+    }
+
     pub fn set_repeats(&mut self, repeats: &Repeats) {
         self.repeats = repeats.clone();
     }

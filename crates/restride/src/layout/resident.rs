@@ -107,7 +107,7 @@ mod tests {
     use std::sync::atomic::{AtomicBool, Ordering};
 
     use super::*;
-    use crate::index::Kind;
+    use crate::index::Selector;
     use crate::layout::{Mask, Table};
     use crate::{Array, Chain, DType, DynView, Error, Index, Order, Plan, RegionOptions, View};
 
@@ -133,10 +133,14 @@ mod tests {
             .map(|words| Arc::new(Device { words, lost: true.into() }));
         [
             (
-                Index(Kind::list(Table::resident(list.clone(), 3, 8, (0, 3)), DType::I64, &[3])),
+                Index(Selector::list(
+                    Table::resident(list.clone(), 3, 8, (0, 3)),
+                    DType::I64,
+                    &[3],
+                )),
                 list,
             ),
-            (Index(Kind::mask(Mask::resident(mask.clone(), 4, 3), &[4])), mask),
+            (Index(Selector::mask(Mask::resident(mask.clone(), 4, 3), &[4])), mask),
         ]
     }
 

@@ -39,7 +39,7 @@ use self::nest::Nest;
 pub(crate) use self::pass::{
     Family, Group, Pass, PassId, Places, Second, Shortcut, Side, Split, Store, Widths,
 };
-pub(crate) use self::pipeline::{Pipeline, Spread, Step};
+pub(crate) use self::pipeline::{Conversion, Pipeline, Spread};
 pub(crate) use self::recent::with_schedule;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use self::shuffle::LineNetwork;
@@ -109,7 +109,7 @@ struct Context<'a> {
     /// The bytes that the whole job reads and writes.
     traffic: usize,
     stages: &'a [Stage],
-    /// The follower that addresses the second operand, its type, and its stages.
+    /// The operand map that addresses the second operand, its type, and its stages.
     second: Option<(usize, DType, Vec<Stage>)>,
 }
 
@@ -119,13 +119,13 @@ impl Schedule {
         if job.target.is_empty() || (job.target_width == 0 && job.effect == Effect::Copy) {
             return schedule;
         }
-        // Followers are maps that must see the elements in whatever order the plan moves them.
-        let mut followers = Vec::new();
-        let stages = lower(job.source.dtype, job.source.ops, &mut followers);
+        // The maps of the other operands, such as affine factors, must see the elements in whatever order the plan moves them.
+        let mut operand_maps = Vec::new();
+        let stages = lower(job.source.dtype, job.source.ops, &mut operand_maps);
         let second = job.second.map(|second| {
-            let stages = lower(second.dtype, second.ops, &mut followers);
-            followers.push(second.layout.map().clone());
-            (followers.len() - 1, second.dtype, stages)
+            let stages = lower(second.dtype, second.ops, &mut operand_maps);
+            operand_maps.push(second.layout.map().clone());
+            (operand_maps.len() - 1, second.dtype, stages)
         });
         let source = job.source.dtype.size();
         let converted = output_of(job.source.dtype, &stages).size();
@@ -141,9 +141,9 @@ impl Schedule {
         };
         let (dst, src) = (job.target.map().clone(), job.source.layout.map().clone());
         if context.ordered || (dst.terms.is_empty() && src.terms.is_empty()) {
-            schedule.passes.push(context.plan(dst, src, followers));
+            schedule.passes.push(context.plan(dst, src, operand_maps));
         } else {
-            for mut maps in into_boxes([dst, src].into_iter().chain(followers).collect()) {
+            for mut maps in into_boxes([dst, src].into_iter().chain(operand_maps).collect()) {
                 let (dst, src) = (maps.remove(0), maps.remove(0));
                 schedule.passes.push(context.plan(dst, src, maps));
             }
@@ -161,11 +161,12 @@ fn must_keep_order(target: &Layout) -> bool {
 }
 
 impl Context<'_> {
-    fn plan(&self, dst: Map, src: Map, mut followers: Vec<Map>) -> Pass {
-        let nest = Nest::simplified(dst, src, &mut followers, self.ordered);
-        let pipeline = Pipeline::new(self.stages, &followers);
-        let second = self.second.as_ref().map(|(follower, dtype, stages)| {
-            let (map, pipeline) = (followers[*follower].clone(), Pipeline::new(stages, &followers));
+    fn plan(&self, dst: Map, src: Map, mut operand_maps: Vec<Map>) -> Pass {
+        let nest = Nest::simplified(dst, src, &mut operand_maps, self.ordered);
+        let pipeline = Pipeline::new(self.stages, &operand_maps);
+        let second = self.second.as_ref().map(|(number, dtype, stages)| {
+            let (map, pipeline) =
+                (operand_maps[*number].clone(), Pipeline::new(stages, &operand_maps));
             Box::new(Second { map, width: dtype.size(), pipeline })
         });
         let choice = choose::choose(&nest, self);

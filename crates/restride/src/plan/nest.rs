@@ -9,18 +9,18 @@ pub(super) struct Nest {
 }
 
 impl Nest {
-    /// Afterwards each follower takes the same positions as the nest, but has digits of its own:
+    /// Afterwards each operand map takes the same positions as the nest, but has digits of its own:
     /// factors that change from channel to channel do not stop pixels from merging into one run.
-    pub fn simplified(mut dst: Map, mut src: Map, followers: &mut [Map], ordered: bool) -> Self {
+    pub fn simplified(mut dst: Map, mut src: Map, operand_maps: &mut [Map], ordered: bool) -> Self {
         let mut maps: Dims<&mut Map> =
-            [&mut dst, &mut src].into_iter().chain(followers.iter_mut()).collect();
+            [&mut dst, &mut src].into_iter().chain(operand_maps.iter_mut()).collect();
         refine(&mut maps);
         if !ordered {
             sort_digits(&mut maps, |_, _| false);
         }
         join_digits(&mut maps[..2]);
         drop(maps);
-        followers.iter_mut().for_each(Map::merge);
+        operand_maps.iter_mut().for_each(Map::merge);
         Self { dst, src }
     }
 

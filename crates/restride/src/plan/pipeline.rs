@@ -16,11 +16,11 @@ const LONGEST_CYCLE: usize = 1 << 16;
 /// Loops to run one after another over contiguous elements.
 #[derive(Clone, Default)]
 pub(crate) struct Pipeline {
-    pub steps: Vec<Step>,
+    pub steps: Vec<Conversion>,
 }
 
 #[derive(Clone)]
-pub(crate) enum Step {
+pub(crate) enum Conversion {
     /// Any stage but an affine one.
     Plain(Stage),
     /// A cast from the given type to float32, and an affine step, in one loop.
@@ -65,27 +65,27 @@ where
 }
 
 impl Pipeline {
-    pub fn new(stages: &[Stage], followers: &[Map]) -> Self {
+    pub fn new(stages: &[Stage], operand_maps: &[Map]) -> Self {
         let mut steps = Vec::with_capacity(stages.len());
         for stage in stages {
             let step = match stage {
-                Stage::Affine { dtype: DType::F64, factors, follower } => {
-                    Step::Affine64(Spread::new(factors, &followers[*follower]))
+                Stage::Affine { dtype: DType::F64, factors, map } => {
+                    Conversion::Affine64(Spread::new(factors, &operand_maps[*map]))
                 }
-                Stage::Affine { factors, follower, .. } => {
-                    let from_samples = |step: &mut Step| {
+                Stage::Affine { factors, map, .. } => {
+                    let from_samples = |step: &mut Conversion| {
                         matches!(
                             step,
-                            Step::Plain(Stage::Cast(
+                            Conversion::Plain(Stage::Cast(
                                 DType::U8 | DType::U16 | DType::I16,
                                 DType::F32
                             ))
                         )
                     };
                     let from = steps.pop_if(from_samples).map_or(DType::F32, |cast| cast.input());
-                    Step::Affine32(from, Spread::new(factors, &followers[*follower]))
+                    Conversion::Affine32(from, Spread::new(factors, &operand_maps[*map]))
                 }
-                _ => Step::Plain(stage.clone()),
+                _ => Conversion::Plain(stage.clone()),
             };
             steps.push(step);
         }
@@ -95,14 +95,14 @@ impl Pipeline {
     /// Whether the work differs from position to position.
     pub fn follows_positions(&self) -> bool {
         self.steps.iter().any(|step| match step {
-            Step::Plain(_) => false,
-            Step::Affine32(_, spread) => spread.scales.len() > 1,
-            Step::Affine64(spread) => spread.scales.len() > 1,
+            Conversion::Plain(_) => false,
+            Conversion::Affine32(_, spread) => spread.scales.len() > 1,
+            Conversion::Affine64(spread) => spread.scales.len() > 1,
         })
     }
 }
 
-impl Step {
+impl Conversion {
     pub fn input(&self) -> DType {
         match self {
             Self::Plain(stage) => stage.input(),
@@ -120,7 +120,7 @@ impl Step {
     }
 }
 
-impl fmt::Display for Step {
+impl fmt::Display for Conversion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Plain(stage) => stage.fmt(f),

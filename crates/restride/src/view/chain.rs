@@ -119,6 +119,13 @@ impl Chain {
         Self::of(self.source, self.layout.clone())
     }
 
+    /// This chain as a destination on the CPU, with the last write winning where its windows overlap.
+    #[doc(hidden)]
+    pub fn assignable(mut self) -> Self {
+        self.layout.take_windows_for_picks();
+        self
+    }
+
     /// The first element's offset and each axis's stride, in bytes, if the chain is nothing more
     /// than that. An axis of length 0 or 1 has a stride of 0.
     pub fn strides(&self) -> Option<(isize, Vec<isize>)> {

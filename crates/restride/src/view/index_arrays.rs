@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Array, Chain, DynView, View};
 use crate::cpu;
-use crate::index::Kind;
+use crate::index::Selector;
 use crate::internal::check_index_type;
 use crate::layout::{Mask, Table};
 use crate::{DType, Element, Error, Index, Order, Result};
@@ -18,7 +18,7 @@ impl From<&DynView<'_>> for Index {
             intake.push(view)?;
             Ok(intake.finish(view.dtype(), view.shape()))
         });
-        Self(kind.unwrap_or_else(|error| Kind::Failed(Box::new(error))))
+        Self(kind.unwrap_or_else(|error| Selector::Failed(Box::new(error))))
     }
 }
 
@@ -97,10 +97,10 @@ impl Intake {
     }
 
     #[inline]
-    fn finish(self, dtype: DType, shape: &[usize]) -> Kind {
+    fn finish(self, dtype: DType, shape: &[usize]) -> Selector {
         match self {
-            Self::Mask(mask) => Kind::mask(mask, shape),
-            Self::List(table) => Kind::list(table, dtype, shape),
+            Self::Mask(mask) => Selector::mask(mask, shape),
+            Self::List(table) => Selector::list(table, dtype, shape),
         }
     }
 }

@@ -331,7 +331,7 @@ fn solve_shape(asked: &[i128], size: usize) -> Option<Dims<usize>> {
 }
 
 /// The slices from the start to the first position, from each to the next, and from the last on.
-pub(crate) fn slices_between(positions: impl IntoIterator<Item: Integer>) -> Vec<Index> {
+pub fn slices_between(positions: impl IntoIterator<Item: Integer>) -> Vec<Index> {
     let clamped = |at: i128| Some(at.clamp(isize::MIN as i128, isize::MAX as i128) as isize);
     let inner = positions.into_iter().map(|at| clamped(at.widen()));
     let ends: Vec<_> = [None].into_iter().chain(inner).chain([None]).collect();

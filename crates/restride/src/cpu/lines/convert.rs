@@ -12,9 +12,9 @@ use crate::cpu::affine::{Part, parts};
 use crate::cpu::arch::Avx512;
 use crate::cpu::prefetch::Prefetcher;
 use crate::cpu::stream::{Seams, Stretch};
-use crate::element::{Kind, Stage};
+use crate::element::{Primitive, Stage};
 use crate::machine::HasAvx512;
-use crate::plan::{LINE, Step};
+use crate::plan::{Conversion, LINE};
 
 /// The lines between two reports to the prefetcher.
 const STRIP: usize = 4;
@@ -22,7 +22,7 @@ const STRIP: usize = 4;
 /// A stretch to convert and stream. Its length is the destination's, and is a line or more.
 pub(in crate::cpu) struct Row<'a, 'p> {
     pub present: HasAvx512,
-    pub step: &'a Step,
+    pub step: &'a Conversion,
     pub stretch: Stretch,
     pub position: usize,
     pub seams: &'a mut Seams,
@@ -32,28 +32,28 @@ pub(in crate::cpu) struct Row<'a, 'p> {
 /// Its contract is that of [`Seams::stream`], for a source of the step's input type with no margins.
 pub(in crate::cpu) type Kernel = unsafe fn(Row<'_, '_>);
 
-pub(in crate::cpu) fn kernel(step: &Step) -> Option<Kernel> {
+pub(in crate::cpu) fn kernel(step: &Conversion) -> Option<Kernel> {
     Some(match *step {
-        Step::Affine32(DType::U8, _) => affine::<u8>,
-        Step::Affine32(DType::U16, _) => affine::<u16>,
-        Step::Affine32(DType::I16, _) => affine::<i16>,
-        Step::Affine32(..) => affine::<f32>,
-        Step::Plain(Stage::Conj(DType::C64)) => plain::<Conj<1>>,
-        Step::Plain(Stage::Conj(_)) => plain::<Conj<2>>,
-        Step::Plain(Stage::Cast(from, to)) => match (from.kind(), to.kind()) {
-            (Kind::U8, Kind::F32) => plain::<u8>,
-            (Kind::I8, Kind::F32) => plain::<i8>,
-            (Kind::U16, Kind::F32) => plain::<u16>,
-            (Kind::I16, Kind::F32) => plain::<i16>,
-            (Kind::I32, Kind::F32) => plain::<i32>,
-            (Kind::F16, Kind::F32) => plain::<f16>,
-            (Kind::F64, Kind::F32) => plain::<f64>,
-            (Kind::F32, Kind::F16) => plain::<ToHalves>,
-            (Kind::F32, Kind::F64) => plain::<ToDoubles>,
-            (Kind::F32, Kind::C64) => plain::<ToComplex>,
+        Conversion::Affine32(DType::U8, _) => affine::<u8>,
+        Conversion::Affine32(DType::U16, _) => affine::<u16>,
+        Conversion::Affine32(DType::I16, _) => affine::<i16>,
+        Conversion::Affine32(..) => affine::<f32>,
+        Conversion::Plain(Stage::Conj(DType::C64)) => plain::<Conj<1>>,
+        Conversion::Plain(Stage::Conj(_)) => plain::<Conj<2>>,
+        Conversion::Plain(Stage::Cast(from, to)) => match (from.kind(), to.kind()) {
+            (Primitive::U8, Primitive::F32) => plain::<u8>,
+            (Primitive::I8, Primitive::F32) => plain::<i8>,
+            (Primitive::U16, Primitive::F32) => plain::<u16>,
+            (Primitive::I16, Primitive::F32) => plain::<i16>,
+            (Primitive::I32, Primitive::F32) => plain::<i32>,
+            (Primitive::F16, Primitive::F32) => plain::<f16>,
+            (Primitive::F64, Primitive::F32) => plain::<f64>,
+            (Primitive::F32, Primitive::F16) => plain::<ToHalves>,
+            (Primitive::F32, Primitive::F64) => plain::<ToDoubles>,
+            (Primitive::F32, Primitive::C64) => plain::<ToComplex>,
             _ => return None,
         },
-        Step::Plain(_) | Step::Affine64(_) => return None,
+        Conversion::Plain(_) | Conversion::Affine64(_) => return None,
     })
 }
 
@@ -142,7 +142,9 @@ unsafe fn plain<R: Rule>(row: Row<'_, '_>) {
 
 unsafe fn affine<R: Rule>(row: Row<'_, '_>) {
     const WIDTH: usize = size_of::<f32>();
-    let Step::Affine32(_, spread) = row.step else { unreachable!("the kernel is the step's") };
+    let Conversion::Affine32(_, spread) = row.step else {
+        unreachable!("the kernel is the step's")
+    };
     let (from, parts) = (row.stretch.from, parts(spread, row.position, row.stretch.len / WIDTH));
     // SAFETY: the parts make up the stretch, and each has factors for all of its elements.
     unsafe {

@@ -1,8 +1,8 @@
 // From a position to offsets: `layout/map.rs`, as types.
 //
-// A *track* is a sum of digits times strides. A map has one for its own offset, and one for the
-// position in each of its lookups. The maps of a job share their digits, so one `Walk` gives the
-// tracks of them all.
+// A *linear offset* is a sum of digits times strides. A map has one for its strides, and one for
+// the position in each of its lookups. The maps of a job share their digits, so one `Walk` gives
+// the linear offsets of them all.
 //
 // `Index` is unsigned and wraps, so negative strides need no care. It has 32 bits where the host
 // has shown that every position is below 2^31 and every finished offset below 2^32.
@@ -13,7 +13,7 @@
 DEVICE u32 high_product(u32 a, u32 b) { return __umulhi(a, b); }
 DEVICE u64 high_product(u64 a, u64 b) { return __umul64hi(a, b); }
 
-template <int K> struct Tracks {
+template <int K> struct Offsets {
     Index at[K];
 };
 
@@ -27,49 +27,49 @@ template <int R, int K> struct Walk {
     u64 rank, start[K];
     Digit<K> digit[R];
 
-    DEVICE Tracks<K> origin() const {
-        Tracks<K> tracks;
+    DEVICE Offsets<K> origin() const {
+        Offsets<K> offsets;
 #pragma unroll
-        for (int k = 0; k < K; ++k) tracks.at[k] = Index(start[k]);
-        return tracks;
+        for (int k = 0; k < K; ++k) offsets.at[k] = Index(start[k]);
+        return offsets;
     }
 
-    DEVICE Tracks<K> moved(Tracks<K> tracks, int d, Index by) const {
+    DEVICE Offsets<K> moved(Offsets<K> offsets, int d, Index by) const {
 #pragma unroll
-        for (int k = 0; k < K; ++k) tracks.at[k] += by * Index(digit[d].stride[k]);
-        return tracks;
+        for (int k = 0; k < K; ++k) offsets.at[k] += by * Index(digit[d].stride[k]);
+        return offsets;
     }
 
-    DEVICE Tracks<K> at(Index position) const {
-        Tracks<K> tracks = origin();
+    DEVICE Offsets<K> at(Index position) const {
+        Offsets<K> offsets = origin();
 #pragma unroll
         for (int d = 0; d < R; ++d) {
             if (d > 0 && d >= int(rank)) break;
             const Digit<K>& own = digit[d];
             Index outer = (high_product(position, Index(own.magic)) + position) >> u32(own.shift);
             Index value = (position - outer * Index(own.count)) * Index(own.step);
-            tracks = moved(tracks, d, value < Index(own.last) ? value : Index(own.last));
+            offsets = moved(offsets, d, value < Index(own.last) ? value : Index(own.last));
             position = outer;
         }
-        return tracks;
+        return offsets;
     }
 };
 
-// An address turns a map's tracks into its offset. It is `Strided`, inside a `Term` for each
-// lookup.
+// An address turns a map's linear offsets into a byte offset. It is `Strided`, inside a `Term` for
+// each lookup.
 struct Strided {
-    static constexpr int TRACKS = 1;
+    static constexpr int OFFSETS = 1;
     u64 unused;
-    DEVICE Index at(const Index* tracks) const { return tracks[0]; }
+    DEVICE Index at(const Index* offsets) const { return offsets[0]; }
 };
 
 template <class Lookup, class Rest> struct Term {
-    static constexpr int TRACKS = Rest::TRACKS + 1;
+    static constexpr int OFFSETS = Rest::OFFSETS + 1;
     u64 scale;
     Lookup lookup;
     Rest rest;
-    DEVICE Index at(const Index* tracks) const {
-        return rest.at(tracks) + Index(scale) * lookup.at(tracks[TRACKS - 1]);
+    DEVICE Index at(const Index* offsets) const {
+        return rest.at(offsets) + Index(scale) * lookup.at(offsets[OFFSETS - 1]);
     }
 };
 
@@ -84,7 +84,7 @@ template <class Entry> struct Table {
 };
 
 template <int R, class Address> struct Nested {
-    Walk<R, Address::TRACKS> walk;
+    Walk<R, Address::OFFSETS> walk;
     Address address;
     DEVICE Index at(Index position) const { return address.at(walk.at(position).at); }
 };
@@ -95,7 +95,7 @@ template <class First, class Second> struct Stacked {
     DEVICE Index at(Index position) const { return second.at(first.at(position)); }
 };
 
-// The kernel puts the value itself on the track.
+// The kernel passes the value itself as the linear offset.
 struct Given {
     u64 unused;
     DEVICE Index at(Index value) const { return value; }

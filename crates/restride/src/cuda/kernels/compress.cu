@@ -30,7 +30,7 @@ DEVICE void body(const Arguments& arguments) {
             Bytes<SOURCE_WIDTH> held[DEPTH] = {};
             auto place_of = [&](int k) {
                 Place place = walk.moved(walk.origin(), 0, ranks[k]);
-                place.at[MASK_TRACK] = (word + k) * 32 + lane;
+                place.at[MASK_OFFSET] = (word + k) * 32 + lane;
                 return place;
             };
 #pragma unroll

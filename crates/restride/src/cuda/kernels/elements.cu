@@ -2,7 +2,7 @@
 
 struct Flag { u8 byte; };
 struct Half { u16 bits; };
-struct Brain { u16 bits; };
+struct BFloat16 { u16 bits; };
 
 template <class F> struct Complex {
     F re, im;
@@ -64,7 +64,7 @@ template <> struct Codec<Half> {
     }
 };
 
-template <> struct Codec<Brain> {
+template <> struct Codec<BFloat16> {
     typedef f32 Value;
     static DEVICE f32 decode(Bytes<2> bytes) { return __uint_as_float(bytes.word[0] << 16); }
     static DEVICE Bytes<2> encode(f32 value) {

@@ -1,10 +1,10 @@
 // What the families share. The text above, which is written for each kind of job, defines `Job`,
 // `JobWalk`, `work`, `update` and the constants.
 
-typedef Tracks<TRACKS> Place;
+typedef Offsets<OFFSETS> Place;
 
 DEVICE const u8* source_at(const Job& job, const Place& place) {
-    return job.source_base + job.source.at(place.at + SOURCE_TRACK);
+    return job.source_base + job.source.at(place.at + SOURCE_OFFSET);
 }
 
 DEVICE u8* target_at(const Job& job, const Place& place) {

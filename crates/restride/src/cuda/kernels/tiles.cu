@@ -26,7 +26,7 @@ struct Column {
     DEVICE Delta next() { return __ldg((at += THREADS) - THREADS); }
 };
 
-// How far the tracks from FIRST up to END are from the tile's origin.
+// How far the offsets from FIRST up to END are from the tile's origin.
 template <int FIRST, int END> struct Deltas {
     Delta by[END - FIRST];
 
@@ -43,7 +43,7 @@ template <int FIRST, int END> struct Deltas {
 };
 
 struct LoadSlot {
-    Deltas<SOURCE_TRACK, FACTOR_TRACK> source;
+    Deltas<SOURCE_OFFSET, FACTOR_OFFSET> source;
     u32 shared;
 
     DEVICE void read(Column& column) {
@@ -68,7 +68,7 @@ template <int N> struct StoreSlot {
     // How many of the elements have factors of their own.
     static constexpr int FACTORED = FACTORS_VARY ? N : 1;
 
-    Deltas<0, SOURCE_TRACK> target;
+    Deltas<0, SOURCE_OFFSET> target;
     // Where each element is in shared memory, two to a word.
     u32 shared[(N + 1) / 2];
     const Delta* factors;
@@ -78,14 +78,14 @@ template <int N> struct StoreSlot {
 #pragma unroll
         for (int k = 0; k < (N + 1) / 2; ++k) shared[k] = u32(column.next());
         factors = column.at;
-        column.at += FACTORED * (TRACKS - FACTOR_TRACK) * THREADS;
+        column.at += FACTORED * (OFFSETS - FACTOR_OFFSET) * THREADS;
     }
 
     DEVICE void write(const Job& job, const Place& origin, const u8* tile) const {
         write_elements<N>(job, target.from(origin), [&](int lane, Place& place) {
-            Column column = {factors + lane % FACTORED * (TRACKS - FACTOR_TRACK) * THREADS};
+            Column column = {factors + lane % FACTORED * (OFFSETS - FACTOR_OFFSET) * THREADS};
 #pragma unroll
-            for (int k = FACTOR_TRACK; k < TRACKS; ++k) place.at[k] += Index(column.next());
+            for (int k = FACTOR_OFFSET; k < OFFSETS; ++k) place.at[k] += Index(column.next());
             return load<Shared, SOURCE_WIDTH>(tile + (shared[lane / 2] >> lane % 2 * 16 & 0xffff));
         });
     }

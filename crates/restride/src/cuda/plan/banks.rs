@@ -15,8 +15,8 @@ pub(super) struct Placement {
     unit: usize,
     /// Where each unit's first byte goes.
     starts: Vec<usize>,
-    /// The mean number of turns that a read takes.
-    pub turns: f64,
+    /// The mean degree of the bank conflicts in a read. One means none.
+    pub conflicts: f64,
 }
 
 impl Placement {
@@ -58,6 +58,7 @@ pub(super) fn place(bytes: usize, chunk: usize, width: usize, reads: &[Vec<usize
             starts.push(line * LINE + start * word);
         }
     }
-    let turns = words_in_bank.iter().map(|banks| f64::from(banks.iter().copied().fold(0, u8::max)));
-    Placement { unit, starts, turns: turns.sum::<f64>() / reads.len() as f64 }
+    let conflicts =
+        words_in_bank.iter().map(|banks| f64::from(banks.iter().copied().fold(0, u8::max)));
+    Placement { unit, starts, conflicts: conflicts.sum::<f64>() / reads.len() as f64 }
 }

@@ -45,7 +45,7 @@ pub(super) enum Effect<'a> {
 }
 
 /// What is to be done, apart from how.
-pub(super) struct Job<'a> {
+pub(super) struct DeviceJob<'a> {
     pub source: DType,
     pub stages: Vec<Stage>,
     pub target: DType,
@@ -79,7 +79,7 @@ pub(super) enum Family {
     Ordered { points: usize },
 }
 
-impl<'a> Job<'a> {
+impl<'a> DeviceJob<'a> {
     /// The chains have one shape, and have been checked against their memory. `None` if there is
     /// nothing to write.
     pub fn new(from: &Bound, to: &Bound, effect: Effect<'a>) -> Option<Self> {
@@ -91,16 +91,16 @@ impl<'a> Job<'a> {
             map.offset += bound.memory.start as isize;
             map
         };
-        let mut followers = Vec::new();
-        let stages = lower(from.chain.source, &from.chain.ops, &mut followers);
+        let mut operand_maps = Vec::new();
+        let stages = lower(from.chain.source, &from.chain.ops, &mut operand_maps);
         let has_factors = |stage: &Stage| match stage {
-            Stage::Affine { factors, follower, .. } => {
-                check::lies_below(&followers[*follower], factors.scales.len())
+            Stage::Affine { factors, map, .. } => {
+                check::lies_below(&operand_maps[*map], factors.scales.len())
             }
             _ => true,
         };
         assert!(stages.iter().all(has_factors), "steps keep to the factors that they are given");
-        let maps: Vec<Map> = [placed(to), placed(from)].into_iter().chain(followers).collect();
+        let maps: Vec<Map> = [placed(to), placed(from)].into_iter().chain(operand_maps).collect();
         assert!(maps.iter().all(check::stays_in_lookups), "steps keep inside their lookups");
         Some(Self {
             source: from.chain.source,

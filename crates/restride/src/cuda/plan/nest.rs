@@ -60,8 +60,8 @@ impl Nest {
         self.stride(side, inner) == self.widths[side] as isize && !self.maps[side].looks_up(inner)
     }
 
-    /// The number of the first track of a map: each has one, and one more for each lookup.
-    pub fn first_track(&self, map: usize) -> usize {
+    /// The number of the first linear offset of a map: each has one, and one more for each lookup.
+    pub fn first_offset(&self, map: usize) -> usize {
         self.maps[..map].iter().map(|map| 1 + map.terms.len()).sum()
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Family, Job, Pass, SOURCE, TARGET};
+use super::{DeviceJob, Family, Pass, SOURCE, TARGET};
 
 impl Pass {
     pub fn name(&self) -> &'static str {
@@ -34,7 +34,7 @@ impl Pass {
     }
 }
 
-impl fmt::Display for Job<'_> {
+impl fmt::Display for DeviceJob<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for pass in self.passes() {
             let (nest, bits) = (&pass.nest, if pass.is_narrow(&self.limits) { 32 } else { 64 });
@@ -48,10 +48,10 @@ impl fmt::Display for Job<'_> {
             let [stores, loads] = [TARGET, SOURCE].map(|side| pass.access(side));
             writeln!(f, "  {loads}-byte loads, {stores}-byte stores, {bits}-bit offsets")?;
             if let Family::Tiles(slots) = &pass.family {
-                let (count, tile, turns) = (pass.count(), pass.tile(), slots.turns);
+                let (count, tile, conflicts) = (pass.count(), pass.tile(), slots.conflicts);
                 writeln!(
                     f,
-                    "  {count} tiles of {tile:?}, {turns:.2} turns for a read of shared memory"
+                    "  {count} tiles of {tile:?}, {conflicts:.2}-way bank conflicts on average"
                 )?;
             }
             for term in &nest.maps[SOURCE].terms {

@@ -1,14 +1,14 @@
 //! Planning for `rows.cu`: how many neighbours a thread takes.
 
 use super::nest::{is_computed, power_in};
-use super::{Family, Job, Nest, Pass, Planned, SOURCE, TARGET};
+use super::{DeviceJob, Family, Nest, Pass, Planned, SOURCE, TARGET};
 use crate::cuda::VECTOR;
 use crate::layout::Dims;
 
 /// Shorter rows would leave too much of the work in their ends.
 const VECTORS_WORTH_CUTTING: usize = 8;
 
-pub(super) fn plan(nest: Nest, job: &Job<'_>) -> Planned {
+pub(super) fn plan(nest: Nest, job: &DeviceJob<'_>) -> Planned {
     let (inner, width) = (nest.inner(), nest.widths[TARGET]);
     let (len, most) = (nest.len(inner), most_lanes(&nest));
     let offset = nest.maps[TARGET].offset as usize;

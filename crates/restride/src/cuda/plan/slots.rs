@@ -24,10 +24,10 @@ const MOST_KEPT: usize = 128;
 /// All that a table depends on.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Geometry {
-    /// The tile's sides in the destination's order, each with its stride on every track.
+    /// The tile's sides in the destination's order, each with its stride in every linear offset.
     pub digits: Vec<(usize, Vec<isize>)>,
-    /// Where the tracks of the destination, the source and the factors end.
-    pub tracks: [usize; 3],
+    /// Where the linear offsets of the destination, the source and the factors end.
+    pub offsets: [usize; 3],
     pub widths: [usize; 2],
     /// Every tile starts `skews` bytes past a multiple of `pitches`.
     pub skews: [isize; 2],
@@ -47,8 +47,8 @@ pub(crate) struct Slots {
     pub factors_vary: bool,
     /// The table's numbers need 64 bits.
     pub wide: bool,
-    /// The mean number of turns that a read of shared memory takes. One means no bank conflicts.
-    pub turns: f64,
+    /// The mean degree of the bank conflicts in a read of shared memory. One means none.
+    pub conflicts: f64,
     pub table: Vec<i64>,
     pub copies: Copies,
 }
@@ -75,7 +75,7 @@ impl Slots {
 struct Tile<'g> {
     geometry: &'g Geometry,
     len: usize,
-    /// For each track, how far each element is from the tile's origin.
+    /// For each linear offset, how far each element is from the tile's origin.
     deltas: Vec<Vec<isize>>,
 }
 
@@ -97,38 +97,38 @@ struct Stores {
 
 impl<'g> Tile<'g> {
     fn new(geometry: &'g Geometry) -> Self {
-        let deltas = |track: usize| {
+        let deltas = |offset: usize| {
             geometry.digits.iter().fold(vec![0], |outer, (side, strides)| {
-                let line = |at| (0..*side as isize).map(move |k| at + k * strides[track]);
+                let line = |at| (0..*side as isize).map(move |k| at + k * strides[offset]);
                 outer.into_iter().flat_map(line).collect()
             })
         };
-        let deltas: Vec<Vec<isize>> = (0..geometry.tracks[2]).map(deltas).collect();
+        let deltas: Vec<Vec<isize>> = (0..geometry.offsets[2]).map(deltas).collect();
         Self { geometry, len: deltas[0].len(), deltas }
     }
 
-    /// The tracks of the destination (0), the source (1) or the factors (2).
-    fn tracks(&self, group: usize) -> &[Vec<isize>] {
-        let ends = self.geometry.tracks;
+    /// The linear offsets of the destination (0), the source (1) or the factors (2).
+    fn offsets(&self, group: usize) -> &[Vec<isize>] {
+        let ends = self.geometry.offsets;
         &self.deltas[group.checked_sub(1).map_or(0, |before| ends[before])..ends[group]]
     }
 
     /// An element's offset from an aligned address.
     fn offset(&self, side: usize, element: usize) -> isize {
-        self.geometry.skews[side] + self.tracks(side)[0][element]
+        self.geometry.skews[side] + self.offsets(side)[0][element]
     }
 
     /// Only then is the distance between two elements known here.
     fn share_lookups(&self, side: usize, a: usize, b: usize) -> bool {
-        self.tracks(side)[1..].iter().all(|track| track[a] == track[b])
+        self.offsets(side)[1..].iter().all(|offset| offset[a] == offset[b])
     }
 
     /// The widest chunks that are not mostly gaps.
     fn loads(&self) -> Loads {
         let (width, mut chunk) = (self.geometry.widths[SOURCE], self.geometry.pitches[SOURCE]);
         let mut order: Vec<usize> = (0..self.len).collect();
-        for track in self.tracks(SOURCE) {
-            order.sort_by_key(|&element| track[element]);
+        for offset in self.offsets(SOURCE) {
+            order.sort_by_key(|&element| offset[element]);
         }
         loop {
             let (mut firsts, mut places) = (Vec::new(), vec![0; self.len]);
@@ -190,7 +190,7 @@ impl<'g> Tile<'g> {
         let far = |delta: &isize| delta.unsigned_abs() >= 1 << 30;
         let wide = self.deltas.iter().flatten().any(far);
         let [target, source] =
-            [TARGET, SOURCE].map(|side| self.tracks(side).len() << u32::from(wide));
+            [TARGET, SOURCE].map(|side| self.offsets(side).len() << u32::from(wide));
         let registers = [source + 1 + chunk.div_ceil(4), target + lanes.div_ceil(2), target + 1];
         let registers: usize =
             registers.iter().zip(per_thread).map(|(each, count)| each * count).sum();
@@ -216,20 +216,20 @@ impl<'g> Tile<'g> {
             }
         }
         let placement = banks::place(shared_bytes, chunk, widths[SOURCE], &reads);
-        let differ = |track: &Vec<isize>| {
+        let differ = |offset: &Vec<isize>| {
             stores
                 .vectors
                 .iter()
-                .any(|&first| track[first..first + lanes].iter().any(|&at| at != track[first]))
+                .any(|&first| offset[first..first + lanes].iter().any(|&at| at != offset[first]))
         };
         let mut slots = Slots {
             chunk,
             lanes,
             counts,
             per_thread,
-            factors_vary: self.tracks(2).iter().any(differ),
+            factors_vary: self.offsets(2).iter().any(differ),
             wide,
-            turns: placement.turns,
+            conflicts: placement.conflicts,
             table: Vec::new(),
             copies: Copies::default(),
         };
@@ -251,11 +251,11 @@ impl<'g> Tile<'g> {
             table.extend(slots.map(|slot| number(slot).unwrap_or(0) as i64));
         };
         for turn in 0..slots.per_thread[0] {
-            for (index, track) in self.tracks(SOURCE).iter().enumerate() {
+            for (index, offset) in self.offsets(SOURCE).iter().enumerate() {
                 let back =
                     |first: usize| if index == 0 { loads.places[first] % loads.chunk } else { 0 };
                 row(turn, &|slot| {
-                    loads.firsts.get(slot).map(|&first| track[first] - back(first) as isize)
+                    loads.firsts.get(slot).map(|&first| offset[first] - back(first) as isize)
                 });
             }
             row(turn, &|slot| Some(shared(slot * loads.chunk)));
@@ -263,8 +263,8 @@ impl<'g> Tile<'g> {
         let kinds = [(&stores.vectors, stores.lanes), (&stores.singles, 1)];
         for ((firsts, lanes), &turns) in kinds.into_iter().zip(&slots.per_thread[1..]) {
             for turn in 0..turns {
-                for track in self.tracks(TARGET) {
-                    row(turn, &|slot| Some(track[*firsts.get(slot)?]));
+                for offset in self.offsets(TARGET) {
+                    row(turn, &|slot| Some(offset[*firsts.get(slot)?]));
                 }
                 for pair in (0..lanes).step_by(2) {
                     let at = |first: usize, lane: usize| {
@@ -275,8 +275,8 @@ impl<'g> Tile<'g> {
                     });
                 }
                 for lane in 0..if slots.factors_vary { lanes } else { 1 } {
-                    for track in self.tracks(2) {
-                        row(turn, &|slot| Some(track[firsts.get(slot)? + lane]));
+                    for offset in self.offsets(2) {
+                        row(turn, &|slot| Some(offset[firsts.get(slot)? + lane]));
                     }
                 }
             }

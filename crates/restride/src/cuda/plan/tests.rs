@@ -15,9 +15,9 @@ fn plan(chain: &Chain) -> Vec<(&'static str, usize, usize)> {
     copy(chain).passes().iter().map(summary).collect()
 }
 
-fn turns(chain: &Chain) -> f64 {
+fn conflicts(chain: &Chain) -> f64 {
     match &copy(chain).passes()[0].family {
-        Family::Tiles(slots) => slots.turns,
+        Family::Tiles(slots) => slots.conflicts,
         _ => panic!("no tiles in {}", copy(chain)),
     }
 }
@@ -27,7 +27,7 @@ fn a_matrix_of_any_width_moves_as_vectors_with_no_bank_conflict() {
     for width in [1, 2, 4, 8, 16] {
         let chain = packed(DType::opaque(width), &[4096, 6144]).transpose();
         assert_eq!(plan(&chain), [("tiled transpose", 16, 16)], "{width}");
-        assert_eq!(turns(&chain), 1.0, "{width}");
+        assert_eq!(conflicts(&chain), 1.0, "{width}");
         let tile = copy(&chain).passes()[0].tile();
         assert!(tile.iter().all(|side| side * width >= 128), "{tile:?} of {width}");
     }
@@ -48,7 +48,7 @@ fn short_and_many_axes_are_packed_into_tiles() -> Result<()> {
         packed(DType::F32, &[40, 24, 50, 12]).permute([2, 1, 0, 3])?,
     ] {
         assert_eq!(plan(&chain), [("packed tiles", 16, 16)], "{}", copy(&chain));
-        assert!(turns(&chain) < 2.25, "{}", copy(&chain));
+        assert!(conflicts(&chain) < 2.25, "{}", copy(&chain));
     }
     Ok(())
 }
@@ -135,7 +135,7 @@ fn a_plan_prints() -> Result<()> {
     let chain = packed(DType::F32, &[1024, 2048]).transpose().cast(DType::F16)?;
     let expected = "tiled transpose on the GPU: digits [2048, 1024] of 4-byte elements
   16-byte loads, 16-byte stores, 32-bit offsets
-  512 tiles of [64, 64], 1.00 turns for a read of shared memory
+  512 tiles of [64, 64], 1.00-way bank conflicts on average
   then cast to float16
 ";
     assert_eq!(copy(&chain).to_string(), expected);

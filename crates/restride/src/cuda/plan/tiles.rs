@@ -6,7 +6,7 @@
 
 use super::nest::{is_computed, power_in};
 use super::slots::{Geometry, Slots};
-use super::{Effect, Family, Job, Nest, Pass, Planned, SOURCE, TARGET, rows, shape};
+use super::{DeviceJob, Effect, Family, Nest, Pass, Planned, SOURCE, TARGET, rows, shape};
 use crate::cuda::{THREADS, VECTOR};
 use crate::layout::spacing;
 
@@ -14,7 +14,7 @@ use crate::layout::spacing;
 /// memory, and a thread's share of it fits its registers.
 const TILE_BYTES: usize = 16 << 10;
 
-pub(super) fn plan(nest: &Nest, job: &Job<'_>) -> Option<Planned> {
+pub(super) fn plan(nest: &Nest, job: &DeviceJob<'_>) -> Option<Planned> {
     if nest.bytes() < job.limits.worth_tiling || !helps(nest) {
         return None;
     }
@@ -46,7 +46,7 @@ fn helps(nest: &Nest) -> bool {
 }
 
 /// The box that tiles with these sides should cover, and the rest.
-fn trim(mut main: Nest, steps: &[usize], job: &Job<'_>) -> (Nest, Vec<Nest>) {
+fn trim(mut main: Nest, steps: &[usize], job: &DeviceJob<'_>) -> (Nest, Vec<Nest>) {
     let (mut edges, may_cut) = (Vec::new(), job.may_cut(&main));
     let mut cut = |main: &mut Nest, digit: usize| {
         let (len, step) = (main.len(digit), steps[digit]);
@@ -82,7 +82,7 @@ fn trim(mut main: Nest, steps: &[usize], job: &Job<'_>) -> (Nest, Vec<Nest>) {
     (main, edges)
 }
 
-fn geometry(nest: &Nest, steps: &[usize], budget: usize, job: &Job<'_>) -> Geometry {
+fn geometry(nest: &Nest, steps: &[usize], budget: usize, job: &DeviceJob<'_>) -> Geometry {
     // Chunks are aligned, so the last may take in bytes after the last element.
     let end = nest.reach(SOURCE).end as usize;
     let mut pitches = [TARGET, SOURCE].map(|side| nest.pitch(side, steps));
@@ -93,7 +93,7 @@ fn geometry(nest: &Nest, steps: &[usize], budget: usize, job: &Job<'_>) -> Geome
     let inside = steps.iter().enumerate().filter(|&(_, &side)| side > 1);
     Geometry {
         digits: inside.map(|(digit, &side)| (side, strides(digit))).collect(),
-        tracks: [SOURCE, SOURCE + 1, nest.maps.len()].map(|map| nest.first_track(map)),
+        offsets: [SOURCE, SOURCE + 1, nest.maps.len()].map(|map| nest.first_offset(map)),
         widths: nest.widths,
         skews: [TARGET, SOURCE]
             .map(|side| nest.maps[side].offset.rem_euclid(pitches[side] as isize)),

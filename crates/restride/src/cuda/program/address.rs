@@ -28,7 +28,7 @@ impl Writer<'_> {
         };
         let mut words = vec![listed.len() as u64];
         words.extend(maps.iter().flat_map(starts).map(|start| start as u64));
-        let tracks = words.len() - 1;
+        let offsets = words.len() - 1;
         for &digit in &listed {
             let (len, step) = (digits[digit].len as u64, step(digit) as u64);
             let count = len.div_ceil(step);
@@ -39,7 +39,7 @@ impl Writer<'_> {
             );
         }
         let room = listed.len().next_power_of_two().max(FEWEST_DIGITS);
-        words.resize(1 + tracks + room * (5 + tracks), 0);
+        words.resize(1 + offsets + room * (5 + offsets), 0);
         (words, room)
     }
 

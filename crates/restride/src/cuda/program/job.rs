@@ -2,7 +2,7 @@
 
 use super::address::Writer;
 use super::{File, Program, Word, kernel_file, work};
-use crate::cuda::plan::{Effect, Family, Job, Pass, SOURCE, TARGET};
+use crate::cuda::plan::{DeviceJob, Effect, Family, Pass, SOURCE, TARGET};
 use crate::cuda::runtime::Grid;
 use crate::cuda::{Sizes, THREADS};
 use crate::element::Stage;
@@ -13,7 +13,7 @@ const ROUND: usize = 4 * THREADS;
 
 impl Program {
     /// `more` are the last arguments, which only `ordered.cu` has.
-    pub fn of_pass(job: &Job<'_>, pass: &Pass, more: &[u64]) -> Self {
+    pub fn of_pass(job: &DeviceJob<'_>, pass: &Pass, more: &[u64]) -> Self {
         let mut program = Self::new(match &pass.family {
             Family::Rows => Grid::Light(pass.count().div_ceil(ROUND)),
             Family::Tiles(_) => Grid::Persistent(pass.count()),
@@ -29,7 +29,7 @@ impl Program {
     }
 
     /// What `job.cu` needs, and the arguments `job` and `walk`.
-    fn job(&mut self, job: &Job<'_>, pass: &Pass) {
+    fn job(&mut self, job: &DeviceJob<'_>, pass: &Pass) {
         let (nest, bits) = (&pass.nest, if pass.is_narrow(&job.limits) { 32 } else { 64 });
         self.line(format_args!("typedef u{bits} Index;"));
         self.include(kernel_file!("address.cu"));
@@ -44,9 +44,9 @@ impl Program {
             maps[side].offset -= base;
             self.values([base as u64]);
         }
-        self.constant("SOURCE_TRACK", nest.first_track(SOURCE));
-        self.constant("FACTOR_TRACK", nest.first_track(SOURCE + 1));
-        self.constant("TRACKS", nest.first_track(maps.len()));
+        self.constant("SOURCE_OFFSET", nest.first_offset(SOURCE));
+        self.constant("FACTOR_OFFSET", nest.first_offset(SOURCE + 1));
+        self.constant("OFFSETS", nest.first_offset(maps.len()));
         self.flag("UPDATES", job.effect != Effect::Copy);
 
         let mut writer = Writer { words: &mut self.words, bits };
@@ -59,7 +59,7 @@ impl Program {
             fields += &format!("    {} {name};\n", writer.address(&maps[side], given));
         }
         for stage in &job.stages {
-            if let Stage::Affine { dtype, factors, follower: n } = stage {
+            if let Stage::Affine { dtype, factors, map: n } = stage {
                 fields +=
                     &format!("    {} number{n};\n", writer.address(&maps[SOURCE + 1 + n], None));
                 fields +=
@@ -70,7 +70,7 @@ impl Program {
         self.line(format_args!(
             "struct Job {{\n    u8* target_base;\n    const u8* source_base;\n{fields}}};"
         ));
-        self.line(format_args!("typedef Walk<{room}, TRACKS> JobWalk;"));
+        self.line(format_args!("typedef Walk<{room}, OFFSETS> JobWalk;"));
         if matches!(job.effect, Effect::Expression(_, Sizes::Constants)) {
             let words: Vec<String> = walk.iter().map(|word| format!("{word}ull")).collect();
             self.line(format_args!("#define WALK(arguments) JobWalk{{{}}}", words.join(", ")));
@@ -78,7 +78,7 @@ impl Program {
             self.line("#define WALK(arguments) arguments.walk");
         }
         self.values(walk);
-        self.line(work::work(job, |follower| nest.first_track(SOURCE + 1 + follower)));
+        self.line(work::work(job, |map| nest.first_offset(SOURCE + 1 + map)));
         self.line(work::update(job));
         self.include(kernel_file!("job.cu"));
     }
@@ -106,7 +106,7 @@ impl Program {
                 kernel_file!("tiles.cu")
             }
             Family::Compress { map, term, mask } => {
-                self.constant("MASK_TRACK", pass.nest.first_track(*map) + 1 + term);
+                self.constant("MASK_OFFSET", pass.nest.first_offset(*map) + 1 + term);
                 let (blocks, counts) = Mask::blocks_of(mask.len());
                 self.words.extend([0, counts].map(|word| Word::Mask(mask.clone(), word)));
                 self.values([blocks as u64, pass.nest.maps[*map].terms[*term].start as u64, count]);

@@ -2,31 +2,31 @@
 
 use super::Word;
 use crate::DType;
-use crate::cuda::plan::{Effect, Job};
+use crate::cuda::plan::{DeviceJob, Effect};
 use crate::element::cast::Cast;
-use crate::element::{Factors, Kind, Stage, output_of};
+use crate::element::{Factors, Primitive, Stage, output_of};
 
 /// This many factors fit among the arguments: enough for the channels of an image.
 const LISTED: usize = 4;
 
 fn type_name(dtype: DType) -> &'static str {
     match dtype.kind() {
-        Kind::Bool => "Flag",
-        Kind::I8 => "i8",
-        Kind::I16 => "i16",
-        Kind::I32 => "i32",
-        Kind::I64 => "i64",
-        Kind::U8 => "u8",
-        Kind::U16 => "u16",
-        Kind::U32 => "u32",
-        Kind::U64 => "u64",
-        Kind::F16 => "Half",
-        Kind::BF16 => "Brain",
-        Kind::F32 => "f32",
-        Kind::F64 => "f64",
-        Kind::C64 => "Complex<f32>",
-        Kind::C128 => "Complex<f64>",
-        Kind::Opaque => unreachable!("opaque elements are only copied"),
+        Primitive::Bool => "Flag",
+        Primitive::I8 => "i8",
+        Primitive::I16 => "i16",
+        Primitive::I32 => "i32",
+        Primitive::I64 => "i64",
+        Primitive::U8 => "u8",
+        Primitive::U16 => "u16",
+        Primitive::U32 => "u32",
+        Primitive::U64 => "u64",
+        Primitive::F16 => "Half",
+        Primitive::BF16 => "BFloat16",
+        Primitive::F32 => "f32",
+        Primitive::F64 => "f64",
+        Primitive::C64 => "Complex<f32>",
+        Primitive::C128 => "Complex<f64>",
+        Primitive::Opaque => unreachable!("opaque elements are only copied"),
     }
 }
 
@@ -34,10 +34,11 @@ fn swapped(dtype: DType, bytes: &str) -> String {
     format!("swap_bytes<{}>({bytes})", dtype.size() >> u32::from(dtype.is_complex()))
 }
 
-/// The function `work`, which runs the stages. `track` gives the first track of a follower.
-pub(super) fn work(job: &Job<'_>, track: impl Fn(usize) -> usize) -> String {
+/// The function `work`, which runs the stages. `offset` gives the number of the first linear offset of
+/// an operand map.
+pub(super) fn work(job: &DeviceJob<'_>, offset: impl Fn(usize) -> usize) -> String {
     let mut text = String::from(
-        "DEVICE auto work(const Job& job, const Index* tracks, Bytes<SOURCE_WIDTH> x0) {\n",
+        "DEVICE auto work(const Job& job, const Index* offsets, Bytes<SOURCE_WIDTH> x0) {\n",
     );
     for (index, stage) in job.stages.iter().enumerate() {
         let (x, from) = (format!("x{index}"), type_name(stage.input()));
@@ -49,8 +50,8 @@ pub(super) fn work(job: &Job<'_>, track: impl Fn(usize) -> usize) -> String {
             Stage::NanFor(dtype, number) => {
                 format!("nan_for<{from}>({x}, {:#x}ull)", bits(number, dtype))
             }
-            Stage::Affine { follower: n, .. } => {
-                let number = format!("job.number{n}.at(tracks + {})", track(n));
+            Stage::Affine { map: n, .. } => {
+                let number = format!("job.number{n}.at(offsets + {})", offset(n));
                 format!("affine<{from}>({x}, job.factors{n}.at({number}))")
             }
         };
@@ -60,7 +61,7 @@ pub(super) fn work(job: &Job<'_>, track: impl Fn(usize) -> usize) -> String {
 }
 
 /// The function `update`, which makes the destination's new bytes from the source's and its own.
-pub(super) fn update(job: &Job<'_>) -> String {
+pub(super) fn update(job: &DeviceJob<'_>) -> String {
     let mut names = [output_of(job.source, &job.stages), job.target].map(|dtype| {
         if job.effect == Effect::Copy { String::new() } else { type_name(dtype).to_owned() }
     });

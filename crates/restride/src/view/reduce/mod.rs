@@ -15,7 +15,7 @@ mod typed;
 pub use self::typed::Number;
 use super::memory::Operand;
 use super::{Destination, DynView};
-use crate::element::Kind;
+use crate::element::Primitive;
 use crate::internal::{axes_in, check_dtype, check_shape};
 use crate::layout::Dims;
 use crate::{DType, Error, Integer, Result};
@@ -47,7 +47,7 @@ impl Reduction {
     /// # Ok::<(), restride::Error>(())
     /// ```
     pub fn dtype(self, input: DType) -> Result<DType> {
-        use Kind::*;
+        use Primitive::*;
         Ok(match (self, input.kind()) {
             (_, Opaque) => {
                 return Err(Error::UnsupportedType { operation: self.name(), dtype: input });

@@ -7,7 +7,7 @@ use num_complex::Complex;
 use super::run::run;
 use super::{Reduction, Request};
 use crate::cpu::fold::{Loops, Operator};
-use crate::element::Kind;
+use crate::element::Primitive;
 use crate::view::memory::Operand;
 use crate::{DType, Element, Result};
 
@@ -42,25 +42,25 @@ pub(super) fn dispatch(request: &Request<'_>, to: Operand<'_>) -> Result<()> {
                         run(request, &Rule { finish: divide, ..sum }, to)
                     }
                 )*
-                (Kind::Opaque, _) => unreachable!("an opaque type has no type of result"),
+                (Primitive::Opaque, _) => unreachable!("an opaque type has no type of result"),
             }
         };
     }
     rules! {
         // kind => read as, summed in, read for a mean as => averaged in
-        Kind::Bool => u8, i64, u8 => f64;
-        Kind::I8 => i8, i64, i8 => f64;
-        Kind::I16 => i16, i64, i16 => f64;
-        Kind::I32 => i32, i64, i32 => f64;
-        Kind::I64 => i64, i64, f64 => f64;
-        Kind::U8 => u8, u64, u8 => f64;
-        Kind::U16 => u16, u64, u16 => f64;
-        Kind::U32 => u32, u64, u32 => f64;
-        Kind::U64 => u64, u64, f64 => f64;
-        Kind::F16 | Kind::BF16 | Kind::F32 => f32, f32, f32 => f32;
-        Kind::F64 => f64, f64, f64 => f64;
-        Kind::C64 => Complex<f32>, Complex<f32>, Complex<f32> => Complex<f32>;
-        Kind::C128 => Complex<f64>, Complex<f64>, Complex<f64> => Complex<f64>;
+        Primitive::Bool => u8, i64, u8 => f64;
+        Primitive::I8 => i8, i64, i8 => f64;
+        Primitive::I16 => i16, i64, i16 => f64;
+        Primitive::I32 => i32, i64, i32 => f64;
+        Primitive::I64 => i64, i64, f64 => f64;
+        Primitive::U8 => u8, u64, u8 => f64;
+        Primitive::U16 => u16, u64, u16 => f64;
+        Primitive::U32 => u32, u64, u32 => f64;
+        Primitive::U64 => u64, u64, f64 => f64;
+        Primitive::F16 | Primitive::BF16 | Primitive::F32 => f32, f32, f32 => f32;
+        Primitive::F64 => f64, f64, f64 => f64;
+        Primitive::C64 => Complex<f32>, Complex<f32>, Complex<f32> => Complex<f32>;
+        Primitive::C128 => Complex<f64>, Complex<f64>, Complex<f64> => Complex<f64>;
     }
 }
 

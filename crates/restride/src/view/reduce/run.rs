@@ -42,7 +42,8 @@ pub(super) fn run<A: Element + Default>(
     let bytes = source.size().saturating_mul(source.chain.source.size());
     let threads = (bytes / machine.per_thread).clamp(1, crate::threads());
     let tiling = Tiling::new(&groups, TILE / size_of::<A>());
-    let job = Job { reader: source.reader(), rule, tiling, count: request.count, isa: machine.isa };
+    let reducer =
+        Reducer { reader: source.reader(), rule, tiling, count: request.count, isa: machine.isa };
 
     let len = results.size();
     to.check()?;
@@ -51,13 +52,13 @@ pub(super) fn run<A: Element + Default>(
     {
         // SAFETY: the destination's elements are exactly the packed results from `offset` on. They
         // lie in its memory, which is borrowed for writing and which the source does not reach.
-        job.run(threads, &unsafe { Results::new(to.memory.start.offset(offset), len) });
+        reducer.run(threads, &unsafe { Results::new(to.memory.start.offset(offset), len) });
         return Ok(());
     }
     let mut packed = buffer::reserve::<A>(len)?;
     let memory = Memory::of_mut(&mut packed.spare_capacity_mut()[..len]);
     // SAFETY: the memory has room for `len` results, and nothing else uses it until they are in.
-    job.run(threads, &unsafe { Results::new(memory.start, len) });
+    reducer.run(threads, &unsafe { Results::new(memory.start, len) });
     transfer::copy(Operand { chain: &results.cast(to.chain.source)?, memory }, to)
 }
 
@@ -73,7 +74,7 @@ fn lies_in(results: &Chain, to: &Chain) -> Option<isize> {
     alike.then(|| theirs.offset - ours.offset)
 }
 
-struct Job<'a, A> {
+struct Reducer<'a, A> {
     reader: Reader<'a>,
     rule: &'a Rule<A>,
     tiling: Tiling,
@@ -88,7 +89,7 @@ struct Scratch<A> {
     collapsed: [Vec<A>; 2],
 }
 
-impl<A: Element + Default> Job<'_, A> {
+impl<A: Element + Default> Reducer<'_, A> {
     fn run(&self, threads: usize, results: &Results<'_, A>) {
         let (piles, leaves) = (self.tiling.piles(), self.tiling.height().div_ceil(LEAF));
         let finish = |pile: usize, mut totals: Vec<A>| {

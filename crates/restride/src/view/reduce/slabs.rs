@@ -6,7 +6,7 @@
 #![forbid(unsafe_code)]
 
 use super::Reduction;
-use crate::element::Kind;
+use crate::element::Primitive;
 use crate::internal::{axes_in, check_dtype, check_shape};
 use crate::layout::Dims;
 use crate::{AnyView, Array, Chain, DType, Destination, DynView, DynViewMut};
@@ -58,8 +58,11 @@ impl<'a> AnyView<'a> {
             return Ok(whole.reduce_into(reduction, &axes, &mut to)?);
         }
 
-        let wide =
-            if matches!(result.kind(), Kind::F16 | Kind::BF16) { DType::F32 } else { result };
+        let wide = if matches!(result.kind(), Primitive::F16 | Primitive::BF16) {
+            DType::F32
+        } else {
+            result
+        };
         let each = if reduction == Reduction::Mean { Reduction::Sum } else { reduction };
         let mut results = Results::new(wide, &kept(self.shape(), &axes, Some(1)))?;
         let mut slabs =

@@ -10,7 +10,7 @@ const WORTH_LISTING: usize = 256;
 
 /// Where a factor's offsets come from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum Addressing {
     Stride,
     /// Lookups, for which `low` and `high` are the validator's bounds.
     Lookups,
@@ -24,7 +24,7 @@ enum Kind {
 pub(super) struct Factor {
     /// A bit for each digit. No size has more digits than bits.
     digits: u64,
-    kind: Kind,
+    addressing: Addressing,
     /// The number of positions: two or more.
     pub count: usize,
     /// No offset lies outside `low..=high`.
@@ -54,10 +54,10 @@ impl Factor {
     }
 
     fn new(map: &Map, digits: u64) -> Self {
-        let mut factor = Self { digits, kind: Kind::Stride, count: 0, low: 0, high: 0 };
+        let mut factor = Self { digits, addressing: Addressing::Stride, count: 0, low: 0, high: 0 };
         let offsets = factor.offsets(map);
         if !offsets.terms.is_empty() {
-            factor.kind = Kind::Lookups;
+            factor.addressing = Addressing::Lookups;
         }
         factor.count = offsets.size();
         (factor.low, factor.high) = offsets.bounds().expect("the whole map has bounds");
@@ -70,7 +70,7 @@ impl Factor {
             (low, high) = chunk.iter().fold((low, high), |(lo, hi), &at| (lo.min(at), hi.max(at)));
         });
         if (low, high) != (self.low, self.high) {
-            (self.kind, self.low, self.high) = (Kind::PartOfLookups, low, high);
+            (self.addressing, self.low, self.high) = (Addressing::PartOfLookups, low, high);
         }
     }
 
@@ -78,7 +78,7 @@ impl Factor {
     pub fn join(self, other: Self) -> Self {
         Self {
             digits: self.digits | other.digits,
-            kind: Kind::PartOfLookups,
+            addressing: Addressing::PartOfLookups,
             count: self.count * other.count,
             low: self.low + other.low,
             high: self.high + other.high,
@@ -102,7 +102,7 @@ impl Factor {
     }
 
     pub fn looks_up(&self) -> bool {
-        self.kind != Kind::Stride
+        self.addressing != Addressing::Stride
     }
 
     pub fn span(&self) -> usize {
@@ -122,12 +122,12 @@ impl Factor {
 
     /// The entries of the table that [`Self::keep_distances`] makes.
     pub fn table_len(&self) -> usize {
-        if self.kind == Kind::PartOfLookups { self.count } else { 0 }
+        if self.addressing == Addressing::PartOfLookups { self.count } else { 0 }
     }
 
     /// Gives `packed` this factor's offsets, counted from the least.
     pub fn keep_distances(&self, map: &Map, packed: &mut Map) -> Result<()> {
-        if self.kind == Kind::PartOfLookups {
+        if self.addressing == Addressing::PartOfLookups {
             return self.tabulate(map, packed, |offset| offset - self.low);
         }
         packed.terms.extend(self.terms(map).cloned());
