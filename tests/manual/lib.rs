@@ -18,6 +18,9 @@ mod gpu {}
 #[doc = include_str!("../../docs/indexing.md")]
 mod indexing {}
 
+#[doc = include_str!("../../docs/joins.md")]
+mod joins {}
+
 #[doc = include_str!("../../docs/recipes.md")]
 mod recipes {}
 

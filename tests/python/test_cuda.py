@@ -104,6 +104,27 @@ def test_assignment_and_scatter_add(gpu):
     assert_same(gpu.get(target), expected)
 
 
+def test_joins_and_pads(gpu):
+    a, b = counting(2, 3), counting(1, 3).astype("i1")
+    view = rs.View.concatenate([gpu.put(a), gpu.put(b)]).pad(1, constant_values=7)
+    expected = np.pad(np.concatenate([a, b]), 1, constant_values=7)
+    copy = view[gpu.put(np.array([3, 0, 1]))].T.copy()
+    assert type(copy) is gpu.kind
+    assert_same(gpu.get(copy), expected[[3, 0, 1]].T)
+    ragged = rs.View.stack([gpu.put(a[0]), gpu.put(a[1, :1])], fill=-1)
+    assert ragged.tolist() == [[0, 1, 2], [3, -1, -1]]
+    with pytest.raises(ValueError, match="move one of them"):
+        rs.View.concatenate([gpu.put(a), a])
+
+
+def test_writes_through_a_join(gpu):
+    left, right = gpu.put(counting(2)), gpu.put(counting(3) + 2)
+    view = rs.View.concatenate([left, right])
+    view[...] = view.flip()
+    view.windows(3, step=2).add(10)
+    assert [*gpu.get(left), *gpu.get(right)] == [14, 13, 22, 11, 10]
+
+
 def test_an_element_is_a_copy_on_the_device(gpu):
     source = gpu.put(counting(3))
     view = rs.view(source)
