@@ -1,7 +1,7 @@
 //! What counts against a memory budget beside the scheduler's buffers: the lists of arrays, and the
 //! tables of arrays that wait for their turn.
 
-use crate::ErrorKind;
+use crate::error::ErrorKind;
 
 /// An array's entry, with its place in an output. A view of it takes as much again.
 pub(crate) const BYTES_PER_ARRAY: u64 = 1 << 10;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use crate::Format;
+use crate::format::Format;
 
 /// The result of reading or writing a file.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -13,11 +13,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     path: PathBuf,
     array: Option<Box<str>>,
-    kind: ErrorKind,
+kind: ErrorKind,
+/// Follows the message.
+note: &'static str,
 }
 
 impl Error {
-    /// The file, as the caller named it.
+    /// The file, as the caller named it. It is empty if the failure concerns no one file.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -32,7 +34,9 @@ impl Error {
         &self.kind
     }
 
-    pub(crate) fn in_array(self, name: Option<&str>) -> Self {
+    pub(crate) fn with_note(self, note: &'static str) -> Self { Self { note, ..self } }
+
+pub(crate) fn in_array(self, name: Option<&str>) -> Self {
         Self { array: name.map(Box::from), ..self }
     }
 }
@@ -76,7 +80,7 @@ pub enum ErrorKind {
 
 impl ErrorKind {
     pub(crate) fn at(self, path: &Path) -> Error {
-        Error { path: path.to_owned(), array: None, kind: self }
+        Error { path: path.to_owned(), array: None, kind: self, note: "" }
     }
 
     pub(crate) fn bad_header(reason: impl fmt::Display) -> Self {
@@ -150,15 +154,19 @@ impl fmt::Display for ErrorKind {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: ", self.path.display())?;
+        if !self.path.as_os_str().is_empty() { write!(f, "{}: ", self.path.display())?; }
         if let Some(name) = &self.array {
             write!(f, "array {}: ", Quoted(name))?;
         }
-        self.kind.fmt(f)
-    }
-}
+        write!(f, "{}{}", self.kind, self.note) } }
 
 impl std::error::Error for Error {}
+
+impl From<restride::Error> for Error {
+    fn from(error: restride::Error) -> Self {
+        ErrorKind::Engine(error).at(Path::new(""))
+    }
+}
 
 /// A name from a file, for a message: in quotes, with control characters escaped, and cut short if
 /// it would fill a screen.

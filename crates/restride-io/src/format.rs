@@ -1,10 +1,7 @@
 //! The file formats, and their names.
 
 use std::fmt;
-use std::path::Path;
 use std::str::FromStr;
-
-use crate::{ErrorKind, Result};
 
 /// A way to keep arrays in a file. It prints its name, and parses from that or from any of its
 /// extensions, in upper or lower case.
@@ -56,21 +53,12 @@ impl Format {
         matches!(self, Self::Npz | Self::Safetensors | Self::Zarr)
     }
 
-    fn from_name(name: &str) -> Option<Self> {
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
         let matches = |extension: &&str| name.eq_ignore_ascii_case(extension);
         Self::ALL.iter().copied().find(|format| format.extensions().iter().any(matches))
     }
 
-    /// The format that a path's extension names. A path without one is a Zarr store if it leads
-    /// through a `.zarr` folder. The file is not looked at.
-    pub fn from_extension(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let named = |path: &Path| Self::from_name(path.extension()?.to_str()?);
-        let in_store = || path.ancestors().filter_map(named).find(|&format| format == Self::Zarr);
-        let format = if path.extension().is_some() { named(path) } else { in_store() };
-        format.ok_or_else(|| ErrorKind::UnknownExtension.at(path))
     }
-}
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -8,11 +8,13 @@ use std::{panic, thread};
 
 use restride::{Chain, DType, Index};
 
+use crate::budget;
+use crate::error::{ErrorKind, Result};
+use crate::formats::catalog::view::FileView;
+use crate::formats::contents::Item;
 use crate::job::Job;
-use crate::missing::{Guarded, Markers};
-use crate::open::while_unchanged;
-use crate::schedule::{Output, OutputKind};
-use crate::{ErrorKind, FileView, ReadOptions, Result, budget};
+use crate::read::{ReadOptions, Reading};
+use crate::store::output::{Output, OutputKind};
 
 /// For reading, and how far an index may exceed the budget. Both fit in the margin above one.
 const MEMORY: usize = 16 << 20;
@@ -22,15 +24,15 @@ impl ReadOptions {
     /// whole, so a mask takes just its one bit for each. An index that cannot fit a given
     /// [`memory`](Self::memory) is refused before it is read. One with negative positions must fit
     /// twice, since a step counts them from the end in a copy.
-    pub fn read_index(&self, view: &FileView) -> Result<Index> {
-        Ok(self.read_index_beside(view, 0)?.0)
+    pub fn read_index<'a>(&self, view: impl Into<Item<'a>>) -> Result<Index> { Ok(self.read_index_beside(view.into(), 0)?.0)
     }
 
     /// Reads an index for a budget of which other tables hold `held` bytes.
-    fn read_index_beside(&self, view: &FileView, held: usize) -> Result<(Index, IndexCost)> {
-        let (dtype, stored) = (view.dtype(), &view.stored);
-        restride::internal::check_index_type(dtype).map_err(|error| stored.fault(error))?;
-        let size = view.chain.size();
+    fn read_index_beside(&self, view: Item<'_>, held: usize) -> Result<(Index, IndexCost)> {
+        let input = &Reading::of(view)?;
+let (view, dtype) = (&input.view, input.view.dtype());
+        restride::internal::check_index_type(dtype).map_err(|error| input.fault(error))?;
+        let size = view.size();
         let least = if dtype == DType::BOOL { size / 64 * 9 } else { size.saturating_mul(4) };
         let given = self.resources.memory.unwrap_or(usize::MAX);
         let fits = move |found: Entries| {
@@ -40,21 +42,18 @@ impl ReadOptions {
                 false => Ok(()),
             }
         };
-        fits(Entries::default()).map_err(|kind| stored.fault(kind))?;
+        fits(Entries::default()).map_err(|kind| input.fault(kind))?;
 
-        let guarded = Guarded::new(view, Markers::Undeclared);
-        let plan = |memory| guarded.plan(OutputKind::Stream, memory);
-        let transfer = plan(MEMORY).or_else(|kind| match kind {
-            ErrorKind::Budget { needed, .. } => plan(needed + MEMORY),
-            other => Err(other),
-        });
-        let transfer = transfer.map_err(|kind| stored.fault(kind))?;
-        let size = transfer.size();
-        let scratch = std::env::temp_dir();
-        let mut job = Job::new(&self.resources, stored.path(), &scratch, size);
+        let plan = |memory| input.plan(view, OutputKind::Stream, memory);
+let transfer = plan(MEMORY).or_else(|error| match *error.kind() {
+    ErrorKind::Budget { needed, .. } => plan(needed + MEMORY),
+    _ => Err(error),
+})?;
 
-        // The transfer pushes bytes and the index pulls them, so each needs a thread.
-        let (mut reader, mut writer) = io::pipe().map_err(|error| stored.fault(error))?;
+let work = transfer.work();
+
+// The transfer pushes bytes and the index pulls them, so each needs a thread.
+        let (mut reader, mut writer) = io::pipe().map_err(|error| input.fault(error))?;
         let pull = move || {
             let mut found = Entries::default();
             let fill = |_, bytes: &mut [u8]| {
@@ -67,16 +66,16 @@ impl ReadOptions {
             let index = Index::from_chunks(dtype, view.shape(), fill);
             // Writing to a closed pipe raises a signal.
             io::copy(&mut reader, &mut io::sink())?;
-            let (path, bytes) = (stored.path().to_owned(), least << u8::from(found.wide));
+            let (path, bytes) = (input.path().to_owned(), least << u8::from(found.wide));
             index.map(|index| (index, IndexCost { path, bytes, has_negative: found.negative }))
         };
         thread::scope(|scope| {
             let pulling = thread::Builder::new().spawn_scoped(scope, pull);
-            let pulling = pulling.map_err(|error| stored.fault(error))?;
-            let push = move || transfer.run(Output::Stream(&mut writer), &mut job);
-            let pushed = while_unchanged(&[&stored.file], push);
-            let index = pulling.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
-            pushed.and(index.map_err(|kind| stored.fault(kind)))
+            let pulling = pulling.map_err(|error| input.fault(error))?;
+            let push = move |job: &mut Job<'_>| transfer.run(Output::Stream(&mut writer), job);
+let pushed = input.run(self, work, push);
+let index = pulling.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
+            pushed.and(index.map_err(|kind| input.fault(kind)))
         })
     }
 }
@@ -149,7 +148,7 @@ impl IndexBudget {
     /// As [`ReadOptions::read_index`], in what the indices before it have left of the budget.
     pub fn read(&self, view: &FileView) -> Result<(Index, IndexCost)> {
         let held = self.held.get();
-        let (index, cost) = self.options.read_index_beside(view, held.lasting)?;
+        let (index, cost) = self.options.read_index_beside(view.into(), held.lasting)?;
         self.held.set(Held { lasting: held.lasting + cost.bytes, ..held });
         Ok((index, cost))
     }

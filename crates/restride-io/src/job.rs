@@ -1,12 +1,12 @@
 //! What one read or one save may use, and how it reports.
 
-use std::fmt;
+use std::{fmt, mem};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind};
 
 /// How far a read or a save has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,8 +72,8 @@ pub(crate) struct Job<'a> {
     /// The file to blame when the output fails.
     pub output: &'a Path,
     pub scratch: &'a Path,
-    report: Option<&'a Callback>,
-    size: Size,
+    report: Option<Box<dyn FnMut(Progress) -> ControlFlow<()> + 'a>>,
+size: Size,
     work_done: u64,
 }
 
@@ -89,12 +89,29 @@ pub(crate) struct Size {
 impl<'a> Job<'a> {
     pub fn new(resources: &'a Resources, output: &'a Path, scratch: &'a Path, size: Size) -> Self {
         let scratch = resources.scratch.as_deref().unwrap_or(scratch);
-        Self { output, scratch, report: resources.progress.as_deref(), size, work_done: 0 }
+        let report = resources.progress.as_deref().map(|report| Box::new(report) as _);
+ Self { output, scratch, report, size, work_done: 0 } }
+
+    /// A job that is one step of another. `advance` gets the bytes that have come out since its last
+    /// call, and may cancel.
+    pub fn nested(
+        [output, scratch]: [&'a Path; 2],
+        size: Size,
+        mut advance: impl FnMut(u64) -> ControlFlow<()> + 'a,
+    ) -> Self {
+        let mut reported = 0;
+        let report = move |Progress { done, .. }| advance(done - mem::replace(&mut reported, done));
+        Self { output, scratch, report: Some(Box::new(report)), size, work_done: 0 }
     }
 
-    /// Reports more work done, and says whether to go on.
+    /// As [`advance`](Self::advance), for a callback.
+    pub fn poll(&mut self, work: u64) -> ControlFlow<()> {
+        if self.advance(work).is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    }
+
+/// Reports more work done, and says whether to go on.
     pub fn advance(&mut self, work: u64) -> Result<(), ErrorKind> {
-        let Some(report) = self.report else { return Ok(()) };
+        let Some(report) = &mut self.report else { return Ok(()) };
         self.work_done = self.work_done.saturating_add(work).min(self.size.work);
         let share = u128::from(self.work_done) * u128::from(self.size.bytes);
         let done = share.checked_div(self.size.work.into()).map_or(self.size.bytes, |n| n as u64);

@@ -26,59 +26,56 @@
 //! | to | use |
 //! |---|---|
 //! | read raw data, or name opaque elements | [`OpenOptions`] |
-//! | read within a budget, or with progress | [`ReadOptions`] |
+//! | read or reduce within a budget, or with progress | [`ReadOptions`] |
+//! | join, stack or pad files | [`restride::AnyView`], which a [`FileView`] converts into |
 //! | save many arrays, or change some of a file's | [`Contents`] |
 //! | map an array as an ordinary view | [`StoredArray::map`], [`StoredArray::map_mut`] |
+
+// Three layers, each of which imports only those before it: `store` has bytes, `formats` headers, and
+// `schedule` boxes. `transfer` runs a schedule on a format's arrays, for `read` and `save`.
 
 // The scheduler's work on chunks has no caller without stores.
 #![cfg_attr(not(feature = "zarr"), allow(dead_code, unused_imports))]
 
-mod access;
 mod budget;
-mod descr;
 mod error;
 mod format;
+mod formats;
 mod index;
 mod job;
 mod limits;
-mod lock;
 mod map;
-mod missing;
-mod npy;
-mod npz;
-mod number;
 mod open;
-mod pending;
-mod per_process;
-mod positioned;
-mod raw;
 mod read;
-mod safetensors;
 mod save;
 mod schedule;
 mod size;
+mod store;
+mod trace;
 mod transfer;
 mod view;
-mod zarr;
+mod windows;
 
-pub use self::descr::Descr;
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::format::Format;
-#[doc(hidden)]
-pub use self::index::{IndexBudget, IndexCost};
+pub use self::formats::catalog::file::ArrayFile;
+pub use self::formats::catalog::stored::StoredArray;
+pub use self::formats::catalog::view::FileView;
+pub use self::formats::codec::Codec;
+pub use self::formats::contents::{Contents, Item};
+pub use self::formats::descr::Descr;
 pub use self::job::Progress;
 pub use self::map::{MappedArray, MappedArrayMut};
-pub use self::open::{ArrayFile, OpenOptions, StoredArray};
+pub use self::open::options::OpenOptions;
+pub use self::read::ReadOptions;
+pub use self::save::options::SaveOptions;
 // The hidden items serve restride's other crates, and may change in any release.
 #[doc(hidden)]
-pub use self::pending::{IfExists, PendingFile};
-pub use self::read::ReadOptions;
-pub use self::save::{Contents, Item, SaveOptions};
-#[doc(hidden)]
-pub use self::schedule::share_one_heap;
-#[doc(hidden)]
-pub use self::size::parse_bytes;
-pub use self::view::FileView;
-pub use self::zarr::Codec;
-#[doc(hidden)]
-pub use self::zarr::dataset::Role;
+pub use self::{
+    formats::dataset::Role,
+    index::{IndexBudget, IndexCost},
+    schedule::memory::share_one_heap,
+    size::parse_bytes,
+    store::pending::{IfExists, PendingFile},
+    windows::ReadWindow,
+};

@@ -1,6 +1,6 @@
 //! What a file may ask of its reader. Each limit is checked before the memory is taken.
 
-use crate::ErrorKind;
+use crate::error::ErrorKind;
 
 /// A hundred times what NumPy reads by default: room for tens of thousands of record fields.
 pub(crate) const NPY_HEADER_BYTES: u64 = 1 << 20;

@@ -3,8 +3,10 @@
 use memmap2::{Mmap, MmapMut, MmapOptions};
 use restride::{Chain, DynView, DynViewMut};
 
-use crate::job::Resources;
-use crate::{ErrorKind, Result, StoredArray};
+use crate::error::{ErrorKind, Result};
+use crate::formats::catalog::stored::StoredArray;
+use crate::job::{Job, Resources, Size};
+use crate::store::input::while_unchanged;
 
 const FITS: &str = "the mapping has the chain's length";
 
@@ -21,9 +23,9 @@ impl StoredArray {
     /// Until the mapping is dropped, no one may write to the elements or shorten the file. Renaming
     /// another file over it, as saving does, is fine.
     pub unsafe fn map(&self) -> Result<MappedArray> {
-        let (options, chain) = self.mapping()?;
+        let ((options, chain), file) = (self.mapping()?, self.file.input.file()?);
         // SAFETY: the range is inside the file, and the caller vouches that it stays as it is.
-        let bytes = unsafe { options.map(&self.file.file) }.map_err(|error| self.fault(error))?;
+        let bytes = unsafe { options.map(&*file) }.map_err(|error| self.fault(error))?;
         Ok(MappedArray { bytes, chain })
     }
 
@@ -57,12 +59,12 @@ impl StoredArray {
         if self.entry.member.is_some() {
             return refuse("a zip member cannot be changed in place");
         }
-        if !self.file.writable && self.store().is_none() {
+        if !self.file.input.writable && self.store().is_none() {
             return refuse("the file was not opened as writable");
         }
-        let (options, chain) = self.mapping()?;
+        let ((options, chain), file) = (self.mapping()?, self.file.input.file()?);
         // SAFETY: the range is inside the file, and the caller vouches that it is ours alone.
-        let bytes = unsafe { options.map_mut(&self.file.file) };
+        let bytes = unsafe { options.map_mut(&*file) };
         let bytes = bytes.map_err(|error| self.fault(error))?;
         Ok(MappedArrayMut { bytes, chain, stored: self.clone() })
     }
@@ -74,8 +76,11 @@ impl StoredArray {
             return Err(self.fault(ErrorKind::Unsupported(reason)));
         }
         let chain = self.chain()?;
-        self.file.check()?;
-        self.check_crc(&Resources::default())?;
+        self.file.input.check()?;
+if self.entry.member.is_some() {
+let resources = Resources::default();
+let mut job = Job::new(&resources, self.path(), self.path(), Size::default());
+while_unchanged(&[&self.file.input], self.byte_len(), || self.check_crc(&mut job))?; }
         let mut options = MmapOptions::new();
         options.offset(self.entry.offset).len(self.byte_len() as usize);
         Ok((options, chain))

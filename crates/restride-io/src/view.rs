@@ -1,78 +1,18 @@
-//! A lazy view of an array in a file.
+//! Arrays in files as sources of the engine's views.
 
 use std::any::Any;
 use std::sync::Arc;
 
-use restride::internal::{check_bounds, check_dtype};
-use restride::{AnyView, Array, Backing, Chain, DType, Destination, DynViewMut, Element};
+use restride::internal::check_dtype;
+use restride::{AnyView, Array, Backing, Chain,   Destination, DynViewMut, Element};
 
-use crate::{ReadOptions, Result, StoredArray};
-
-/// A [`Chain`] bound to an array in a file. It holds no data.
-///
-/// Reading or saving it reads just the parts of the file that the steps select, in bounded memory.
-/// Nothing is mapped, so this is safe whatever happens to the file: one that shrinks or is
-/// rewritten gives [`ErrorKind::Changed`](crate::ErrorKind::Changed).
-#[derive(Clone, Debug)]
-pub struct FileView {
-    pub(crate) stored: StoredArray,
-    pub(crate) chain: Chain,
-    /// What the caller says that the axes are named.
-    pub(crate) names: Option<Arc<[Option<String>]>>,
-    /// The stored axis that each of the view's came from, if that has been followed step by step.
-    pub(crate) origins: Option<Arc<[Option<usize>]>>,
-}
+use crate::error::Result;
+use crate::formats::catalog::stored::StoredArray;
+use crate::formats::catalog::view::FileView;
+use crate::read::ReadOptions;
 
 impl FileView {
-    /// The array that the view reads.
-    pub fn stored(&self) -> &StoredArray {
-        &self.stored
-    }
-
-    /// The steps so far. The chain's byte 0 is the first of the array's elements.
-    pub fn chain(&self) -> &Chain {
-        &self.chain
-    }
-
-    /// The length of each axis.
-    pub fn shape(&self) -> &[usize] {
-        self.chain.shape()
-    }
-
-    /// The type of the elements that come out.
-    pub fn dtype(&self) -> DType {
-        self.chain.dtype()
-    }
-
-    /// Applies steps to the chain. To see where they take [named axes](Self::dimension_names) that
-    /// end up with one element, it may call them more than once.
-    ///
-    /// ```
-    /// # use restride::{DType, View};
-    /// # use restride_io::{ArrayFile, SaveOptions};
-    /// # let folder = tempfile::tempdir()?;
-    /// # let path = folder.path().join("frames.npy");
-    /// # SaveOptions::new().save(&View::scalar(&0u8).broadcast([8, 4, 6, 3])?, &path)?;
-    /// let frames = ArrayFile::open(&path)?.array(None)?.view()?;
-    /// let planes = frames.steps(|chain| chain.take([5, 2], 0)?.move_axis(-1, 1)?.cast(DType::F32))?;
-    /// assert_eq!(planes.shape(), [2, 3, 4, 6]);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn steps<E: From<restride::Error>>(
-        self,
-        steps: impl Fn(Chain) -> Result<Chain, E>,
-    ) -> Result<Self, E> {
-        let view = self.with_chain(steps(self.chain.clone())?)?;
-        Ok(Self { origins: view.origins_after(&self, &|chain| steps(chain).ok()), ..view })
-    }
-
-    /// Another chain on the same array. It is an error if the chain reaches outside it.
-    pub fn with_chain(&self, chain: Chain) -> Result<Self, restride::Error> {
-        check_bounds(&chain, self.stored.byte_len() as usize)?;
-        Ok(Self { stored: self.stored.clone(), chain, names: None, origins: None })
-    }
-
-    /// Reads the elements into a destination of the same shape and type, with the default
+/// Reads the elements into a destination of the same shape and type, with the default
     /// [`ReadOptions`].
     pub fn read_into(&self, destination: &mut impl Destination) -> Result<()> {
         ReadOptions::new().read_into(self, destination)
@@ -111,3 +51,4 @@ impl From<FileView> for AnyView<'_> {
         Self::new(Arc::new(view.stored), view.chain)
     }
 }
+

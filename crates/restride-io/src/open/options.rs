@@ -7,15 +7,23 @@ use std::sync::Arc;
 
 use restride::Integer;
 
-use super::foreign::{self, Foreign, Match, SIGNATURE_BYTES};
-use super::headers::Headers;
-use super::names::{self, Entries};
-use super::shared::{self, Request};
-use super::sniff::{impostor, sniff};
-use super::stamp::{Stamp, digest};
-use super::{ArrayFile, Entry, Listing, Opened, StoredArray};
-use crate::positioned::read_up_to;
-use crate::{Descr, ErrorKind, Format, Result, budget, raw, zarr};
+use crate::budget;
+use crate::error::{ErrorKind, Result};
+use crate::format::Format;
+use crate::formats::catalog::entry::Entry;
+use crate::formats::catalog::file::ArrayFile;
+use crate::formats::catalog::listing::{Headers, Opened};
+use crate::formats::catalog::names::Entries;
+use crate::formats::catalog::stored::StoredArray;
+use crate::formats::catalog::{chunked, names};
+use crate::formats::descr::Descr;
+use crate::formats::foreign::{Foreign, Match, SIGNATURE_BYTES};
+use crate::formats::{foreign, raw, table};
+use crate::store::cursor::read_up_to;
+use crate::store::input::InputFile;
+use crate::store::stamp::{Stamp, digest};
+use super::shared::Request;
+use super::shared;
 
 /// How to open a file: as raw data, with a type for its opaque elements, or for writing.
 ///
@@ -129,7 +137,7 @@ impl OpenOptions {
         let (entries, dtype) = if file.format == Format::Raw {
             let dtype = self.dtype.as_ref().ok_or(ErrorKind::UnknownFormat)?;
             let shape = self.shape.as_deref().unwrap_or(&[-1]);
-            (Entries::new(vec![raw::entry(dtype, shape, self.offset, file.len)?])?.into(), None)
+            (Entries::new(vec![raw::entry(dtype, shape, self.offset, file.input.opened.len)?])?.into(), None)
         } else {
             (file.entries.clone(), self.dtype.clone())
         };
@@ -138,7 +146,7 @@ impl OpenOptions {
 
     /// The absolute path of a store's root, and its metadata file.
     fn store_root(&self, path: &Path) -> Result<(PathBuf, File), ErrorKind> {
-        let Some(metadata) = zarr::metadata_file(path) else {
+        let Some(metadata) = chunked::metadata_file(path) else {
             let reason = "it is a directory, not a regular file, and has no zarr.json, .zarray or \
                           .zgroup to make it a Zarr store";
             return Err(io::Error::new(io::ErrorKind::IsADirectory, reason).into());
@@ -155,8 +163,9 @@ impl OpenOptions {
     fn list_store(&self, path: &Path) -> Result<Arc<Opened>, ErrorKind> {
         let (folder, file) = self.store_root(path)?;
         let stamp = Stamp::of(&file)?;
-        let headers = Headers::new(Format::Zarr, zarr::list(&folder, self.budget())?)?;
-        Ok(Opened::new(path, (file, false), stamp, headers.into()).into())
+        let headers = Headers::new(Format::Zarr, table::driver(Format::Zarr).list_folder(&folder, self.budget())?)?;
+        let input = InputFile::new([path, &std::path::absolute(path)?], (file, false), stamp, None);
+Ok(Opened::new(input, headers.into()).into())
     }
 
     /// The root is shared, since consolidated metadata makes it as long as the list of all arrays.
@@ -170,11 +179,11 @@ impl OpenOptions {
         let attributes = fs::metadata(folder.join(".zattrs")).ok().map(Stamp::from);
         let surroundings = digest((&folder, attributes));
         let request = Request { path, file, writable: false, format, stamp, surroundings };
-        let file = shared::open(request, |_| zarr::list_root(&folder))?;
+        let file = shared::open(request, |_| table::driver(format).list_root(&folder))?;
         if file.groups.is_some() != name.is_some() {
             return Ok(None);
         }
-        let entry = zarr::find(&folder, name.map(|name| names::as_stored(name, format)));
+        let entry = table::driver(format).find(&folder, name.map(|name| names::as_stored(name, format)));
         Ok(entry.map(|entry| StoredArray { file, entry: entry.into() }))
     }
 
@@ -185,7 +194,7 @@ impl OpenOptions {
         let open_as = |format, file| {
             let request = Request { path, file, writable, format, stamp, surroundings: 0 };
             let opened =
-                shared::open(request, |file| Listing::read(file, format, stamp.len, memory))?;
+                shared::open(request, |file| table::driver(format).list(file, stamp.len, memory))?;
             budget::left(memory, opened.footprint)?;
             if opened.array_count == 0 && !opened.others().is_empty() {
                 return Err(foreign::zip_refusal(opened.others(), path));
@@ -219,7 +228,7 @@ impl OpenOptions {
         if self.offset.is_some() {
             return Ok(None);
         }
-        let format = sniff(file, path)?;
+        let format = table::recognise(file, path)?;
         if format.is_some() || self.shape.is_some() {
             return Ok(format);
         }
@@ -232,10 +241,32 @@ impl OpenOptions {
                 Err(format.refusal(path))
             }
             (_, None | Some(Format::Raw)) => Ok(None),
-            (_, Some(named)) => Err(impostor(&start, named)),
+            (_, Some(named)) => Err(foreign::impostor(&start, named)),
         }
     }
 }
+
+impl ArrayFile {
+/// Opens a .npy, .npz or .safetensors file, whatever its extension, and checks that it holds
+    /// all the data that its headers promise. A directory is a Zarr array or group, of version 2 or
+    /// 3. [`OpenOptions`] opens raw data.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        OpenOptions::new().open(path)
+    }
+
+    /// The array of this name or, without a name, the file's only array.
+    pub fn array(&self, name: Option<&str>) -> Result<StoredArray> {
+        let name = name.map(|name| names::as_stored(name, self.format()));
+        let entry = self.entries.find(name).cloned().or_else(|kind| {
+            // The arrays in a group whose own metadata cannot be read are not listed.
+            let below = self.file.groups.as_ref().zip(name);
+            let found = below.and_then(|(groups, name)| table::driver(self.format()).find(&groups.folder, Some(name)));
+            found.map(Arc::new).ok_or_else(|| kind.at(&self.file.input.path))
+        })?;
+        self.stored(entry).described_as(self.dtype.as_ref())
+    }
+
+    }
 
 fn wide(len: impl Integer) -> i128 {
     len.widen()

@@ -10,11 +10,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
-use super::Opened;
-use super::headers::{Headers, Listing};
-use super::stamp::Stamp;
-use crate::per_process::PerProcess;
-use crate::{ErrorKind, Format};
+use crate::error::ErrorKind;
+use crate::format::Format;
+use crate::formats::catalog::listing::{Headers, Listing, Opened};
+use crate::formats::table;
+use crate::store::input::InputFile;
+use crate::store::per_process::PerProcess;
+use crate::store::stamp::{Stamp, digest};
 
 /// Headers without views are dropped once new ones of this footprint have come since their last use.
 const KEPT_BYTES: u64 = 32 << 20;
@@ -24,7 +26,7 @@ const BYTES_PER_FILE: u64 = 32 << 10;
 static FILES: PerProcess<Files> = PerProcess::new();
 
 /// A file that has just been opened, and how it is to be read.
-pub(super) struct Request<'a> {
+pub(crate) struct Request<'a> {
     pub path: &'a Path,
     pub file: File,
     pub writable: bool,
@@ -39,7 +41,8 @@ pub(super) struct Request<'a> {
 struct Key {
     /// Errors name a file as the caller did.
     path: PathBuf,
-    identity: Option<(u64, u64)>,
+absolute: PathBuf,
+identity: Option<(u64, u64)>,
     writable: bool,
     format: Format,
     surroundings: u64,
@@ -62,13 +65,14 @@ struct Files {
 }
 
 /// The open file. `list` reads its headers, unless they are known. It runs under no lock.
-pub(super) fn open(
+pub(crate) fn open(
     request: Request<'_>,
     list: impl FnOnce(&File) -> Result<Listing, ErrorKind>,
 ) -> Result<Arc<Opened>, ErrorKind> {
     let Request { path, file, writable, format, stamp, surroundings } = request;
     let (identity, started) = (stamp.identity(), Instant::now());
-    let key = Key { path: path.to_owned(), identity, writable, format, surroundings };
+    let absolute = &std::path::absolute(path)?;
+let key = Key { path: path.to_owned(), absolute: absolute.clone(), identity, writable, format, surroundings };
     let trusted = FILES.with(|files| {
         let known = files.known.get(&key).filter(|known| known.settled && known.stamp == stamp)?;
         Some(known.headers.clone())
@@ -80,10 +84,17 @@ pub(super) fn open(
     Ok(FILES.with(|files| {
         let known = files.record(key, headers, stamp, started);
         // Without an identity, the descriptor might be of a file that has been replaced.
-        known.opened.upgrade().filter(|_| identity.is_some()).unwrap_or_else(|| {
-            let opened =
-                Arc::new(Opened::new(path, (file, writable), stamp, known.headers.clone()));
-            known.opened = Arc::downgrade(&opened);
+        let serves = |opened: &Arc<Opened>| {
+ identity.is_some() && (opened.input.stays_open() || opened.input.opened == stamp) };
+known.opened.upgrade().filter(serves).unwrap_or_else(|| {
+ let expected = known.headers.digest;
+ let headers_hold = move |file: &File| {
+   table::driver(format).list(file, stamp.len, usize::MAX).map(digest).ok() == Some(expected) };
+ // The arrays of a store are checked as their chunks are read.
+ let check = (format != Format::Zarr).then(|| Box::new(headers_hold) as _);
+ let input = InputFile::new([path, absolute], (file, writable), stamp, check);
+ let opened = Arc::new(Opened::new(input, known.headers.clone()));
+known.opened = Arc::downgrade(&opened);
             opened
         })
     }))

@@ -5,14 +5,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::fs::File;
 use std::path::Path;
 
-use super::Contents;
-use crate::error::Quoted;
-use crate::lock::is_at;
-use crate::positioned::read_up_to;
-use crate::zarr::{self, Attributes};
-use crate::{ErrorKind, Format, StoredArray, npy};
+use crate::error::{ErrorKind, Quoted};
+use crate::format::Format;
+use crate::formats::catalog::chunked::Attributes;
+use crate::formats::catalog::stored::StoredArray;
+use crate::formats::contents::Contents;
+use crate::formats::npy::header::MAGIC;
+use crate::formats::table;
+use crate::store::cursor::read_up_to;
 
 /// The names of what is left out, by kind.
 pub(super) struct LeftOut {
@@ -21,25 +24,25 @@ pub(super) struct LeftOut {
 }
 
 impl LeftOut {
-    /// `metadata` is what a .safetensors file gets.
-    pub fn new(
-        contents: &Contents<'_>,
+    /// `inputs` are the arrays that the contents are made from, and `metadata` is what a format with a
+/// map of text gets.
+pub fn new( contents: &Contents<'_>, inputs: &[&StoredArray],
         metadata: &BTreeMap<String, String>,
         format: Format,
     ) -> Result<Self, ErrorKind> {
         let mut left = Self { format, kinds: BTreeMap::new() };
-        let whole = contents.whole.as_ref();
-        if let Some(whole) = whole.filter(|_| format != Format::Npz) {
+        let (whole, can) = (contents.whole.as_ref(), table::driver(format).capabilities());
+        if let Some(whole) = whole.filter(|_| !can.has_other_members) {
             left.add("members that are not arrays", whole.other_members());
         }
-        if contents.stored().any(has_second_array) {
+        if inputs.iter().copied().any(has_second_array) {
             left.add("the arrays that follow the first in a .npy file", ["all but the first"]);
         }
-        if format == Format::Zarr {
+        if can.is_chunked {
             return Ok(left);
         }
         let is_kept = |key: &str, text: Option<&str>| {
-            format == Format::Safetensors
+            can.has_metadata
                 && text.is_some_and(|text| metadata.get(key).is_some_and(|kept| kept == text))
         };
         let mut add_attributes = |attributes: &Attributes| {
@@ -49,14 +52,14 @@ impl LeftOut {
         };
         let groups = whole.iter().flat_map(|whole| &whole.file.groups);
         groups.flat_map(|groups| &groups.attributes).for_each(|(_, own)| add_attributes(own));
-        let arrays = || contents.stored().filter_map(StoredArray::store);
+        let arrays = || inputs.iter().copied().filter_map(StoredArray::store);
         arrays().for_each(|array| add_attributes(&array.attributes));
         left.add(
             "dimension names",
             arrays().flat_map(|array| array.names.iter().flatten().flatten()),
         );
         if let Some(whole) = whole {
-            left.add("side files", zarr::side_files(whole)?.iter().map(|path| path.display()));
+            left.add("side files", table::driver(whole.format()).side_files(whole)?.iter().map(|path| path.display()));
         }
         // The text of a Zarr group is among its attributes, or describes no array that is taken out.
         if arrays().next().is_none() {
@@ -66,7 +69,7 @@ impl LeftOut {
         Ok(left)
     }
 
-    fn add(&mut self, kind: &'static str, names: impl IntoIterator<Item: ToString>) {
+    pub fn add(&mut self, kind: &'static str, names: impl IntoIterator<Item: ToString>) {
         for name in names {
             self.kinds.entry(kind).or_default().insert(name.to_string());
         }
@@ -76,24 +79,16 @@ impl LeftOut {
         self.kinds.is_empty()
     }
 
-    /// Refuses to replace an input with a file that has less. `keeps_others` says that the other
-    /// arrays of the file at `path` are saved too.
-    pub fn check_in_place(
-        &self,
-        contents: &Contents<'_>,
-        path: &Path,
-        keeps_others: bool,
-    ) -> Result<(), ErrorKind> {
-        let inputs = contents.stored().filter(|array| array.store().is_none());
-        // The arrays of one file stand together, so each file is looked at about once.
-        let mut inputs: Vec<&StoredArray> = inputs.collect();
-        inputs.dedup_by_key(|array| std::sync::Arc::as_ptr(&array.file));
-        let Some(input) = inputs.into_iter().find(|array| is_at(&array.file.file, path)) else {
-            return Ok(());
-        };
-        let (file, is_alone) = (&input.file, contents.lone().is_some() && !keeps_others);
-        let start = if file.format == Format::Raw { 0 } else { input.entry.offset };
-        let beside = file.file.metadata()?.len().saturating_sub(start + input.byte_len());
+    /// Refuses to replace an input with a file that has less. `is_alone` says that the output has one
+/// array and nothing else.
+pub fn check_in_place(&self, inputs: &[&StoredArray], path: &Path, is_alone: bool) -> Result<(), ErrorKind> {
+ let mut inputs: Vec<_> = inputs.iter().filter(|array| array.store().is_none()).collect();
+ // The arrays of one file stand together, so each file is looked at about once.
+ inputs.dedup_by_key(|array| std::sync::Arc::as_ptr(&array.file));
+ let Some(input) = inputs.into_iter().find(|array| array.file.input.is_at(path)) else { return Ok(()); };
+ let file = &input.file;
+let start = if file.format == Format::Raw { 0 } else { input.entry.offset };
+        let beside = std::fs::metadata(path)?.len().saturating_sub(start + input.byte_len());
         let lost = match file.format {
             Format::Npy | Format::Raw if beside > 0 => {
                 format!("the {beside} bytes beside its array")
@@ -114,10 +109,8 @@ impl LeftOut {
 /// Several calls of `numpy.save` on one open file put their arrays end to end.
 fn has_second_array(array: &StoredArray) -> bool {
     let end = array.entry.offset + array.byte_len();
-    array.file.format == Format::Npy
-        && read_up_to(&array.file.file, end, npy::MAGIC.len() as u64)
-            .is_ok_and(|next| next == npy::MAGIC)
-}
+    let follows = |file: &File| read_up_to(file, end, MAGIC.len() as u64).is_ok_and(|next| next == MAGIC);
+array.file.format == Format::Npy && array.file.input.file().is_ok_and(|file| follows(&file)) }
 
 impl fmt::Display for LeftOut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

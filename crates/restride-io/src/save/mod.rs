@@ -2,155 +2,35 @@
 
 #![forbid(unsafe_code)]
 
-mod contents;
+mod container;
 mod left_out;
-mod member;
-mod output;
-mod part;
+pub(crate) mod options;
+mod run;
 
-use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
 
 use restride::Order;
 
-pub use self::contents::{Contents, Item};
+use crate::error::{ErrorKind, Quoted, Result};
+use crate::format::Format;
+use crate::formats::catalog::parts::files_of;
+use crate::formats::codec::ChunkOptions;
+use crate::formats::contents::Contents;
+use crate::formats::dataset::Relations;
+use crate::formats::driver::SaveRequest;
+use crate::formats::missing::Markers;
+use crate::formats::output::{Capabilities, OutputArray};
+use crate::formats::table;
+use crate::limits;
+use crate::store::pending::IfExists;
+use self::container::Container;
 use self::left_out::LeftOut;
-use self::member::Container;
-use self::output::OutputFile;
-pub(crate) use self::part::Part;
-use crate::job::{Resources, resource_options};
-use crate::pending::IfExists;
-use crate::zarr::Wishes;
-use crate::{Codec, Descr, Format, Result};
-
-/// How to save arrays. By default: in the format of the path's extension, in C order, and never
-/// over an existing file.
-///
-/// ```
-/// use restride::{Order, View};
-/// use restride_io::{ErrorKind, SaveOptions};
-///
-/// # let folder = tempfile::tempdir()?;
-/// let path = folder.path().join("columns.npy");
-/// let matrix = View::from_slice(&[1u8, 2, 3, 4, 5, 6], [2, 3])?;
-/// let options = SaveOptions::new().order(Order::F).memory(64 << 20);
-/// options.save(&matrix, &path)?;
-///
-/// let refusal = options.save(&matrix, &path).unwrap_err();
-/// assert!(matches!(refusal.kind(), ErrorKind::Exists));
-/// options.force(true).save(&matrix, &path)?;
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-#[derive(Clone, Debug, Default)]
-#[must_use]
-pub struct SaveOptions {
-    format: Option<Format>,
-    order: Order,
-    name: Option<String>,
-    descr: Option<Descr>,
-    compress: Option<bool>,
-    wishes: Wishes,
-    if_exists: IfExists,
-    resources: Resources,
-    warn: Option<Warn>,
-}
-
-#[derive(Clone)]
-struct Warn(Arc<dyn Fn(&str) + Send + Sync>);
-
-impl fmt::Debug for Warn {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Warn")
-    }
-}
+use self::options::{SaveOptions, Warn};
+use self::run::{Budget, SaveRun};
 
 impl SaveOptions {
-    /// The defaults.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Writes this format, whatever the path's extension.
-    pub fn format(mut self, format: Format) -> Self {
-        self.format = Some(format);
-        self
-    }
-
-    /// The order of a view's elements in the file. A .safetensors file has only C order.
-    pub fn order(mut self, order: Order) -> Self {
-        self.order = order;
-        self
-    }
-
-    /// The name for a lone array, in a format that has names. By default it is the stem of the
-    /// output's path, but a Zarr store is then that array itself. With a name, the store is a group,
-    /// and if that exists the array is added to it. With [`force`](Self::force), it is added to an
-    /// existing .npz or .safetensors file too. Only an array of that name is replaced.
-    pub fn name(mut self, name: impl Into<String>) -> Self {
-        self.name = Some(name.into());
-        self
-    }
-
-    /// What the views' opaque elements are. Without it, those from a file keep their description,
-    /// and those in memory are plain bytes.
-    pub fn descr(mut self, descr: Descr) -> Self {
-        self.descr = Some(descr);
-        self
-    }
-
-    /// Whether to deflate the arrays of a .npz file. By default, just those are that were deflated
-    /// in the file that they come from. For a Zarr store, it says whether the default
-    /// [`codec`](Self::codec) compresses, so it is an error to give both.
-    pub fn compress(mut self, compress: bool) -> Self {
-        self.compress = Some(compress);
-        self
-    }
-
-    /// The sides of a Zarr array's chunks. `usize::MAX` stands for the whole axis. By default they
-    /// are the source's, moved with its axes, or else such that a chunk has up to 4 MiB.
-    ///
-    /// Among many arrays, this and [`shards`](Self::shards) leave out those that are saved as they are.
-    pub fn chunks(mut self, sides: impl AsRef<[usize]>) -> Self {
-        self.wishes.chunks = Some(sides.as_ref().to_vec());
-        self
-    }
-
-    /// The sides of a Zarr array's shards: files that each hold a whole number of chunks.
-    /// `usize::MAX` stands for the whole axis. By default there are shards only if the source has
-    /// them and its chunks are kept.
-    pub fn shards(mut self, sides: impl AsRef<[usize]>) -> Self {
-        self.wishes.shards = Some(sides.as_ref().to_vec());
-        self
-    }
-
-    /// The compression of a Zarr array. By default it is that of the store that the array comes
-    /// from, or else zstd.
-    pub fn codec(mut self, codec: Codec) -> Self {
-        self.wishes.codec = Some(codec);
-        self
-    }
-
-    /// Whether to replace an existing file, which may be the one that is being read. The new file
-    /// takes the old one's permissions and, as far as is allowed, its owner and group. A symbolic
-    /// link is followed. A Zarr array replaces only a Zarr array, and a group only a store that holds
-    /// nothing but Zarr nodes. An input is not replaced by an output that has no place for all of it.
-    pub fn force(mut self, force: bool) -> Self {
-        self.if_exists = if force { IfExists::Replace } else { IfExists::Fail };
-        self
-    }
-
-    /// A function to call, once all is saved, with a sentence that names the attributes, metadata
-    /// or other members of the inputs that the format has no place for. Without any, it is not called.
-    pub fn on_left_out(mut self, warn: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        self.warn = Some(Warn(Arc::new(warn)));
-        self
-    }
-
-    resource_options!("By default it is the output's folder.");
-
-    /// Saves a view or an array in memory, a [`FileView`](crate::FileView), a whole
-    /// [`ArrayFile`](crate::ArrayFile), or any [`Contents`].
+    /// Saves a view or an array in memory, a [`FileView`](crate::FileView), an
+    /// [`AnyView`](restride::AnyView), a whole [`ArrayFile`](crate::ArrayFile), or any [`Contents`].
     ///
     /// The file is written beside `path`, synced and then renamed, so `path` never names part of a
     /// file, and an error leaves nothing behind.
@@ -159,12 +39,9 @@ impl SaveOptions {
         contents: impl Into<Contents<'a>>,
         path: impl AsRef<Path>,
     ) -> Result<()> {
-        let contents = contents.into();
+let contents = contents.into();
         // Each round that is lost is one that another writer to the same file has won.
-        while self
-            .with_output(&contents, path.as_ref(), |output, into| output.save(into))?
-            .is_none()
-        {}
+        while self.with_run(&contents, path.as_ref(), |run| Ok(run.save()?.then_some(())))?.is_none() {}
         Ok(())
     }
 
@@ -175,46 +52,118 @@ impl SaveOptions {
         contents: impl Into<Contents<'a>>,
         path: impl AsRef<Path>,
     ) -> Result<String> {
-        let explain = |output: &OutputFile<'_>, _: Option<&Container>| output.explain().map(Some);
-        Ok(self.with_output(&contents.into(), path.as_ref(), explain)?.unwrap_or_default())
+let text = self.with_run(&contents.into(), path.as_ref(), |run| run.explain().map(Some))?;
+        Ok(text.unwrap_or_default())
     }
 
-    /// `act` gives nothing if it must be done again.
-    fn with_output<T>(
+    /// Checks and lays out a save, and has `act` run or explain it. That gives nothing if it must be
+    /// done again.
+    fn with_run<T>(
         &self,
         contents: &Contents<'_>,
         path: &Path,
-        act: impl Fn(&OutputFile<'_>, Option<&Container>) -> Result<Option<T>>,
+        act: impl Fn(&SaveRun<'_>) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let format = self.format.map_or_else(|| Format::from_extension(path), Ok)?;
+        let (driver, failed) = (table::driver(format), |kind: ErrorKind| kind.at(path));
+        let can = driver.capabilities();
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
         let name = self.name.as_deref().unwrap_or(&stem);
         let replaces = self.if_exists == IfExists::Replace;
 
-        let joins =
-            replaces && self.name.is_some() && matches!(format, Format::Npz | Format::Safetensors);
-        let member = contents.lone().filter(|_| joins);
-        let container =
-            member.map(|_| Container::open(path, format, self.resources.memory)).transpose()?;
-        let joined = member
-            .zip(container.as_ref())
-            .and_then(|(array, file)| file.with(name, array, contents));
-        let keeps_others = joined.is_some();
-        let all = joined.or_else(|| contents.with_text_attributes(format));
+        // A store takes a new array as it is, and one file must be written anew around it.
+        let rewrites = replaces && self.name.is_some() && format.has_names() && !can.is_chunked;
+        let member = contents.lone().filter(|_| rewrites);
+        let container = member.map(|_| Container::open(path, format, self.resources.memory)).transpose()?;
+        let merged = member.zip(container.as_ref()).and_then(|(array, file)| file.with(name, array, contents));
+        let keeps_others = merged.is_some();
+        let all = merged.or_else(|| contents.with_text_attributes().filter(|_| can.has_metadata));
         let all = all.as_ref().unwrap_or(contents);
 
-        let output = OutputFile::new(all, (path, format), name, self)?;
-        let left_out =
-            LeftOut::new(contents, &all.metadata, format).map_err(|kind| kind.at(path))?;
-        if replaces {
-            left_out.check_in_place(contents, path, keeps_others).map_err(|kind| kind.at(path))?;
+        self.check(all, name, format).map_err(failed)?;
+        let arrays = self.arrays(all, name, can).map_err(|(own, kind)| failed(kind).in_array(own))?;
+        if arrays.iter().try_fold(0, |sum: i64, array| sum.checked_add_unsigned(array.byte_len)).is_none() {
+            let reason = "the arrays are too large for any file".to_owned();
+            return Err(failed(ErrorKind::Unsupported(reason)));
         }
-        let outcome = act(&output, container.as_ref())?;
-        if let Some(Warn(warn)) =
-            self.warn.as_ref().filter(|_| outcome.is_some() && !left_out.is_empty())
-        {
+        let mut inputs = files_of(arrays.iter().flat_map(OutputArray::inputs));
+        let whole = all.whole.as_ref().map(|whole| &*whole.file).filter(|_| can.has_other_members);
+        inputs.extend(whole.filter(|&whole| !inputs.iter().any(|&own| std::ptr::eq(own, whole))));
+        let budget = Budget::new(&arrays, &inputs, self.resources.memory);
+        let is_as_found = || container.as_ref().is_none_or(|file| file.is_as_found(path));
+        let request = SaveRequest {
+            path,
+            if_exists: self.if_exists,
+            contents: all,
+            arrays: &arrays,
+            name: self.name.as_deref(),
+            chunking: &self.chunking,
+            compress: self.compress,
+            memory: budget.memory,
+            precondition: container.as_ref().map(|_| &is_as_found as _),
+        };
+        let writer = driver.writer(&request)?;
+        // The writer of a store has checked this among its other rules for groups.
+        if let Some(group) = all.group().filter(|_| !can.is_chunked) {
+            let members: Vec<_> = arrays.iter().map(OutputArray::as_member).collect();
+            Relations::of(group).check_aligned(&members).map_err(failed)?;
+        }
+
+        let own = arrays.iter().filter(|array| !keeps_others || array.name == name);
+        let own: Vec<_> = own.flat_map(OutputArray::inputs).collect();
+        let mut left_out = LeftOut::new(contents, &own, &all.metadata, format).map_err(failed)?;
+        left_out.add("attributes in which the parts of a join differ", writer.conflicts());
+        if replaces {
+            let is_alone = contents.lone().is_some() && !keeps_others;
+            left_out.check_in_place(&own, path, is_alone).map_err(failed)?;
+        }
+        let markers = if can.is_chunked { Markers::Declared } else { Markers::Undeclared };
+        let (request, writer, resources) = (&request, &*writer, &self.resources);
+        let outcome = act(&SaveRun { request, writer, markers, inputs, budget, resources })?;
+        if let Some(Warn(warn)) = self.warn.as_ref().filter(|_| outcome.is_some() && !left_out.is_empty()) {
             warn(&left_out.to_string());
         }
         Ok(outcome)
+    }
+
+    /// `name` is for an array that has none. A failure comes with its array's own name.
+    fn arrays<'a>(
+        &self,
+        contents: &'a Contents<'a>,
+        name: &'a str,
+        format: Capabilities,
+    ) -> Result<Vec<OutputArray<'a>>, (Option<&'a str>, ErrorKind)> {
+        let mut arrays = Vec::with_capacity(contents.items.len());
+        for (own, item) in &contents.items {
+            let (own, asked) = (own.as_deref(), (self.order, self.descr.as_ref()));
+            arrays.push(OutputArray::new(own.unwrap_or(name), item, format, asked).map_err(|kind| (own, kind))?);
+        }
+        Ok(arrays)
+    }
+
+    /// Refuses options and numbers of arrays that the format has no place for.
+    fn check(&self, contents: &Contents<'_>, name: &str, format: Format) -> Result<(), ErrorKind> {
+        let (count, can) = (contents.items.len(), table::driver(format).capabilities());
+        limits::check(count as u64, "arrays", limits::ARRAYS)?;
+        let one_array = || format!("a .{format} file holds one array, and there are {count}");
+        let reason = match count {
+            0 if !format.has_names() => one_array(),
+            2.. if !format.has_names() => return Err(ErrorKind::NameNeeded(one_array())),
+            _ if contents.items.first().is_some_and(|item| item.0.is_none()) && contents.has(name) => {
+                format!("two arrays would be named {}", Quoted(name))
+            }
+            _ if can.has_fixed_layout && self.order == Order::F => format!("a .{format} file is always in C order"),
+            _ if !can.compresses && self.compress == Some(true) => {
+                "only a .npz file or a Zarr store can be compressed".to_owned()
+            }
+            _ if !can.is_chunked && self.chunking != ChunkOptions::default() => {
+                "only a Zarr store has chunks, shards or a codec".to_owned()
+            }
+            _ if self.compress.is_some() && self.chunking.codec.is_some() => {
+                "a codec says whether to compress, so `compress` cannot be given too".to_owned()
+            }
+            _ => return Ok(()),
+        };
+        Err(ErrorKind::Unsupported(reason))
     }
 }

@@ -5,14 +5,14 @@ use std::ops::Range;
 use restride::Index;
 
 /// A range on each axis.
-pub(super) type Window = Vec<Range<usize>>;
+pub(crate) type Window = Vec<Range<usize>>;
 
 /// Samples tell the last box on an axis from the others on this many axes at most.
 const MOST_RAGGED_AXES: usize = 3;
 
 /// Boxes of equal sides that cover a shape. The last one on each axis may be shorter.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Grid {
+pub(crate) struct Grid {
     pub shape: Vec<usize>,
     pub sides: Vec<usize>,
 }
@@ -116,7 +116,7 @@ impl Grid {
 }
 
 /// A grid's boxes, any of which can be put back in halves.
-pub(super) struct Windows {
+pub(crate) struct Windows {
     grid: Grid,
     numbers: Range<usize>,
     halves: Vec<Window>,
@@ -158,19 +158,14 @@ impl Iterator for Windows {
     }
 }
 
-/// The window that covers a shape.
-pub(super) fn all_of(shape: &[usize]) -> Window {
-    shape.iter().map(|&len| 0..len).collect()
-}
-
-pub(super) fn lens(window: &Window) -> Vec<usize> {
+pub(crate) fn lens(window: &Window) -> Vec<usize> {
     window.iter().map(Range::len).collect()
 }
 
-pub(super) fn volume(window: &Window) -> usize {
+pub(crate) fn volume(window: &Window) -> usize {
     window.iter().map(Range::len).product()
 }
 
-pub(super) fn key(window: &Window) -> Vec<Index> {
+pub(crate) fn key(window: &Window) -> Vec<Index> {
     window.iter().cloned().map(Index::from).collect()
 }

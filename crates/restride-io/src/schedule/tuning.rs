@@ -1,6 +1,6 @@
 //! Every number that the scheduler is tuned by.
 
-use super::Chunking;
+use crate::store::chunks::Chunking;
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -8,7 +8,7 @@ const MIB: usize = 1 << 20;
 /// Sizes are in bytes. A cost is the bytes that could be copied to or from the page cache in the
 /// same time. Tests scale these down, so that small arrays take every path.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Tuning {
+pub(crate) struct Tuning {
     /// The cost of a read, apart from its bytes.
     pub read: usize,
     /// The cost of a write, which also takes the file's lock and allocates pages.

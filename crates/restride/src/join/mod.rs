@@ -17,6 +17,7 @@
 mod backing;
 mod constant;
 mod copy;
+mod copy_by;
 mod cut;
 mod eager;
 mod pad;

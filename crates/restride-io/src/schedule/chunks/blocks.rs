@@ -6,8 +6,9 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::{Chunking, packed_strides};
-use crate::schedule::failure::Result;
+use crate::store::chunks::Chunking;
+use crate::store::failure::Result;
+use crate::trace::packed_strides;
 
 /// A run of the source, and where it starts in the packed region.
 struct Run {

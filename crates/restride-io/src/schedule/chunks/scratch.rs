@@ -5,11 +5,11 @@
 
 use restride::{Chain, Order};
 
-use super::{Access, ChunkReader, ChunkSink, ChunkSource, ChunkWriter, Chunking};
-use crate::schedule::failure::{Failure, Result};
-use crate::schedule::storage::Storage;
+use crate::store::chunks::{Access, ChunkReader, ChunkSink, ChunkSource, ChunkWriter, Chunking};
+use crate::store::failure::{Failure, Result};
+use crate::store::storage::Storage;
 
-pub(in crate::schedule) struct ScratchChunks<'a> {
+pub(crate) struct ScratchChunks<'a> {
     file: &'a dyn Storage,
     chunking: Chunking,
 }

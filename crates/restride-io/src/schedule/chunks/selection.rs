@@ -2,7 +2,8 @@
 
 use restride::Chain;
 
-use super::{Chunking, packed_strides};
+use crate::store::chunks::Chunking;
+use crate::trace::packed_strides;
 
 /// Evenly spaced positions on an axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,73 +2,120 @@
 
 use restride::{Chain, RegionOptions};
 
-use super::{Buffers, Crew, Part, Runs, Traffic};
-use crate::schedule::failure::Result;
 use crate::schedule::grid::{Grid, lens, volume};
 use crate::schedule::tuning::Tuning;
-use crate::schedule::{InputKind, OutputKind};
+use crate::store::chunks::Chunking;
+use crate::store::failure::Result;
+use crate::store::output::OutputKind;
+use super::sweep::{Buffers, Runs, Sweep, Traffic, Workers};
+
+/// What the planner knows of a source: which reads of it are cheap.
+pub(crate) trait ReadCost: Sync {
+    /// Adds to a sweep the traffic, the buffers and the cost of loading its boxes.
+    fn add_loads(&self, estimator: &Estimator<'_>, chain: &Chain, sweep: &mut Sweep) -> Result<()>;
+
+    /// Whether the kernels read it where it lies.
+    fn is_in_memory(&self) -> bool {
+        false
+    }
+
+    /// Whether it is one file, which a first pass can sort box by box.
+    fn is_flat(&self) -> bool {
+        false
+    }
+
+    fn chunking(&self) -> Option<&Chunking> {
+        None
+    }
+
+    /// The shape of a chain's size over which boxes are compact in the source.
+    fn box_shape(&self, chain: &Chain) -> Result<Vec<usize>> {
+        Ok(chain.natural_shape())
+    }
+
+    /// For each axis of a chain, the side at which boxes line up with the source's chunks, if it has
+    /// any.
+    fn aligned_sides(&self, _chain: &Chain) -> Option<Vec<usize>> {
+        None
+    }
+
+    /// How to split a chain into a copy of the source to a flat file, and the rest.
+    fn staged(&self, _chain: &Chain) -> Result<Option<Staged>> {
+        Ok(None)
+    }
+}
+
+/// A chain, split at a scratch file.
+#[derive(Clone, Debug)]
+pub(crate) struct Staged {
+    /// Selects what goes to the file.
+    pub copy: Chain,
+    /// Makes the output from the file, with its byte 0 at `offset`.
+    pub rest: Chain,
+    pub offset: u64,
+}
 
 /// The job, apart from its chain.
 #[derive(Clone, Copy)]
-pub(super) struct Estimator<'a> {
-    pub from: InputKind<'a>,
+pub(crate) struct Estimator<'a> {
+    pub from: &'a dyn ReadCost,
     pub to: OutputKind<'a>,
     /// The bytes for buffers and lists.
     pub budget: usize,
     pub tuning: Tuning,
-    pub crew: Crew,
+    pub workers: Workers,
     /// See [`Buffers::copies`].
     pub copies: usize,
 }
 
 /// The regions of all of a grid's boxes.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Needs {
+pub(crate) struct Regions {
     pub runs: Runs,
     /// The bytes to allow for one region, and for its lists.
     pub bytes: usize,
     pub lists: usize,
 }
 
-impl Needs {
+impl Regions {
     /// What a grid's boxes read, through gaps of up to `gap` bytes.
     pub fn of(chain: &Chain, grid: &Grid, gap: usize, most_lists: usize) -> Result<Self> {
         let options = RegionOptions::new().gap(gap).memory(most_lists);
-        let mut needs = Self::default();
+        let mut regions = Self::default();
         for (window, boxes) in grid.samples() {
             let region = chain.region(&window, options)?;
             let all = |each: usize| (each as u64).saturating_mul(boxes as u64);
-            needs.runs += Runs { count: all(region.runs().len()), bytes: all(region.bytes()) };
-            needs.bytes = needs.bytes.max(region.bytes());
-            needs.lists = needs.lists.max(region.memory());
+            regions.runs += Runs { count: all(region.runs().len()), bytes: all(region.bytes()) };
+            regions.bytes = regions.bytes.max(region.bytes());
+            regions.lists = regions.lists.max(region.memory());
         }
         // Other boxes may look up more than the samples did.
-        if needs.lists > 0 && grid.count() > 1 {
+        if regions.lists > 0 && grid.count() > 1 {
             let element = chain.region(&vec![0..1; chain.rank()], options)?.bytes();
             let distinct = grid.volume().saturating_mul(element).min(chain.byte_range().len());
-            needs.bytes = needs.bytes.max(distinct);
-            needs.lists = most_lists.min(2 * needs.lists);
+            regions.bytes = regions.bytes.max(distinct);
+            regions.lists = most_lists.min(2 * regions.lists);
         }
-        Ok(needs)
+        Ok(regions)
     }
 }
 
 impl Estimator<'_> {
-    /// Whether a part keeps to the limits.
-    pub fn allows(&self, part: &Part) -> bool {
+    /// Whether a sweep keeps to the limits.
+    pub fn allows(&self, sweep: &Sweep) -> bool {
         let Tuning { largest_box, largest_group, .. } = self.tuning;
         // The kernels take a box of chunks a piece at a time, and each worker needs a chunk to decode.
-        let largest_box = match (self.from, self.to) {
+        let largest_box = match (self.from.chunking(), self.to) {
             (_, OutputKind::Chunks(_)) => usize::MAX,
-            (InputKind::Chunks(source), _) if source.is_whole() => {
-                largest_box.max(source.bytes().saturating_mul(self.crew.workers))
+            (Some(source), _) if source.is_whole() => {
+                largest_box.max(source.bytes().saturating_mul(self.workers.count))
             }
             _ => largest_box,
         };
         let in_group =
-            part.groups.as_ref().map_or(1, |groups| groups.volume() / part.boxes.volume());
-        part.buffers.total() <= self.budget
-            && part.buffers.input.max(part.boxes.volume() * part.width) <= largest_box
+            sweep.groups.as_ref().map_or(1, |groups| groups.volume() / sweep.boxes.volume());
+        sweep.buffers.total() <= self.budget
+            && sweep.buffers.input.max(sweep.boxes.volume() * sweep.width) <= largest_box
             && in_group <= largest_group
     }
 
@@ -78,69 +125,60 @@ impl Estimator<'_> {
     }
 
     /// Each box reads its own region from the source.
-    pub fn one_pass(&self, chain: &Chain, boxes: Grid) -> Result<Part> {
+    pub fn one_pass(&self, chain: &Chain, boxes: Grid) -> Result<Sweep> {
         let tuning = &self.tuning;
-        let mut part = self.stores(chain, boxes);
-        if self.from == InputKind::File {
-            let needs = Needs::of(chain, &part.boxes, tuning.gap, self.most_lists())?;
-            (part.buffers.input, part.buffers.lists) = (needs.bytes, needs.lists);
-            part.traffic.source = needs.runs;
-            part.cost += needs.runs.cost(tuning.read);
-        } else if let InputKind::Chunks(source) = self.from {
-            self.loads_chunks(chain, source, &mut part)?;
-        } else {
-            part.cost += Needs::of(chain, &part.boxes, tuning.run, 0)?.runs.cost(tuning.run);
+        let mut sweep = self.stores(chain, boxes);
+        self.from.add_loads(self, chain, &mut sweep)?;
+let run = sweep.boxes.run() * sweep.width;
+        if self.to == OutputKind::File && sweep.boxes.count() > 1 && run >= 2 * tuning.page {
+            sweep.buffers.seams = sweep.buffers.output / run * tuning.page;
         }
-        let run = part.boxes.run() * part.width;
-        if self.to == OutputKind::File && part.boxes.count() > 1 && run >= 2 * tuning.page {
-            part.buffers.seams = part.buffers.output / run * tuning.page;
-        }
-        Ok(self.with_buffers_paid(part))
+        Ok(self.with_buffers_paid(sweep))
     }
 
     /// Each box reads its region from the scratch file. [`Self::first_pass`] adds how it gets there.
-    pub fn second_pass(&self, chain: &Chain, boxes: Grid) -> Result<Part> {
+    pub fn second_pass(&self, chain: &Chain, boxes: Grid) -> Result<Sweep> {
         let tuning = &self.tuning;
-        let mut part = self.stores(chain, boxes);
-        let needs = Needs::of(chain, &part.boxes, 0, self.most_lists())?;
-        part.buffers =
-            Buffers { input: needs.bytes, lists: needs.lists, copies: self.copies, ..part.buffers };
-        part.traffic.scratch = needs.runs;
-        part.cost += needs.runs.count as f64 * tuning.run as f64
-            + needs.runs.bytes as f64 * tuning.scratch_byte as f64;
-        Ok(part)
+        let mut sweep = self.stores(chain, boxes);
+        let regions = Regions::of(chain, &sweep.boxes, 0, self.most_lists())?;
+        sweep.buffers =
+            Buffers { input: regions.bytes, lists: regions.lists, copies: self.copies, ..sweep.buffers };
+        sweep.traffic.scratch = regions.runs;
+        sweep.cost += regions.runs.count as f64 * tuning.run as f64
+            + regions.runs.bytes as f64 * tuning.scratch_byte as f64;
+        Ok(sweep)
     }
 
     /// Each group's region is read a buffer at a time, and every box takes a piece of each buffer.
-    pub fn first_pass(&self, chain: &Chain, second: &Part, groups: Grid) -> Result<Part> {
+    pub fn first_pass(&self, chain: &Chain, second: &Sweep, groups: Grid) -> Result<Sweep> {
         let tuning = &self.tuning;
-        let mut part = second.clone();
-        let spare = self.budget.saturating_sub(part.buffers.total()) / Buffers::LISTS;
-        let most_lists = self.most_lists().min(part.buffers.lists + spare);
-        let needs = Needs::of(chain, &groups, tuning.gap, most_lists)?;
-        part.buffers.lists = part.buffers.lists.max(needs.lists);
-        let spare = self.budget.saturating_sub(part.buffers.total()) / part.buffers.copies;
-        let useful = needs.bytes.min(tuning.largest_box);
-        part.buffers.input = useful.clamp(part.buffers.input, part.buffers.input + spare);
+        let mut sweep = second.clone();
+        let spare = self.budget.saturating_sub(sweep.buffers.total()) / Buffers::LISTS;
+        let most_lists = self.most_lists().min(sweep.buffers.lists + spare);
+        let regions = Regions::of(chain, &groups, tuning.gap, most_lists)?;
+        sweep.buffers.lists = sweep.buffers.lists.max(regions.lists);
+        let spare = self.budget.saturating_sub(sweep.buffers.total()) / sweep.buffers.copies;
+        let useful = regions.bytes.min(tuning.largest_box);
+        sweep.buffers.input = useful.clamp(sweep.buffers.input, sweep.buffers.input + spare);
 
-        let fills = needs.bytes.div_ceil(part.buffers.input) as u64;
-        let boxes = part.boxes.count() as u64;
-        let pieces = boxes.saturating_mul(fills).min(part.traffic.scratch.count.max(boxes));
-        (part.traffic.source, part.traffic.scratch.count) = (needs.runs, pieces);
-        part.cost +=
-            needs.runs.cost(tuning.read) + pieces as f64 * (tuning.read + tuning.write) as f64;
-        part.groups = Some(groups);
-        Ok(self.with_buffers_paid(part))
+        let fills = regions.bytes.div_ceil(sweep.buffers.input) as u64;
+        let boxes = sweep.boxes.count() as u64;
+        let pieces = boxes.saturating_mul(fills).min(sweep.traffic.scratch.count.max(boxes));
+        (sweep.traffic.source, sweep.traffic.scratch.count) = (regions.runs, pieces);
+        sweep.cost +=
+            regions.runs.cost(tuning.read) + pieces as f64 * (tuning.read + tuning.write) as f64;
+        sweep.groups = Some(groups);
+        Ok(self.with_buffers_paid(sweep))
     }
 
-    fn with_buffers_paid(&self, mut part: Part) -> Part {
-        part.cost +=
-            (part.buffers.total() - part.buffers.crew) as f64 * self.tuning.buffer_byte as f64;
-        part
+    fn with_buffers_paid(&self, mut sweep: Sweep) -> Sweep {
+        sweep.cost +=
+            (sweep.buffers.total() - sweep.buffers.workers) as f64 * self.tuning.buffer_byte as f64;
+        sweep
     }
 
-    /// A part with the destination's side filled in.
-    fn stores(&self, chain: &Chain, boxes: Grid) -> Part {
+    /// A sweep with the destination's side filled in.
+    pub fn stores(&self, chain: &Chain, boxes: Grid) -> Sweep {
         let width = chain.dtype().size();
         let mut runs = Runs { count: 0, bytes: (chain.size() * width) as u64 };
         for (window, count) in boxes.samples() {
@@ -153,29 +191,24 @@ impl Estimator<'_> {
             _ => (boxes.volume() * width, self.tuning.write, runs),
         };
         let sink = self.to.chunking();
-        let (copies, crew) = (boxes.count().min(self.copies), self.crew_memory());
-        let mut part = Part {
+        let (copies, workers) = (boxes.count().min(self.copies), self.worker_memory());
+        let mut sweep = Sweep {
             groups: None,
             units: sink
                 .filter(|sink| sink.is_whole())
                 .map_or(Vec::new(), |sink| sink.sides.clone()),
-            crew: self.crew,
+            workers: self.workers,
             width,
-            buffers: Buffers { output, copies, crew, ..Buffers::default() },
+            buffers: Buffers { output, copies, workers, ..Buffers::default() },
             traffic: Traffic { output: written, ..Traffic::default() },
             revisit: None,
             cost: runs.cost(request) + boxes.count() as f64 * self.tuning.per_box as f64,
             boxes,
         };
         if let Some(sink) = sink {
-            self.stores_chunks(sink, &mut part);
+            self.stores_chunks(sink, &mut sweep);
         }
-        part
+        sweep
     }
 }
 
-impl Runs {
-    pub(super) fn cost(self, request: usize) -> f64 {
-        self.count as f64 * request as f64 + self.bytes as f64
-    }
-}

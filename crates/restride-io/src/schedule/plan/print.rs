@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::{Part, Runs, Schedule};
+use super::passes::Schedule;
+use super::sweep::{Runs, Sweep};
 
 /// A number of bytes, in binary units.
 struct Size(pub u64);
@@ -40,7 +41,7 @@ impl fmt::Display for Runs {
 
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.parts.is_empty() {
+        if self.sweeps.is_empty() {
             return writeln!(f, "no bytes to move");
         }
         let passes = Count(self.passes(), ["pass", "passes"]);
@@ -56,13 +57,13 @@ impl fmt::Display for Schedule {
             first = "from scratch";
         }
         let read = if self.stage.is_some() { "from scratch" } else { first };
-        self.stage.iter().try_for_each(|stage| stage.part.print(f, [first, "to scratch"]))?;
-        self.parts.iter().try_for_each(|part| part.print(f, [read, written]))?;
-        self.replay.iter().try_for_each(|part| part.print(f, ["from scratch", "write"]))
+        self.stage.iter().try_for_each(|stage| stage.sweep.print(f, [first, "to scratch"]))?;
+        self.sweeps.iter().try_for_each(|sweep| sweep.print(f, [read, written]))?;
+        self.replay.iter().try_for_each(|sweep| sweep.print(f, ["from scratch", "write"]))
     }
 }
 
-impl Part {
+impl Sweep {
     fn print(&self, f: &mut fmt::Formatter<'_>, [read, write]: [&str; 2]) -> fmt::Result {
         let count = Count(self.boxes.count() as u64, ["box", "boxes"]);
         write!(f, "{count} of {:?} in {:?}", self.boxes.sides, self.boxes.shape)?;
@@ -76,7 +77,7 @@ impl Part {
             .into_iter()
             .filter(|(_, runs)| runs.count > 0)
             .try_for_each(|(name, runs)| writeln!(f, "  {name} {runs}"))?;
-        let threads = Count(self.crew.workers as u64, ["thread", "threads"]);
+        let threads = Count(self.workers.count as u64, ["thread", "threads"]);
         let coded = [("decode", traffic.decoded), ("encode", traffic.encoded)];
         coded.into_iter().filter(|&(_, count)| count > 0).try_for_each(|(verb, count)| {
             writeln!(f, "  {verb} {} on {threads}", Count(count, ["chunk", "chunks"]))

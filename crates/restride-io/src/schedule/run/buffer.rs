@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use restride::Array;
 
-use crate::schedule::failure::Result;
+use crate::store::failure::Result;
 
 /// The kernels stream whole cache lines.
 const LINE: usize = 64;

@@ -6,19 +6,21 @@ use restride::{
     Chain, DType, DynView, DynViewMut, Index, MAX_RANK, Region, RegionOptions, ViewMut,
 };
 
-use super::crew::{Spare, lock, share};
-use super::load::{Loaded, Loader, Source, next_region};
-use super::watch::Pulse;
-use crate::schedule::chunks::{Block, ChunkReader, ChunkSource, Chunking, RunList, Selection};
-use crate::schedule::failure::Result;
+use crate::schedule::chunks::blocks::{Block, RunList};
+use crate::schedule::chunks::selection::Selection;
 use crate::schedule::grid::{Grid, Windows, key};
-use crate::schedule::plan::Part;
+use crate::schedule::plan::sweep::Sweep;
 use crate::schedule::tuning::Tuning;
+use crate::store::chunks::{ChunkReader, ChunkSource, Chunking};
+use crate::store::failure::Result;
+use super::load::{Loaded, Loader, next_region};
+use super::monitor::Monitor;
+use super::workers::{LazyBuffer, lock, share};
 
 pub(super) struct ChunkLoader<'a> {
     source: &'a Chunking,
     chain: Chain,
-    part: &'a Part,
+    sweep: &'a Sweep,
     tuning: &'a Tuning,
     windows: Windows,
     workers: Vec<Worker<'a>>,
@@ -27,7 +29,7 @@ pub(super) struct ChunkLoader<'a> {
 struct Worker<'a> {
     source: &'a Chunking,
     reader: Box<dyn ChunkReader + 'a>,
-    spare: Spare,
+    spare: LazyBuffer,
     /// The decoded chunk that the spare buffer holds, and whether it exists.
     held: Option<(Vec<usize>, bool)>,
     gap: usize,
@@ -37,35 +39,35 @@ impl<'a> ChunkLoader<'a> {
     pub fn new(
         store: &'a dyn ChunkSource,
         chain: Chain,
-        part: &'a Part,
+        sweep: &'a Sweep,
         tuning: &'a Tuning,
     ) -> Self {
         let source = store.chunking();
         let worker = |_| {
-            let spare = Spare::new(source.buffer(part.crew.piece));
+            let spare = LazyBuffer::new(source.buffer(sweep.workers.piece));
             Worker { source, reader: store.reader(), spare, held: None, gap: tuning.gap }
         };
-        let workers = (0..part.crew.workers).map(worker).collect();
-        Self { source, chain, part, tuning, windows: part.windows(), workers }
+        let workers = (0..sweep.workers.count).map(worker).collect();
+        Self { source, chain, sweep, tuning, windows: sweep.windows(), workers }
     }
 
-    fn select(&mut self, all: Selection, packed: &mut [u8], pulse: &mut dyn Pulse) -> Result<()> {
+    fn select(&mut self, all: Selection, packed: &mut [u8], monitor: &mut dyn Monitor) -> Result<()> {
         let (source, most) = (self.source, self.workers[0].spare.len);
         let pieces = Pieces { source, most, left: vec![(all, Place::Bytes(packed))] };
-        share(&mut self.workers, pieces, pulse, |worker, (piece, place)| {
+        share(&mut self.workers, pieces, monitor, |worker, (piece, place)| {
             let (offset, strides) = piece.in_chunk(source);
             let from = Chain::strided(element(source), piece.counts(), strides, offset)?;
             worker.fetch(&piece.chunk(source), from, place)
         })
     }
 
-    fn collect(&mut self, region: &Region, packed: &mut [u8], pulse: &mut dyn Pulse) -> Result<()> {
-        let most = (self.part.buffers.runs / RunList::BYTES_PER_RUN).max(1);
+    fn collect(&mut self, region: &Region, packed: &mut [u8], monitor: &mut dyn Monitor) -> Result<()> {
+        let most = (self.sweep.buffers.runs / RunList::BYTES_PER_RUN).max(1);
         let (mut runs, mut filled, packed) = (region.runs(), 0, Mutex::new(packed));
         while runs.len() > 0 {
             let list = RunList::new(self.source, runs.by_ref().take(most), &mut filled);
             let (touched, _) = list.touched(usize::MAX).unwrap_or_default();
-            share(&mut self.workers, touched.into_iter().map(Ok), pulse, |worker, number| {
+            share(&mut self.workers, touched.into_iter().map(Ok), monitor, |worker, number| {
                 let chunk = list.chunk(number);
                 list.blocks(&chunk, &mut |block| worker.fetch_block(&chunk, block, &packed))
             })?;
@@ -74,12 +76,12 @@ impl<'a> ChunkLoader<'a> {
     }
 }
 
-impl<'a> Loader<'a> for ChunkLoader<'a> {
-    fn load(&mut self, buffer: &mut [u8], pulse: &mut dyn Pulse) -> Result<Option<Loaded<'a>>> {
+impl Loader for ChunkLoader<'_> {
+    fn load(&mut self, buffer: &mut [u8], monitor: &mut dyn Monitor) -> Result<Option<Loaded>> {
         while let Some(window) = self.windows.next() {
             let selection = Selection::of(&self.chain.clone().index(key(&window))?, self.source);
             let gap = if selection.is_some() { 0 } else { self.tuning.gap_in(self.source) };
-            let region = self.chain.region(&window, self.part.options().gap(gap))?;
+            let region = self.chain.region(&window, self.sweep.options().gap(gap))?;
             let Some(packed) = buffer.get_mut(..region.bytes()) else {
                 self.windows.halve(window);
                 continue;
@@ -88,10 +90,10 @@ impl<'a> Loader<'a> for ChunkLoader<'a> {
                 |all: &Selection| all.counts().iter().product::<usize>() * self.source.width();
             // A region holds all that its window reads, so one of this size holds nothing else.
             match selection.filter(|all| bytes(all) == packed.len() && all.0.len() < MAX_RANK) {
-                Some(all) => self.select(all, packed, pulse)?,
-                None => self.collect(&region, packed, pulse)?,
+                Some(all) => self.select(all, packed, monitor)?,
+                None => self.collect(&region, packed, monitor)?,
             }
-            return Ok(Some(Loaded { window, source: Source::Packed(region.chain()?) }));
+            return Ok(Some(Loaded { window, chain: region.chain()? }));
         }
         Ok(None)
     }

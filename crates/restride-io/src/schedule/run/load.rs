@@ -1,30 +1,25 @@
 //! The first stage: getting what each box needs.
 
-use restride::{Chain, DynView, Region, RegionOptions};
+use restride::{Chain, Region, RegionOptions};
 
-use super::read::{Reader, Requests};
-use super::watch::Pulse;
-use crate::schedule::failure::Result;
 use crate::schedule::grid::{Window, Windows, key};
-use crate::schedule::plan::Part;
+use crate::schedule::plan::sweep::Sweep;
 use crate::schedule::tuning::Tuning;
+use crate::store::failure::Result;
+use super::monitor::Monitor;
+use super::read::{Reader, Requests};
 
-/// A kind of source. It hands out windows that cover its part, in the order of the part's boxes.
-pub(super) trait Loader<'a>: Send {
-    /// Makes the next window ready, if there is one, with the help of the part's input buffer.
-    fn load(&mut self, buffer: &mut [u8], pulse: &mut dyn Pulse) -> Result<Option<Loaded<'a>>>;
+/// Hands out windows that cover a sweep, in the order of the sweep's boxes.
+pub(crate) trait Loader: Send {
+    /// Makes the next window ready, if there is one, with the help of the sweep's input buffer.
+    fn load(&mut self, buffer: &mut [u8], monitor: &mut dyn Monitor) -> Result<Option<Loaded>>;
 }
 
 /// A window of the output, and how to make it.
-pub(super) struct Loaded<'a> {
+pub(crate) struct Loaded {
     pub window: Window,
-    pub source: Source<'a>,
-}
-
-pub(super) enum Source<'a> {
-    /// By this chain, from the buffer.
-    Packed(Chain),
-    View(DynView<'a>),
+    /// Makes the window from the source that `Source::view` gives.
+    pub chain: Chain,
 }
 
 /// The next window whose region has at most `bytes`, which is one element's or more.
@@ -44,28 +39,21 @@ pub(super) fn next_region(
     Ok(None)
 }
 
-/// Loads nothing: the kernels read a view where it lies.
-pub(super) struct ViewLoader<'a> {
-    view: DynView<'a>,
-    windows: Windows,
+/// Loads nothing: the kernels read the source where it lies.
+pub(super) struct MemoryLoader {
+    pub chain: Chain,
+    pub windows: Windows,
 }
 
-impl<'a> ViewLoader<'a> {
-    pub fn new(view: &DynView<'a>, part: &Part) -> Result<Self> {
-        let view = view.clone().reshape(part.boxes.shape.iter().copied())?;
-        Ok(Self { view, windows: part.windows() })
-    }
-}
-
-impl<'a> Loader<'a> for ViewLoader<'a> {
-    fn load(&mut self, _: &mut [u8], _: &mut dyn Pulse) -> Result<Option<Loaded<'a>>> {
+impl Loader for MemoryLoader {
+    fn load(&mut self, _: &mut [u8], _: &mut dyn Monitor) -> Result<Option<Loaded>> {
         let Some(window) = self.windows.next() else { return Ok(None) };
-        Ok(Some(Loaded { source: Source::View(self.view.clone().index(key(&window))?), window }))
+        Ok(Some(Loaded { chain: self.chain.clone().index(key(&window))?, window }))
     }
 }
 
 /// Reads each box's region from a file.
-pub(super) struct FileLoader<'a> {
+pub(crate) struct FileLoader<'a> {
     reader: Reader<'a>,
     chain: Chain,
     options: RegionOptions,
@@ -73,16 +61,16 @@ pub(super) struct FileLoader<'a> {
 }
 
 impl<'a> FileLoader<'a> {
-    pub fn new(reader: Reader<'a>, chain: Chain, part: &Part, tuning: &Tuning) -> Self {
-        Self { reader, chain, options: part.options().gap(tuning.gap), windows: part.windows() }
+    pub fn new(reader: Reader<'a>, chain: Chain, sweep: &Sweep, tuning: &Tuning) -> Self {
+        Self { reader, chain, options: sweep.options().gap(tuning.gap), windows: sweep.windows() }
     }
 }
 
-impl<'a> Loader<'a> for FileLoader<'a> {
-    fn load(&mut self, buffer: &mut [u8], pulse: &mut dyn Pulse) -> Result<Option<Loaded<'a>>> {
+impl Loader for FileLoader<'_> {
+    fn load(&mut self, buffer: &mut [u8], monitor: &mut dyn Monitor) -> Result<Option<Loaded>> {
         let next = next_region(&mut self.windows, &self.chain, self.options, buffer.len())?;
         let Some((window, region)) = next else { return Ok(None) };
-        self.reader.fill(&mut Requests::new(region.runs()), buffer, pulse)?;
-        Ok(Some(Loaded { window, source: Source::Packed(region.chain()?) }))
+        self.reader.fill(&mut Requests::new(region.runs()), buffer, monitor)?;
+        Ok(Some(Loaded { window, chain: region.chain()? }))
     }
 }

@@ -1,16 +1,17 @@
-//! Running a schedule: a loader and a storer for each part, and the pipeline between them.
+//! Running a schedule: a loader and a storer for each sweep, and the pipeline between them.
 
 mod buffer;
-mod crew;
 mod gather;
-mod load;
+pub(crate) mod load;
+pub(crate) mod monitor;
 mod pipeline;
-mod read;
+pub(crate) mod read;
 mod scatter;
 mod sort;
+pub(crate) mod source;
 mod store;
 mod unpack;
-mod watch;
+mod workers;
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -18,30 +19,31 @@ use std::{io, slice, thread};
 
 use restride::{Chain, DType, DynViewMut, Order};
 
-use self::gather::ChunkLoader;
-use self::load::{FileLoader, Loader, ViewLoader};
+use crate::store::failure::{Failure, Result};
+use crate::store::output::Output;
+use crate::store::storage::Storage;
+use crate::trace::source_order;
+use self::load::Loader;
+use self::monitor::{Monitor, Reporter};
 use self::pipeline::Target;
-use self::read::Reader;
 use self::scatter::ChunkStorer;
-use self::sort::SortingLoader;
+use self::source::{ChunkedSource, Context, FileSource, Source};
 use self::store::{FileStorer, Place, StreamStorer, WriteBack};
 use self::unpack::Unpacked;
-use self::watch::{Pulse, Watch};
-use super::chunks::{ScratchChunks, source_order};
-use super::failure::{Failure, Result};
-use super::plan::{Part, Schedule};
-use super::storage::Storage;
-use super::{Input, Output};
+use super::chunks::scratch::ScratchChunks;
+use super::plan::estimate::Staged;
+use super::plan::passes::Schedule;
+use super::plan::sweep::Sweep;
 
 /// Space is reserved this much at a time, since some file systems fill it as they do so.
 const RESERVED_AT_ONCE: u64 = 256 << 20;
 
 /// Whether a file outlasts the run, and so is worth writing back.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Lasts {
-    Yes,
-    No,
-}
+enum Durability { Permanent, Scratch, }
+
+/// A source, and the chain that selects from it.
+type Bound<'a> = (&'a dyn Source, &'a Chain);
 
 impl Schedule {
     /// Copies the chain that this schedule was made for.
@@ -51,7 +53,7 @@ impl Schedule {
     /// no name there.
     pub fn run(
         &self,
-        input: Input<'_>,
+        input: Bound<'_>,
         output: Output<'_>,
         scratch: &Path,
         progress: &mut dyn FnMut(u64) -> ControlFlow<()>,
@@ -62,40 +64,33 @@ impl Schedule {
 
     pub(super) fn run_with<'s>(
         &self,
-        input: Input<'_>,
-        mut output: Output<'_>,
+        (input, chain): Bound<'_>, mut output: Output<'_>,
         create_scratch: &dyn Fn() -> io::Result<Box<dyn Storage + 's>>,
         progress: &mut dyn FnMut(u64) -> ControlFlow<()>,
     ) -> Result<()> {
         let create_if =
             |wanted: bool| wanted.then(create_scratch).transpose().map_err(Failure::Scratch);
-        let sorted = create_if(self.parts.iter().any(|part| part.groups.is_some()))?;
+        let sorted = create_if(self.sweeps.iter().any(|sweep| sweep.groups.is_some()))?;
         let replayed = create_if(self.replay.is_some())?;
         let staged = create_if(self.stage.is_some())?;
         let decoded = create_if(self.unpacked.is_some())?;
-        let unpacked;
-        let input = match (input, decoded.as_deref()) {
-            (Input::Chunks { store, chain }, Some(file)) => {
-                unpacked = Unpacked::new(store, file);
-                Input::Chunks { store: &unpacked, chain }
-            }
-            (input, _) => input,
-        };
-        let mut watch = Watch::new(progress);
-        let mut job = Job { schedule: self, sorted: sorted.as_deref(), watch: &mut watch };
+        let unpacked = input.chunks().zip(decoded.as_deref());
+        let unpacked = unpacked.map(|(store, file)| Unpacked::new(store, file));
+        let unpacked = unpacked.as_ref().map(|store| ChunkedSource(store));
+        let input = unpacked.as_ref().map_or(input, |unpacked| unpacked);
+let mut monitor = Reporter::new(progress);
+        let mut runner = Runner { schedule: self, sorted: sorted.as_deref(), monitor: &mut monitor };
 
         restride::with_threads(restride::threads().min(self.tuning.threads), || {
             let (Some(stage), Some(file)) = (&self.stage, staged.as_deref()) else {
-                return job.replayed(&input, &mut output, replayed.as_deref());
-            };
-            let input = input.with_chain(&stage.copy);
+                return runner.replayed((input, chain), &mut output, replayed.as_deref()); };
+            let Staged { copy, rest, offset } = &stage.chains;
             let scratch = &mut Output::File { file, offset: 0 };
-            job.parts(slice::from_ref(&stage.part), &input, scratch, Lasts::No)
+            runner.sweeps(slice::from_ref(&stage.sweep), (input, copy), scratch, Durability::Scratch)
                 .map_err(wrote_scratch)?;
-            let input = Input::File { file, offset: stage.offset, chain: &stage.rest };
-            job.replayed(&input, &mut output, replayed.as_deref()).map_err(read_scratch)
+            let input = &FileSource { file, offset: *offset }; runner.replayed((input, rest), &mut output, replayed.as_deref()).map_err(read_scratch)
         })?;
-        watch.report()
+        monitor.report()
     }
 }
 
@@ -107,127 +102,84 @@ fn read_scratch(failure: Failure) -> Failure {
     if let Failure::Read(error) = failure { Failure::Scratch(error) } else { failure }
 }
 
-impl<'a> Input<'a> {
-    fn with_chain(&self, chain: &'a Chain) -> Self {
-        match *self {
-            Self::File { file, offset, .. } => Self::File { file, offset, chain },
-            Self::Chunks { store, .. } => Self::Chunks { store, chain },
-            Self::Memory(_) => unreachable!("a source in memory needs no scratch"),
-        }
-    }
-
-    fn chain(&self) -> &Chain {
-        match self {
-            Self::File { chain, .. } | Self::Chunks { chain, .. } => chain,
-            Self::Memory(view) => view.chain(),
-        }
-    }
-}
-
-/// What the parts of one run share.
-struct Job<'a, 'p> {
+/// What the sweeps of one run share.
+struct Runner<'a, 'p> {
     schedule: &'a Schedule,
     /// The scratch file for groups.
     sorted: Option<&'a dyn Storage>,
-    watch: &'a mut Watch<'p>,
+    monitor: &'a mut Reporter<'p>,
 }
 
-impl<'a> Job<'a, '_> {
-    /// Runs the parts, by way of a scratch file if the schedule has a replay.
+impl Runner<'_, '_> {
+    /// Runs the sweeps, by way of a scratch file if the schedule has a replay.
     fn replayed(
         &mut self,
-        input: &Input<'_>,
+        (input, chain): Bound<'_>,
         output: &mut Output<'_>,
         scratch: Option<&dyn Storage>,
     ) -> Result<()> {
-        let Schedule { parts, replay, .. } = self.schedule;
+        let Schedule { sweeps, replay, .. } = self.schedule;
         let (Some(replay), Some(file)) = (replay, scratch) else {
-            return self.parts(parts, input, output, Lasts::Yes);
+            return self.sweeps(sweeps, (input, chain), output, Durability::Permanent);
         };
         if let Output::Chunks(sink) = output {
-            let order = source_order(input.chain());
+            let order = source_order(chain);
             let store = &ScratchChunks::new(file, sink.chunking(), &order);
-            let [there, back] = &ScratchChunks::chains(input.chain(), &order)?;
-            self.parts(parts, &input.with_chain(there), &mut Output::Chunks(store), Lasts::No)?;
-            let input = Input::Chunks { store, chain: back };
-            return self.parts(slice::from_ref(replay), &input, output, Lasts::Yes);
+            let [there, back] = &ScratchChunks::chains(chain, &order)?;
+            self.sweeps(sweeps, (input, there), &mut Output::Chunks(store), Durability::Scratch)?;
+            let input = &ChunkedSource(store); return self.sweeps(slice::from_ref(replay), (input, back), output, Durability::Permanent);
         }
-        self.parts(parts, input, &mut Output::File { file, offset: 0 }, Lasts::No)
+        self.sweeps(sweeps, (input, chain), &mut Output::File { file, offset: 0 }, Durability::Scratch)
             .map_err(wrote_scratch)?;
         let chain = &Chain::new(DType::U8, [replay.size()], Order::C)?;
-        let input = Input::File { file, offset: 0, chain };
-        self.parts(slice::from_ref(replay), &input, output, Lasts::Yes).map_err(read_scratch)
+        let input = &FileSource { file, offset: 0 }; self.sweeps(slice::from_ref(replay), (input, chain), output, Durability::Permanent).map_err(read_scratch)
     }
 
-    fn parts(
+    fn sweeps(
         &mut self,
-        parts: &[Part],
-        input: &Input<'_>,
+        sweeps: &[Sweep],
+        (input, chain): Bound<'_>,
         output: &mut Output<'_>,
-        lasts: Lasts,
+        durability: Durability,
     ) -> Result<()> {
         let tuning = &self.schedule.tuning;
-        let chain = input.chain();
-        let chains = if parts.len() > 1 { chain.parts()? } else { vec![chain.clone()] };
+        
+        let chains = if sweeps.len() > 1 { chain.parts()? } else { vec![chain.clone()] };
         let mut first = 0;
-        for (part, chain) in parts.iter().zip(chains) {
-            let shape = || part.boxes.shape.iter().copied();
-            let loader = &mut *self.loader(part, input, chain.reshape(shape())?)?;
+        for (sweep, chain) in sweeps.iter().zip(chains) {
+            let shape = || sweep.boxes.shape.iter().copied();
+            let context = Context { sweep, tuning, sorted: self.sorted }; let mut loader = input.loader(chain.reshape(shape())?, context);
+let loader = (input, &mut *loader as &mut dyn Loader);
             match output {
                 &mut Output::File { file, offset } => {
-                    let offset = offset + (first * part.width) as u64;
-                    if part.boxes.count() > 1 {
-                        self.reserve(file, offset, part.bytes())?;
+                    let offset = offset + (first * sweep.width) as u64;
+                    if sweep.boxes.count() > 1 {
+                        self.reserve(file, offset, sweep.bytes())?;
                     }
                     thread::scope(|scope| {
-                        let place = Place { file, offset, part, tuning };
+                        let place = Place { file, offset, sweep, tuning };
                         let behind =
-                            if lasts == Lasts::Yes { WriteBack::new(scope, place)? } else { None };
+                            if durability == Durability::Permanent { WriteBack::new(scope, place)? } else { None };
                         let storer = &mut FileStorer::new(place, behind)?;
-                        pipeline::run(part, loader, Target::Storer(storer), self.watch)
+                        pipeline::run(sweep, loader, Target::Storer(storer), self.monitor)
                     })?;
                 }
                 Output::Stream(writer) => {
-                    let storer = &mut StreamStorer { writer: &mut **writer, width: part.width };
-                    pipeline::run(part, loader, Target::Storer(storer), self.watch)?;
+                    let storer = &mut StreamStorer { writer: &mut **writer, width: sweep.width };
+                    pipeline::run(sweep, loader, Target::Storer(storer), self.monitor)?;
                 }
                 Output::Chunks(sink) => {
-                    let storer = ChunkStorer::new(*sink, part, tuning);
-                    pipeline::run(part, loader, Target::Chunks(storer), self.watch)?;
+                    let storer = ChunkStorer::new(*sink, sweep, tuning);
+                    pipeline::run(sweep, loader, Target::Chunks(storer), self.monitor)?;
                 }
                 Output::Memory(view) => {
-                    let view = DynViewMut::of(view).flat(first..first + part.size())?;
-                    pipeline::run(part, loader, Target::View(view.reshape(shape())?), self.watch)?;
+                    let view = DynViewMut::of(view).flat(first..first + sweep.size())?;
+                    pipeline::run(sweep, loader, Target::View(view.reshape(shape())?), self.monitor)?;
                 }
             }
-            first += part.size();
+            first += sweep.size();
         }
         Ok(())
-    }
-
-    fn loader<'i>(
-        &self,
-        part: &'i Part,
-        input: &Input<'i>,
-        chain: Chain,
-    ) -> Result<Box<dyn Loader<'i> + 'i>>
-    where
-        'a: 'i,
-    {
-        let tuning = &self.schedule.tuning;
-        Ok(match *input {
-            Input::Memory(view) => Box::new(ViewLoader::new(view, part)?),
-            Input::Chunks { store, .. } => Box::new(ChunkLoader::new(store, chain, part, tuning)),
-            Input::File { file, offset, .. } => {
-                let reader = Reader::new(file, offset, &chain, part, tuning);
-                match part.groups.as_ref().zip(self.sorted) {
-                    None => Box::new(FileLoader::new(reader, chain, part, tuning)),
-                    Some((groups, scratch)) => {
-                        Box::new(SortingLoader::new(reader, chain, part, groups, scratch, tuning))
-                    }
-                }
-            }
-        })
     }
 
     /// Boxes write all over the file. Reserving it first keeps it in one piece on the device, and
@@ -235,7 +187,7 @@ impl<'a> Job<'a, '_> {
     fn reserve(&mut self, file: &dyn Storage, offset: u64, bytes: u64) -> Result<()> {
         let end = offset + bytes;
         for start in (offset..end).step_by(RESERVED_AT_ONCE as usize) {
-            self.watch.pulse(0)?;
+            self.monitor.tick(0)?;
             file.reserve(start..end.min(start + RESERVED_AT_ONCE)).map_err(Failure::Write)?;
         }
         Ok(())

@@ -10,15 +10,15 @@ use std::ops::Range;
 
 use restride::Chain;
 
-use super::watch::Pulse;
-use crate::schedule::failure::{Failure, Result};
 use crate::schedule::memory::free_memory;
-use crate::schedule::plan::Part;
-use crate::schedule::storage::Storage;
+use crate::schedule::plan::sweep::Sweep;
 use crate::schedule::tuning::Tuning;
+use crate::store::failure::{Failure, Result};
+use crate::store::storage::Storage;
+use super::monitor::Monitor;
 
 /// Runs, which can be taken a piece at a time.
-pub(super) struct Requests<I> {
+pub(crate) struct Requests<I> {
     rest: Range<usize>,
     runs: I,
 }
@@ -50,12 +50,12 @@ struct Ahead<I> {
     end: u64,
 }
 
-pub(super) struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     file: &'a dyn Storage,
     offset: u64,
-    /// The bytes of the file that the part reaches.
+    /// The bytes of the file that the sweep reaches.
     span: Range<u64>,
-    part: &'a Part,
+    sweep: &'a Sweep,
     tuning: &'a Tuning,
     /// What announced runs are widened to. It is worked out at the first miss.
     block: Option<u64>,
@@ -66,12 +66,12 @@ impl<'a> Reader<'a> {
         file: &'a dyn Storage,
         offset: u64,
         chain: &Chain,
-        part: &'a Part,
+        sweep: &'a Sweep,
         tuning: &'a Tuning,
     ) -> Self {
         let Range { start, end } = chain.byte_range();
         let span = offset + start as u64..offset + end as u64;
-        Self { file, offset, span, part, tuning, block: None }
+        Self { file, offset, span, sweep, tuning, block: None }
     }
 
     /// Reads runs end to end until they or the buffer run out. Returns the bytes read.
@@ -79,12 +79,12 @@ impl<'a> Reader<'a> {
         &mut self,
         requests: &mut Requests<I>,
         buffer: &mut [u8],
-        pulse: &mut dyn Pulse,
+        monitor: &mut dyn Monitor,
     ) -> Result<usize> {
         let (mut filled, mut ahead) = (0, None);
         let longest = self.tuning.longest_request;
         while let Some(run) = requests.take(longest.min(buffer.len() - filled)) {
-            pulse.pulse(0)?;
+            monitor.tick(0)?;
             let (mut target, mut at) = (&mut buffer[filled..][..run.len()], run.start);
             filled += run.len();
             if ahead.is_none() && run.len() < self.tuning.long_read {
@@ -97,7 +97,7 @@ impl<'a> Reader<'a> {
             }
             let at = self.offset + at as u64;
             if let Some(ahead) = &mut ahead {
-                self.announce(ahead, at, pulse)?;
+                self.announce(ahead, at, monitor)?;
             }
             self.file.read_all(target, at).map_err(Failure::Read)?;
         }
@@ -109,7 +109,7 @@ impl<'a> Reader<'a> {
         &mut self,
         ahead: &mut Ahead<impl Iterator<Item = Range<usize>>>,
         at: u64,
-        pulse: &mut dyn Pulse,
+        monitor: &mut dyn Monitor,
     ) -> Result<()> {
         while let Some((_, bytes)) = ahead.pending.pop_front_if(|&mut (end, _)| end <= at) {
             ahead.bytes -= bytes;
@@ -117,7 +117,7 @@ impl<'a> Reader<'a> {
         while ahead.bytes < self.tuning.read_ahead
             && let Some(run) = ahead.runs.next()
         {
-            pulse.pulse(0)?;
+            monitor.tick(0)?;
             let (block, first) = (self.block(), self.offset + run.start as u64);
             let end = first + run.len().min(self.tuning.long_read) as u64;
             let start = (first - first % block).max(self.span.start).max(ahead.end);
@@ -136,10 +136,10 @@ impl<'a> Reader<'a> {
     /// device, as long as they stay in the page cache until then.
     fn block(&mut self) -> u64 {
         *self.block.get_or_insert_with(|| {
-            let Some(revisit) = self.part.revisit else { return 1 };
+            let Some(revisit) = self.sweep.revisit else { return 1 };
             // The other half is for the output.
             let cache = free_memory() / 2;
-            let (widest, source) = (self.tuning.widest_read as u64, self.part.traffic.source);
+            let (widest, source) = (self.tuning.widest_read as u64, self.sweep.traffic.source);
             if self.span.end - self.span.start <= cache {
                 return widest;
             }

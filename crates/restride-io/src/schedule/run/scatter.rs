@@ -1,15 +1,15 @@
 //! Storing in chunks. There is no buffer for a whole box: each thread runs the kernels for one
 //! chunk's part of it, and encodes or writes that while it is in cache.
 
-use restride::{Chain, DType, DynView, DynViewMut, Index, Order, RegionOptions};
+use restride::{AnyView, Chain, DType, DynView, DynViewMut, Index, Order, RegionOptions};
 
-use super::crew::{Spare, share};
-use super::watch::Pulse;
-use crate::schedule::chunks::{ChunkSink, ChunkWriter, Chunking};
-use crate::schedule::failure::Result;
 use crate::schedule::grid::{Grid, Window, key, lens, volume};
-use crate::schedule::plan::Part;
+use crate::schedule::plan::sweep::Sweep;
 use crate::schedule::tuning::Tuning;
+use crate::store::chunks::{ChunkSink, ChunkWriter, Chunking};
+use crate::store::failure::Result;
+use super::monitor::Monitor;
+use super::workers::{LazyBuffer, share};
 
 pub(super) struct ChunkStorer<'a> {
     sink: &'a Chunking,
@@ -19,7 +19,7 @@ pub(super) struct ChunkStorer<'a> {
 struct Worker<'a> {
     sink: &'a Chunking,
     writer: Box<dyn ChunkWriter + 'a>,
-    spare: Spare,
+    spare: LazyBuffer,
     write_back: usize,
 }
 
@@ -30,13 +30,13 @@ struct Piece {
 }
 
 impl<'a> ChunkStorer<'a> {
-    pub fn new(store: &'a dyn ChunkSink, part: &Part, tuning: &Tuning) -> Self {
+    pub fn new(store: &'a dyn ChunkSink, sweep: &Sweep, tuning: &Tuning) -> Self {
         let sink = store.chunking();
         let worker = |_| {
-            let spare = Spare::new(sink.buffer(part.crew.piece));
+            let spare = LazyBuffer::new(sink.buffer(sweep.workers.piece));
             Worker { sink, writer: store.writer(), spare, write_back: tuning.write_back }
         };
-        Self { sink, workers: (0..part.crew.workers).map(worker).collect() }
+        Self { sink, workers: (0..sweep.workers.count).map(worker).collect() }
     }
 
     /// Stores a window of the output, which `source` makes.
@@ -46,8 +46,8 @@ impl<'a> ChunkStorer<'a> {
     pub fn store(
         &mut self,
         window: &Window,
-        source: &DynView<'_>,
-        pulse: &mut dyn Pulse,
+        source: &AnyView<'_>,
+        monitor: &mut dyn Monitor,
     ) -> Result<()> {
         let (sink, most) = (self.sink, self.workers[0].spare.len / self.sink.width());
         let first: Vec<usize> =
@@ -65,18 +65,18 @@ impl<'a> ChunkStorer<'a> {
                 range.start.saturating_sub(start)..end
             };
             let all: Window = (0..window.len()).map(within).collect();
-            Grid::of_runs(&lens(&all), most).windows().map(move |part| {
+            Grid::of_runs(&lens(&all), most).windows().map(move |runs| {
                 let shifted =
-                    part.iter().zip(&all).map(|(r, all)| all.start + r.start..all.start + r.end);
+                    runs.iter().zip(&all).map(|(r, all)| all.start + r.start..all.start + r.end);
                 Ok(Piece { chunk: chunk.clone(), window: shifted.collect() })
             })
         });
-        share(&mut self.workers, pieces, pulse, |worker, piece| worker.put(&piece, window, source))
+        share(&mut self.workers, pieces, monitor, |worker, piece| worker.put(&piece, window, source))
     }
 }
 
 impl Worker<'_> {
-    fn put(&mut self, piece: &Piece, window: &Window, source: &DynView<'_>) -> Result<()> {
+    fn put(&mut self, piece: &Piece, window: &Window, source: &AnyView<'_>) -> Result<()> {
         let (sink, bytes) = (self.sink, self.spare.bytes()?);
         let whole = Chain::new(source.dtype(), &sink.sides, Order::C)?;
         let place = match sink.is_whole() {

@@ -17,15 +17,15 @@ use std::ops::Range;
 
 use restride::{Chain, Region};
 
-use super::load::{Loaded, Loader, Source, next_region};
-use super::read::{Reader, Requests};
-use super::watch::Pulse;
-use crate::positioned::Cursor;
-use crate::schedule::failure::{Failure, Result};
 use crate::schedule::grid::{Grid, Window, Windows, lens, volume};
-use crate::schedule::plan::Part;
-use crate::schedule::storage::Storage;
+use crate::schedule::plan::sweep::Sweep;
 use crate::schedule::tuning::Tuning;
+use crate::store::cursor::Cursor;
+use crate::store::failure::{Failure, Result};
+use crate::store::storage::Storage;
+use super::load::{Loaded, Loader, next_region};
+use super::monitor::Monitor;
+use super::read::{Reader, Requests};
 
 /// Short runs are gathered into requests of this size, which fits a second-level cache.
 const STAGED: usize = 256 << 10;
@@ -33,7 +33,7 @@ const STAGED: usize = 256 << 10;
 pub(super) struct SortingLoader<'a> {
     reader: Reader<'a>,
     chain: Chain,
-    part: &'a Part,
+    sweep: &'a Sweep,
     groups: Windows,
     scratch: &'a dyn Storage,
     tuning: &'a Tuning,
@@ -65,47 +65,47 @@ impl<'a> SortingLoader<'a> {
     pub fn new(
         reader: Reader<'a>,
         chain: Chain,
-        part: &'a Part,
+        sweep: &'a Sweep,
         groups: &Grid,
         scratch: &'a dyn Storage,
         tuning: &'a Tuning,
     ) -> Self {
-        Self { reader, chain, part, groups: groups.windows(), scratch, tuning, group: None }
+        Self { reader, chain, sweep, groups: groups.windows(), scratch, tuning, group: None }
     }
 
     /// Half of a group's work is counted as it is listed, and half as it is sorted.
-    fn sort(&mut self, window: Window, buffer: &mut [u8], pulse: &mut dyn Pulse) -> Result<Group> {
-        let region = self.chain.region(&window, self.part.options().gap(self.tuning.gap))?;
+    fn sort(&mut self, window: Window, buffer: &mut [u8], monitor: &mut dyn Monitor) -> Result<Group> {
+        let region = self.chain.region(&window, self.sweep.options().gap(self.tuning.gap))?;
         let mut group = Group { chain: region.chain()?, window, sections: VecDeque::new() };
-        let mut work = (volume(&group.window) * self.part.width) as u64;
-        work -= self.list(&mut group, buffer.len(), pulse)?;
+        let mut work = (volume(&group.window) * self.sweep.width) as u64;
+        work -= self.list(&mut group, buffer.len(), monitor)?;
 
         let (mut requests, mut start) = (Requests::new(region.runs()), 0);
         for fills in (1..=region.bytes().div_ceil(buffer.len()) as u64).rev() {
-            let len = self.reader.fill(&mut requests, buffer, pulse)?;
+            let len = self.reader.fill(&mut requests, buffer, monitor)?;
             for section in &mut group.sections {
-                pulse.pulse(0)?;
+                monitor.tick(0)?;
                 section
                     .take(&buffer[..len], start, fills, self.scratch)
                     .map_err(Failure::Scratch)?;
             }
-            pulse.pulse(work / fills)?;
+            monitor.tick(work / fills)?;
             (start, work) = (start + len, work - work / fills);
         }
         Ok(group)
     }
 
     /// Lists the runs of each box, and gives it an empty section. Returns the work that it counted.
-    fn list(&self, group: &mut Group, most: usize, pulse: &mut dyn Pulse) -> Result<u64> {
+    fn list(&self, group: &mut Group, most: usize, monitor: &mut dyn Monitor) -> Result<u64> {
         let shape = lens(&group.window);
-        let sides = self.part.boxes.sides.iter().zip(&shape).map(|(&a, &b)| a.min(b)).collect();
-        let mut windows = Grid { shape, sides }.windows().in_units(&self.part.units);
+        let sides = self.sweep.boxes.sides.iter().zip(&shape).map(|(&a, &b)| a.min(b)).collect();
+        let mut windows = Grid { shape, sides }.windows().in_units(&self.sweep.units);
         let (mut listed, mut packed, mut work) = (0, 0, 0);
-        let options = self.part.options();
+        let options = self.sweep.options();
         while let Some((window, region)) = next_region(&mut windows, &group.chain, options, most)? {
             let end = write_list(&region, self.scratch, listed).map_err(Failure::Scratch)?;
-            let half = (volume(&window) * self.part.width / 2) as u64;
-            pulse.pulse(half)?;
+            let half = (volume(&window) * self.sweep.width / 2) as u64;
+            monitor.tick(half)?;
             let (list, bytes) = (listed..end, packed..packed);
             group.sections.push_back(Section { window, list, run: 0..0, bytes });
             (listed, packed, work) = (end, packed + region.bytes() as u64, work + half);
@@ -117,26 +117,26 @@ impl<'a> SortingLoader<'a> {
     }
 }
 
-impl<'a> Loader<'a> for SortingLoader<'a> {
-    fn load(&mut self, buffer: &mut [u8], pulse: &mut dyn Pulse) -> Result<Option<Loaded<'a>>> {
+impl Loader for SortingLoader<'_> {
+    fn load(&mut self, buffer: &mut [u8], monitor: &mut dyn Monitor) -> Result<Option<Loaded>> {
         loop {
             if let Some(group) = &mut self.group
                 && let Some(Section { mut window, bytes, .. }) = group.sections.pop_front()
             {
-                let region = group.chain.region(&window, self.part.options())?;
+                let region = group.chain.region(&window, self.sweep.options())?;
                 let (packed, most) = (&mut buffer[..region.bytes()], self.tuning.longest_request);
                 for (piece, at) in packed.chunks_mut(most).zip(bytes.step_by(most)) {
-                    pulse.pulse(0)?;
+                    monitor.tick(0)?;
                     self.scratch.read_all(piece, at).map_err(Failure::Scratch)?;
                 }
                 for (range, outer) in window.iter_mut().zip(&group.window) {
                     *range = outer.start + range.start..outer.start + range.end;
                 }
-                return Ok(Some(Loaded { window, source: Source::Packed(region.chain()?) }));
+                return Ok(Some(Loaded { window, chain: region.chain()? }));
             }
             self.group = None;
             let Some(window) = self.groups.next() else { return Ok(None) };
-            self.group = Some(self.sort(window, buffer, pulse)?);
+            self.group = Some(self.sort(window, buffer, monitor)?);
         }
     }
 }

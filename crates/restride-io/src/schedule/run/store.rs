@@ -8,13 +8,13 @@ use std::thread::Scope;
 
 use restride::{Chain, DType, Order, Region, RegionOptions};
 
-use super::buffer::Buffer;
-use super::watch::{Pulse, Relay, receive, spawn};
-use crate::schedule::failure::{Failure, Result};
 use crate::schedule::grid::{Grid, Window, volume};
-use crate::schedule::plan::Part;
-use crate::schedule::storage::Storage;
+use crate::schedule::plan::sweep::Sweep;
 use crate::schedule::tuning::Tuning;
+use crate::store::failure::{Failure, Result};
+use crate::store::storage::Storage;
+use super::buffer::Buffer;
+use super::monitor::{Monitor, Relay, receive, spawn};
 
 /// A kind of destination.
 pub(super) trait Storer: Send {
@@ -24,10 +24,10 @@ pub(super) trait Storer: Send {
     }
 
     /// Stores a window, whose elements are in the buffer in row-major order. It may spoil them.
-    fn store(&mut self, window: &Window, buffer: &mut Buffer, pulse: &mut dyn Pulse) -> Result<()>;
+    fn store(&mut self, window: &Window, buffer: &mut Buffer, monitor: &mut dyn Monitor) -> Result<()>;
 
     /// Follows the last window.
-    fn finish(&mut self, _pulse: &mut dyn Pulse) -> Result<()> {
+    fn finish(&mut self, _monitor: &mut dyn Monitor) -> Result<()> {
         Ok(())
     }
 }
@@ -39,44 +39,44 @@ pub(super) struct StreamStorer<'a> {
 }
 
 impl Storer for StreamStorer<'_> {
-    fn store(&mut self, window: &Window, buffer: &mut Buffer, pulse: &mut dyn Pulse) -> Result<()> {
+    fn store(&mut self, window: &Window, buffer: &mut Buffer, monitor: &mut dyn Monitor) -> Result<()> {
         /// A compressor takes a few hundredths of a second for this much.
         const PIECE: usize = 1 << 20;
         buffer.bytes()[..volume(window) * self.width].chunks(PIECE).try_for_each(|piece| {
-            pulse.pulse(0)?;
+            monitor.tick(0)?;
             self.writer.write_all(piece).map_err(Failure::Write)
         })
     }
 }
 
-/// A part's place in a file.
+/// A sweep's place in a file.
 #[derive(Clone, Copy)]
 pub(super) struct Place<'a> {
     pub file: &'a dyn Storage,
     pub offset: u64,
-    pub part: &'a Part,
+    pub sweep: &'a Sweep,
     pub tuning: &'a Tuning,
 }
 
 impl Place<'_> {
     fn region(&self, window: &Window) -> Result<Region> {
-        let packed = Chain::new(DType::opaque(self.part.width), &self.part.boxes.shape, Order::C)?;
+        let packed = Chain::new(DType::opaque(self.sweep.width), &self.sweep.boxes.shape, Order::C)?;
         Ok(packed.region(window, RegionOptions::new())?)
     }
 
-    fn write(&self, bytes: &[u8], at: u64, pulse: &mut dyn Pulse) -> Result<()> {
+    fn write(&self, bytes: &[u8], at: u64, monitor: &mut dyn Monitor) -> Result<()> {
         let most = self.tuning.longest_request;
         bytes.chunks(most).zip((at..).step_by(most)).try_for_each(|(piece, at)| {
-            pulse.pulse(0)?;
+            monitor.tick(0)?;
             self.file.write_all(piece, at).map_err(Failure::Write)
         })
     }
 
-    fn write_back(&self, window: &Window, pulse: &mut dyn Pulse) -> Result<()> {
+    fn write_back(&self, window: &Window, monitor: &mut dyn Monitor) -> Result<()> {
         let most = self.tuning.longest_request;
         for run in self.region(window)?.runs() {
             for start in run.clone().step_by(most) {
-                pulse.pulse(0)?;
+                monitor.tick(0)?;
                 let end = run.end.min(start + most);
                 self.file.write_back(self.offset + start as u64..self.offset + end as u64);
             }
@@ -101,14 +101,14 @@ pub(super) struct FileStorer<'a> {
 
 impl<'a> FileStorer<'a> {
     pub fn new(place: Place<'a>, behind: Option<WriteBack<'a>>) -> Result<Self> {
-        let bytes = place.part.buffers.seams;
+        let bytes = place.sweep.buffers.seams;
         let held = vec![0..0; bytes / place.tuning.page];
         Ok(Self { place, seams: Buffer::new(0, bytes)?, held, behind })
     }
 
     /// Whether the next box continues a window's runs.
     fn is_continued(&self, window: &Window) -> bool {
-        let mut axes = window.iter().zip(&self.place.part.boxes.shape);
+        let mut axes = window.iter().zip(&self.place.sweep.boxes.shape);
         axes.rfind(|&(range, &len)| range.len() < len).is_some_and(|(range, &len)| range.end < len)
     }
 }
@@ -118,7 +118,7 @@ impl Storer for FileStorer<'_> {
         if self.held.is_empty() { 0 } else { self.place.tuning.page }
     }
 
-    fn store(&mut self, window: &Window, buffer: &mut Buffer, pulse: &mut dyn Pulse) -> Result<()> {
+    fn store(&mut self, window: &Window, buffer: &mut Buffer, monitor: &mut dyn Monitor) -> Result<()> {
         let (place, page, continued) =
             (self.place, self.place.tuning.page, self.is_continued(window));
         let (bytes, mut next) = buffer.with_room();
@@ -133,7 +133,7 @@ impl Storer for FileStorer<'_> {
                     (at, from.start) = (held.start, from.start - waiting.len());
                     bytes[from.start..][..waiting.len()].copy_from_slice(waiting);
                 } else {
-                    place.write(waiting, held.start, pulse)?;
+                    place.write(waiting, held.start, monitor)?;
                 }
                 let end = place.offset + run.end as u64;
                 let kept =
@@ -142,17 +142,17 @@ impl Storer for FileStorer<'_> {
                 seam[..kept].copy_from_slice(&bytes[from.end..next]);
                 *held = end - kept as u64..end;
             }
-            place.write(&bytes[from], at, pulse)?;
+            place.write(&bytes[from], at, monitor)?;
         }
-        self.behind.as_ref().map_or(Ok(()), |behind| behind.follow(window, pulse))
+        self.behind.as_ref().map_or(Ok(()), |behind| behind.follow(window, monitor))
     }
 
-    fn finish(&mut self, pulse: &mut dyn Pulse) -> Result<()> {
+    fn finish(&mut self, monitor: &mut dyn Monitor) -> Result<()> {
         for (held, seam) in self.held.iter().zip(self.seams.bytes().chunks(self.place.tuning.page))
         {
-            self.place.write(&seam[..(held.end - held.start) as usize], held.start, pulse)?;
+            self.place.write(&seam[..(held.end - held.start) as usize], held.start, monitor)?;
         }
-        self.behind.as_mut().map_or(Ok(()), |behind| behind.finish(pulse))
+        self.behind.as_mut().map_or(Ok(()), |behind| behind.finish(monitor))
     }
 }
 
@@ -160,7 +160,7 @@ impl Storer for FileStorer<'_> {
 /// little left to do. It waits until boxes have joined up into long runs.
 pub(super) struct WriteBack<'a> {
     place: Place<'a>,
-    /// Each of these is a whole number of the part's boxes.
+    /// Each of these is a whole number of the sweep's boxes.
     batches: Grid,
     /// Starting write-back waits for room in the device's queue, so a long job does it on a thread.
     thread: Option<(Sender<Window>, Receiver<()>)>,
@@ -168,10 +168,10 @@ pub(super) struct WriteBack<'a> {
 }
 
 impl<'a> WriteBack<'a> {
-    /// `None` if the part is too small to gain.
+    /// `None` if the sweep is too small to gain.
     pub fn new(scope: &'a Scope<'a, '_>, place: Place<'a>) -> Result<Option<Self>> {
-        let mut batches = place.part.boxes.clone();
-        while batches.run() * place.part.width < place.tuning.write_back {
+        let mut batches = place.sweep.boxes.clone();
+        while batches.run() * place.sweep.width < place.tuning.write_back {
             let Some(axis) = batches.cut_axes().next() else { return Ok(None) };
             batches = batches.doubled(axis);
         }
@@ -188,19 +188,19 @@ impl<'a> WriteBack<'a> {
         Ok(Some(Self { place, batches, thread, relay }))
     }
 
-    fn follow(&self, window: &Window, pulse: &mut dyn Pulse) -> Result<()> {
+    fn follow(&self, window: &Window, monitor: &mut dyn Monitor) -> Result<()> {
         match (self.batches.ending_with(window), &self.thread) {
-            (Some(batch), None) => return self.place.write_back(&batch, pulse),
+            (Some(batch), None) => return self.place.write_back(&batch, monitor),
             (Some(batch), Some((to_thread, _))) => drop(to_thread.send(batch)),
             (None, _) => {}
         }
         Ok(())
     }
 
-    fn finish(&mut self, pulse: &mut dyn Pulse) -> Result<()> {
+    fn finish(&mut self, monitor: &mut dyn Monitor) -> Result<()> {
         let Some((to_thread, ended)) = self.thread.take() else { return Ok(()) };
         drop(to_thread);
-        receive(&ended, pulse).map(drop)
+        receive(&ended, monitor).map(drop)
     }
 }
 

@@ -4,10 +4,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::crew::{Spare, lock};
-use crate::schedule::chunks::{ChunkReader, ChunkSource, Chunking};
-use crate::schedule::failure::{Failure, Result};
-use crate::schedule::storage::Storage;
+use crate::store::chunks::{ChunkReader, ChunkSource, Chunking};
+use crate::store::failure::{Failure, Result};
+use crate::store::storage::Storage;
+use super::workers::{LazyBuffer, lock};
 
 pub(super) struct Unpacked<'a> {
     encoded: &'a dyn ChunkSource,
@@ -42,7 +42,7 @@ impl ChunkSource for Unpacked<'_> {
     }
 
     fn reader(&self) -> Box<dyn ChunkReader + '_> {
-        let decoded = Spare::new(self.chunking.bytes());
+        let decoded = LazyBuffer::new(self.chunking.bytes());
         Box::new(Reader { store: self, decoder: self.encoded.reader(), decoded })
     }
 }
@@ -50,7 +50,7 @@ impl ChunkSource for Unpacked<'_> {
 struct Reader<'a> {
     store: &'a Unpacked<'a>,
     decoder: Box<dyn ChunkReader + 'a>,
-    decoded: Spare,
+    decoded: LazyBuffer,
 }
 
 impl Reader<'_> {

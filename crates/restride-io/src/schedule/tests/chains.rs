@@ -5,10 +5,14 @@ use std::ops::Range;
 use fastrand::Rng;
 use restride::{Array, Chain, DType, DynView, Index, Order, RegionOptions, Result};
 
+use crate::schedule::grid;
+use crate::schedule::plan::estimate::ReadCost;
+use crate::schedule::plan::passes::Schedule;
+use crate::schedule::plan::sources::{Flat, InMemory};
+use crate::schedule::plan::sweep::Sweep;
+use crate::store::output::OutputKind;
 use super::device::Request;
 use super::{Devices, HEADER, array, expected, miniature, source_of};
-use crate::schedule::plan::Part;
-use crate::schedule::{InputKind, OutputKind, Schedule, grid};
 
 const LARGEST: usize = 12_000;
 
@@ -159,8 +163,7 @@ fn any_chain_runs_in_a_tiny_budget() -> Result<()> {
     for mut rng in cases(1500) {
         let chain = chain(&mut rng);
         let source = source_of(&chain);
-        let from =
-            pick(&[InputKind::File, InputKind::File, InputKind::File, InputKind::Memory], &mut rng);
+        let from = pick::<&dyn ReadCost>(&[&Flat, &Flat, &Flat, &InMemory], &mut rng);
         let to = pick(&[OutputKind::File, OutputKind::Stream, OutputKind::Memory], &mut rng);
         let memory = chain.table_bytes() + pick(&[100, 500, 2000, 10_000], &mut rng);
         let tuning = miniature(&mut rng);
@@ -182,12 +185,12 @@ fn any_chain_runs_in_a_tiny_budget() -> Result<()> {
             assert_eq!(devices.output.total(Request::Write).1, chain.size() * chain.dtype().size());
         }
 
-        let any = |test: fn(&Part) -> bool| schedule.parts.iter().any(test);
-        boxed += usize::from(any(|part| part.boxes.count() > 1));
-        sorted += usize::from(any(|part| part.groups.is_some()));
-        seamed += usize::from(any(|part| part.buffers.seams > 0));
+        let any = |test: fn(&Sweep) -> bool| schedule.sweeps.iter().any(test);
+        boxed += usize::from(any(|sweep| sweep.boxes.count() > 1));
+        sorted += usize::from(any(|sweep| sweep.groups.is_some()));
+        seamed += usize::from(any(|sweep| sweep.buffers.seams > 0));
         replayed += usize::from(schedule.replay.is_some());
-        parted += usize::from(schedule.parts.len() > 1);
+        parted += usize::from(schedule.sweeps.len() > 1);
     }
     let reached = [boxed, sorted, replayed, parted, seamed];
     assert!(reached.iter().all(|&count| count >= 5), "{reached:?}");

@@ -7,14 +7,18 @@ use std::sync::Mutex;
 use fastrand::Rng;
 use restride::{Chain, DType, DynView, DynViewMut, Result};
 
+use crate::schedule::grid::{Grid, Window, key, lens};
+use crate::schedule::plan::estimate::ReadCost;
+use crate::schedule::plan::passes::Schedule;
+use crate::schedule::plan::sources::Flat;
+use crate::schedule::run::source::{ChunkedSource, Source};
+use crate::schedule::tuning::Tuning;
+use crate::store::chunks::{Access, ChunkReader, ChunkSink, ChunkSource, ChunkWriter, Chunking};
+use crate::store::failure::Failure;
+use crate::store::output::{Output, OutputKind};
+use crate::trace::packed_strides;
 use super::chains::{cases, pick, step};
 use super::{Devices, HEADER, array, expected, miniature};
-use crate::schedule::grid::{Grid, Window, key, lens};
-use crate::schedule::tuning::Tuning;
-use crate::schedule::{
-    Access, ChunkReader, ChunkSink, ChunkSource, ChunkWriter, Chunking, Failure, Input, InputKind,
-    Output, OutputKind, Schedule, packed_strides,
-};
 
 pub(super) const WHOLE: Access = Access::Whole { workspace: 0 };
 
@@ -153,15 +157,14 @@ pub(super) fn check(
     devices: &Devices,
     to: OutputKind<'_>,
 ) {
-    let input = input
-        .map_or(devices.input(view.chain()), |store| Input::Chunks { store, chain: view.chain() });
+    let input: &dyn Source = match input { Some(store) => &ChunkedSource(store), None => &devices.input() };
     let (wanted, mut work, mut found) = (expected(view), 0, Vec::new());
     let run = |output| {
         let progress = &mut |more| {
             work += more;
             ControlFlow::Continue(())
         };
-        devices.run(schedule, input, output, progress).unwrap();
+        devices.run(schedule, (input, view.chain()), output, progress).unwrap();
     };
     match to {
         OutputKind::Chunks(chunking) => {
@@ -226,7 +229,7 @@ fn any_chain_runs_between_any_chunks_in_a_tiny_budget() -> Result<()> {
         );
         let store =
             (to != chunks || rng.u8(..3) > 0).then(|| Store::holding(source.clone(), &elements));
-        let from = store.as_ref().map_or(InputKind::File, |_| InputKind::Chunks(&source));
+        let from: &dyn ReadCost = if store.is_some() { &source } else { &Flat };
 
         let tuning = Tuning {
             per_chunk: 50,
@@ -252,9 +255,9 @@ fn any_chain_runs_between_any_chunks_in_a_tiny_budget() -> Result<()> {
             to,
         );
 
-        boxed += usize::from(schedule.all().any(|part| part.boxes.count() > 1));
-        shared += usize::from(schedule.all().any(|part| part.crew.workers > 1));
-        sorted += usize::from(schedule.all().any(|part| part.groups.is_some()));
+        boxed += usize::from(schedule.all().any(|sweep| sweep.boxes.count() > 1));
+        shared += usize::from(schedule.all().any(|sweep| sweep.workers.count > 1));
+        sorted += usize::from(schedule.all().any(|sweep| sweep.groups.is_some()));
         unpacked += usize::from(schedule.unpacked.is_some());
         staged += usize::from(schedule.stage.is_some());
         replayed += usize::from(schedule.replay.is_some() && to == chunks);

@@ -3,10 +3,13 @@
 use fastrand::Rng;
 use restride::{Chain, DType, DynView, Index, Order, Result, ix};
 
+use crate::schedule::plan::passes::Schedule;
+use crate::schedule::tuning::Tuning;
+use crate::store::chunks::{Access, Chunking};
+use crate::store::failure::Failure;
+use crate::store::output::OutputKind;
 use super::chunks::{Store, WHOLE, check};
 use super::{Devices, KIB, MIB, array, shuffled};
-use crate::schedule::tuning::Tuning;
-use crate::schedule::{Access, Chunking, Failure, InputKind, OutputKind, Schedule};
 
 /// Runs steps on a 4 MiB square in encoded chunks, within 1 MiB. Returns the passes, how many
 /// chunks were decoded, and the most often that one was.
@@ -22,7 +25,7 @@ fn decodes(
     let sink =
         to.map(|sides| Chunking::new(chain.shape(), sides, vec![0; chain.dtype().size()], WHOLE));
     let (from, to) = (
-        InputKind::Chunks(&source.chunking),
+        &source.chunking,
         sink.as_ref().map_or(OutputKind::File, OutputKind::Chunks),
     );
     // Requests are as much cheaper as the array is smaller than one that needs a budget.
@@ -81,7 +84,7 @@ fn a_budget_of_few_chunks_decodes_none_over_and_over() -> Result<()> {
             for memory in [CHUNK / 4, CHUNK + CHUNK / 2, 3 * CHUNK] {
                 let source =
                     Store::holding(Chunking::new(&shape, sides, vec![0; 4], WHOLE), &elements);
-                let from = InputKind::Chunks(&source.chunking);
+                let from = &source.chunking;
                 let plan = |memory| {
                     restride::with_threads(2, || Schedule::tuned(chain, from, to, memory, tuning))
                 };
@@ -97,10 +100,10 @@ fn a_budget_of_few_chunks_decodes_none_over_and_over() -> Result<()> {
                 check(&schedule, Some(&source), &view, &Devices::new(&[]), to);
 
                 let done = source.all_reads();
-                let stated = schedule.all().map(|part| part.traffic.decoded as usize).sum();
+                let stated = schedule.all().map(|sweep| sweep.traffic.decoded as usize).sum();
                 assert_eq!(done, schedule.unpacked.unwrap_or(stated), "{schedule}");
                 assert!(matches!(source.reads(), (4, 1..=2)), "{sides:?}\n{schedule}");
-                assert!(schedule.all().all(|part| part.boxes.count() < 1000), "{schedule}");
+                assert!(schedule.all().all(|sweep| sweep.boxes.count() < 1000), "{schedule}");
                 unpacked += usize::from(schedule.unpacked.is_some());
             }
         }
@@ -126,7 +129,7 @@ fn planned(
     let [from, to] = [from, to].map(|sides| Chunking::new(shape, sides, vec![0; 4], access));
     let chain = Chain::new(DType::F32, shape, Order::C)?;
     restride::with_threads(2, || {
-        Schedule::new(&chain, InputKind::Chunks(&from), OutputKind::Chunks(&to), memory)
+        Schedule::new(&chain, &from, OutputKind::Chunks(&to), memory)
     })
 }
 
@@ -135,7 +138,7 @@ fn plain_chunks_cross_in_one_pass_of_long_runs() {
     for (len, side) in [(32768, 256), (23170, 100), (100_000, 1000)] {
         let schedule =
             planned(&[len, len], (&[side, len], &[len, side]), Access::Partial, 256 * MIB).unwrap();
-        let traffic = schedule.parts[0].traffic;
+        let traffic = schedule.sweeps[0].traffic;
         assert_eq!(
             (schedule.passes(), traffic.source.bytes),
             (1, (len * len * 4) as u64),
@@ -152,7 +155,7 @@ fn large_chunks_get_fewer_threads_and_then_an_error() {
     let (shape, crossing): (_, (&[usize], &[usize])) =
         ([16384, 16384], (&[1024, 16384], &[16384, 1024]));
     let workers = |mib| {
-        planned(&shape, crossing, WHOLE, mib * MIB).map(|plan| plan.replay.unwrap().crew.workers)
+        planned(&shape, crossing, WHOLE, mib * MIB).map(|plan| plan.replay.unwrap().workers.count)
     };
     assert_eq!((workers(300).unwrap(), workers(140).unwrap()), (2, 1));
     assert!(matches!(workers(100), Err(Failure::Budget { needed, .. }) if needed / MIB / 8 == 16));

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use crate::schedule::storage::Storage;
+use crate::store::storage::Storage;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Request {

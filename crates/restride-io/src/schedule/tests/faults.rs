@@ -6,9 +6,13 @@ use std::time::Duration;
 
 use restride::{Chain, DType, DynView};
 
+use crate::schedule::plan::passes::Schedule;
+use crate::schedule::plan::sources::InMemory;
+use crate::schedule::run::source::MemorySource;
+use crate::store::failure::Failure;
+use crate::store::output::{Output, OutputKind};
 use super::device::Request;
 use super::{Devices, HEADER, KIB, MIB, array, plan, source_of};
-use crate::schedule::{Failure, Input, InputKind, Output, OutputKind, Schedule};
 
 /// Jobs of one box, of many boxes and of two passes, with their devices.
 fn jobs() -> [(Chain, Schedule, Devices); 3] {
@@ -17,14 +21,14 @@ fn jobs() -> [(Chain, Schedule, Devices); 3] {
         let chain = array(DType::U16, &shape).transpose();
         (chain.clone(), plan(&chain, OutputKind::File, memory), Devices::new(&source_of(&chain)))
     });
-    let kinds = jobs.each_ref().map(|job| (job.1.parts[0].boxes.count() > 1, job.1.passes()));
+    let kinds = jobs.each_ref().map(|job| (job.1.sweeps[0].boxes.count() > 1, job.1.passes()));
     assert_eq!(kinds, [(false, 1), (true, 1), (true, 2)]);
     jobs
 }
 
 fn failure((chain, schedule, devices): &(Chain, Schedule, Devices)) -> Failure {
     devices
-        .run(schedule, devices.input(chain), devices.output(), &mut |_| Continue(()))
+        .run(schedule, (&devices.input(), chain), devices.output(), &mut |_| Continue(()))
         .unwrap_err()
 }
 
@@ -54,17 +58,17 @@ fn a_full_disk_is_blamed_on_the_file_that_filled_it() {
     assert!(replayed.replay.is_some(), "{replayed}");
     devices.scratch[0].state().capacity = Some(MIB);
     let output = Output::Stream(&mut Vec::new());
-    let outcome = devices.run(&replayed, devices.input(&chain), output, &mut |_| Continue(()));
+    let outcome = devices.run(&replayed, (&devices.input(), &chain), output, &mut |_| Continue(()));
     assert!(matches!(outcome, Err(Failure::Scratch(_))));
 }
 
 #[test]
 fn a_failed_write_ends_an_endless_copy() {
     let endless = array(DType::U8, &[]).broadcast([usize::MAX >> 2]).unwrap();
-    let schedule = Schedule::new(&endless, InputKind::Memory, OutputKind::Stream, MIB).unwrap();
+    let schedule = Schedule::new(&endless, &InMemory, OutputKind::Stream, MIB).unwrap();
     let (view, mut short) = (DynView::new(&[0], endless).unwrap(), &mut [0; 100][..]);
-    let (input, output) = (Input::Memory(&view), Output::Stream(&mut short));
-    let outcome = Devices::new(&[]).run(&schedule, input, output, &mut |_| Continue(()));
+    let (input, output) = (MemorySource(view.clone().into()), Output::Stream(&mut short));
+    let outcome = Devices::new(&[]).run(&schedule, (&input, view.chain()), output, &mut |_| Continue(()));
     assert!(matches!(outcome, Err(Failure::Write(e)) if e.kind() == ErrorKind::WriteZero));
 }
 
@@ -72,7 +76,7 @@ fn a_failed_write_ends_an_endless_copy() {
 fn progress_is_asked_on_this_thread_while_a_device_crawls_and_cancels_the_rest() {
     for (chain, schedule, devices) in jobs() {
         // A column at a time, so that one box has many requests too.
-        let (chain, schedule) = if schedule.parts[0].boxes.count() == 1 {
+        let (chain, schedule) = if schedule.sweeps[0].boxes.count() == 1 {
             let column = chain.take(0, 0).unwrap();
             (column.clone(), plan(&column, OutputKind::File, MIB))
         } else {
@@ -85,10 +89,10 @@ fn progress_is_asked_on_this_thread_while_a_device_crawls_and_cancels_the_rest()
             calls += 1;
             if calls < 4 { Continue(()) } else { Break(()) }
         };
-        let outcome = devices.run(&schedule, devices.input(&chain), devices.output(), progress);
+        let outcome = devices.run(&schedule, (&devices.input(), &chain), devices.output(), progress);
         assert!(matches!(outcome, Err(Failure::Cancelled)) && calls == 4);
         let (read, planned) =
-            (devices.input.total(Request::Read).1, schedule.parts[0].traffic.source);
+            (devices.input.total(Request::Read).1, schedule.sweeps[0].traffic.source);
         assert!((read as u64) < planned.bytes / 2);
     }
 }
@@ -98,7 +102,7 @@ fn a_panic_in_the_callback_ends_every_thread() {
     let [.., (chain, schedule, devices)] = jobs();
     let run = std::panic::AssertUnwindSafe(|| {
         let progress = &mut |work| if work > 0 { panic!("in the callback") } else { Continue(()) };
-        devices.run(&schedule, devices.input(&chain), devices.output(), progress)
+        devices.run(&schedule, (&devices.input(), &chain), devices.output(), progress)
     });
     assert!(std::panic::catch_unwind(run).is_err());
     assert!(devices.output.total(Request::Write).1 < devices.input.bytes().len() - HEADER);

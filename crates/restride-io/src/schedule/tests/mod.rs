@@ -12,9 +12,14 @@ use std::ops::ControlFlow;
 
 use restride::{Chain, DType, DynView, DynViewMut, Order};
 
+use crate::store::failure::Failure;
+use crate::store::output::{Output, OutputKind};
 use self::device::Device;
+use super::plan::estimate::ReadCost;
+use super::plan::passes::Schedule;
+use super::plan::sources::Flat;
+use super::run::source::{FileSource, MemorySource, Source};
 use super::tuning::Tuning;
-use super::{Input, InputKind, Output, OutputKind, Schedule};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -32,7 +37,7 @@ fn shuffled(len: usize) -> Vec<u32> {
 }
 
 fn plan(chain: &Chain, to: OutputKind, memory: usize) -> Schedule {
-    Schedule::new(chain, InputKind::File, to, memory).unwrap()
+    Schedule::new(chain, &Flat, to, memory).unwrap()
 }
 
 /// Random bytes, as far as the chain reaches.
@@ -66,34 +71,31 @@ impl Devices {
     fn run(
         &self,
         schedule: &Schedule,
-        input: Input<'_>,
+        input: (&dyn Source, &Chain),
         output: Output<'_>,
         progress: &mut dyn FnMut(u64) -> ControlFlow<()>,
-    ) -> Result<(), super::Failure> {
+    ) -> Result<(), Failure> {
         let made = std::cell::Cell::new(0);
         let create = || Ok(Box::new(self.scratch[made.replace(made.get() + 1)].clone()) as _);
         schedule.run_with(input, output, &create, progress)
     }
 
-    fn input<'a>(&'a self, chain: &'a Chain) -> Input<'a> {
-        Input::File { file: &self.input, offset: HEADER as u64, chain }
-    }
+    fn input(&self) -> FileSource<'_> { FileSource { file: &self.input, offset: HEADER as u64 } }
 
     fn output(&self) -> Output<'_> {
         Output::File { file: &self.output, offset: HEADER as u64 }
     }
 
     /// Runs a schedule, and checks its output and its progress.
-    fn check(&self, schedule: &Schedule, view: &DynView<'_>, from: InputKind, to: OutputKind) {
-        let input =
-            if from == InputKind::File { self.input(view.chain()) } else { Input::Memory(view) };
+    fn check(&self, schedule: &Schedule, view: &DynView<'_>, from: &dyn ReadCost, to: OutputKind) {
+        let input: &dyn Source = if from.is_flat() { &self.input() } else { &MemorySource(view.clone().into()) };
         let (expected, mut work) = (expected(view), 0);
         let run = |output| {
             let progress = &mut |more| {
                 work += more;
                 ControlFlow::Continue(())
             };
-            self.run(schedule, input, output, progress).unwrap();
+            self.run(schedule, (input, view.chain()), output, progress).unwrap();
         };
         let mut bytes = Vec::new();
         let found = match to {
@@ -124,7 +126,7 @@ impl Devices {
 fn checked(chain: &Chain, to: OutputKind, memory: usize) -> (Schedule, Devices) {
     let (source, schedule) = (source_of(chain), plan(chain, to, memory));
     let devices = Devices::new(&source);
-    devices.check(&schedule, &DynView::new(&source, chain.clone()).unwrap(), InputKind::File, to);
+    devices.check(&schedule, &DynView::new(&source, chain.clone()).unwrap(), &Flat, to);
     assert!(schedule.memory() <= memory);
     (schedule, devices)
 }

@@ -2,9 +2,12 @@
 
 use restride::{Chain, DType, Result, ix};
 
+use crate::schedule::plan::passes::Schedule;
+use crate::schedule::plan::sources::Flat;
+use crate::schedule::plan::sweep::Runs;
+use crate::store::failure::Failure;
+use crate::store::output::OutputKind;
 use super::{KIB, MIB, array, plan, shuffled};
-use crate::schedule::plan::Runs;
-use crate::schedule::{Failure, InputKind, OutputKind, Schedule};
 
 const BUDGET: usize = 256 * MIB;
 
@@ -16,12 +19,12 @@ fn mean(runs: Runs) -> usize {
     (runs.bytes / runs.count) as usize
 }
 
-/// Checks that the last part takes this many passes, reads its source once, and has no runs that
+/// Checks that the last sweep takes this many passes, reads its source once, and has no runs that
 /// are shorter than `shortest` on average.
 #[track_caller]
 fn assert_plan(chain: &Chain, to: OutputKind, memory: usize, passes: u64, shortest: usize) {
     let schedule = plan(chain, to, memory);
-    let traffic = schedule.parts.last().unwrap().traffic;
+    let traffic = schedule.sweeps.last().unwrap().traffic;
     let mut all = [traffic.source, traffic.scratch, traffic.output].into_iter();
     assert!(all.all(|runs| runs.count == 0 || mean(runs) >= shortest), "{schedule}");
     assert!(traffic.source.bytes <= chain.byte_range().len() as u64 / 100 * 101, "{schedule}");
@@ -77,13 +80,13 @@ fn long_rows_and_whole_tensors_need_no_second_pass() -> Result<()> {
 #[test]
 fn a_plain_copy_takes_a_modest_share_of_a_large_budget() {
     let schedule = plan(&floats(&[1 << 30]), OutputKind::File, 64 << 30);
-    assert!(schedule.memory() <= 128 * MIB && mean(schedule.parts[0].traffic.source) >= MIB);
+    assert!(schedule.memory() <= 128 * MIB && mean(schedule.sweeps[0].traffic.source) >= MIB);
 }
 
 #[test]
 fn tables_count_against_the_budget() -> Result<()> {
     let chain = floats(&[1 << 23]).take(shuffled(1 << 10).repeat(1 << 13), 0)?;
-    let within = |memory| Schedule::new(&chain, InputKind::File, OutputKind::File, memory);
+    let within = |memory| Schedule::new(&chain, &Flat, OutputKind::File, memory);
     let schedule = within(40 * MIB).unwrap();
     assert!(schedule.tables == 32 * MIB && schedule.memory() <= 40 * MIB);
     let refusal = within(8 * MIB).unwrap_err();
@@ -97,9 +100,9 @@ fn tables_count_against_the_budget() -> Result<()> {
 fn any_budget_will_do_for_small_elements_but_not_for_huge_ones() {
     assert!(plan(&floats(&[999, 999]).transpose(), OutputKind::File, 0).memory() <= 64 * KIB);
     let huge = array(DType::opaque(100 * MIB), &[3, 2]).transpose();
-    let within = |memory| Schedule::new(&huge, InputKind::File, OutputKind::Stream, memory);
+    let within = |memory| Schedule::new(&huge, &Flat, OutputKind::Stream, memory);
     assert!(matches!(within(BUDGET), Err(Failure::Budget { .. })));
-    assert_eq!(within(400 * MIB).unwrap().parts[0].boxes.count(), 6);
+    assert_eq!(within(400 * MIB).unwrap().sweeps[0].boxes.count(), 6);
 }
 
 #[test]

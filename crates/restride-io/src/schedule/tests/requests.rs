@@ -4,10 +4,13 @@ use std::ops::{ControlFlow, Range};
 
 use restride::{DType, DynView, Result, ix};
 
+use crate::schedule::plan::passes::Schedule;
+use crate::schedule::plan::sources::Flat;
+use crate::schedule::run::source::FileSource;
+use crate::schedule::tuning::Tuning;
+use crate::store::output::{Output, OutputKind};
 use super::device::Request::{Read, Reserve, WillNeed, Write, WriteBack};
 use super::{Devices, HEADER, KIB, MIB, array, checked, expected, plan, shuffled, source_of};
-use crate::schedule::tuning::Tuning;
-use crate::schedule::{Input, InputKind, Output, OutputKind, Schedule};
 
 /// Records this wide make a small file as hard to transpose as a large one of numbers.
 const WIDE: DType = DType::opaque(256);
@@ -29,10 +32,10 @@ fn joined(mut ranges: Vec<Range<usize>>) -> Vec<(usize, usize)> {
 fn one_pass_makes_the_requests_that_its_plan_says() {
     let (schedule, devices) =
         checked(&array(WIDE, &[250, 300]).transpose(), OutputKind::File, 5 * MIB);
-    let (part, bytes) = (&schedule.parts[0], 250 * 300 * 256);
-    assert!(schedule.passes() == 1 && part.boxes.counts().all(|count| count > 1), "{schedule}");
-    assert_eq!(devices.input.total(Read), (part.traffic.source.count as usize, bytes));
-    assert_eq!(devices.output.total(Write), (part.traffic.output.count as usize, bytes));
+    let (sweep, bytes) = (&schedule.sweeps[0], 250 * 300 * 256);
+    assert!(schedule.passes() == 1 && sweep.boxes.counts().all(|count| count > 1), "{schedule}");
+    assert_eq!(devices.input.total(Read), (sweep.traffic.source.count as usize, bytes));
+    assert_eq!(devices.output.total(Write), (sweep.traffic.output.count as usize, bytes));
     assert_eq!(devices.input.total(WillNeed), (0, 0));
 
     // Only the ends of the output's rows fall inside a page.
@@ -69,7 +72,7 @@ fn cold_reads_are_announced_ahead_and_widened_only_if_the_rest_is_wanted() -> Re
         let (source, schedule) = (source_of(&chain), plan(&chain, OutputKind::File, 5 * MIB));
         let devices = Devices::new(&source);
         devices.input.state().cold = true;
-        devices.check(&schedule, &DynView::new(&source, chain)?, InputKind::File, OutputKind::File);
+        devices.check(&schedule, &DynView::new(&source, chain)?, &Flat, OutputKind::File);
 
         let log = devices.input.state().log.clone();
         let first = log.iter().position(|entry| entry.0 == Read).unwrap();
@@ -87,11 +90,11 @@ fn cold_reads_are_announced_ahead_and_widened_only_if_the_rest_is_wanted() -> Re
 fn announcements_keep_their_distance() -> Result<()> {
     let chain = array(DType::U8, &[100, 5000]).take(0, 1)?;
     let tuning = Tuning { read_ahead: 10 * Tuning::DEFAULT.page, ..Tuning::DEFAULT };
-    let schedule = Schedule::tuned(&chain, InputKind::File, OutputKind::File, MIB, tuning).unwrap();
+    let schedule = Schedule::tuned(&chain, &Flat, OutputKind::File, MIB, tuning).unwrap();
     let source = source_of(&chain);
     let devices = Devices::new(&source);
     devices.input.state().cold = true;
-    devices.check(&schedule, &DynView::new(&source, chain)?, InputKind::File, OutputKind::File);
+    devices.check(&schedule, &DynView::new(&source, chain)?, &Flat, OutputKind::File);
     let kinds: Vec<_> = devices.input.state().log.iter().map(|entry| entry.0).collect();
     assert_eq!(kinds, [vec![WillNeed; 10], [Read, WillNeed].repeat(90), vec![Read; 10]].concat());
     Ok(())
@@ -126,7 +129,7 @@ fn two_passes_read_the_source_once_and_make_few_requests() -> Result<()> {
         [(elements, OutputKind::File), (rows, OutputKind::Stream), (columns, OutputKind::File)]
     {
         let (schedule, devices) = checked(&chain, to, chain.table_bytes() + MIB);
-        assert!(schedule.parts[0].groups.is_some(), "{schedule}");
+        assert!(schedule.sweeps[0].groups.is_some(), "{schedule}");
         let bytes = chain.byte_range().len();
         assert_eq!(devices.input.total(Read).1, bytes);
         assert!(devices.scratch[0].total(Write).1 < 2 * bytes);
@@ -144,7 +147,7 @@ fn a_box_that_needs_more_than_its_sample_did_runs_in_halves() -> Result<()> {
     let (schedule, devices) =
         checked(&array(DType::U16, &[1 << 22]).take(mask, 0)?, OutputKind::Stream, 2 * MIB);
     let (requests, bytes) = devices.input.total(Read);
-    assert!(requests > schedule.parts[0].boxes.count() && bytes <= 8 * MIB, "{schedule}");
+    assert!(requests > schedule.sweeps[0].boxes.count() && bytes <= 8 * MIB, "{schedule}");
     assert!(bytes / requests > 32 * KIB, "{requests} requests for\n{schedule}");
     Ok(())
 }
@@ -165,8 +168,8 @@ fn real_files_take_both_passes_and_leave_no_scratch_file() -> Result<()> {
             ControlFlow::Continue(())
         };
         let (from, to) =
-            (Input::File { file: &from, offset: 0, chain }, Output::File { file: &to, offset: 0 });
-        schedule.run(from, to, folder.path(), progress).unwrap();
+            (FileSource { file: &from, offset: 0 }, Output::File { file: &to, offset: 0 });
+        schedule.run((&from, chain), to, folder.path(), progress).unwrap();
         assert!(
             std::fs::read(&output).unwrap() == expected(&DynView::new(&source, chain.clone())?)
         );

@@ -1,0 +1,28 @@
+//! The driver for Zarr in a build without the feature `zarr`, which says so.
+
+use std::path::Path;
+
+use crate::error::{ErrorKind, Result};
+use super::catalog::listing::Listing;
+use super::driver::{Driver, SaveRequest, Writer};
+use super::output::Capabilities;
+
+pub(crate) struct Zarr;
+
+fn absent() -> ErrorKind {
+    ErrorKind::Unsupported("Zarr stores need the Cargo feature `zarr`, which this build lacks".into())
+}
+
+impl Driver for Zarr {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { compresses: true, is_chunked: true, ..Capabilities::default() }
+    }
+
+    fn writer<'a>(&self, request: &'a SaveRequest<'a>) -> Result<Box<dyn Writer + 'a>> {
+        Err(request.fault(absent()))
+    }
+
+    fn list_folder(&self, _: &Path, _: usize) -> Result<Listing, ErrorKind> {
+        Err(absent())
+    }
+}

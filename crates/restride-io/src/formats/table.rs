@@ -1,0 +1,44 @@
+//! The driver of each format, and telling a file's format from its name or its first bytes.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use crate::error::{ErrorKind, Result};
+use crate::format::Format;
+use crate::store::cursor::read_up_to;
+use super::driver::Driver;
+use super::{npy, npz, raw, safetensors, zarr};
+
+pub(crate) fn driver(format: Format) -> &'static dyn Driver {
+    match format {
+        Format::Npy => &npy::Npy,
+        Format::Npz => &npz::Npz,
+        Format::Safetensors => &safetensors::Safetensors,
+        Format::Raw => &raw::Raw,
+        Format::Zarr => &zarr::Zarr,
+    }
+}
+
+/// The format that the file at a path starts like.
+pub(crate) fn recognise(file: &File, path: &Path) -> io::Result<Option<Format>> {
+    let (start, len) = (read_up_to(file, 0, 64)?, file.metadata()?.len());
+    let named = Format::from_extension(path).ok();
+    let is_its = |&format: &Format| {
+        driver(format).has_signature(&start)
+            || named == Some(format) && driver(format).may_start_with(&start, len)
+    };
+    Ok(Format::ALL.iter().copied().find(is_its))
+}
+
+impl Format {
+    /// The format that a path's extension names. A path without one is a Zarr store if it leads
+    /// through a `.zarr` folder. The file is not looked at.
+    pub fn from_extension(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let named = |path: &Path| Self::from_name(path.extension()?.to_str()?);
+        let in_store = || path.ancestors().filter_map(named).find(|&format| format == Self::Zarr);
+        let format = if path.extension().is_some() { named(path) } else { in_store() };
+        format.ok_or_else(|| ErrorKind::UnknownExtension.at(path))
+    }
+}

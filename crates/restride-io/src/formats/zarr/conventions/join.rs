@@ -1,0 +1,161 @@
+//! The attributes of a join or a pad.
+//!
+//! Each part's attributes first follow its own steps and those of the whole. One set of attributes
+//! must then be true of every element:
+//!
+//! | attributes | if the parts differ in them |
+//! |---|---|
+//! | those that mark missing elements, or pack or bound the stored values | the save is refused; a part that is not in a store has none |
+//! | units, calendars and the meanings of flags | it is refused if two parts have other values |
+//! | all others | they are left out, with a warning |
+
+use std::collections::BTreeSet;
+
+use restride::{AnyView, Chain, Constant, DType};
+use serde_json::Value;
+
+use crate::error::{ErrorKind, Quoted};
+use crate::formats::catalog::parts::for_each_piece;
+use crate::formats::catalog::stored::StoredArray;
+use crate::formats::missing::{Guard, Markers, chain_for_margin};
+use crate::formats::number::Number;
+use crate::formats::number;
+use crate::formats::zarr::json::Object;
+use crate::formats::zarr::json;
+use super::DIMENSIONS;
+use super::markers::{ALSO_MISSING, MISSING, held, numbers};
+use super::values::{PACKING, follow_values};
+
+/// With the markers and the packing, these say how to decode the stored values.
+const ENCODING: [&str; 5] = ["_Unsigned", "dtype", "valid_range", "valid_min", "valid_max"];
+/// These say what the decoded values mean.
+const MEANING: [&str; 5] = ["units", "calendar", "flag_values", "flag_masks", "flag_meanings"];
+
+/// The attributes of a view that reaches these arrays, and the names of those that are left out.
+pub(in crate::formats::zarr) fn attributes(
+    view: &AnyView<'_>,
+    parts: &[StoredArray],
+    has_names: bool,
+) -> Result<(Object, Vec<String>), ErrorKind> {
+    if parts.iter().all(|part| part.store().is_none()) {
+        return Ok((Object::new(), Vec::new()));
+    }
+    let mut merged = Merged { dtype: view.dtype().native(), first: None, conflicts: BTreeSet::new() };
+    let (mut bare, mut margins) = (None, Vec::new());
+    for_each_piece(view, |backing, chain, _| {
+        let name = || backing.name().unwrap_or_else(|| "a part in memory".to_owned());
+        if let Some(array) = StoredArray::of(backing).and_then(StoredArray::store) {
+            let mut own = array.attributes.values.clone();
+            let marked = Guard::new(&chain, Some(array), Markers::Declared).marked;
+            follow_values(&mut own, &chain, marked).map_err(|kind| kind.within(name()))?;
+            own.shift_remove(DIMENSIONS);
+            return merged.add(name(), own);
+        }
+        match backing.as_any().and_then(|any| any.downcast_ref::<Constant>()) {
+            Some(constant) => {
+                let value = value_of(constant, chain_for_margin(constant, chain, parts)?);
+                margins.extend(value.filter(|value| !value.is_nan() && !margins.contains(value)));
+            }
+            None => _ = bare.get_or_insert_with(name),
+        }
+        Ok(())
+    })?;
+    let Merged { dtype, first, mut conflicts } = merged;
+    let (name, mut attributes) = first.unwrap_or_default();
+    if let Some(bare) = bare {
+        check_encoding((&name, &attributes), (&bare, &Object::new()), dtype)?;
+    }
+    margins.into_iter().try_for_each(|value| check_margin(value, &attributes, dtype))?;
+    attributes.retain(|key, _| !conflicts.contains(key));
+    if !has_names && parts.iter().any(|part| part.dimension_names().is_some()) {
+        conflicts.insert("dimension_names".to_owned());
+    }
+    Ok((attributes, conflicts.into_iter().collect()))
+}
+
+struct Merged {
+    dtype: DType,
+    /// The name and the attributes of the first part in a store.
+    first: Option<(String, Object)>,
+    conflicts: BTreeSet<String>,
+}
+
+impl Merged {
+    fn add(&mut self, name: String, own: Object) -> Result<(), ErrorKind> {
+        let Some((first_name, first)) = &mut self.first else {
+            self.first = Some((name, own));
+            return Ok(());
+        };
+        check_encoding((first_name, first), (&name, &own), self.dtype)?;
+        let differs = |key: &&str| first.get(*key).zip(own.get(*key)).is_some_and(|(a, b)| a != b);
+        if let Some(key) = MEANING.into_iter().find(differs) {
+            return Err(conflict(key, (first_name, first), (&name, &own), "convert one of them first"));
+        }
+        let is_encoding = |key: &str| [MISSING, ALSO_MISSING].iter().chain(&PACKING).any(|own| *own == key);
+        let differing = first.keys().chain(own.keys()).filter(|key| first.get(*key) != own.get(*key));
+        self.conflicts.extend(differing.filter(|key| !is_encoding(key)).cloned());
+        // A later part must agree with any that has given a meaning, and not only with the first.
+        first.extend(own.into_iter().filter(|(key, _)| MEANING.contains(&key.as_str())));
+        Ok(())
+    }
+}
+
+type Named<'a> = (&'a str, &'a Object);
+
+fn check_encoding(a: Named<'_>, b: Named<'_>, dtype: DType) -> Result<(), ErrorKind> {
+    let (own, other) = (a.1, b.1);
+    let markers = [MISSING, ALSO_MISSING].map(|key| (key, markers(own, key, dtype) == markers(other, key, dtype)));
+    let packing = [0, 1].map(|which| (PACKING[which], packing(own)[which] == packing(other)[which]));
+    let others = ENCODING.map(|key| (key, own.get(key) == other.get(key)));
+    let remedy = "give each part a cast to a float and an affine step that unpacks it, which also \
+                  turns its missing elements into NaN";
+    match markers.into_iter().chain(packing).chain(others).find(|(_, agrees)| !agrees) {
+        Some((key, _)) => Err(conflict(key, a, b, remedy)),
+        None => Ok(()),
+    }
+}
+
+fn conflict(key: &str, a: Named<'_>, b: Named<'_>, remedy: &str) -> ErrorKind {
+    let [own, other] = [a, b].map(|(name, all)| match all.get(key) {
+        Some(value) => format!("{:.80} in {name}", json::to_text(value)),
+        None => format!("absent in {name}"),
+    });
+    ErrorKind::Unsupported(format!(
+        "one array cannot hold parts that differ in the attribute {}, which is {own} and {other}; {remedy}",
+        Quoted(key)
+    ))
+}
+
+/// NaN needs no attribute to mark an element as missing.
+fn markers(attributes: &Object, key: &str, dtype: DType) -> Vec<Number> {
+    let all = attributes.get(key).map_or(Vec::new(), |value| held(value, dtype));
+    all.into_iter().filter(|marker| !marker.is_nan()).collect()
+}
+
+/// The scale and the offset with which a reader unpacks.
+fn packing(attributes: &Object) -> [f64; 2] {
+    let given = |value: &Value| numbers(value).pop().map(Number::to_f64);
+    let [scale, offset] = PACKING.map(|key| attributes.get(key).and_then(given));
+    [scale.unwrap_or(1.0), offset.unwrap_or(0.0)]
+}
+
+/// The first element that a chain makes of a constant.
+fn value_of(constant: &Constant, chain: Chain) -> Option<Number> {
+    let dtype = chain.dtype();
+    Number::of(&number::run(constant.element()?.1, chain.flat(0..1).ok()?)?, dtype)
+}
+
+/// Refuses a margin that a reader would unpack into another value than it was given.
+fn check_margin(value: Number, attributes: &Object, dtype: DType) -> Result<(), ErrorKind> {
+    let ([scale, offset], given) = (packing(attributes), value.to_f64());
+    let is_marker = |key: &&str| markers(attributes, key, dtype).contains(&value);
+    let read = given * scale + offset;
+    if read == given || [MISSING, ALSO_MISSING].iter().any(is_marker) {
+        return Ok(());
+    }
+    Err(ErrorKind::Unsupported(format!(
+        "its values are packed, so by scale_factor and add_offset a reader would take the fill \
+         value {given} for {read}; pad with the value that marks missing elements, or unpack first \
+         with a cast and an affine step of scale {scale} and offset {offset}"
+    )))
+}

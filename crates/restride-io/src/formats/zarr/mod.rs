@@ -1,0 +1,142 @@
+//! Zarr stores: versions 2 and 3 are read, and version 3 is written unless only version 2 will do.
+//!
+//! | file | job |
+//! |---|---|
+//! | `json`, `node`, `list` | finding a store's arrays and groups |
+//! | `metadata`, `version2`, `element`, `format` | what an array's metadata means |
+//! | `read`, `versions`, `decode`, `codecs`, `shard` | its chunks, for the scheduler |
+//! | `spec`, `choose`, `new_array`, `downgrade` | the chunks, codec and metadata of a new array |
+//! | `conventions` | the attributes that follow its steps |
+//! | `write`, `encode` | its chunks, from the scheduler |
+//! | `plan`, `membership`, `replace` | where a new store goes, and whether it may |
+//! | `new_store`, `documents`, `side_files` | its nodes, their metadata, and its other files |
+//! | `pending` | a folder that appears only when it is complete |
+//!
+//! The `zarrs` crate checks metadata, and knows fill values and codecs. Its codecs return a new
+//! vector of whatever size the data asks for, so chunks are decoded without it, mostly
+//! straight into the scheduler's buffers.
+
+mod choose;
+mod codecs;
+mod conventions;
+mod decode;
+mod documents;
+mod downgrade;
+mod element;
+mod encode;
+mod format;
+mod membership;
+mod json;
+mod library;
+mod list;
+mod new_array;
+mod new_store;
+mod pending;
+mod plan;
+mod read;
+mod metadata;
+mod node;
+mod spec;
+mod replace;
+mod shard;
+mod side_files;
+mod version2;
+mod versions;
+mod write;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::error::{ErrorKind, Result};
+use crate::job::Job;
+use crate::store::output::{Output, OutputKind};
+use self::new_array::NewArray;
+use self::plan::{Root, StorePlan};
+use self::spec::ArraySpec;
+use super::catalog::entry::Entry;
+use super::catalog::file::ArrayFile;
+use super::catalog::listing::Listing;
+use super::dataset::{Member, Relations};
+use super::driver::{CopyArray, Driver, Publish, SaveRequest, Writer};
+use super::output::{Capabilities, OutputArray};
+
+pub(crate) struct Zarr;
+
+impl Driver for Zarr {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { compresses: true, is_chunked: true, ..Capabilities::default() }
+    }
+
+    fn list_folder(&self, folder: &Path, memory: usize) -> Result<Listing, ErrorKind> {
+        list::list(folder, memory)
+    }
+
+    fn list_root(&self, folder: &Path) -> Result<Listing, ErrorKind> {
+        list::list_root(folder)
+    }
+
+    fn find(&self, folder: &Path, name: Option<&str>) -> Option<Entry> {
+        list::find(folder, name)
+    }
+
+    fn side_files(&self, file: &ArrayFile) -> Result<Vec<PathBuf>, ErrorKind> {
+        side_files::side_files(file)
+    }
+
+    fn writer<'a>(&self, request: &'a SaveRequest<'a>) -> Result<Box<dyn Writer + 'a>> {
+        let (contents, failed) = (request.contents, |kind: ErrorKind| request.fault(kind));
+        let root = match (contents.lone(), request.name) {
+            (Some(_), None) => Root::Array,
+            (Some(_), Some(name)) => Root::Holding(name),
+            (None, _) => Root::Group(contents.whole.as_ref()),
+        };
+        let names = request.arrays.iter().map(|array| array.name).collect();
+        let sources = request.arrays.iter().flat_map(OutputArray::inputs);
+        let mut plan = StorePlan::new(request.path, root, request.if_exists, names, sources).map_err(failed)?;
+        let arrays = request.for_each(|array| NewArray::new(&ArraySpec::new(array, request, plan.version())))?;
+
+        let members: Vec<_> = request.arrays.iter().map(OutputArray::as_member).collect();
+        let relations = contents.group().map(Relations::of);
+        relations.iter().try_for_each(|all| all.check_aligned(&members)).map_err(failed)?;
+        // An array that is taken out of a group has attributes of its own.
+        let is_taken_out = contents.lone().is_some()
+            && request.arrays[0].inputs().iter().any(|array| array.file.groups.is_some());
+        let none = BTreeMap::new();
+        plan.describe(&members, if is_taken_out { &none } else { &contents.metadata }).map_err(failed)?;
+        relations.iter().try_for_each(|all| all.check_datasets(&members)).map_err(failed)?;
+        Ok(Box::new(StoreWriter { plan, members, arrays }))
+    }
+}
+
+struct StoreWriter<'a> {
+    plan: StorePlan<'a>,
+    members: Vec<Member<'a>>,
+    arrays: Vec<NewArray>,
+}
+
+impl Writer for StoreWriter<'_> {
+    fn destination(&self, array: usize) -> Option<OutputKind<'_>> {
+        self.arrays[array].chunking().map(OutputKind::Chunks)
+    }
+
+    fn describe(&self, array: usize) -> String {
+        format!(", {}", self.arrays[array])
+    }
+
+    fn conflicts(&self) -> Vec<String> {
+        self.arrays.iter().flat_map(|array| array.conflicts.clone()).collect()
+    }
+
+    fn folder(&self, _: &Path) -> io::Result<PathBuf> {
+        Ok(self.plan.folder().to_owned())
+    }
+
+    fn write(&self, copy: &CopyArray<'_>, job: &mut Job<'_>) -> Result<Publish<'_>> {
+        let mut store = self.plan.create(&self.members, job).map_err(|kind| job.fault(kind))?;
+        for (number, (member, array)) in self.members.iter().zip(&self.arrays).enumerate() {
+            store.add(member.name, array, job, |sink, job| copy(number, Output::Chunks(sink), job))?;
+        }
+        Ok(Box::new(move |job| store.commit(job).map(|()| true)))
+    }
+}

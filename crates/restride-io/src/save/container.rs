@@ -1,0 +1,54 @@
+//! Saving one array by name into a .npz or .safetensors file that has others.
+//!
+//! The file is written anew with all that it held. If another writer replaces it meanwhile, the work
+//! starts again from that writer's file, so neither array is lost.
+
+use std::path::Path;
+
+use crate::error::Result;
+use crate::format::Format;
+use crate::formats::catalog::file::ArrayFile;
+use crate::formats::contents::{Contents, Item};
+use crate::formats::table;
+use crate::open::options::OpenOptions;
+
+/// The file that an array is saved into, as it was when the work began.
+pub(super) struct Container {
+    /// There is none if the path led to nothing, or to no file of this format.
+    old: Option<ArrayFile>,
+    format: Format,
+}
+
+impl Container {
+    pub fn open(path: &Path, format: Format, memory: Option<usize>) -> Result<Self> {
+        let options = memory.into_iter().fold(OpenOptions::new(), OpenOptions::memory);
+        let old = is_container(path, format).then(|| options.open(path)).transpose()?;
+        Ok(Self { old, format })
+    }
+
+    /// All that the file holds, with the array in its place. Its own metadata comes before the array's.
+    pub fn with<'a>(
+        &self,
+        name: &str,
+        array: &Item<'a>,
+        own: &Contents<'a>,
+    ) -> Option<Contents<'a>> {
+        let mut all = Contents::from(self.old.as_ref()?);
+        all.insert(name, array.clone());
+        for (key, text) in &own.metadata {
+            all.metadata.entry(key.clone()).or_insert_with(|| text.clone());
+        }
+        Some(all)
+    }
+
+    /// Whether no other writer has replaced the file.
+pub fn is_as_found(&self, path: &Path) -> bool {
+    match &self.old { Some(old) => old.file.input.is_at(path), None => !is_container(path, self.format) }
+}
+}
+
+fn is_container(path: &Path, format: Format) -> bool {
+    let starts_so = |file| table::recognise(&file, path).is_ok_and(|found| found == Some(format));
+    // A file that cannot be read may hold arrays, and opening it will say why it cannot.
+    path.is_file() && std::fs::File::open(path).map_or(true, starts_so)
+}

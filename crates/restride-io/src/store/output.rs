@@ -1,0 +1,48 @@
+//! Where the elements of a copy go.
+
+use std::io::Write;
+
+use restride::DynViewMut;
+
+use super::chunks::{ChunkSink, Chunking};
+use super::storage::Storage;
+
+/// Where a chain's elements go.
+#[expect(clippy::large_enum_variant, reason = "a run has one")]
+pub(crate) enum Output<'a> {
+    /// To a file, in row-major order from `offset` on. The file may grow, and is not synced.
+    File { file: &'a dyn Storage, offset: u64 },
+    /// To a writer, in row-major order, perhaps from another thread.
+    Stream(&'a mut (dyn Write + Send)),
+    /// To chunks that cover the chain's shape.
+    Chunks(&'a dyn ChunkSink),
+    /// To a view of the chain's shape and type, in no set order.
+    Memory(DynViewMut<'a>),
+}
+
+/// What a plan knows of an [`Output`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum OutputKind<'a> {
+    File,
+    Chunks(&'a Chunking),
+    Stream,
+    Memory,
+}
+
+impl<'a> Output<'a> {
+    pub fn kind(&self) -> OutputKind<'a> {
+        match *self {
+            Self::File { .. } => OutputKind::File,
+            Self::Stream(_) => OutputKind::Stream,
+            Self::Chunks(sink) => OutputKind::Chunks(sink.chunking()),
+            Self::Memory(_) => OutputKind::Memory,
+        }
+    }
+}
+
+impl<'a> OutputKind<'a> {
+    pub fn chunking(self) -> Option<&'a Chunking> {
+        if let Self::Chunks(chunking) = self { Some(chunking) } else { None }
+    }
+}
+

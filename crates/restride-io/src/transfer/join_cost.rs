@@ -1,0 +1,156 @@
+//! What it costs to load the boxes of a join: the sum of what their pieces cost in their own sources.
+
+use restride::{AnyView, Backing, Chain, DType, Index, Order};
+
+use crate::formats::catalog::chunked::ChunkedArray;
+use crate::formats::catalog::parts::looks_up;
+use crate::formats::catalog::stored::StoredArray;
+use crate::formats::missing::changes_values;
+use crate::formats::number;
+use crate::schedule::chunks::scratch::ScratchChunks;
+use crate::schedule::grid::{Grid, key, volume};
+use crate::schedule::plan::estimate::{Estimator, ReadCost, Staged};
+use crate::schedule::plan::sources::{Deflated, Flat, InMemory};
+use crate::schedule::plan::sweep::{Runs, Sweep};
+use crate::store::failure::{Failure, Result};
+use crate::store::output::OutputKind;
+use crate::trace::source_order;
+use crate::trace;
+
+/// So many pieces of a box that lie in files stand for all of them.
+const SAMPLED_PIECES: usize = 3;
+/// Pieces in memory are sampled up to so many: the margins of a box of three axes are 26.
+const MOST_PIECES: usize = 64;
+/// The memory that cutting takes for each element that an index array or a mask picks: its entries
+/// in the tables of the source and of the destination, and in the list that sorts it by part.
+const BYTES_PER_PICK: usize = 24;
+
+pub(super) struct JoinCost<'v, 'a> {
+    pub view: &'v AnyView<'a>,
+    pub parts: &'v [StoredArray],
+}
+
+/// Ends the walk over a box's pieces.
+enum Stop {
+    Sampled,
+    Failed(Failure),
+}
+
+impl From<restride::Error> for Stop {
+    fn from(error: restride::Error) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+fn cost_of<'b>(backing: &'b dyn Backing) -> &'b dyn ReadCost {
+    let stored = StoredArray::of(backing);
+    match stored.and_then(|array| array.store()?.chunks.chunking().ok()) {
+        Some(chunking) => chunking,
+        None if stored.is_some_and(StoredArray::is_deflated) => &Deflated,
+        None if backing.memory().is_some() => &InMemory,
+        None => &Flat,
+    }
+}
+
+/// How many different lookups in index arrays and masks a chain's elements take.
+fn picks(chain: &Chain) -> Result<usize> {
+    let (layout, mut picks) = (chain.without_element_work(), 1);
+    if layout.strides().is_some() {
+        return Ok(0);
+    }
+    for (axis, len) in chain.shape().iter().enumerate() {
+        let line: Vec<Index> = (0..chain.rank()).map(|own| if own == axis { (..).into() } else { 0.into() }).collect();
+        if layout.clone().index(line)?.strides().is_none() {
+            picks *= len;
+        }
+    }
+    Ok(picks)
+}
+
+impl JoinCost<'_, '_> {
+    /// Adds to a sweep the loads of so many boxes, each like the one that this chain makes.
+    fn add_boxes(&self, estimator: &Estimator<'_>, chain: Chain, boxes: usize, sweep: &mut Sweep) -> Result<()> {
+        let view = self.view.steps(|_| Ok(chain))?;
+        let (mut samples, mut in_files) = (Vec::new(), 0);
+        let walked = view.for_each_piece(&Chain::new(DType::U8, view.shape(), Order::C)?, |piece| {
+            let (chain, from) = (piece.chain(), cost_of(piece.backing));
+            let own = Estimator { from, to: OutputKind::Memory, ..*estimator };
+            let mut load = own.stores(&chain, Grid::whole(chain.shape()));
+            // Each piece is planned on its own, as each chunk is.
+            load.cost = estimator.tuning.per_chunk as f64;
+            from.add_loads(&own, &chain, &mut load).map_err(Stop::Failed)?;
+            samples.push(load);
+            in_files += usize::from(!from.is_in_memory());
+            if in_files == SAMPLED_PIECES || samples.len() == MOST_PIECES { Err(Stop::Sampled) } else { Ok(()) }
+        });
+        if let Err(Stop::Failed(failure)) = walked {
+            return Err(failure);
+        }
+        let sampled: usize = samples.iter().map(Sweep::size).sum();
+        let times = boxes as f64 * view.size() as f64 / sampled as f64;
+        let all = |each: u64| (each as f64 * times).round() as u64;
+        for Sweep { cost, traffic, .. } in samples {
+            sweep.cost += cost * times;
+            sweep.traffic.source += Runs { count: all(traffic.source.count), bytes: all(traffic.source.bytes) };
+            sweep.traffic.decoded = sweep.traffic.decoded.saturating_add(all(traffic.decoded));
+        }
+        Ok(())
+    }
+
+    /// A copy of the chain's elements in the order of their positions, for a transposition.
+    fn staged_in_order(&self, chain: &Chain) -> Result<Staged> {
+        let split = chain.clone().reshape(self.box_shape(chain)?)?;
+        let [copy, rest] = ScratchChunks::chains(&split, &source_order(&split))?;
+        Ok(Staged { copy, rest: rest.reshape(chain.shape())?, offset: 0 })
+    }
+
+    /// A copy of all the positions between a chain's first and its last, for a gather. The element
+    /// work is then done on the copy, which no longer knows which elements are missing.
+    fn staged_whole(&self, chain: &Chain) -> Result<Option<Staged>> {
+        let on_bytes = self.view.steps(|_| Ok(chain.clone()))?.chain_on_bytes();
+        let (dtype, reach) = (on_bytes.dtype(), on_bytes.byte_range());
+        let has_markers = |array: &ChunkedArray| array.chunks.markers(array, dtype).is_some();
+        let is_guarded = changes_values(chain) && self.parts.iter().filter_map(StoredArray::store).any(has_markers);
+        let is_known = |step| !matches!(step, restride::internal::ElementStep::Other);
+        if is_guarded || !chain.element_steps().all(is_known) || self.view.backing().is_some() {
+            return Ok(None);
+        }
+        let first = reach.start as usize / dtype.size();
+        let copy = Chain::strided(dtype, [reach.len() / dtype.size()], [1], first)?;
+        // With no gap left out, a region is one run, and its chain starts there.
+        let options = restride::RegionOptions::new().gap(usize::MAX).memory(0);
+        let region = on_bytes.region(&trace::all_of(chain.shape()), options)?;
+        let (1, Some(run)) = (region.runs().len(), region.runs().next()) else { return Ok(None) };
+        let offset = (run.start - reach.start as usize) as u64;
+        Ok(number::with_work_of(chain, region.chain()?).map(|rest| Staged { copy, rest, offset }))
+    }
+}
+
+impl ReadCost for JoinCost<'_, '_> {
+    fn add_loads(&self, estimator: &Estimator<'_>, chain: &Chain, sweep: &mut Sweep) -> Result<()> {
+        sweep.buffers.input = sweep.boxes.volume() * sweep.width;
+        for (window, boxes) in sweep.boxes.clone().samples() {
+            let own = chain.clone().index(key(&window))?;
+            let lists = picks(&own)?.saturating_mul(BYTES_PER_PICK);
+            if lists > estimator.most_lists() && volume(&window) > 1 {
+                // Such a box is not allowed, and cutting it would itself exceed the budget.
+                sweep.buffers.lists = estimator.budget;
+                return Ok(());
+            }
+            sweep.buffers.lists = sweep.buffers.lists.max(lists);
+            self.add_boxes(estimator, own, boxes, sweep)?;
+        }
+        Ok(())
+    }
+
+    /// Merged axes would keep boxes from lining up with chunks.
+    fn box_shape(&self, chain: &Chain) -> Result<Vec<usize>> {
+        let has_chunks = self.parts.iter().any(|part| part.store().is_some());
+        let keeps_axes = has_chunks && chain.without_element_work().strides().is_some();
+        Ok(if keeps_axes { chain.shape().to_vec() } else { chain.natural_shape() })
+    }
+
+    fn staged(&self, chain: &Chain) -> Result<Option<Staged>> {
+        if looks_up(chain) { self.staged_whole(chain) } else { self.staged_in_order(chain).map(Some) }
+    }
+}
