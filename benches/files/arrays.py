@@ -48,6 +48,12 @@ def stored(path: str) -> Array:
         return np.memmap(path, {"U16": "<u2"}[entry["dtype"]], "r", file.tell(), entry["shape"])
 
 
+def split(source: str, join: str, axis: str, *paths: str) -> None:
+    """Writes the files that `join`, "concatenate" or "stack", makes `source` of."""
+    for path, part in zip(paths, np.array_split(stored(source), len(paths), int(axis)), strict=True):
+        np.save(path, part.squeeze(int(axis)) if join == "stack" else part)
+
+
 def check(source: str, path: str, axes: str) -> None:
     """Exits with an error unless `path` holds the transpose of `source`."""
     made, found, order = stored(source), stored(path), list(map(int, axes.split(",")))
@@ -67,4 +73,4 @@ def memmap(source: str, path: str, axes: str) -> None:
 
 
 if __name__ == "__main__":
-    {"make": make, "check": check, "memmap": memmap}[sys.argv[1]](*sys.argv[2:])
+    {"make": make, "split": split, "check": check, "memmap": memmap}[sys.argv[1]](*sys.argv[2:])

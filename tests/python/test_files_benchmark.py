@@ -38,3 +38,10 @@ def test_the_check_finds_one_wrong_element(tmp_path):
         np.save(out, turned)
         assert run("arrays.py", "check", source, out, "2,1,0").returncode == status
         turned[6, 5, 4] ^= 1
+
+
+def test_every_join_is_checked_and_timed(tmp_path):
+    options = ["--memory=256K", "--files=5", "--rounds=1", "--caches=warm", "--no-ulimit"]
+    done = run("joins.py", "--command", COMMAND, "--dir", tmp_path, *options)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.count("| 2 | warm |") == 3

@@ -10,27 +10,28 @@ use restride_io::{
     StoredArray,
 };
 
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, SPLIT_VALUE};
 use crate::input::Input;
 use crate::selection::{self, Spared};
-use crate::steps::{Selection, Steps};
+use crate::sources::Sources;
+use crate::steps::{MANY, Selection, Steps};
 use crate::values::Sides;
 use crate::{progress, terminal, values};
 
 #[derive(clap::Args)]
+#[command(override_usage = "restride convert IN... OUT [--concatenate AXIS | --stack AXIS] [STEPS] [OPTIONS]")]
 #[command(after_help = "Examples:
   restride convert hwc.npy chw.npy --transpose 2,0,1 --cast float32 --affine 1/255:0
   restride convert probe.bin probe.npy --dtype int16 --shape -1,384 --transpose 1,0 --memory 512M
+  restride convert day*.npy year.npy --stack 0 --pad 0:0,8:8,8:8 --pad-mode edge
   restride convert in.safetensors out.safetensors --only '*.c_*.weight' --transpose 1,0
   restride convert in.zarr out.zarr --transpose 2,0,1 --chunks 1,512,512 --memory 512M")]
 pub(crate) struct Convert {
-    /// The file to read: .npy, .npz, .safetensors, raw data or a Zarr store
-    #[arg(value_name = "IN", value_parser = values::file())]
-    input: PathBuf,
-    /// The file to write; its extension picks the format
-    #[arg(value_name = "OUT", required_unless_present = "explain", value_parser = values::file())]
-    output: Option<PathBuf>,
-    /// The most memory to use: 512M [default: a quarter of what is free, up to 1G]
+    /// The files to read (.npy, .npz, .safetensors, raw data or Zarr stores), and then the file to
+/// write, whose extension picks the format
+#[arg(value_name = "IN... OUT", required = true, value_parser = values::file())]
+paths: Vec<PathBuf>,
+/// The most memory to use: 512M [default: a quarter of what is free, up to 1G]
     #[arg(long, value_name = "BYTES", allow_hyphen_values = true, value_parser = values::memory)]
     memory: Option<usize>,
     /// Where to keep scratch files [default: beside the output]
@@ -80,7 +81,7 @@ pub(crate) struct Convert {
 }
 
 // Headings of the help.
-pub(crate) const MANY: &str = "Files of many arrays";
+
 const OUTPUT: &str = "Output";
 const STORE: &str = "Zarr output";
 
@@ -89,9 +90,21 @@ impl Convert {
         restride::with_threads(self.threads.map_or(0, NonZero::get), || self.convert())
     }
 
-    fn convert(&self) -> Result {
-        let mut selections = self.steps.parse()?;
-        let asked = match (self.format, &self.output) {
+    /// The inputs and the output, which only `--explain` of one input can do without.
+fn split_paths(&self, joins: bool) -> Result<(&[PathBuf], Option<&Path>)> {
+    match &self.paths[..] {
+        [_] if self.explain && !joins => Ok((&self.paths, None)),
+        [inputs @ .., output] if inputs.len() == 1 || joins && !inputs.is_empty() => Ok((inputs, Some(output))),
+        [_, _, stray, ..] => Err(Failure::usage(format_args!(
+            "unexpected argument '{}': several inputs need --concatenate or --stack; {SPLIT_VALUE}", stray.display()))),
+        _ => Err(Failure::usage("<OUT>, the file to write, was not provided (see --help)")),
+    }
+}
+
+fn convert(&self) -> Result {
+let (mut selections, join) = (self.steps.parse()?, self.steps.join()?);
+let (inputs, output) = self.split_paths(join.is_some())?;
+let asked = match (self.format, output) {
             (None, Some(output)) => Some(Format::from_extension(output)?),
             (format, _) => format,
         };
@@ -102,41 +115,46 @@ impl Convert {
         if self.compress && !matches!(asked, None | Some(Format::Npz | Format::Zarr)) {
             return Err(Failure::usage("--compress needs a .npz or Zarr output"));
         }
-        let file = self.described.open(&self.input, self.memory)?;
+        if let Some(output) = output.filter(|path| inputs.len() > 1 && !self.force && self.name.is_none() && !self.explain && path.exists()) {
+    // A glob without an output after it makes its last file the output.
+    let failure = Failure::failed(format_args!("{}: the file exists", output.display()));
+    return Err(failure.hint("if it is an input, name an output after it, and if not, --force replaces it"));
+}
+let files = inputs.iter().map(|path| self.described.open(path, self.memory));
+let sources = Sources { files: files.collect::<Result<_>>()?, join };
+let file = sources.first();
         let format = asked.unwrap_or(match file.format() {
             own if for_store || own == Format::Zarr => Format::Zarr,
             own if self.name.is_none() && file.has_names() => own,
             _ => Format::Npy,
         });
-        if self.name.is_some() && asked.is_some() && !format.has_names() && !file.has_names() {
-            return Err(Failure::usage(
+        if self.name.is_some() && asked.is_some() && !format.has_names() && !sources.files.iter().any(ArrayFile::has_names) { return Err(Failure::usage(
                 "--name needs a .npz or .safetensors file or a Zarr group on one side",
             ));
         }
         if !format.has_names() {
             // This comes before any fault that the steps would find in the arrays.
-            self.one_array(&file)?;
-        }
+            self.one_array(file)?; }
 
         let reading = IndexBudget::new(self.read_options());
         let mut steps = selections.iter_mut().flat_map(|selection| &mut selection.steps);
         steps.try_for_each(|step| step.load(&reading))?;
-        let (contents, spared) = self.contents(&file, &selections)?;
+        let (contents, spared) = self.contents(&sources, &selections, format)?;
         // The views have what they need of the index files, and the rest is not in the budget.
         drop(selections);
         // The warning waits until the progress bar has gone.
         let (warn, warnings) = mpsc::channel();
         let options = self
-            .options(&file, format)
+            .options(file, output, format)
             .on_left_out(move |what| _ = warn.send(format!("warning: {what}")));
-        match &self.output {
-            Some(output) if !self.explain => progress::save(options, contents, output)?,
+        match output { Some(output) if !self.explain => progress::save(options, contents, output)?,
             output => {
-                let output = output.as_deref().unwrap_or(Path::new("OUT"));
+                let output = output.unwrap_or(Path::new("OUT"));
                 terminal::print(options.explain(contents, output)?)?;
             }
         }
         spared.notes().chain(warnings.try_iter()).for_each(|line| terminal::complain(&line));
+sources.warning().into_iter().for_each(terminal::complain);
         Ok(())
     }
 
@@ -151,12 +169,12 @@ impl Convert {
         options
     }
 
-    fn options(&self, file: &ArrayFile, format: Format) -> SaveOptions {
+    fn options(&self, file: &ArrayFile, output: Option<&Path>, format: Format) -> SaveOptions {
         let mut options = SaveOptions::new().format(format).order(self.order).force(self.force);
         // An array that is taken out becomes a store of its own, unless there is a group to join.
-        let is_group = |path: &PathBuf| ArrayFile::open(path).is_ok_and(|store| store.has_names());
+        let is_group = |path: &Path| ArrayFile::open(path).is_ok_and(|store| store.has_names());
         let keeps_name =
-            || format != Format::Zarr || !file.has_names() || self.output.iter().any(is_group);
+            || format != Format::Zarr || !file.has_names() || output.is_some_and(is_group);
         if let Some(name) = self.name.as_deref().filter(|_| keeps_name()) {
             options =
                 options.name(if format == Format::Zarr { name.trim_matches('/') } else { name });
@@ -190,16 +208,12 @@ impl Convert {
         })
     }
 
-    fn contents(
-        &self,
-        file: &ArrayFile,
-        selections: &[Selection<'_>],
-    ) -> Result<(Contents<'static>, Spared)> {
-        match selections {
-            [only] if only.patterns.is_empty() && (self.name.is_some() || !file.has_names()) => {
-                Ok((selection::one(file, &self.one_array(file)?, &only.steps)?, Spared::default()))
-            }
-            _ => selection::all(file, selections),
-        }
-    }
-}
+    fn contents(&self, sources: &Sources, selections: &[Selection<'_>], format: Format) -> Result<(Contents<'static>, Spared)> {
+ let is_lone = self.name.is_some() || !sources.have_names() || sources.join.is_some() && !format.has_names();
+ match selections {
+   [only] if only.patterns.is_empty() && is_lone => {
+      let parts: Vec<_> = sources.files.iter().map(|file| self.one_array(file)).collect::<Result<_>>()?;
+      Ok((selection::one(sources, &parts, &only.steps)?, Spared::default()))
+   }
+   _ => selection::all(sources, selections),
+ } } }

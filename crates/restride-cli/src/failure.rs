@@ -9,6 +9,9 @@ use crate::terminal;
 
 pub(crate) type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
+/// For a word that may be the rest of a value.
+pub(crate) const SPLIT_VALUE: &str = "tip: write a list as 2,0,1, and quote a value with spaces or *";
+
 #[derive(Debug)]
 pub(crate) struct Failure {
     status: u8,
@@ -91,5 +94,5 @@ impl From<clap::Error> for Failure {
 /// A stray word is most often the rest of a value that the shell has split, as in `--flip 0 1`.
 fn tip_for_stray(word: &str) -> Option<&'static str> {
     let is_flag = word.starts_with('-') && !word[1..].starts_with(|c: char| c.is_ascii_digit());
-    (!is_flag).then_some("tip: write a list as 2,0,1, and quote a value with spaces or *")
+    (!is_flag).then_some(SPLIT_VALUE)
 }

@@ -11,6 +11,7 @@ mod progress;
 mod selection;
 #[doc(hidden)]
 pub mod signals;
+mod sources;
 mod steps;
 mod terminal;
 mod values;
@@ -28,7 +29,7 @@ use self::failure::Failure;
 enum Command {
     /// List a file's arrays with their shapes and types, without reading their data
     Info(info::Info),
-    /// Apply steps to a file's arrays, and write the result
+    /// Apply steps to a file's arrays, or to a join of several files, and write the result
     Convert(Box<convert::Convert>),
     /// Take the needless Transposes out of an ONNX model
     Onnx(onnx::Onnx),

@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use restride::{DType, Order};
-use restride_io::{ArrayFile, Contents, FileView, Format, Role, StoredArray};
+use restride::{AnyView, DType, Order, Step};
+use restride_io::{ArrayFile, Contents, FileView, Format, Item, Role, StoredArray};
 
 use crate::failure::{Failure, Result};
-use crate::steps::{Selection, Step};
+use crate::sources::Sources;
+use crate::steps::{Selection, TypedStep};
 
 /// The arrays that casts and affine steps have passed over, by what they are.
 #[derive(Default)]
@@ -41,22 +42,17 @@ impl Spared {
     }
 }
 
-/// One array alone, with all the steps.
-pub(crate) fn one(
-    file: &ArrayFile,
-    array: &StoredArray,
-    steps: &[Step<'_>],
-) -> Result<Contents<'static>> {
-    let mut viewer = Viewer::new(file, steps.iter());
-    Ok(viewer.view(array)?.map_or_else(|| array.into(), |view| (&view).into()))
+/// One array alone, with all the steps. `parts` has that array of each input.
+pub(crate) fn one(sources: &Sources, parts: &[StoredArray], steps: &[TypedStep<'_>]) -> Result<Contents<'static>> {
+    let item = Viewer::new(sources, steps.iter()).item(parts)?;
+    Ok(item.unwrap_or_else(|| (&parts[0]).into()).into())
 }
 
-/// The whole file, with each selection's steps on its arrays.
-pub(crate) fn all(
-    file: &ArrayFile,
-    selections: &[Selection<'_>],
-) -> Result<(Contents<'static>, Spared)> {
-    let names = file.arrays().iter().map(name_of);
+/// All the arrays, with each selection's steps on its own. Those of several inputs join by name.
+pub(crate) fn all(sources: &Sources, selections: &[Selection<'_>]) -> Result<(Contents<'static>, Spared)> {
+    sources.check_names()?;
+    let file = sources.first();
+let names = file.arrays().iter().map(name_of);
     let roles: HashMap<&str, Role> = names.zip(file.roles()).collect();
     let has_floats =
         file.arrays().iter().any(|array| dtype_is(array, |own| own.is_float() || own.is_complex()));
@@ -68,10 +64,10 @@ pub(crate) fn all(
         let is_all = patterns.is_empty();
         let arrays = if is_all { file.arrays().iter().collect() } else { file.matching(patterns)? };
         let named = named(file, patterns, &roles)?;
-        let changes_values = steps.iter().any(Step::changes_values);
-        let spares_integers = is_all && has_floats && steps.iter().any(Step::casts_to_float);
-        let mut with_all = Viewer::new(file, steps.iter());
-        let mut only_moved = Viewer::new(file, steps.iter().filter(|step| !step.changes_values()));
+        let changes_values = steps.iter().any(TypedStep::changes_values);
+        let spares_integers = is_all && has_floats && steps.iter().any(TypedStep::casts_to_float);
+        let mut with_all = Viewer::new(sources, steps.iter());
+        let mut only_moved = Viewer::new(sources, steps.iter().filter(|step| !step.changes_values()));
 
         for array in arrays {
             let name = name_of(array);
@@ -93,13 +89,17 @@ pub(crate) fn all(
             };
             kind.into_iter().for_each(|kind| spared.add(kind, name));
             let viewer = if kind.is_some() { &mut only_moved } else { &mut with_all };
-            let view = viewer.view(array).map_err(|failure| match file.arrays().len() {
-                1 => failure,
-                _ => failure.hint("--only picks the arrays for the steps"),
-            })?;
-            view.iter().for_each(|view| _ = contents.insert(name, view));
-        }
-    }
+            let item = viewer.item(&sources.parts(array)?).map_err(|failure| match file.arrays().len() {
+ 1 => failure,
+ _ if sources.join.is_some() => failure.hint("--name picks one array"),
+ _ => failure.hint("--only picks the arrays for the steps"), })?;
+ item.into_iter().for_each(|item| _ = contents.insert(name, item)); } }
+ // The arrays that take no steps are joined all the same.
+ let others = file.arrays().iter().filter(|array| !taken.contains_key(name_of(array)));
+ for array in others.filter(|_| sources.join.is_some()) {
+    let item = Viewer::new(sources, [].iter()).item(&sources.parts(array)?)?;
+    item.into_iter().for_each(|item| _ = contents.insert(name_of(array), item));
+ }
     Ok((contents, spared))
 }
 
@@ -129,8 +129,8 @@ fn named<'f>(
 
 /// Applies steps to one array after another.
 struct Viewer<'a> {
-    steps: Vec<&'a Step<'a>>,
-    format: Format,
+    sources: &'a Sources,
+steps: Vec<&'a TypedStep<'a>>,
     /// A step may make a table of its own for an array, so arrays that are alike share a chain.
     with_tables: HashMap<Likeness, FileView>,
 }
@@ -138,34 +138,46 @@ struct Viewer<'a> {
 type Likeness = (DType, Vec<usize>, Order, Option<Vec<Option<String>>>);
 
 impl<'a> Viewer<'a> {
-    fn new(file: &ArrayFile, steps: impl Iterator<Item = &'a Step<'a>>) -> Self {
-        Self { steps: steps.collect(), format: file.format(), with_tables: HashMap::new() }
-    }
+    fn new(sources: &'a Sources, steps: impl Iterator<Item = &'a TypedStep<'a>>) -> Self {
+ Self { sources, steps: steps.collect(), with_tables: HashMap::new() } }
 
-    /// There is none for an array that is saved as it is. Elements of less than a byte, and
-    /// arrays that cannot be decoded, have no view, and need none if there are no steps.
-    fn view(&mut self, array: &StoredArray) -> Result<Option<FileView>> {
-        let can_stay =
-            self.steps.is_empty() && matches!(self.format, Format::Safetensors | Format::Zarr);
-        let view = match array.view() {
-            Err(_) if can_stay || self.steps.is_empty() && array.defect().is_some() => {
-                return Ok(None);
-            }
-            view => view?,
-        };
-        let kind = (view.dtype(), array.shape().to_vec(), array.order(), view.dimension_names());
+/// What the join and the steps make of one array of each input. There is none for an array that is
+/// saved as it is. Elements of less than a byte, and arrays that cannot be decoded, have no view, and
+/// need none if there are no steps.
+fn item(&mut self, parts: &[StoredArray]) -> Result<Option<Item<'static>>> {
+    let (array, join) = (&parts[0], &self.sources.join);
+    let named = |failure: Failure| match array.name() {
+        Some(name) => failure.within(format_args!("array {name:?}")),
+        None => failure,
+    };
+    let is_copied = matches!(self.sources.first().format(), Format::Safetensors | Format::Zarr) || array.defect().is_some();
+    let view = match array.view() {
+        Err(_) if is_copied && self.steps.is_empty() && join.is_none() => return Ok(None),
+        view => view?,
+    };
+    let start: AnyView<'static> = match join {
+        Some(join) => {
+            let views = parts.iter().map(|part| Ok(part.view()?.into()));
+            join.apply(views.collect::<Result<_>>()?).map_err(named)?
+        }
+        None if self.steps.iter().any(|typed| matches!(typed.step, Step::Pad { .. })) => view.into(),
+        None => return Ok(Some((&self.file_view(view).map_err(named)?).into())),
+    };
+    let view = self.steps.iter().try_fold(start, |view, step| step.apply_to_view(view));
+    Ok(Some((&view.map_err(named)?).into()))
+}
+
+/// The names of a store's axes follow the steps on a view of one array.
+fn file_view(&mut self, view: FileView) -> Result<FileView> {
+ let array = view.stored();
+let kind = (view.dtype(), array.shape().to_vec(), array.order(), view.dimension_names());
         if let Some(alike) = self.with_tables.get(&kind) {
             let names = alike.dimension_names().unwrap_or_else(|| vec![None; alike.shape().len()]);
-            return Ok(Some(view.with_chain(alike.chain().clone())?.with_dimension_names(names)?));
+            return Ok(view.with_chain(alike.chain().clone())?.with_dimension_names(names)?);
         }
         let apply = |chain| self.steps.iter().try_fold(chain, |chain, step| step.apply(chain));
-        let view = view.steps(apply).map_err(|failure| match array.name() {
-            Some(name) => failure.within(format_args!("array {name:?}")),
-            None => failure,
-        })?;
-        if view.chain().table_bytes() > 0 {
+        let view = view.steps(apply)?;
+if view.chain().table_bytes() > 0 {
             self.with_tables.insert(kind, view.clone());
-        }
-        Ok(Some(view))
-    }
+        } Ok(view) }
 }

@@ -12,7 +12,7 @@ use crate::failure::{Failure, Result};
 /// Items separated by commas, or else by spaces, in one optional pair of brackets.
 ///
 /// Only `()` or `[]` is the empty list: no text at all is more likely an unset shell variable.
-pub(crate) fn list<'t, T>(text: &'t str, item: fn(&'t str) -> Result<T>) -> Result<Vec<T>> {
+pub(crate) fn list<'t, T>(text: &'t str, item: impl Fn(&'t str) -> Result<T>) -> Result<Vec<T>> {
     let text = text.trim();
     if text.is_empty() {
         return Err(Failure::usage("a value is missing"));
@@ -26,7 +26,7 @@ pub(crate) fn list<'t, T>(text: &'t str, item: fn(&'t str) -> Result<T>) -> Resu
     item(text).map(|one| vec![one]).or_else(|_| text.split_whitespace().map(item).collect())
 }
 
-fn number<T: FromStr>(text: &str, wanted: &str) -> Result<T> {
+pub(crate) fn number<T: FromStr>(text: &str, wanted: &str) -> Result<T> {
     text.trim().parse().map_err(|_| refuse(text, wanted))
 }
 
@@ -56,6 +56,10 @@ pub(crate) fn size(text: &str) -> Result<(&str, usize)> {
 }
 
 // The rest are options' values. clap puts the option and the value in front of their errors.
+
+pub(crate) fn join_axis(text: &str) -> Result<isize, String> {
+    axis(text).map_err(|failure| failure.to_string())
+}
 
 /// Whoever writes `-` wants a pipe, and not a file of that name.
 pub(crate) fn file() -> impl TypedValueParser<Value = PathBuf> {

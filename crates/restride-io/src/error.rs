@@ -13,9 +13,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     path: PathBuf,
     array: Option<Box<str>>,
-kind: ErrorKind,
-/// Follows the message.
-note: &'static str,
+    kind: ErrorKind,
+    /// Follows the message.
+    note: &'static str,
 }
 
 impl Error {
@@ -34,9 +34,11 @@ impl Error {
         &self.kind
     }
 
-    pub(crate) fn with_note(self, note: &'static str) -> Self { Self { note, ..self } }
+    pub(crate) fn with_note(self, note: &'static str) -> Self {
+        Self { note, ..self }
+    }
 
-pub(crate) fn in_array(self, name: Option<&str>) -> Self {
+    pub(crate) fn in_array(self, name: Option<&str>) -> Self {
         Self { array: name.map(Box::from), ..self }
     }
 }
@@ -154,11 +156,15 @@ impl fmt::Display for ErrorKind {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.path.as_os_str().is_empty() { write!(f, "{}: ", self.path.display())?; }
+        if !self.path.as_os_str().is_empty() {
+            write!(f, "{}: ", self.path.display())?;
+        }
         if let Some(name) = &self.array {
             write!(f, "array {}: ", Quoted(name))?;
         }
-        write!(f, "{}{}", self.kind, self.note) } }
+        write!(f, "{}{}", self.kind, self.note)
+    }
+}
 
 impl std::error::Error for Error {}
 

@@ -57,8 +57,7 @@ impl Format {
         let matches = |extension: &&str| name.eq_ignore_ascii_case(extension);
         Self::ALL.iter().copied().find(|format| format.extensions().iter().any(matches))
     }
-
-    }
+}
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

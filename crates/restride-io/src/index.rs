@@ -24,13 +24,14 @@ impl ReadOptions {
     /// whole, so a mask takes just its one bit for each. An index that cannot fit a given
     /// [`memory`](Self::memory) is refused before it is read. One with negative positions must fit
     /// twice, since a step counts them from the end in a copy.
-    pub fn read_index<'a>(&self, view: impl Into<Item<'a>>) -> Result<Index> { Ok(self.read_index_beside(view.into(), 0)?.0)
+    pub fn read_index<'a>(&self, view: impl Into<Item<'a>>) -> Result<Index> {
+        Ok(self.read_index_beside(view.into(), 0)?.0)
     }
 
     /// Reads an index for a budget of which other tables hold `held` bytes.
     fn read_index_beside(&self, view: Item<'_>, held: usize) -> Result<(Index, IndexCost)> {
         let input = &Reading::of(view)?;
-let (view, dtype) = (&input.view, input.view.dtype());
+        let (view, dtype) = (&input.view, input.view.dtype());
         restride::internal::check_index_type(dtype).map_err(|error| input.fault(error))?;
         let size = view.size();
         let least = if dtype == DType::BOOL { size / 64 * 9 } else { size.saturating_mul(4) };
@@ -45,14 +46,14 @@ let (view, dtype) = (&input.view, input.view.dtype());
         fits(Entries::default()).map_err(|kind| input.fault(kind))?;
 
         let plan = |memory| input.plan(view, OutputKind::Stream, memory);
-let transfer = plan(MEMORY).or_else(|error| match *error.kind() {
-    ErrorKind::Budget { needed, .. } => plan(needed + MEMORY),
-    _ => Err(error),
-})?;
+        let transfer = plan(MEMORY).or_else(|error| match *error.kind() {
+            ErrorKind::Budget { needed, .. } => plan(needed + MEMORY),
+            _ => Err(error),
+        })?;
 
-let work = transfer.work();
+        let work = transfer.work();
 
-// The transfer pushes bytes and the index pulls them, so each needs a thread.
+        // The transfer pushes bytes and the index pulls them, so each needs a thread.
         let (mut reader, mut writer) = io::pipe().map_err(|error| input.fault(error))?;
         let pull = move || {
             let mut found = Entries::default();
@@ -73,8 +74,8 @@ let work = transfer.work();
             let pulling = thread::Builder::new().spawn_scoped(scope, pull);
             let pulling = pulling.map_err(|error| input.fault(error))?;
             let push = move |job: &mut Job<'_>| transfer.run(Output::Stream(&mut writer), job);
-let pushed = input.run(self, work, push);
-let index = pulling.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
+            let pushed = input.run(self, work, push);
+            let index = pulling.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
             pushed.and(index.map_err(|kind| input.fault(kind)))
         })
     }

@@ -1,10 +1,10 @@
 //! What one read or one save may use, and how it reports.
 
-use std::{fmt, mem};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fmt, mem};
 
 use crate::error::{Error, ErrorKind};
 
@@ -73,7 +73,7 @@ pub(crate) struct Job<'a> {
     pub output: &'a Path,
     pub scratch: &'a Path,
     report: Option<Box<dyn FnMut(Progress) -> ControlFlow<()> + 'a>>,
-size: Size,
+    size: Size,
     work_done: u64,
 }
 
@@ -90,7 +90,8 @@ impl<'a> Job<'a> {
     pub fn new(resources: &'a Resources, output: &'a Path, scratch: &'a Path, size: Size) -> Self {
         let scratch = resources.scratch.as_deref().unwrap_or(scratch);
         let report = resources.progress.as_deref().map(|report| Box::new(report) as _);
- Self { output, scratch, report, size, work_done: 0 } }
+        Self { output, scratch, report, size, work_done: 0 }
+    }
 
     /// A job that is one step of another. `advance` gets the bytes that have come out since its last
     /// call, and may cancel.
@@ -109,7 +110,7 @@ impl<'a> Job<'a> {
         if self.advance(work).is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 
-/// Reports more work done, and says whether to go on.
+    /// Reports more work done, and says whether to go on.
     pub fn advance(&mut self, work: u64) -> Result<(), ErrorKind> {
         let Some(report) = &mut self.report else { return Ok(()) };
         self.work_done = self.work_done.saturating_add(work).min(self.size.work);

@@ -77,10 +77,11 @@ impl StoredArray {
         }
         let chain = self.chain()?;
         self.file.input.check()?;
-if self.entry.member.is_some() {
-let resources = Resources::default();
-let mut job = Job::new(&resources, self.path(), self.path(), Size::default());
-while_unchanged(&[&self.file.input], self.byte_len(), || self.check_crc(&mut job))?; }
+        if self.entry.member.is_some() {
+            let resources = Resources::default();
+            let mut job = Job::new(&resources, self.path(), self.path(), Size::default());
+            while_unchanged(&[&self.file.input], self.byte_len(), || self.check_crc(&mut job))?;
+        }
         let mut options = MmapOptions::new();
         options.offset(self.entry.offset).len(self.byte_len() as usize);
         Ok((options, chain))

@@ -6,13 +6,6 @@ use std::sync::OnceLock;
 use restride::internal::{check_distinct, check_dtype, check_shape};
 use restride::{AnyView, Destination, DynViewMut, Integer, Reduction};
 
-/// How to read a [`FileView`](crate::FileView), or any [`AnyView`] such as a join of files, into memory.
-/// The budget does not count the destination.
-///
-/// ```
-/// use crate::formats::contents::Item;
-use restride::{Array, View};
-
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::catalog::parts::{files_of, for_each_piece, stored_in};
 use crate::formats::catalog::stored::StoredArray;
@@ -23,10 +16,15 @@ use crate::schedule::memory::default_memory;
 use crate::store::input::while_unchanged;
 use crate::store::output::{Output, OutputKind};
 use crate::trace::byte_len;
+use crate::transfer;
 use crate::transfer::scheduled::Transfer;
 use crate::transfer::stored::is_check_due;
-use crate::transfer;
 
+/// How to read a [`FileView`](crate::FileView), or any [`AnyView`] such as a join of files, into memory.
+/// The budget does not count the destination.
+///
+/// ```
+/// use restride::{Array, View};
 /// use restride_io::{ArrayFile, ReadOptions, SaveOptions};
 ///
 /// # let folder = tempfile::tempdir()?;
@@ -54,7 +52,11 @@ impl ReadOptions {
 
     /// Reads the elements into a destination of the same shape and type, whose indices do not
     /// repeat. After an error, it may have been written in part.
-    pub fn read_into<'a>(&self, view: impl Into<Item<'a>>, destination: &mut impl Destination) -> Result<()> {
+    pub fn read_into<'a>(
+        &self,
+        view: impl Into<Item<'a>>,
+        destination: &mut impl Destination,
+    ) -> Result<()> {
         let (input, destination) = (Reading::of(view.into())?, DynViewMut::of(destination));
         check_destination(&input.view, &destination).map_err(|error| input.fault(error))?;
         let transfer = input.plan(&input.view, OutputKind::Memory, self.memory_for(&input.view))?;
@@ -65,8 +67,7 @@ impl ReadOptions {
     /// view is read 32 MiB at a time, which is part of the margin above the budget.
     ///
     /// ```
-    /// use crate::formats::contents::Item;
-use restride::{AnyView, Array, Reduction, View};
+    /// use restride::{AnyView, Array, Reduction, View};
     /// use restride_io::{ArrayFile, ReadOptions, SaveOptions};
     ///
     /// # let folder = tempfile::tempdir()?;
@@ -143,7 +144,8 @@ pub(crate) struct Reading<'a> {
 }
 
 impl<'a> Reading<'a> {
-    pub fn of(item: Item<'a>) -> Result<Self> { let view = item.into_view()?;
+    pub fn of(item: Item<'a>) -> Result<Self> {
+        let view = item.into_view()?;
         Ok(Self { parts: stored_in(&view)?, view })
     }
 
@@ -157,13 +159,25 @@ impl<'a> Reading<'a> {
     }
 
     /// Plans the copy of the view, or of some of it.
-    pub fn plan(&self, some: &AnyView<'a>, to: OutputKind<'_>, memory: usize) -> Result<Box<dyn Transfer + '_>> {
-        transfer::plan((some.clone(), &self.parts), Markers::Undeclared, to, memory).map_err(|kind| self.fault(kind))
+    pub fn plan(
+        &self,
+        some: &AnyView<'a>,
+        to: OutputKind<'_>,
+        memory: usize,
+    ) -> Result<Box<dyn Transfer + '_>> {
+        transfer::plan((some.clone(), &self.parts), Markers::Undeclared, to, memory)
+            .map_err(|kind| self.fault(kind))
     }
 
     /// Does a job that reports so much `work`, and fails if one of the files changes meanwhile.
-    pub fn run(&self, options: &ReadOptions, work: u64, read: impl FnOnce(&mut Job<'_>) -> Result<()>) -> Result<()> {
-        let (size, scratch) = (Size { bytes: byte_len(self.view.chain()), work }, std::env::temp_dir());
+    pub fn run(
+        &self,
+        options: &ReadOptions,
+        work: u64,
+        read: impl FnOnce(&mut Job<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (size, scratch) =
+            (Size { bytes: byte_len(self.view.chain()), work }, std::env::temp_dir());
         let mut job = Job::new(&options.resources, self.path(), &scratch, size);
         let files: Vec<_> = files_of(&self.parts).into_iter().map(|opened| &opened.input).collect();
         while_unchanged(&files, work / files.len().max(1) as u64, || {

@@ -26,7 +26,11 @@ impl SourceAxis {
 }
 
 /// For each axis of a chain, the axis of a row-major source that it runs along, if there is just one.
-pub(crate) fn source_axes(chain: &Chain, source: &[usize], width: usize) -> Vec<Option<SourceAxis>> {
+pub(crate) fn source_axes(
+    chain: &Chain,
+    source: &[usize],
+    width: usize,
+) -> Vec<Option<SourceAxis>> {
     let packed = packed_strides(source, width);
     let along = |(axis, &len): (usize, &usize)| {
         let position = |at| {

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use restride::internal::check_dtype;
-use restride::{AnyView, Array, Backing, Chain,   Destination, DynViewMut, Element};
+use restride::{AnyView, Array, Backing, Chain, Destination, DynViewMut, Element};
 
 use crate::error::Result;
 use crate::formats::catalog::stored::StoredArray;
@@ -12,7 +12,7 @@ use crate::formats::catalog::view::FileView;
 use crate::read::ReadOptions;
 
 impl FileView {
-/// Reads the elements into a destination of the same shape and type, with the default
+    /// Reads the elements into a destination of the same shape and type, with the default
     /// [`ReadOptions`].
     pub fn read_into(&self, destination: &mut impl Destination) -> Result<()> {
         ReadOptions::new().read_into(self, destination)
@@ -51,4 +51,3 @@ impl From<FileView> for AnyView<'_> {
         Self::new(Arc::new(view.stored), view.chain)
     }
 }
-

@@ -30,19 +30,26 @@ impl ReadWindow {
     pub fn of(view: &AnyView<'_>) -> restride::Result<Self> {
         let elements = |bytes: usize| bytes / view.dtype().size().max(1);
         let (stored, sides) = match view.backing() {
- Some(backing) => {
-   let stored = StoredArray::of(backing).cloned();
-   let own = stored.clone().map(|stored| FileView { stored, chain: view.chain().clone(), names: None, origins: None });
-   (stored, own.and_then(|own| own.chunks()))
- }
- None => {
-   let template = Template::of(view, &stored_in(view)?)?;
-   let sides = template.as_ref().and_then(|it| it.follow(it.stored.chunks()?, view.shape()));
-   (template.map(|template| template.stored), sides)
- }
-};
-if let Some((stored, sides)) = stored.as_ref().zip(sides) {
-            let shape = sides.iter().zip(view.shape()).map(|(&side, &len)| side.min(len.max(1))).collect();
+            Some(backing) => {
+                let stored = StoredArray::of(backing).cloned();
+                let own = stored.clone().map(|stored| FileView {
+                    stored,
+                    chain: view.chain().clone(),
+                    names: None,
+                    origins: None,
+                });
+                (stored, own.and_then(|own| own.chunks()))
+            }
+            None => {
+                let template = Template::of(view, &stored_in(view)?)?;
+                let sides =
+                    template.as_ref().and_then(|it| it.follow(it.stored.chunks()?, view.shape()));
+                (template.map(|template| template.stored), sides)
+            }
+        };
+        if let Some((stored, sides)) = stored.as_ref().zip(sides) {
+            let shape =
+                sides.iter().zip(view.shape()).map(|(&side, &len)| side.min(len.max(1))).collect();
             return Ok(Self { shape, is_decoded_whole: stored.is_compressed() });
         }
         // Where the steps hide a store's axes, a long enough run is still made of whole chunks.

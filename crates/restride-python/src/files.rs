@@ -86,7 +86,7 @@ pub fn open(
         }
         _ => dtype_of(py, opened.stored())?.expect("an array with a view has an element type"),
     };
-    let (path, stored) = (std::path::absolute(path)?, opened.stored());
+    let (path, stored) = (opened.stored().absolute_path(), opened.stored());
     let shape = shape.map(|shape| PyTuple::new(py, &*shape)).transpose()?;
     let arguments = (stored.name(), asked, shape, offset);
     let opening =

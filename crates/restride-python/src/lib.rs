@@ -17,7 +17,6 @@ mod dlpack;
 mod dtype;
 mod error;
 mod files;
-mod grain;
 mod history;
 mod interrupt;
 mod join;

@@ -1,200 +1,286 @@
-//! The steps as flags. clap groups values by flag, so this puts them back in the order written.
+//! The flag of each step, and what its value means.
 
-use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use restride::{Index, Order, Pad, Step};
 
-use super::{Action, Key, Selection, Step, affine, digit_reverse};
-use crate::convert::MANY;
 use crate::failure::{Failure, Result};
-use crate::values::{self, list};
+use crate::values::{self, axis, length, list, number};
 
-struct Flag {
-    name: &'static str,
+/// Reads the index array or the mask that `@file` stands for.
+pub(super) type Load<'a> = &'a mut dyn FnMut(&str) -> Result<Index>;
+
+pub(super) struct Flag {
+    pub name: &'static str,
     /// What help calls the value, if the flag takes one.
-    value: Option<&'static str>,
-    help: &'static str,
-    parse: fn(&str) -> Result<Action<'_>>,
+    pub value: Option<&'static str>,
+    pub help: &'static str,
+    pub parse: fn(&str, Load<'_>) -> Result<Step>,
 }
 
-const REARRANGE: &str = "rearrange";
-const SIZE: &str = "size";
-const ONLY: &str = "only";
+pub(super) const REARRANGE: &str = "rearrange";
+pub(super) const PAD: &str = "pad";
 
-const FLAGS: &[Flag] = &[
-    Flag {
-        name: "index",
-        value: Some("KEY"),
-        help: "Select as NumPy does: '1, ::-1, [0,2], ..., None, @rows.npy'",
-        parse: |text| Key::parse(text).map(Action::Index),
-    },
-    Flag {
-        name: "oindex",
-        value: Some("KEY"),
-        help: "Select with each list or mask on its own axis",
-        parse: |text| Key::parse(text).map(Action::Oindex),
-    },
-    Flag {
-        name: "transpose",
-        value: Some("AXES"),
-        help: "Put the axes in this order: 2,0,1",
-        parse: |text| list(text, values::axis).map(Action::Transpose),
-    },
-    Flag {
-        name: "flip",
-        value: Some("AXES"),
-        help: "Reverse the positions along these axes: 0",
-        parse: |text| list(text, values::axis).map(Action::Flip),
-    },
-    Flag {
-        name: "reshape",
-        value: Some("SHAPE"),
-        help: "Give the elements another shape, in row-major order: -1,384",
-        parse: |text| list(text, values::length).map(Action::Reshape),
-    },
-    Flag {
-        name: "digit-reverse",
-        value: Some("AXIS:RADICES"),
-        help: "Reorder an axis for a mixed-radix FFT: 1:8,5,3",
-        parse: digit_reverse,
-    },
-    Flag {
-        name: "cast",
-        value: Some("TYPE"),
-        help: "Convert the elements: float16, '>i2'",
-        parse: |text| text.parse().map(Action::Cast).map_err(Failure::usage),
-    },
-    Flag { name: "conj", value: None, help: "Negate imaginary parts", parse: |_| Ok(Action::Conj) },
-    Flag {
-        name: "affine",
-        value: Some("[AXIS:]SCALES:OFFSETS"),
-        help: "Compute x * scale + offset on floats: 1/255:0, or 0:0.5,0.25,2:0,0,-1",
-        parse: affine,
-    },
-    Flag {
-        name: REARRANGE,
-        value: Some("PATTERN"),
-        help: "Split, reorder and merge axes as einops does: '(h d) i -> d h i'",
-        parse: |pattern| Ok(Action::Rearrange { pattern, sizes: Vec::new() }),
-    },
+pub(super) const FLAGS: &[Flag] = &[
+Flag {
+name: "index",
+value: Some("KEY"),
+help: "Select as NumPy does: '1, ::-1, [0,2], ..., None, @rows.npy'",
+parse: |text, load| Index::parse_key(text, load).map(Step::Index),
+},
+Flag {
+name: "oindex",
+value: Some("KEY"),
+help: "Select with each list or mask on its own axis",
+parse: |text, load| Index::parse_key(text, load).map(Step::Oindex),
+},
+Flag {
+name: "take",
+value: Some("AXIS:INDEX"),
+help: "Select on one axis: '1:[3,0]', 0:@rows.npy",
+parse: |text, load| on_axis(text, load).map(|(axis, index)| Step::Take { index, axis }),
+},
+Flag {
+name: "take-along-axis",
+value: Some("AXIS:INDEX"),
+help: "Select other positions in each line along an axis: -1:@order.npy",
+parse: |text, load| on_axis(text, load).map(|(axis, index)| Step::TakeAlongAxis { index, axis }),
+},
+Flag {
+name: "flat",
+value: Some("INDEX"),
+help: "Select among all elements in row-major order: ::2",
+parse: |text, load| one_index(text, load).map(Step::Flat),
+},
+Flag {
+name: "diagonal",
+value: Some("OFFSET[:AXES]"),
+help: "Take a diagonal of two axes, by default 0,1: 0:-2,-1",
+parse: |text, _| in_plane(text, "an offset, such as 0 or -1").map(|(offset, axes)| Step::Diagonal { offset, axes }),
+},
+Flag {
+name: "transpose",
+value: Some("AXES"),
+help: "Put the axes in this order: 2,0,1",
+parse: |text, _| Ok(Step::Transpose(Some(list(text, axis)?))),
+},
+Flag {
+name: "swapaxes",
+value: Some("AXIS,AXIS"),
+help: "Exchange two axes: 0,-1",
+parse: |text, _| two_axes(&text.replacen(':', ",", 1)).map(|[a, b]| Step::SwapAxes(a, b)),
+},
+Flag {
+name: "moveaxis",
+value: Some("FROM:TO"),
+help: "Move axes to other places: -1:0",
+parse: |text, _| by_axis(text, "FROM:TO, as in -1:0", axis).map(|(from, to)| Step::MoveAxis { from, to }),
+},
+Flag {
+name: "flip",
+value: Some("AXES"),
+help: "Reverse the positions along these axes: 0",
+parse: |text, _| axes_or_all(text).map(Step::Flip),
+},
+Flag {
+name: "rot90",
+value: Some("TURNS[:AXES]"),
+help: "Rotate by quarter turns in two axes, by default 0,1: 1:-2,-1",
+parse: |text, _| in_plane(text, "a number of turns, such as 1 or -1").map(|(turns, axes)| Step::Rot90 { turns, axes }),
+},
+Flag {
+name: "roll",
+value: Some("AXIS:SHIFT"),
+help: "Shift along an axis, and wrap round at its end: 0:-3",
+parse: roll,
+},
+Flag {
+name: "fftshift",
+value: Some("AXES"),
+help: "Move the zero frequency of these axes to the middle: all",
+parse: |text, _| axes_or_all(text).map(Step::FftShift),
+},
+Flag {
+name: "ifftshift",
+value: Some("AXES"),
+help: "Undo --fftshift",
+parse: |text, _| axes_or_all(text).map(Step::IfftShift),
+},
+Flag {
+name: "digit-reverse",
+value: Some("AXIS:RADICES"),
+help: "Reorder an axis for a mixed-radix FFT: 1:8,5,3",
+parse: |text, _| with_lengths(text, "AXIS:RADICES, as in 1:8,5,3").map(|(axis, radices)| Step::DigitReverse { axis, radices }),
+},
+Flag {
+name: "reshape",
+value: Some("SHAPE"),
+help: "Give the elements another shape, in row-major order: -1,384",
+parse: |text, _| Ok(Step::Reshape { shape: list(text, length)?, order: Order::C }),
+},
+Flag {
+name: "ravel",
+value: None,
+help: "Put all elements on one axis, in row-major order",
+parse: |_, _| Ok(Step::Reshape { shape: vec![-1], order: Order::C }),
+},
+Flag {
+name: "squeeze",
+value: Some("AXES"),
+help: "Remove these axes of length one: all",
+parse: |text, _| axes_or_all(text).map(Step::Squeeze),
+},
+Flag {
+name: "expand-dims",
+value: Some("AXES"),
+help: "Add axes of length one at these places: 0",
+parse: |text, _| list(text, axis).map(Step::ExpandDims),
+},
+Flag {
+name: REARRANGE,
+value: Some("PATTERN"),
+help: "Split, reorder and merge axes as einops does: '(h d) i -> d h i'",
+parse: |text, _| Ok(Step::Rearrange { pattern: text.to_owned(), sizes: Vec::new() }),
+},
+Flag {
+name: "broadcast",
+value: Some("SHAPE"),
+help: "Repeat the array to this shape, as NumPy broadcasts: 8,32,48",
+parse: |text, _| list(text, length).map(Step::Broadcast),
+},
+Flag {
+name: "tile",
+value: Some("REPS"),
+help: "Lay the array so many times end to end along each of the last axes: 2,3",
+parse: |text, _| list(text, length).map(Step::Tile),
+},
+Flag {
+name: "repeat",
+value: Some("AXIS:COUNT"),
+help: "Repeat each position of an axis, by one count or by its own: 0:2",
+parse: |text, _| with_lengths(text, "AXIS:COUNT, as in 0:2").map(|(axis, counts)| Step::Repeat { counts, axis: Some(axis) }),
+},
+Flag {
+name: "windows",
+value: Some("AXIS:SIZE[:STEP]"),
+help: "Slide a window along an axis, and put it on a new last axis: 0:64:16",
+parse: windows,
+},
+Flag {
+name: PAD,
+value: Some("WIDTHS"),
+help: "Add margins, as BEFORE:AFTER for each axis or one for all: 0:0,8:8,8:8",
+parse: pad,
+},
+Flag {
+name: "cast",
+value: Some("TYPE"),
+help: "Convert the elements: float16, '>i2'",
+parse: |text, _| Ok(Step::Cast(text.parse()?)),
+},
+Flag {
+name: "conj",
+value: None,
+help: "Negate imaginary parts",
+parse: |_, _| Ok(Step::Conj),
+},
+Flag {
+name: "affine",
+value: Some("[AXIS:]SCALES:OFFSETS"),
+help: "Compute x * scale + offset on floats: 1/255:0, or 0:0.5,0.25,2:0,0,-1",
+parse: affine,
+},
 ];
 
-/// The steps and the `--only` flags as they were typed, in order.
-pub(crate) struct Steps {
-    steps: Vec<Typed>,
-    /// The place of each among the arguments, and its value.
-    patterns: Vec<(usize, String)>,
+fn expected(form: &str) -> Failure {
+    Failure::usage(format_args!("expected {form}"))
 }
 
-struct Typed {
-    flag: &'static Flag,
-    /// The place among the arguments.
-    place: usize,
-    value: String,
-    /// The values of the `--size` flags that belong to a `--rearrange`.
-    sizes: Vec<String>,
+fn axes_or_all(text: &str) -> Result<Option<Vec<isize>>> {
+    if text.trim().eq_ignore_ascii_case("all") { Ok(None) } else { list(text, axis).map(Some) }
 }
 
-impl Steps {
-    /// Patterns with no step between them make one selection. A lone selection takes all the steps,
-    /// wherever they stand, and each of several takes those that follow it.
-    pub fn parse(&self) -> Result<Vec<Selection<'_>>> {
-        let steps_before = |place| self.steps.partition_point(|step| step.place < place);
-        let runs = self.patterns.chunk_by(|a, b| steps_before(a.0) == steps_before(b.0));
-        let (starts, mut selections): (Vec<_>, Vec<_>) = runs
-            .map(|run| {
-                let patterns = run.iter().map(|(_, pattern)| pattern.as_str()).collect();
-                (run[0].0, Selection { patterns, steps: Vec::new() })
-            })
-            .unzip();
-        if selections.is_empty() {
-            selections.push(Selection { patterns: Vec::new(), steps: Vec::new() });
-        }
-        for (typed, number) in self.steps.iter().zip(1..) {
-            let label = format!("step {number} ({})", typed.abridged());
-            let action = typed.parse().map_err(|failure| failure.within(&label))?;
-            let own = match starts.partition_point(|&start| start < typed.place) {
-                0 if starts.len() > 1 => {
-                    let reason =
-                        "there are several selections, so each step must follow its --only";
-                    return Err(Failure::usage(reason).within(&label));
-                }
-                before => before.saturating_sub(1),
-            };
-            selections[own].steps.push(Step { label, action });
-        }
-        Ok(selections)
-    }
+fn two_axes(text: &str) -> Result<[isize; 2]> {
+    list(text, axis)?.try_into().map_err(|_| expected("two axes, as in 0,1"))
 }
 
-impl Typed {
-    fn parse(&self) -> Result<Action<'_>> {
-        let mut action = (self.flag.parse)(&self.value)?;
-        if let Action::Rearrange { sizes, .. } = &mut action {
-            for text in &self.sizes {
-                sizes.extend(list(text, values::size)?);
-            }
-        }
-        Ok(action)
-    }
-
-    /// The step, short enough to leave room on the line for what is wrong with it.
-    fn abridged(&self) -> String {
-        const SHOWN: usize = 60;
-        let more = if self.value.chars().count() > SHOWN { "…" } else { "" };
-        format!("--{} {:.SHOWN$}{more}", self.flag.name, self.value).trim_end().to_owned()
-    }
+/// `NUMBER[:AXIS,AXIS]`.
+fn in_plane(text: &str, wanted: &str) -> Result<(isize, [isize; 2])> {
+    let (amount, axes) = text.split_once(':').unwrap_or((text, "0,1"));
+    Ok((number(amount, wanted)?, two_axes(axes)?))
 }
 
-fn repeatable(name: &'static str, value: Option<&'static str>, help: &'static str) -> Arg {
-    let heading = "Steps (applied in the order written; any can repeat)";
-    let arg = Arg::new(name).long(name).help(help).help_heading(heading).action(ArgAction::Append);
-    match value {
-        Some(value) => arg.value_name(value).allow_hyphen_values(true),
-        // clap records the place of every value, but of a plain switch only the last.
-        None => arg.num_args(0).default_missing_value(""),
-    }
+/// `AXIS:LENGTH,LENGTH`.
+fn with_lengths(text: &str, form: &str) -> Result<(isize, Vec<usize>)> {
+    let (own, lengths) = text.split_once(':').ok_or_else(|| expected(form))?;
+    Ok((axis(own)?, list(lengths, length)?))
 }
 
-impl Args for Steps {
-    fn augment_args(command: Command) -> Command {
-        let size =
-            repeatable(SIZE, Some("NAME=LENGTH"), "A length for the --rearrange before it: h=32");
-        let steps = FLAGS.iter().map(|flag| repeatable(flag.name, flag.value, flag.help));
-        let help = "Apply the steps to the arrays that match, and copy the others. After a step, it \
-                    starts another selection, which takes the steps that follow";
-        let only = Arg::new(ONLY).long(ONLY).value_name("GLOB").help(help).help_heading(MANY);
-        let only = only.action(ArgAction::Append).conflicts_with("name");
-        command.args(steps).arg(size.requires(REARRANGE)).arg(only)
+/// The lists between the colons of a value for several axes. That may be written `0,1:5,6` or, an
+/// axis at a time, `0:5,1:6`.
+fn columns(text: &str) -> Result<Vec<String>> {
+    let rows: Vec<Vec<&str>> = list(text, Ok)?.iter().map(|row| row.split(':').collect()).collect();
+    let count = rows.first().map_or(0, Vec::len);
+    if count < 2 || rows.iter().any(|row| row.len() != count) {
+        return Ok(text.split(':').map(str::to_owned).collect());
     }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        Self::augment_args(command)
-    }
+    Ok((0..count).map(|column| rows.iter().map(|row| row[column]).collect::<Vec<_>>().join(",")).collect())
 }
 
-impl FromArgMatches for Steps {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let given = |name| {
-            let places = matches.indices_of(name).into_iter().flatten();
-            places.zip(matches.get_many::<String>(name).into_iter().flatten().cloned())
-        };
-        let mut steps = Vec::new();
-        for flag in FLAGS {
-            let typed = |(place, value)| Typed { flag, place, value, sizes: Vec::new() };
-            steps.extend(given(flag.name).map(typed));
-        }
-        steps.sort_by_key(|step| step.place);
+/// `AXES:VALUES`.
+fn by_axis(text: &str, form: &str, value: fn(&str) -> Result<isize>) -> Result<(Vec<isize>, Vec<isize>)> {
+    let [axes, values] = &columns(text)?[..] else { return Err(expected(form)) };
+    Ok((list(axes, axis)?, list(values, value)?))
+}
 
-        // A size belongs to the last pattern before it, or else to the first.
-        let mut patterns: Vec<_> =
-            steps.iter_mut().filter(|step| step.flag.name == REARRANGE).collect();
-        for (place, size) in given(SIZE) {
-            let before = patterns.partition_point(|pattern| pattern.place < place);
-            patterns[before.saturating_sub(1)].sizes.push(size);
-        }
-        Ok(Self { steps, patterns: given(ONLY).collect() })
-    }
+fn one_index(text: &str, load: Load<'_>) -> Result<Index> {
+    let only = <[Index; 1]>::try_from(Index::parse_key(text, load)?);
+    only.map(|[index]| index).map_err(|_| expected("one index; write a list as [3,0]"))
+}
 
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|steps| *self = steps)
+/// `AXIS:INDEX`.
+fn on_axis(text: &str, load: Load<'_>) -> Result<(Option<isize>, Index)> {
+    let (own, index) = text.split_once(':').ok_or_else(|| expected("AXIS:INDEX, as in 0:@rows.npy"))?;
+    Ok((Some(axis(own)?), one_index(index, load)?))
+}
+
+fn roll(text: &str, _: Load<'_>) -> Result<Step> {
+    let (axes, shifts) = by_axis(text, "AXIS:SHIFT, as in 0:-3", |text| number(text, "a shift, such as -3"))?;
+    Ok(Step::Roll { shifts, axes: Some(axes) })
+}
+
+fn windows(text: &str, _: Load<'_>) -> Result<Step> {
+    let columns = columns(text)?;
+    let (axes, sizes, steps) = match &columns[..] {
+        [axes, sizes] => (axes, sizes, "1"),
+        [axes, sizes, steps] => (axes, sizes, &**steps),
+        _ => return Err(expected("AXIS:SIZE or AXIS:SIZE:STEP, as in 0:64:16")),
+    };
+    Ok(Step::Windows { axes: list(axes, axis)?, sizes: list(sizes, length)?, steps: list(steps, length)? })
+}
+
+fn pad(text: &str, _: Load<'_>) -> Result<Step> {
+    let width = |text| number(text, "a width, such as 8 or 0:8");
+    let margins = |text| {
+        let (before, after) = str::split_once(text, ':').unwrap_or((text, text));
+        Ok([width(before)?, width(after)?])
+    };
+    let widths: Vec<[usize; 2]> = list(text, margins)?;
+    // To NumPy, two numbers are the widths before and after.
+    if let [[a, _], [b, _]] = widths[..] && a != b && !text.contains(':') {
+        let forms = format!("{a}:{b} for before and after, or {a}:{a},{b}:{b} for two axes");
+        return Err(expected(&forms));
     }
+    Ok(Step::Pad { widths, mode: Pad::ZERO })
+}
+
+fn affine(text: &str, _: Load<'_>) -> Result<Step> {
+    let (axis, scales, offsets) = match text.split(':').collect::<Vec<_>>()[..] {
+        [scales, offsets] => (None, scales, offsets),
+        [own, scales, offsets] => (Some(axis(own)?), scales, offsets),
+        _ => return Err(expected("[AXIS:]SCALES:OFFSETS, as in 1/255:0")),
+    };
+    let (scales, offsets) = (list(scales, values::factor)?, list(offsets, values::factor)?);
+    if axis.is_none() && (scales.len(), offsets.len()) != (1, 1) {
+        return Err(Failure::usage("a list of factors needs its axis: AXIS:SCALES:OFFSETS"));
+    }
+    Ok(Step::Affine { axis, scales, offsets })
 }

@@ -44,6 +44,31 @@ fn an_array_larger_than_the_address_space_goes_through_every_format() {
 }
 
 #[test]
+fn a_join_larger_than_the_address_space() {
+    let folder = Folder::new();
+    for number in 10..40u64 {
+        let file = File::create(folder.path(&format!("{number}.raw"))).unwrap();
+        file.write_all_at(&number.to_ne_bytes(), (100 * 4000 - 1) * 8).unwrap();
+    }
+    let steps = "--concatenate 0 --pad 0:1 --fill 7 --transpose 1,0";
+    within(16, &folder, &format!("*.raw out.npy --dtype uint64 --shape -1,4000 {steps}"));
+    folder.run("convert out.npy corners.npy --oindex -2:,[99,100,-2]");
+    folder.holds("corners.npy", &[2, 3], &[10u64, 0, 39, 7, 7, 7]);
+}
+
+#[test]
+fn ten_thousand_files_join_with_256_descriptors() {
+    let (folder, numbers) = (Folder::new(), Vec::from_iter(0..10_000u16));
+    for number in &numbers {
+        std::fs::write(folder.path(&format!("{number:05}.raw")), number.to_ne_bytes()).unwrap();
+    }
+    let line = "ulimit -n 256; exec \"$0\" convert *.raw out.npy --dtype uint16 --concatenate 0";
+    let output = folder.shell(line).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    folder.holds("out.npy", &[10_000], &numbers);
+}
+
+#[test]
 fn a_small_slice_of_a_huge_file() {
     let folder = Folder::new();
     File::create(folder.path("huge.raw")).unwrap().set_len(1 << 40).unwrap();

@@ -10,16 +10,17 @@ import numpy as np
 RNG = np.random.default_rng(0)
 
 
-def convert(source, target, *arguments):
+def convert(*arguments):
     """Returns the warnings."""
-    command = [sys.argv[1], "convert", source, target, "--force", *arguments]
+    command = [sys.argv[1], "convert", "--force", *arguments]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result
     return result.stderr
 
 
-def refused(cause, source, target, *arguments):
-    command = [sys.argv[1], "convert", source, target, *arguments]
+def refused(cause, source, target, *arguments, first=None):
+    """`first` is an input that comes before `source`."""
+    command = [sys.argv[1], "convert", *filter(None, [first]), source, target, *arguments]
     Path(target).unlink(missing_ok=True)
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 1, result

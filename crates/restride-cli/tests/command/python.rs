@@ -26,6 +26,11 @@ fn outputs_are_the_bytes_that_numpy_saves() {
 }
 
 #[test]
+fn steps_and_joins_give_numpys_values() {
+    run("against_steps.py", "numpy");
+}
+
+#[test]
 fn archives_go_both_ways_with_numpy() {
     run("against_npz.py", "numpy, ml_dtypes");
 }

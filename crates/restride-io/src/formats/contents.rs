@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use restride::AnyView;
 
-use crate::error::Result;
 use super::catalog::file::ArrayFile;
 use super::catalog::stored::StoredArray;
 use super::catalog::view::FileView;
+use crate::error::Result;
 
 /// One array to save or to read, made from a reference to any of these:
 ///
@@ -31,20 +31,22 @@ pub struct Item<'a> {
 }
 
 impl<'a> Item<'a> {
-fn of(view: AnyView<'a>) -> Self {
-    let stored = view.backing().and_then(StoredArray::of).cloned();
-    Self { view: Some(Box::new(view)), stored, names: None, origins: None }
-}
-
-/// Its elements. It is an error if it is a stored array that cannot be viewed.
-pub(crate) fn into_view(self) -> Result<AnyView<'a>> {
-    match (self.view, self.stored) {
-        (Some(view), _) => Ok(*view),
-        (None, stored) => Ok(stored.expect("an item without a view is a stored array").view()?.into()),
+    fn of(view: AnyView<'a>) -> Self {
+        let stored = view.backing().and_then(StoredArray::of).cloned();
+        Self { view: Some(Box::new(view)), stored, names: None, origins: None }
     }
-}
 
-pub(crate) fn file_view(&self) -> Option<FileView> {
+    /// Its elements. It is an error if it is a stored array that cannot be viewed.
+    pub(crate) fn into_view(self) -> Result<AnyView<'a>> {
+        match (self.view, self.stored) {
+            (Some(view), _) => Ok(*view),
+            (None, stored) => {
+                Ok(stored.expect("an item without a view is a stored array").view()?.into())
+            }
+        }
+    }
+
+    pub(crate) fn file_view(&self) -> Option<FileView> {
         let (stored, chain) = (self.stored.clone()?, self.view.as_ref()?.chain().clone());
         Some(FileView { stored, chain, names: self.names.clone(), origins: self.origins.clone() })
     }
@@ -62,7 +64,14 @@ impl fmt::Debug for Item<'_> {
     }
 }
 
-impl<'a, 'v, V> From<&'v V> for Item<'a> where &'v V: Into<AnyView<'a>> { fn from(view: &'v V) -> Self { Self::of(view.into()) } }
+impl<'a, 'v, V> From<&'v V> for Item<'a>
+where
+    &'v V: Into<AnyView<'a>>,
+{
+    fn from(view: &'v V) -> Self {
+        Self::of(view.into())
+    }
+}
 
 impl From<&FileView> for Item<'_> {
     fn from(view: &FileView) -> Self {
@@ -143,19 +152,19 @@ impl<'a> Contents<'a> {
     }
 
     /// These contents with a lone Zarr array's attributes that are text among the metadata.
-pub(crate) fn with_text_attributes(&self) -> Option<Self> {
-    let array = self.lone()?.stored.as_ref()?.store()?;
-    let mut all = self.clone();
-    all.metadata.extend(array.attributes.text_values());
-    Some(all)
-}
+    pub(crate) fn with_text_attributes(&self) -> Option<Self> {
+        let array = self.lone()?.stored.as_ref()?.store()?;
+        let mut all = self.clone();
+        all.metadata.extend(array.attributes.text_values());
+        Some(all)
+    }
 
-/// The Zarr group that all this came from.
-pub(crate) fn group(&self) -> Option<&ArrayFile> {
-    self.whole.as_ref().filter(|whole| whole.file.groups.is_some())
-}
+    /// The Zarr group that all this came from.
+    pub(crate) fn group(&self) -> Option<&ArrayFile> {
+        self.whole.as_ref().filter(|whole| whole.file.groups.is_some())
+    }
 
-pub(crate) fn has(&self, name: &str) -> bool {
+    pub(crate) fn has(&self, name: &str) -> bool {
         self.places.contains_key(name)
     }
 }

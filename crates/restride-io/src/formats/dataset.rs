@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
-use crate::error::{ErrorKind, Quoted};
 use super::catalog::chunked::Names;
 use super::catalog::file::ArrayFile;
 use super::catalog::positions::Positions;
 use super::catalog::stored::StoredArray;
 use super::catalog::view::FileView;
+use crate::error::{ErrorKind, Quoted};
 
 /// The attributes in which the CF conventions list variables that describe another.
 const DESCRIBED_BY: [&str; 6] =
@@ -41,8 +41,9 @@ pub(crate) struct Member<'a> {
     pub stored: Option<&'a StoredArray>,
     /// There is none for an array that is as it is stored.
     pub view: Option<&'a FileView>,
-/// Whether it is a join or a pad of `stored`, whose positions are then unknown.
-pub is_join: bool, }
+    /// Whether it is a join or a pad of `stored`, whose positions are then unknown.
+    pub is_join: bool,
+}
 
 impl<'a> Member<'a> {
     pub fn stored(name: &'a str, array: &'a StoredArray) -> Self {
@@ -67,7 +68,8 @@ impl<'a> Member<'a> {
 
     /// See [`FileView::positions`].
     pub fn positions(&self, stored_axis: usize) -> Option<Positions> {
-        let whole = || Some(Positions::all(self.stored.filter(|_| !self.is_join)?.shape()[stored_axis]));
+        let whole =
+            || Some(Positions::all(self.stored.filter(|_| !self.is_join)?.shape()[stored_axis]));
         self.view.map_or_else(whole, |view| view.positions(stored_axis))
     }
 

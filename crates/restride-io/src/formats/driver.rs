@@ -4,17 +4,17 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::job::Job;
-use crate::store::lock::FolderLock;
-use crate::store::output::{Output, OutputKind};
-use crate::store::pending::{IfExists, PendingFile, folder_for};
 use super::catalog::entry::Entry;
 use super::catalog::file::ArrayFile;
 use super::catalog::listing::Listing;
 use super::codec::ChunkOptions;
 use super::contents::Contents;
 use super::output::{Capabilities, OutputArray};
+use crate::error::{Error, ErrorKind, Result};
+use crate::job::Job;
+use crate::store::lock::FolderLock;
+use crate::store::output::{Output, OutputKind};
+use crate::store::pending::{IfExists, PendingFile, folder_for};
 
 /// A format in one file has `has_signature` and `list`, and one in a folder the next four.
 pub(crate) trait Driver: Sync {
@@ -117,8 +117,8 @@ impl SaveRequest<'_> {
         mut each: impl FnMut(&OutputArray<'_>) -> Result<T, ErrorKind>,
     ) -> Result<Vec<T>> {
         let names = self.contents.items.iter().map(|(name, _)| name.as_deref());
-let named = |(array, name)| each(array).map_err(|kind| self.fault(kind).in_array(name));
-self.arrays.iter().zip(names).map(named).collect()
+        let named = |(array, name)| each(array).map_err(|kind| self.fault(kind).in_array(name));
+        self.arrays.iter().zip(names).map(named).collect()
     }
 
     pub fn fault(&self, kind: impl Into<ErrorKind>) -> Error {

@@ -15,11 +15,11 @@
 use restride::internal::ElementStep;
 use restride::{Chain, Constant, DType};
 
-use crate::error::ErrorKind;
 use super::catalog::chunked::ChunkedArray;
 use super::catalog::stored::StoredArray;
-use super::number::Number;
 use super::number;
+use super::number::Number;
+use crate::error::ErrorKind;
 
 /// Whether an output has attributes that tell readers its markers.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,10 +39,10 @@ pub(crate) enum Marked {
 
 /// How a view is read, so that what is missing stays so.
 pub(crate) struct Guard {
-/// The view's own chain.
-steps: Chain,
-/// It is run in place of that.
-pub chain: Chain,
+    /// The view's own chain.
+    steps: Chain,
+    /// It is run in place of that.
+    pub chain: Chain,
     pub marked: Marked,
     markers: Vec<Number>,
     faults: Faults,
@@ -58,15 +58,23 @@ struct Faults {
 }
 
 impl Guard {
-/// For a chain on an array, which has markers only if it is in a store.
-pub fn new(steps: &Chain, array: Option<&ChunkedArray>, in_output: Markers) -> Self {
- let (marked, faults, source) = (Marked::AsBefore, Faults::default(), source_of(steps));
- let plain = Self { steps: steps.clone(), chain: steps.clone(), marked, markers: Vec::new(), faults };
- let is_real = source.is_float() || source.is_integer();
- let array = array.filter(|_| is_real && changes_values(steps));
- let Some(markers) = array.and_then(|array| array.chunks.markers(array, source)) else { return plain; };
+    /// For a chain on an array, which has markers only if it is in a store.
+    pub fn new(steps: &Chain, array: Option<&ChunkedArray>, in_output: Markers) -> Self {
+        let (marked, faults, source) = (Marked::AsBefore, Faults::default(), source_of(steps));
+        let plain = Self {
+            steps: steps.clone(),
+            chain: steps.clone(),
+            marked,
+            markers: Vec::new(),
+            faults,
+        };
+        let is_real = source.is_float() || source.is_integer();
+        let array = array.filter(|_| is_real && changes_values(steps));
+        let Some(markers) = array.and_then(|array| array.chunks.markers(array, source)) else {
+            return plain;
+        };
 
-let casts = || steps.element_steps().filter_map(cast_of);
+        let casts = || steps.element_steps().filter_map(cast_of);
         let nan = source.is_float() && !casts().all(|to| to.is_float() || to.is_complex());
         let all_casts = |rule: &dyn Fn(Number, DType) -> bool| {
             markers.iter().all(|&marker| casts().all(|to| rule(marker, to)))
@@ -99,14 +107,14 @@ let casts = || steps.element_steps().filter_map(cast_of);
     }
 
     /// The elements that must be looked at before the chain is run, if any must. They have the type
-/// of [`Number::wide`].
-pub fn to_scan(&self) -> restride::Result<Option<Chain>> {
- let words = || self.steps.without_element_work().cast(Number::wide(source_of(&self.steps)));
- (self.faults != Faults::default()).then(words).transpose()
-}
+    /// of [`Number::wide`].
+    pub fn to_scan(&self) -> restride::Result<Option<Chain>> {
+        let words = || self.steps.without_element_work().cast(Number::wide(source_of(&self.steps)));
+        (self.faults != Faults::default()).then(words).transpose()
+    }
 
-/// Why the chain would spoil one of those elements, if it would.
-pub fn fault_in(&self, words: &[[u8; 8]]) -> Option<String> {
+    /// Why the chain would spoil one of those elements, if it would.
+    pub fn fault_in(&self, words: &[[u8; 8]]) -> Option<String> {
         let Self { steps, markers, faults, .. } = self;
         let (wide, to) = (Number::wide(source_of(steps)), steps.dtype());
         let is_float = wide == DType::F64;
@@ -144,12 +152,19 @@ pub fn fault_in(&self, words: &[[u8; 8]]) -> Option<String> {
 
 /// The chain to run on the margin of a pad beside these arrays. A margin that holds the marker of
 /// one of them is missing too, and stays so by the same rules.
-pub(crate) fn chain_for_margin(value: &Constant, chain: Chain, parts: &[StoredArray]) -> Result<Chain, ErrorKind> {
+pub(crate) fn chain_for_margin(
+    value: &Constant,
+    chain: Chain,
+    parts: &[StoredArray],
+) -> Result<Chain, ErrorKind> {
     let source = source_of(&chain);
     let number = value.element().and_then(|(dtype, bytes)| Number::of(bytes, dtype));
     let Some(number) = number.filter(|_| changes_values(&chain)) else { return Ok(chain) };
     let marks = |array: &&ChunkedArray| {
-        array.chunks.markers(array, source).is_some_and(|all| number.is_nan() || all.contains(&number))
+        array
+            .chunks
+            .markers(array, source)
+            .is_some_and(|all| number.is_nan() || all.contains(&number))
     };
     let array = parts.iter().filter_map(StoredArray::store).find(marks);
     let guard = Guard::new(&chain, array, Markers::Undeclared);
@@ -201,4 +216,3 @@ fn lost(marker: &str, to: DType) -> String {
          float32 or float64 alone, or select only elements that are there"
     )
 }
-

@@ -2,15 +2,17 @@
 
 use std::path::Path;
 
-use crate::error::{ErrorKind, Result};
 use super::catalog::listing::Listing;
 use super::driver::{Driver, SaveRequest, Writer};
 use super::output::Capabilities;
+use crate::error::{ErrorKind, Result};
 
 pub(crate) struct Zarr;
 
 fn absent() -> ErrorKind {
-    ErrorKind::Unsupported("Zarr stores need the Cargo feature `zarr`, which this build lacks".into())
+    ErrorKind::Unsupported(
+        "Zarr stores need the Cargo feature `zarr`, which this build lacks".into(),
+    )
 }
 
 impl Driver for Zarr {

@@ -5,8 +5,6 @@ use std::sync::Arc;
 
 use restride::{AnyView, Chain, DType, Order};
 
-use crate::error::ErrorKind;
-use crate::trace;
 use super::catalog::chunked::Names;
 use super::catalog::parts::{Template, stored_in};
 use super::catalog::stored::StoredArray;
@@ -14,6 +12,8 @@ use super::catalog::view::FileView;
 use super::contents::Item;
 use super::dataset::Member;
 use super::descr::Descr;
+use crate::error::ErrorKind;
+use crate::trace;
 
 /// What a format can hold, beyond elements in C order.
 #[derive(Clone, Copy, Default)]
@@ -116,13 +116,16 @@ impl<'a> OutputArray<'a> {
     /// Whether it has a stored array's elements, each at its position.
     pub fn is_unchanged(&self) -> bool {
         let Some(view) = &self.file_view else { return self.item.stored.is_some() };
-        let is_same = |whole: Chain| whole.shape() == view.shape() && whole.strides() == view.chain.strides();
+        let is_same =
+            |whole: Chain| whole.shape() == view.shape() && whole.strides() == view.chain.strides();
         view.stored.chain().is_ok_and(is_same)
     }
 
     /// Whether its bytes are those of a stored array.
     pub fn is_verbatim(&self) -> bool {
-        let is_copy = |stored: &StoredArray| self.elements().is_ok_and(|view| stored.is_copied_by(view.chain()));
+        let is_copy = |stored: &StoredArray| {
+            self.elements().is_ok_and(|view| stored.is_copied_by(view.chain()))
+        };
         self.item.stored.as_ref().is_some_and(is_copy)
     }
 
@@ -136,7 +139,8 @@ impl<'a> OutputArray<'a> {
     /// The elements, in the order and the byte order of the output.
     pub fn elements(&self) -> Result<AnyView<'a>, ErrorKind> {
         let dtype = self.descr.dtype();
-        let wanted = if self.format.has_fixed_layout { dtype.map(DType::little_endian) } else { dtype };
+        let wanted =
+            if self.format.has_fixed_layout { dtype.map(DType::little_endian) } else { dtype };
         let view = match (&self.item.view, &self.item.stored) {
             (Some(view), _) => (**view).clone(),
             (None, stored) => {
@@ -172,7 +176,10 @@ fn describe<'s>(
     match alike.find(|other| dtype.is_opaque() && other.descr() != first.descr()) {
         Some(other) => Err(ErrorKind::Unsupported(format!(
             "{} holds {:.80} and {} holds {:.80}, which cannot be joined",
-            first.path().display(), first.descr(), other.path().display(), other.descr()
+            first.path().display(),
+            first.descr(),
+            other.path().display(),
+            other.descr()
         ))),
         None => Ok(first.descr().clone()),
     }

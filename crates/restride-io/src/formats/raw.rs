@@ -4,12 +4,12 @@ use std::fs::File;
 
 use restride::{Chain, Order};
 
-use crate::error::{ErrorKind, Result};
 use super::catalog::entry::Entry;
 use super::catalog::listing::Listing;
 use super::descr::Descr;
 use super::driver::{Driver, FlatWriter, SaveRequest, Writer};
 use super::output::Capabilities;
+use crate::error::{ErrorKind, Result};
 
 pub(crate) struct Raw;
 

@@ -13,15 +13,15 @@ use safetensors::tensor::TensorInfo;
 use serde::de::{Deserializer, Error as _, MapAccess, Visitor};
 use serde::ser::{SerializeMap, Serializer};
 
-use crate::error::{ErrorKind, Quoted, Result};
-use crate::limits::{ARRAYS, SAFETENSORS_HEADER_BYTES};
-use crate::store::cursor::{Cursor, read_up_to};
-use crate::{budget, limits};
 use super::catalog::entry::Entry;
 use super::catalog::listing::Listing;
 use super::descr::Descr;
 use super::driver::{Driver, FlatWriter, SaveRequest, Writer};
 use super::output::{Capabilities, OutputArray};
+use crate::error::{ErrorKind, Quoted, Result};
+use crate::limits::{ARRAYS, SAFETENSORS_HEADER_BYTES};
+use crate::store::cursor::{Cursor, read_up_to};
+use crate::{budget, limits};
 
 /// The bytes that hold the header's length. The header is padded to a multiple of them too.
 const PREFIX: u64 = 8;
@@ -30,40 +30,43 @@ const METADATA: &str = "__metadata__";
 pub(crate) struct Safetensors;
 
 impl Driver for Safetensors {
-fn capabilities(&self) -> Capabilities {
-    Capabilities { has_fixed_layout: true, has_metadata: true, ..Capabilities::default() }
-}
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { has_fixed_layout: true, has_metadata: true, ..Capabilities::default() }
+    }
 
-/// The format has no magic number, but a header of a believable length that starts like a JSON
-/// object is as good.
-fn has_signature(&self, start: &[u8]) -> bool {
-    start.split_first_chunk().is_some_and(|(len, json)| {
-        let inside = json.trim_ascii_start().strip_prefix(b"{").map(<[u8]>::trim_ascii_start);
-        (2..=u32::MAX.into()).contains(&u64::from_le_bytes(*len))
-            && matches!(inside, Some([] | [b'"' | b'}', ..]))
-    })
-}
+    /// The format has no magic number, but a header of a believable length that starts like a JSON
+    /// object is as good.
+    fn has_signature(&self, start: &[u8]) -> bool {
+        start.split_first_chunk().is_some_and(|(len, json)| {
+            let inside = json.trim_ascii_start().strip_prefix(b"{").map(<[u8]>::trim_ascii_start);
+            (2..=u32::MAX.into()).contains(&u64::from_le_bytes(*len))
+                && matches!(inside, Some([] | [b'"' | b'}', ..]))
+        })
+    }
 
-/// Whether a file of `file_len` bytes starts with what could be a header's length, or with one that
-/// is only too large. Its extension must vouch for the rest.
-fn may_start_with(&self, start: &[u8], file_len: u64) -> bool {
-    start.split_first_chunk().is_some_and(|(len, json)| match u64::from_le_bytes(*len) {
-        len if len > SAFETENSORS_HEADER_BYTES => {
-            len <= file_len.max(u32::MAX.into()) || json.starts_with(b"{\"")
-        }
-        len => (2..file_len).contains(&len) && json.trim_ascii_start().is_empty(),
-    })
-}
+    /// Whether a file of `file_len` bytes starts with what could be a header's length, or with one that
+    /// is only too large. Its extension must vouch for the rest.
+    fn may_start_with(&self, start: &[u8], file_len: u64) -> bool {
+        start.split_first_chunk().is_some_and(|(len, json)| match u64::from_le_bytes(*len) {
+            len if len > SAFETENSORS_HEADER_BYTES => {
+                len <= file_len.max(u32::MAX.into()) || json.starts_with(b"{\"")
+            }
+            len => (2..file_len).contains(&len) && json.trim_ascii_start().is_empty(),
+        })
+    }
 
-fn list(&self, file: &File, len: u64, memory: usize) -> Result<Listing, ErrorKind> { list(file, len, memory) }
+    fn list(&self, file: &File, len: u64, memory: usize) -> Result<Listing, ErrorKind> {
+        list(file, len, memory)
+    }
 
-fn writer<'a>(&self, request: &'a SaveRequest<'a>) -> Result<Box<dyn Writer + 'a>> {
-    request.for_each(|array| check(array.name, &array.descr))?;
-    let order = order(request.arrays);
-    let tensors = order.iter().map(|&number| &request.arrays[number]);
-    let header = header(tensors, &request.contents.metadata).map_err(|kind| request.fault(kind))?;
-    Ok(Box::new(FlatWriter { request, header, order }))
-}
+    fn writer<'a>(&self, request: &'a SaveRequest<'a>) -> Result<Box<dyn Writer + 'a>> {
+        request.for_each(|array| check(array.name, &array.descr))?;
+        let order = order(request.arrays);
+        let tensors = order.iter().map(|&number| &request.arrays[number]);
+        let header =
+            header(tensors, &request.contents.metadata).map_err(|kind| request.fault(kind))?;
+        Ok(Box::new(FlatWriter { request, header, order }))
+    }
 }
 
 fn list(file: &File, len: u64, memory: usize) -> Result<Listing, ErrorKind> {
@@ -181,8 +184,11 @@ impl<'de> Visitor<'de> for Header<'_> {
 /// The numbers of the tensors in the file's order. They stay in the order given unless that would
 /// misalign one. Then the widest types go first, as the safetensors library has them.
 fn order(arrays: &[OutputArray<'_>]) -> Vec<usize> {
-    let width = |array: &OutputArray<'_>| array.descr.dtype().map_or(1, |dtype| dtype.size() as u64);
-    let aligned = |at: u64, array: &OutputArray<'_>| at.is_multiple_of(width(array)).then(|| at + array.byte_len);
+    let width =
+        |array: &OutputArray<'_>| array.descr.dtype().map_or(1, |dtype| dtype.size() as u64);
+    let aligned = |at: u64, array: &OutputArray<'_>| {
+        at.is_multiple_of(width(array)).then(|| at + array.byte_len)
+    };
     let mut order = Vec::from_iter(0..arrays.len());
     if arrays.iter().try_fold(0, aligned).is_none() {
         order.sort_by_key(|&number| std::cmp::Reverse(width(&arrays[number])));
@@ -195,7 +201,7 @@ fn header<'a>(
     arrays: impl Iterator<Item = &'a OutputArray<'a>>,
     metadata: &BTreeMap<String, String>,
 ) -> Result<Vec<u8>, ErrorKind> {
-let mut bytes = vec![0; PREFIX as usize];
+    let mut bytes = vec![0; PREFIX as usize];
     let mut json = serde_json::Serializer::new(&mut bytes);
     let mut map = json.serialize_map(None).map_err(std::io::Error::from)?;
     if !metadata.is_empty() {

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
+use super::driver::Driver;
+use super::{npy, npz, raw, safetensors, zarr};
 use crate::error::{ErrorKind, Result};
 use crate::format::Format;
 use crate::store::cursor::read_up_to;
-use super::driver::Driver;
-use super::{npy, npz, raw, safetensors, zarr};
 
 pub(crate) fn driver(format: Format) -> &'static dyn Driver {
     match format {

@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use restride::Integer;
 
+use super::shared;
+use super::shared::Request;
 use crate::budget;
 use crate::error::{ErrorKind, Result};
 use crate::format::Format;
@@ -22,8 +24,6 @@ use crate::formats::{foreign, raw, table};
 use crate::store::cursor::read_up_to;
 use crate::store::input::InputFile;
 use crate::store::stamp::{Stamp, digest};
-use super::shared::Request;
-use super::shared;
 
 /// How to open a file: as raw data, with a type for its opaque elements, or for writing.
 ///
@@ -137,7 +137,11 @@ impl OpenOptions {
         let (entries, dtype) = if file.format == Format::Raw {
             let dtype = self.dtype.as_ref().ok_or(ErrorKind::UnknownFormat)?;
             let shape = self.shape.as_deref().unwrap_or(&[-1]);
-            (Entries::new(vec![raw::entry(dtype, shape, self.offset, file.input.opened.len)?])?.into(), None)
+            (
+                Entries::new(vec![raw::entry(dtype, shape, self.offset, file.input.opened.len)?])?
+                    .into(),
+                None,
+            )
         } else {
             (file.entries.clone(), self.dtype.clone())
         };
@@ -163,9 +167,12 @@ impl OpenOptions {
     fn list_store(&self, path: &Path) -> Result<Arc<Opened>, ErrorKind> {
         let (folder, file) = self.store_root(path)?;
         let stamp = Stamp::of(&file)?;
-        let headers = Headers::new(Format::Zarr, table::driver(Format::Zarr).list_folder(&folder, self.budget())?)?;
+        let headers = Headers::new(
+            Format::Zarr,
+            table::driver(Format::Zarr).list_folder(&folder, self.budget())?,
+        )?;
         let input = InputFile::new([path, &std::path::absolute(path)?], (file, false), stamp, None);
-Ok(Opened::new(input, headers.into()).into())
+        Ok(Opened::new(input, headers.into()).into())
     }
 
     /// The root is shared, since consolidated metadata makes it as long as the list of all arrays.
@@ -183,7 +190,8 @@ Ok(Opened::new(input, headers.into()).into())
         if file.groups.is_some() != name.is_some() {
             return Ok(None);
         }
-        let entry = table::driver(format).find(&folder, name.map(|name| names::as_stored(name, format)));
+        let entry =
+            table::driver(format).find(&folder, name.map(|name| names::as_stored(name, format)));
         Ok(entry.map(|entry| StoredArray { file, entry: entry.into() }))
     }
 
@@ -247,7 +255,7 @@ Ok(Opened::new(input, headers.into()).into())
 }
 
 impl ArrayFile {
-/// Opens a .npy, .npz or .safetensors file, whatever its extension, and checks that it holds
+    /// Opens a .npy, .npz or .safetensors file, whatever its extension, and checks that it holds
     /// all the data that its headers promise. A directory is a Zarr array or group, of version 2 or
     /// 3. [`OpenOptions`] opens raw data.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
@@ -260,13 +268,14 @@ impl ArrayFile {
         let entry = self.entries.find(name).cloned().or_else(|kind| {
             // The arrays in a group whose own metadata cannot be read are not listed.
             let below = self.file.groups.as_ref().zip(name);
-            let found = below.and_then(|(groups, name)| table::driver(self.format()).find(&groups.folder, Some(name)));
+            let found = below.and_then(|(groups, name)| {
+                table::driver(self.format()).find(&groups.folder, Some(name))
+            });
             found.map(Arc::new).ok_or_else(|| kind.at(&self.file.input.path))
         })?;
         self.stored(entry).described_as(self.dtype.as_ref())
     }
-
-    }
+}
 
 fn wide(len: impl Integer) -> i128 {
     len.widen()

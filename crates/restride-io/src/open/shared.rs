@@ -41,8 +41,8 @@ pub(crate) struct Request<'a> {
 struct Key {
     /// Errors name a file as the caller did.
     path: PathBuf,
-absolute: PathBuf,
-identity: Option<(u64, u64)>,
+    absolute: PathBuf,
+    identity: Option<(u64, u64)>,
     writable: bool,
     format: Format,
     surroundings: u64,
@@ -72,7 +72,14 @@ pub(crate) fn open(
     let Request { path, file, writable, format, stamp, surroundings } = request;
     let (identity, started) = (stamp.identity(), Instant::now());
     let absolute = &std::path::absolute(path)?;
-let key = Key { path: path.to_owned(), absolute: absolute.clone(), identity, writable, format, surroundings };
+    let key = Key {
+        path: path.to_owned(),
+        absolute: absolute.clone(),
+        identity,
+        writable,
+        format,
+        surroundings,
+    };
     let trusted = FILES.with(|files| {
         let known = files.known.get(&key).filter(|known| known.settled && known.stamp == stamp)?;
         Some(known.headers.clone())
@@ -85,16 +92,19 @@ let key = Key { path: path.to_owned(), absolute: absolute.clone(), identity, wri
         let known = files.record(key, headers, stamp, started);
         // Without an identity, the descriptor might be of a file that has been replaced.
         let serves = |opened: &Arc<Opened>| {
- identity.is_some() && (opened.input.stays_open() || opened.input.opened == stamp) };
-known.opened.upgrade().filter(serves).unwrap_or_else(|| {
- let expected = known.headers.digest;
- let headers_hold = move |file: &File| {
-   table::driver(format).list(file, stamp.len, usize::MAX).map(digest).ok() == Some(expected) };
- // The arrays of a store are checked as their chunks are read.
- let check = (format != Format::Zarr).then(|| Box::new(headers_hold) as _);
- let input = InputFile::new([path, absolute], (file, writable), stamp, check);
- let opened = Arc::new(Opened::new(input, known.headers.clone()));
-known.opened = Arc::downgrade(&opened);
+            identity.is_some() && (opened.input.stays_open() || opened.input.opened == stamp)
+        };
+        known.opened.upgrade().filter(serves).unwrap_or_else(|| {
+            let expected = known.headers.digest;
+            let headers_hold = move |file: &File| {
+                table::driver(format).list(file, stamp.len, usize::MAX).map(digest).ok()
+                    == Some(expected)
+            };
+            // The arrays of a store are checked as their chunks are read.
+            let check = (format != Format::Zarr).then(|| Box::new(headers_hold) as _);
+            let input = InputFile::new([path, absolute], (file, writable), stamp, check);
+            let opened = Arc::new(Opened::new(input, known.headers.clone()));
+            known.opened = Arc::downgrade(&opened);
             opened
         })
     }))

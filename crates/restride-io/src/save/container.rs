@@ -42,9 +42,12 @@ impl Container {
     }
 
     /// Whether no other writer has replaced the file.
-pub fn is_as_found(&self, path: &Path) -> bool {
-    match &self.old { Some(old) => old.file.input.is_at(path), None => !is_container(path, self.format) }
-}
+    pub fn is_as_found(&self, path: &Path) -> bool {
+        match &self.old {
+            Some(old) => old.file.input.is_at(path),
+            None => !is_container(path, self.format),
+        }
+    }
 }
 
 fn is_container(path: &Path, format: Format) -> bool {

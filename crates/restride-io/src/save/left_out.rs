@@ -25,8 +25,10 @@ pub(super) struct LeftOut {
 
 impl LeftOut {
     /// `inputs` are the arrays that the contents are made from, and `metadata` is what a format with a
-/// map of text gets.
-pub fn new( contents: &Contents<'_>, inputs: &[&StoredArray],
+    /// map of text gets.
+    pub fn new(
+        contents: &Contents<'_>,
+        inputs: &[&StoredArray],
         metadata: &BTreeMap<String, String>,
         format: Format,
     ) -> Result<Self, ErrorKind> {
@@ -59,7 +61,10 @@ pub fn new( contents: &Contents<'_>, inputs: &[&StoredArray],
             arrays().flat_map(|array| array.names.iter().flatten().flatten()),
         );
         if let Some(whole) = whole {
-            left.add("side files", table::driver(whole.format()).side_files(whole)?.iter().map(|path| path.display()));
+            left.add(
+                "side files",
+                table::driver(whole.format()).side_files(whole)?.iter().map(|path| path.display()),
+            );
         }
         // The text of a Zarr group is among its attributes, or describes no array that is taken out.
         if arrays().next().is_none() {
@@ -80,14 +85,21 @@ pub fn new( contents: &Contents<'_>, inputs: &[&StoredArray],
     }
 
     /// Refuses to replace an input with a file that has less. `is_alone` says that the output has one
-/// array and nothing else.
-pub fn check_in_place(&self, inputs: &[&StoredArray], path: &Path, is_alone: bool) -> Result<(), ErrorKind> {
- let mut inputs: Vec<_> = inputs.iter().filter(|array| array.store().is_none()).collect();
- // The arrays of one file stand together, so each file is looked at about once.
- inputs.dedup_by_key(|array| std::sync::Arc::as_ptr(&array.file));
- let Some(input) = inputs.into_iter().find(|array| array.file.input.is_at(path)) else { return Ok(()); };
- let file = &input.file;
-let start = if file.format == Format::Raw { 0 } else { input.entry.offset };
+    /// array and nothing else.
+    pub fn check_in_place(
+        &self,
+        inputs: &[&StoredArray],
+        path: &Path,
+        is_alone: bool,
+    ) -> Result<(), ErrorKind> {
+        let mut inputs: Vec<_> = inputs.iter().filter(|array| array.store().is_none()).collect();
+        // The arrays of one file stand together, so each file is looked at about once.
+        inputs.dedup_by_key(|array| std::sync::Arc::as_ptr(&array.file));
+        let Some(input) = inputs.into_iter().find(|array| array.file.input.is_at(path)) else {
+            return Ok(());
+        };
+        let file = &input.file;
+        let start = if file.format == Format::Raw { 0 } else { input.entry.offset };
         let beside = std::fs::metadata(path)?.len().saturating_sub(start + input.byte_len());
         let lost = match file.format {
             Format::Npy | Format::Raw if beside > 0 => {
@@ -109,8 +121,10 @@ let start = if file.format == Format::Raw { 0 } else { input.entry.offset };
 /// Several calls of `numpy.save` on one open file put their arrays end to end.
 fn has_second_array(array: &StoredArray) -> bool {
     let end = array.entry.offset + array.byte_len();
-    let follows = |file: &File| read_up_to(file, end, MAGIC.len() as u64).is_ok_and(|next| next == MAGIC);
-array.file.format == Format::Npy && array.file.input.file().is_ok_and(|file| follows(&file)) }
+    let follows =
+        |file: &File| read_up_to(file, end, MAGIC.len() as u64).is_ok_and(|next| next == MAGIC);
+    array.file.format == Format::Npy && array.file.input.file().is_ok_and(|file| follows(&file))
+}
 
 impl fmt::Display for LeftOut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -11,6 +11,10 @@ use std::path::Path;
 
 use restride::Order;
 
+use self::container::Container;
+use self::left_out::LeftOut;
+use self::options::{SaveOptions, Warn};
+use self::run::{Budget, SaveRun};
 use crate::error::{ErrorKind, Quoted, Result};
 use crate::format::Format;
 use crate::formats::catalog::parts::files_of;
@@ -23,10 +27,6 @@ use crate::formats::output::{Capabilities, OutputArray};
 use crate::formats::table;
 use crate::limits;
 use crate::store::pending::IfExists;
-use self::container::Container;
-use self::left_out::LeftOut;
-use self::options::{SaveOptions, Warn};
-use self::run::{Budget, SaveRun};
 
 impl SaveOptions {
     /// Saves a view or an array in memory, a [`FileView`](crate::FileView), an
@@ -39,9 +39,12 @@ impl SaveOptions {
         contents: impl Into<Contents<'a>>,
         path: impl AsRef<Path>,
     ) -> Result<()> {
-let contents = contents.into();
+        let contents = contents.into();
         // Each round that is lost is one that another writer to the same file has won.
-        while self.with_run(&contents, path.as_ref(), |run| Ok(run.save()?.then_some(())))?.is_none() {}
+        while self
+            .with_run(&contents, path.as_ref(), |run| Ok(run.save()?.then_some(())))?
+            .is_none()
+        {}
         Ok(())
     }
 
@@ -52,7 +55,7 @@ let contents = contents.into();
         contents: impl Into<Contents<'a>>,
         path: impl AsRef<Path>,
     ) -> Result<String> {
-let text = self.with_run(&contents.into(), path.as_ref(), |run| run.explain().map(Some))?;
+        let text = self.with_run(&contents.into(), path.as_ref(), |run| run.explain().map(Some))?;
         Ok(text.unwrap_or_default())
     }
 
@@ -74,15 +77,23 @@ let text = self.with_run(&contents.into(), path.as_ref(), |run| run.explain().ma
         // A store takes a new array as it is, and one file must be written anew around it.
         let rewrites = replaces && self.name.is_some() && format.has_names() && !can.is_chunked;
         let member = contents.lone().filter(|_| rewrites);
-        let container = member.map(|_| Container::open(path, format, self.resources.memory)).transpose()?;
-        let merged = member.zip(container.as_ref()).and_then(|(array, file)| file.with(name, array, contents));
+        let container =
+            member.map(|_| Container::open(path, format, self.resources.memory)).transpose()?;
+        let merged = member
+            .zip(container.as_ref())
+            .and_then(|(array, file)| file.with(name, array, contents));
         let keeps_others = merged.is_some();
         let all = merged.or_else(|| contents.with_text_attributes().filter(|_| can.has_metadata));
         let all = all.as_ref().unwrap_or(contents);
 
         self.check(all, name, format).map_err(failed)?;
-        let arrays = self.arrays(all, name, can).map_err(|(own, kind)| failed(kind).in_array(own))?;
-        if arrays.iter().try_fold(0, |sum: i64, array| sum.checked_add_unsigned(array.byte_len)).is_none() {
+        let arrays =
+            self.arrays(all, name, can).map_err(|(own, kind)| failed(kind).in_array(own))?;
+        if arrays
+            .iter()
+            .try_fold(0, |sum: i64, array| sum.checked_add_unsigned(array.byte_len))
+            .is_none()
+        {
             let reason = "the arrays are too large for any file".to_owned();
             return Err(failed(ErrorKind::Unsupported(reason)));
         }
@@ -120,7 +131,9 @@ let text = self.with_run(&contents.into(), path.as_ref(), |run| run.explain().ma
         let markers = if can.is_chunked { Markers::Declared } else { Markers::Undeclared };
         let (request, writer, resources) = (&request, &*writer, &self.resources);
         let outcome = act(&SaveRun { request, writer, markers, inputs, budget, resources })?;
-        if let Some(Warn(warn)) = self.warn.as_ref().filter(|_| outcome.is_some() && !left_out.is_empty()) {
+        if let Some(Warn(warn)) =
+            self.warn.as_ref().filter(|_| outcome.is_some() && !left_out.is_empty())
+        {
             warn(&left_out.to_string());
         }
         Ok(outcome)
@@ -136,7 +149,10 @@ let text = self.with_run(&contents.into(), path.as_ref(), |run| run.explain().ma
         let mut arrays = Vec::with_capacity(contents.items.len());
         for (own, item) in &contents.items {
             let (own, asked) = (own.as_deref(), (self.order, self.descr.as_ref()));
-            arrays.push(OutputArray::new(own.unwrap_or(name), item, format, asked).map_err(|kind| (own, kind))?);
+            arrays.push(
+                OutputArray::new(own.unwrap_or(name), item, format, asked)
+                    .map_err(|kind| (own, kind))?,
+            );
         }
         Ok(arrays)
     }
@@ -149,10 +165,14 @@ let text = self.with_run(&contents.into(), path.as_ref(), |run| run.explain().ma
         let reason = match count {
             0 if !format.has_names() => one_array(),
             2.. if !format.has_names() => return Err(ErrorKind::NameNeeded(one_array())),
-            _ if contents.items.first().is_some_and(|item| item.0.is_none()) && contents.has(name) => {
+            _ if contents.items.first().is_some_and(|item| item.0.is_none())
+                && contents.has(name) =>
+            {
                 format!("two arrays would be named {}", Quoted(name))
             }
-            _ if can.has_fixed_layout && self.order == Order::F => format!("a .{format} file is always in C order"),
+            _ if can.has_fixed_layout && self.order == Order::F => {
+                format!("a .{format} file is always in C order")
+            }
             _ if !can.compresses && self.compress == Some(true) => {
                 "only a .npz file or a Zarr store can be compressed".to_owned()
             }

@@ -135,5 +135,4 @@ impl SaveOptions {
     }
 
     resource_options!("By default it is the output's folder.");
-
 }

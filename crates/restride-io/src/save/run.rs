@@ -27,7 +27,8 @@ impl Budget {
         let chains = || arrays.iter().filter_map(|array| Some(array.item.view.as_ref()?.chain()));
         let listed: usize = inputs.iter().map(|input| input.array_count).sum();
         let more = arrays.len().saturating_sub(listed) + chains().count();
-        let lists = inputs.iter().map(|input| input.footprint).sum::<u64>() + more as u64 * budget::BYTES_PER_ARRAY;
+        let lists = inputs.iter().map(|input| input.footprint).sum::<u64>()
+            + more as u64 * budget::BYTES_PER_ARRAY;
         let tables = Chain::table_bytes_of(chains());
         // Only a budget that the caller gives is a reason to refuse what is in memory already.
         let default = || default_memory() + budget::counted(lists) + tables;
@@ -96,14 +97,18 @@ impl<'a> SaveRun<'a> {
         let (request, Budget { memory, held }) = (self.request, &self.budget);
         let array = &request.arrays[number];
         // The scheduler counts the array's own tables.
-        let held = held - array.item.view.as_ref().map_or(0, |view| view.chain().table_bytes()) as u64;
+        let held =
+            held - array.item.view.as_ref().map_or(0, |view| view.chain().table_bytes()) as u64;
         let left = budget::left(*memory, held).map_err(|kind| request.fault(kind))?;
         let plan = |view| transfer::plan((view, array.inputs()), self.markers, to, left);
         array.elements().and_then(plan).map(Some).map_err(|kind| match kind {
-            ErrorKind::Budget { needed, .. } => {
-                request.fault(ErrorKind::Budget { needed: needed + budget::counted(held), given: *memory })
+            ErrorKind::Budget { needed, .. } => request.fault(ErrorKind::Budget {
+                needed: needed + budget::counted(held),
+                given: *memory,
+            }),
+            _ => {
+                request.fault(kind).in_array(Some(array.name).filter(|_| request.arrays.len() > 1))
             }
-            _ => request.fault(kind).in_array(Some(array.name).filter(|_| request.arrays.len() > 1)),
         })
     }
 }

@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use crate::trace::packed_strides;
 use super::failure::Result;
+use crate::trace::packed_strides;
 
 /// What a plan knows of an array's chunks. Those at the edges are stored at full size.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,8 +89,7 @@ pub(crate) trait ChunkSource: Sync {
 
     /// A reader for one thread.
     fn reader(&self) -> Box<dyn ChunkReader + '_>;
-
-    }
+}
 
 pub(crate) trait ChunkReader: Send {
     /// Reads a decoded chunk's bytes from `at` on, as its [`Access`] allows. Returns whether the

@@ -21,9 +21,9 @@ pub(crate) enum Failure {
         given: usize,
     },
     Engine(restride::Error),
-/// A part of a join could not be read.
-Part(Error),
-Cancelled,
+    /// A part of a join could not be read.
+    Part(Error),
+    Cancelled,
 }
 
 impl Failure {
@@ -31,7 +31,8 @@ impl Failure {
     /// cancelled.
     pub fn first_cause(outcomes: impl IntoIterator<Item = Result<()>>) -> Result<()> {
         let failures = outcomes.into_iter().filter_map(Result::err);
-        failures.min_by_key(|failure| matches!(failure, Self::Cancelled)).map_or(Ok(()), Err) }
+        failures.min_by_key(|failure| matches!(failure, Self::Cancelled)).map_or(Ok(()), Err)
+    }
 
     pub fn into_kind(self) -> ErrorKind {
         match self {
@@ -46,7 +47,7 @@ impl Failure {
     }
 }
 
- impl From<restride::Error> for Failure {
+impl From<restride::Error> for Failure {
     fn from(error: restride::Error) -> Self {
         Self::Engine(error)
     }

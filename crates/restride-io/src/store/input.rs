@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 use std::{fmt, thread};
 
-use crate::error::{ErrorKind, Result};
 use super::descriptors;
 use super::lock::is_at;
 use super::stamp::{Stamp, digest};
 use super::storage::Storage;
+use crate::error::{ErrorKind, Result};
 
 /// A file's content is sampled at so many places, evenly spread.
 const SAMPLES: u64 = 16;
@@ -29,13 +29,13 @@ pub(crate) struct InputFile {
     /// As the caller named it.
     pub path: PathBuf,
     /// As it was when the file was opened, since the working directory may change.
-pub absolute: PathBuf,
-pub writable: bool,
-/// From before its headers were read.
+    pub absolute: PathBuf,
+    pub writable: bool,
+    /// From before its headers were read.
     pub opened: Stamp,
     /// There is none if the process was short of descriptors. Each use then opens the file again.
     file: Option<Arc<File>>,
-/// There is none for the metadata file of a folder, whose arrays are checked as they are read.
+    /// There is none for the metadata file of a folder, whose arrays are checked as they are read.
     headers_hold: Option<HeadersHold>,
     /// See [`version`](Self::version).
     version: AtomicU64,
@@ -82,10 +82,13 @@ impl InputFile {
                 _ => Err(ErrorKind::Changed),
             }
         };
-        self.file.clone().map_or_else(reopen, Ok).map_err(|kind| kind.at(&self.path).with_note(NOTE))
+        self.file
+            .clone()
+            .map_or_else(reopen, Ok)
+            .map_err(|kind| kind.at(&self.path).with_note(NOTE))
     }
 
-/// Whether a path leads to this file.
+    /// Whether a path leads to this file.
     pub fn is_at(&self, path: &Path) -> bool {
         self.file().is_ok_and(|file| is_at(&file, path))
     }
@@ -114,10 +117,17 @@ impl InputFile {
         Ok(Some(now))
     }
 
-    fn samples(&self) -> Option<u64> { let file = self.file().ok()?; let mut all = [[0; SAMPLE_BYTES]; SAMPLES as usize];
+    fn samples(&self) -> Option<u64> {
+        let file = self.file().ok()?;
+        let mut all = [[0; SAMPLE_BYTES]; SAMPLES as usize];
         for (number, sample) in (0..).zip(&mut all) {
             let at = self.opened.len / (2 * SAMPLES) * (2 * number + 1);
-            <dyn Storage>::read_all(&*file, &mut sample[..(self.opened.len - at).min(SAMPLE_BYTES as u64) as usize], at).ok()?;
+            <dyn Storage>::read_all(
+                &*file,
+                &mut sample[..(self.opened.len - at).min(SAMPLE_BYTES as u64) as usize],
+                at,
+            )
+            .ok()?;
         }
         Some(digest(all))
     }
@@ -127,7 +137,8 @@ impl InputFile {
     /// unless the file has other links, permissions or owners, or has lost its name.
     fn explains(&self, before: Stamp, now: Stamp) -> bool {
         let access = |stamp: Stamp| stamp.inode.map(|inode| inode.access);
-        let named = || fs::metadata(&self.absolute).ok().and_then(|file| Stamp::from(file).identity());
+        let named =
+            || fs::metadata(&self.absolute).ok().and_then(|file| Stamp::from(file).identity());
         now.len > before.len
             || (now.len, now.modified) == (before.len, before.modified)
                 && (access(now) != access(before) || named() != now.identity())
@@ -148,8 +159,7 @@ impl InputFile {
         }
         Err(ErrorKind::Changed.at(&self.path))
     }
-
-    }
+}
 
 /// Does work that reads about so many `bytes` of these files, and fails if one of them changes
 /// meanwhile. That comes before the work's own failure, of which it is the likely cause.
@@ -163,7 +173,10 @@ pub(crate) fn while_unchanged<T>(
         if let Some(stamp) = file.checked_stamp()? {
             // No change at all is allowed to a file that is reopened.
             let is_sampled = bytes >= SAMPLED_READ && file.stays_open();
-            watched.push((file, Before { stamp, samples: is_sampled.then(|| file.samples()).flatten() }));
+            watched.push((
+                file,
+                Before { stamp, samples: is_sampled.then(|| file.samples()).flatten() },
+            ));
         }
     }
     let outcome = work();

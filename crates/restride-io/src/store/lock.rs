@@ -5,9 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::pending::HIDDEN_PREFIX;
 use crate::error::ErrorKind;
 use crate::job::Job;
-use super::pending::HIDDEN_PREFIX;
 
 /// How long to wait between tries. A writer holds the lock for a few syncs of small files.
 const PAUSE: Duration = Duration::from_millis(2);

@@ -15,9 +15,9 @@
 pub(crate) mod access;
 pub(crate) mod archive;
 pub(crate) mod chunks;
-pub(crate) mod descriptors;
 pub(crate) mod copies;
 pub(crate) mod cursor;
+pub(crate) mod descriptors;
 pub(crate) mod failure;
 pub(crate) mod input;
 pub(crate) mod lock;

@@ -29,20 +29,8 @@ pub(crate) enum OutputKind<'a> {
     Memory,
 }
 
-impl<'a> Output<'a> {
-    pub fn kind(&self) -> OutputKind<'a> {
-        match *self {
-            Self::File { .. } => OutputKind::File,
-            Self::Stream(_) => OutputKind::Stream,
-            Self::Chunks(sink) => OutputKind::Chunks(sink.chunking()),
-            Self::Memory(_) => OutputKind::Memory,
-        }
-    }
-}
-
 impl<'a> OutputKind<'a> {
     pub fn chunking(self) -> Option<&'a Chunking> {
         if let Self::Chunks(chunking) = self { Some(chunking) } else { None }
     }
 }
-

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use crate::error::ErrorKind;
 use super::access::take_access;
+use crate::error::ErrorKind;
 
 /// What is not complete yet has a name that starts so.
 pub(crate) const HIDDEN_PREFIX: &str = ".restride-";

@@ -10,6 +10,9 @@ use std::path::Path;
 
 use restride::{AnyView, Backing, Chain, Constant, DynViewMut, Order, RegionOptions};
 
+use super::join_cost::JoinCost;
+use super::scheduled::Transfer;
+use super::{scan, scheduled};
 use crate::error::{ErrorKind, Result};
 use crate::formats::catalog::parts::looks_up;
 use crate::formats::catalog::stored::StoredArray;
@@ -26,9 +29,6 @@ use crate::schedule::tuning::Tuning;
 use crate::store::failure::Failure;
 use crate::store::output::{Output, OutputKind};
 use crate::trace::{all_of, byte_len, source_order};
-use super::join_cost::JoinCost;
-use super::scheduled::Transfer;
-use super::{scan, scheduled};
 
 /// The most of a budget that is set aside for reading one piece of a flat file. Larger buffers
 /// would no longer be in the cache when the piece is copied on.
@@ -127,7 +127,9 @@ impl fmt::Display for JoinTransfer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "a join that reaches {} of the arrays in files; ", self.parts.len())?;
         match &self.schedule {
-            Some(schedule) => write!(f, "each piece is read in {} bytes more\n{schedule}", self.memory),
+            Some(schedule) => {
+                write!(f, "each piece is read in {} bytes more\n{schedule}", self.memory)
+            }
             None => writeln!(f, "each piece is read straight to its place"),
         }
     }
@@ -154,7 +156,11 @@ struct JoinLoader<'l, 's, 'a> {
 }
 
 impl Loader for JoinLoader<'_, '_, '_> {
-    fn load(&mut self, buffer: &mut [u8], monitor: &mut dyn Monitor) -> Result<Option<Loaded>, Failure> {
+    fn load(
+        &mut self,
+        buffer: &mut [u8],
+        monitor: &mut dyn Monitor,
+    ) -> Result<Option<Loaded>, Failure> {
         let Some(window) = self.windows.next() else { return Ok(None) };
         let JoinSource { transfer, paths, threads } = *self.source;
         let own = self.chain.clone().index(key(&window))?;
@@ -167,7 +173,13 @@ impl Loader for JoinLoader<'_, '_, '_> {
                 if self.read_in_place(piece.backing, (&from, &place), buffer, monitor)? {
                     return Ok(());
                 }
-                let advance = |_| if monitor.tick(0).is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+                let advance = |_| {
+                    if monitor.tick(0).is_ok() {
+                        ControlFlow::Continue(())
+                    } else {
+                        ControlFlow::Break(())
+                    }
+                };
                 let to = DynViewMut::new(buffer, place)?;
                 Ok::<_, Failure>(transfer.read_piece((piece.backing, from), to, paths, advance)?)
             })
@@ -186,9 +198,11 @@ impl JoinLoader<'_, '_, '_> {
         buffer: &mut [u8],
         monitor: &mut dyn Monitor,
     ) -> Result<bool, Failure> {
-        let is_flat = |array: &&StoredArray| array.store().is_none() && array.entry.member.is_none();
+        let is_flat =
+            |array: &&StoredArray| array.store().is_none() && array.entry.member.is_none();
         let stored = StoredArray::of(backing).filter(is_flat);
-        let (Some(stored), Some(_), Some((_, strides))) = (stored, from.strides(), place.strides()) else {
+        let (Some(stored), Some(_), Some((_, strides))) = (stored, from.strides(), place.strides())
+        else {
             return Ok(false);
         };
         let (Context { sweep, tuning, .. }, range) = (self.context, place.byte_range());

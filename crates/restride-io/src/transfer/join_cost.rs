@@ -14,8 +14,8 @@ use crate::schedule::plan::sources::{Deflated, Flat, InMemory};
 use crate::schedule::plan::sweep::{Runs, Sweep};
 use crate::store::failure::{Failure, Result};
 use crate::store::output::OutputKind;
-use crate::trace::source_order;
 use crate::trace;
+use crate::trace::source_order;
 
 /// So many pieces of a box that lie in files stand for all of them.
 const SAMPLED_PIECES: usize = 3;
@@ -59,7 +59,8 @@ fn picks(chain: &Chain) -> Result<usize> {
         return Ok(0);
     }
     for (axis, len) in chain.shape().iter().enumerate() {
-        let line: Vec<Index> = (0..chain.rank()).map(|own| if own == axis { (..).into() } else { 0.into() }).collect();
+        let line: Vec<Index> =
+            (0..chain.rank()).map(|own| if own == axis { (..).into() } else { 0.into() }).collect();
         if layout.clone().index(line)?.strides().is_none() {
             picks *= len;
         }
@@ -69,20 +70,31 @@ fn picks(chain: &Chain) -> Result<usize> {
 
 impl JoinCost<'_, '_> {
     /// Adds to a sweep the loads of so many boxes, each like the one that this chain makes.
-    fn add_boxes(&self, estimator: &Estimator<'_>, chain: Chain, boxes: usize, sweep: &mut Sweep) -> Result<()> {
+    fn add_boxes(
+        &self,
+        estimator: &Estimator<'_>,
+        chain: Chain,
+        boxes: usize,
+        sweep: &mut Sweep,
+    ) -> Result<()> {
         let view = self.view.steps(|_| Ok(chain))?;
         let (mut samples, mut in_files) = (Vec::new(), 0);
-        let walked = view.for_each_piece(&Chain::new(DType::U8, view.shape(), Order::C)?, |piece| {
-            let (chain, from) = (piece.chain(), cost_of(piece.backing));
-            let own = Estimator { from, to: OutputKind::Memory, ..*estimator };
-            let mut load = own.stores(&chain, Grid::whole(chain.shape()));
-            // Each piece is planned on its own, as each chunk is.
-            load.cost = estimator.tuning.per_chunk as f64;
-            from.add_loads(&own, &chain, &mut load).map_err(Stop::Failed)?;
-            samples.push(load);
-            in_files += usize::from(!from.is_in_memory());
-            if in_files == SAMPLED_PIECES || samples.len() == MOST_PIECES { Err(Stop::Sampled) } else { Ok(()) }
-        });
+        let walked =
+            view.for_each_piece(&Chain::new(DType::U8, view.shape(), Order::C)?, |piece| {
+                let (chain, from) = (piece.chain(), cost_of(piece.backing));
+                let own = Estimator { from, to: OutputKind::Memory, ..*estimator };
+                let mut load = own.stores(&chain, Grid::whole(chain.shape()));
+                // Each piece is planned on its own, as each chunk is.
+                load.cost = estimator.tuning.per_chunk as f64;
+                from.add_loads(&own, &chain, &mut load).map_err(Stop::Failed)?;
+                samples.push(load);
+                in_files += usize::from(!from.is_in_memory());
+                if in_files == SAMPLED_PIECES || samples.len() == MOST_PIECES {
+                    Err(Stop::Sampled)
+                } else {
+                    Ok(())
+                }
+            });
         if let Err(Stop::Failed(failure)) = walked {
             return Err(failure);
         }
@@ -91,7 +103,8 @@ impl JoinCost<'_, '_> {
         let all = |each: u64| (each as f64 * times).round() as u64;
         for Sweep { cost, traffic, .. } in samples {
             sweep.cost += cost * times;
-            sweep.traffic.source += Runs { count: all(traffic.source.count), bytes: all(traffic.source.bytes) };
+            sweep.traffic.source +=
+                Runs { count: all(traffic.source.count), bytes: all(traffic.source.bytes) };
             sweep.traffic.decoded = sweep.traffic.decoded.saturating_add(all(traffic.decoded));
         }
         Ok(())
@@ -110,7 +123,8 @@ impl JoinCost<'_, '_> {
         let on_bytes = self.view.steps(|_| Ok(chain.clone()))?.chain_on_bytes();
         let (dtype, reach) = (on_bytes.dtype(), on_bytes.byte_range());
         let has_markers = |array: &ChunkedArray| array.chunks.markers(array, dtype).is_some();
-        let is_guarded = changes_values(chain) && self.parts.iter().filter_map(StoredArray::store).any(has_markers);
+        let is_guarded = changes_values(chain)
+            && self.parts.iter().filter_map(StoredArray::store).any(has_markers);
         let is_known = |step| !matches!(step, restride::internal::ElementStep::Other);
         if is_guarded || !chain.element_steps().all(is_known) || self.view.backing().is_some() {
             return Ok(None);
@@ -151,6 +165,10 @@ impl ReadCost for JoinCost<'_, '_> {
     }
 
     fn staged(&self, chain: &Chain) -> Result<Option<Staged>> {
-        if looks_up(chain) { self.staged_whole(chain) } else { self.staged_in_order(chain).map(Some) }
+        if looks_up(chain) {
+            self.staged_whole(chain)
+        } else {
+            self.staged_in_order(chain).map(Some)
+        }
     }
 }

@@ -15,12 +15,12 @@ pub(crate) mod stored;
 
 use restride::AnyView;
 
+use self::join::JoinTransfer;
+use self::scheduled::{MemoryTransfer, Transfer};
 use crate::error::ErrorKind;
 use crate::formats::catalog::stored::StoredArray;
 use crate::formats::missing::Markers;
 use crate::store::output::OutputKind;
-use self::join::JoinTransfer;
-use self::scheduled::{MemoryTransfer, Transfer};
 
 /// Plans a copy within `memory` bytes. `parts` has the arrays in files that the view reaches.
 pub(crate) fn plan<'a>(

@@ -5,13 +5,13 @@ use std::io::{self, Write};
 
 use restride::Chain;
 
+use super::scheduled::Transfer;
+use super::stored::StoredTransfer;
 use crate::error::{ErrorKind, Result};
 use crate::formats::catalog::stored::StoredArray;
 use crate::formats::missing::{Guard, Markers};
 use crate::job::Job;
 use crate::store::output::{Output, OutputKind};
-use super::scheduled::Transfer;
-use super::stored::StoredTransfer;
 
 /// Plans the copy of what a chain makes of an array.
 pub(super) fn plan(

@@ -33,10 +33,12 @@ pub(super) fn run(
     let outcome = schedule.run(source, output, scratch, &mut |work| job.poll(work));
     outcome.map_err(|failure| match (failure, stored) {
         (Failure::Part(error), _) => error,
-        (failure @ (Failure::Read(_) | Failure::Damaged(_)), Some(stored)) => match stored.store() {
-            Some(_) => stored.fault(failure.into_kind()),
-            None => failure.into_kind().at(stored.path()),
-        },
+        (failure @ (Failure::Read(_) | Failure::Damaged(_)), Some(stored)) => {
+            match stored.store() {
+                Some(_) => stored.fault(failure.into_kind()),
+                None => failure.into_kind().at(stored.path()),
+            }
+        }
         (failure @ Failure::Scratch(_), _) => failure.into_kind().at(scratch),
         (failure, _) => job.fault(failure.into_kind()),
     })
@@ -51,7 +53,8 @@ pub(super) struct MemoryTransfer<'a> {
 impl<'a> MemoryTransfer<'a> {
     pub fn new(view: AnyView<'a>, to: OutputKind<'_>, memory: usize) -> Result<Self, ErrorKind> {
         let source = MemorySource(view);
-        let schedule = Schedule::new(source.0.chain(), &source, to, memory).map_err(Failure::into_kind)?;
+        let schedule =
+            Schedule::new(source.0.chain(), &source, to, memory).map_err(Failure::into_kind)?;
         Ok(Self { source, schedule })
     }
 }

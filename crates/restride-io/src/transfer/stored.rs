@@ -10,6 +10,8 @@ use std::ops::Range;
 
 use restride::{Chain, DynView};
 
+use super::scheduled;
+use super::scheduled::Transfer;
 use crate::error::{ErrorKind, Result};
 use crate::formats::catalog::stored::StoredArray;
 use crate::formats::npz::pass::Pass;
@@ -24,8 +26,6 @@ use crate::store::failure::Failure;
 use crate::store::output::{Output, OutputKind};
 use crate::store::storage::Storage;
 use crate::trace::byte_len;
-use super::scheduled::Transfer;
-use super::scheduled;
 
 /// How many of an array's bytes a chain reads. Repeats count, up to the array's size.
 fn taken(stored: &StoredArray, chain: &Chain) -> u64 {
@@ -34,7 +34,9 @@ fn taken(stored: &StoredArray, chain: &Chain) -> u64 {
 
 /// Whether a chain reads so much of a zip member that its CRC is checked.
 pub(crate) fn is_check_due(stored: &StoredArray, chain: &Chain) -> bool {
-    let is_due = |member: ZipMember| stored.file.is_check_due(member.index, taken(stored, chain), stored.byte_len());
+    let is_due = |member: ZipMember| {
+        stored.file.is_check_due(member.index, taken(stored, chain), stored.byte_len())
+    };
     stored.entry.member.is_some_and(is_due)
 }
 
@@ -60,13 +62,22 @@ enum Place {
 }
 
 impl StoredTransfer {
-    pub fn new(stored: &StoredArray, chain: &Chain, to: OutputKind<'_>, memory: usize) -> Result<Self, ErrorKind> {
-        let planned = |pass, schedule| Self { stored: stored.clone(), chain: chain.clone(), pass, schedule };
+    pub fn new(
+        stored: &StoredArray,
+        chain: &Chain,
+        to: OutputKind<'_>,
+        memory: usize,
+    ) -> Result<Self, ErrorKind> {
+        let planned =
+            |pass, schedule| Self { stored: stored.clone(), chain: chain.clone(), pass, schedule };
         let checks = is_check_due(stored, chain);
         if byte_len(chain) == 0 {
             // Damage to its header may be why a member has no elements.
             let checked = stored.entry.member.filter(|_| checks);
-            return Ok(planned(checked.map(|member| (Pass { member, end: 0 }, Place::Nowhere)), None));
+            return Ok(planned(
+                checked.map(|member| (Pass { member, end: 0 }, Place::Nowhere)),
+                None,
+            ));
         }
         let plan = |from: &dyn ReadCost, memory| {
             Schedule::new(chain, from, to, memory).map(Some).map_err(Failure::into_kind)
@@ -76,7 +87,7 @@ impl StoredTransfer {
             return Ok(planned(None, plan(chunking.map_or(&Flat, |chunking| chunking), memory)?));
         };
 
-let reach = chain.byte_range();
+        let reach = chain.byte_range();
         let (start, end) = (reach.start as u64, reach.end as usize);
         let (into, schedule) =
             if stored.is_copied_by(chain) && matches!(to, OutputKind::File | OutputKind::Stream) {
@@ -100,12 +111,13 @@ let reach = chain.byte_range();
     fn copy(&self, output: Output<'_>, job: &mut Job<'_>) -> Result<()> {
         let (stored, chain) = (&self.stored, &self.chain);
         if let Some(array) = stored.store() {
-            let copy = |chunks: &dyn ChunkSource| self.schedule(&ChunkedSource(chunks), output, job);
+            let copy =
+                |chunks: &dyn ChunkSource| self.schedule(&ChunkedSource(chunks), output, job);
             return array.chunks.read(&|kind| stored.fault(kind), Box::new(copy));
         }
         let file = stored.file.input.file()?;
         let in_place = &FileSource { file: &*file, offset: stored.entry.offset };
-let Some((pass, into)) = &self.pass else { return self.schedule(in_place, output, job) };
+        let Some((pass, into)) = &self.pass else { return self.schedule(in_place, output, job) };
         if let Place::Copy(_) = into
             && let Some(file) = pass.member.copy(stored, job)?
         {
@@ -165,7 +177,11 @@ impl Transfer for StoredTransfer {
         let completes_a_share = |member: ZipMember| {
             stored.file.count_read(member.index, taken(stored, &self.chain), stored.byte_len())
         };
-        if stored.entry.member.is_some_and(completes_a_share) { stored.check_crc(job) } else { Ok(()) }
+        if stored.entry.member.is_some_and(completes_a_share) {
+            stored.check_crc(job)
+        } else {
+            Ok(())
+        }
     }
 }
 

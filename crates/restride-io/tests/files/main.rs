@@ -3,6 +3,7 @@
 mod changes;
 #[cfg(feature = "zarr")]
 mod damage;
+mod joins;
 mod maps;
 mod reading;
 mod saving;

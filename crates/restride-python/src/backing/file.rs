@@ -5,19 +5,12 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use restride::{AnyView, DynViewMut, Index, Reduction};
-use restride_io::{FileView, ReadOptions, StoredArray};
+use restride_io::{ReadOptions, ReadWindow, StoredArray};
 
-use super::downcast;
 use crate::error::{OrRaise, file_exception};
-use crate::grain;
+
 use crate::interrupt::Watch;
 use crate::mappings::Mapping;
-
-/// The view of one array in a file, unless it is a join.
-pub fn view(view: &AnyView<'_>) -> PyResult<Option<FileView>> {
-    let Some(stored) = view.backing().and_then(downcast::<StoredArray>) else { return Ok(None) };
-    stored.view().map_err(file_exception)?.with_chain(view.chain().clone()).map(Some).or_raise()
-}
 
 fn reading<T: Send>(
     py: Python<'_>,
@@ -30,15 +23,12 @@ fn reading<T: Send>(
 
 /// Reads into a destination of the view's shape and type, which no source overlaps.
 pub fn read(py: Python<'_>, from: &AnyView<'_>, to: &mut DynViewMut<'_>) -> PyResult<()> {
-    match view(from)? {
-        Some(view) => reading(py, |options| options.read_into(&view, to)),
-        None => py.detach(|| from.copy_into(to)).or_raise(),
-    }
+    reading(py, |options| options.read_into(from, to))
 }
 
 /// Reads straight into an index's table.
-pub fn read_index(py: Python<'_>, view: &FileView) -> PyResult<Index> {
-    reading(py, |options| options.read_index(view))
+pub fn read_index(py: Python<'_>, from: &AnyView<'_>) -> PyResult<Index> {
+    reading(py, |options| options.read_index(from))
 }
 
 pub fn reduce(
@@ -47,38 +37,27 @@ pub fn reduce(
     (reduction, axes): (Reduction, &[usize]),
     to: &mut DynViewMut<'_>,
 ) -> PyResult<()> {
-    use crate::error::Raised;
-    let mut reduce =
-        || from.reduce_by(reduction, axes, to, &mut |slab, to| read(py, slab, to).map_err(Raised));
-    match view(from)? {
-        Some(view) => Ok(view.stored().while_unchanged(reduce).map_err(file_exception)??),
-        None => Ok(reduce()?),
-    }
+    reading(py, |options| options.reduce_into(from, reduction, axes, to))
 }
 
 /// Checks the CRCs that one read of the whole view would check.
 pub fn check_crc(py: Python<'_>, from: &AnyView<'_>) -> PyResult<()> {
-    view(from)?.map_or(Ok(()), |view| reading(py, |options| options.check_crc(&view)))
+    reading(py, |options| options.check_crc(from))
 }
 
 /// The shape of the windows that are cheapest to read, and whether a part of one takes as long to
 /// decode as all of it.
 pub fn window_shape(from: &AnyView<'_>) -> PyResult<(Vec<usize>, bool)> {
-    let Some(view) = view(from)? else { return Ok((vec![1; from.rank()], false)) };
-    let is_decoded = view.stored().is_compressed() && view.chunks().is_some();
-    Ok((grain::of(&view).or_raise()?, is_decoded))
+    ReadWindow::of(from).map(|window| (window.shape, window.is_decoded_whole)).or_raise()
 }
 
 pub fn explain(from: &AnyView<'_>) -> PyResult<String> {
-    match view(from)? {
-        Some(view) => ReadOptions::new().explain(&view).map_err(file_exception),
-        None => from.explain().or_raise(),
-    }
+    ReadOptions::new().explain(from).map_err(file_exception)
 }
 
 /// The path as it was when the file was opened, since the working directory may change.
 pub fn absolute_path(stored: &StoredArray) -> PathBuf {
-    std::path::absolute(stored.path()).unwrap_or_else(|_| stored.path().to_owned())
+    stored.absolute_path().to_owned()
 }
 
 /// Whether a mapping is of this file, or of a chunk of this store.
@@ -88,7 +67,7 @@ pub fn is_shown_by(stored: &StoredArray, mapping: &Mapping) -> bool {
     if stored.identity().is_some_and(|(_, inode)| inode == mapping.inode) {
         return true;
     }
-    absolute_path(stored).canonicalize().is_ok_and(|path| mapping.path.starts_with(path))
+    stored.absolute_path().canonicalize().is_ok_and(|path| mapping.path.starts_with(path))
 }
 
 /// For a `repr`.

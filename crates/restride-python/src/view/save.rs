@@ -6,24 +6,27 @@ use std::sync::mpsc;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use restride::Chain;
-use restride_io::{FileView, Format, SaveOptions};
+use restride_io::{Format, Item, SaveOptions, StoredArray};
 
 use super::View;
-use crate::backing::file;
+use crate::backing::downcast;
 use crate::error::{OrRaise, file_exception};
 use crate::interrupt::Watch;
 use crate::{args, call, files};
 
 impl View {
-    /// The view of one array in a file, made so that a store's dimension names follow its steps.
-    fn with_names_followed(&self, view: &FileView) -> PyResult<FileView> {
-        let (_, steps) = self.history.record().expect("a view of a file keeps its steps");
+    /// What is saved. The dimension names of one array in a store follow its steps.
+    fn item(&self) -> PyResult<Item<'_>> {
+        let stored = self.any.backing().and_then(downcast::<StoredArray>);
+        let Some((stored, (_, steps))) = stored.zip(self.history.record()) else {
+            return Ok(Item::from(&self.any));
+        };
         // The steps are taken again only to see where they carry a mark.
         let steps = |start: Chain| match start.marked().is_empty() {
             true => Ok(self.chain().clone()),
             false => steps.iter().copied().try_fold(start, Chain::apply),
         };
-        view.stored().view().map_err(file_exception)?.steps(steps).or_raise()
+        Ok(Item::from(&stored.view().map_err(file_exception)?.steps(steps).or_raise()?))
     }
 }
 
@@ -108,21 +111,20 @@ impl View {
             options = options.scratch(args::path(scratch)?);
         }
 
-        if let Some(view) = file::view(&self.any)? {
-            let view = self.with_names_followed(&view)?;
-            let (warn, warnings) = mpsc::channel();
-            let options = options.on_left_out(move |what| _ = warn.send(what.to_owned()));
-            watch.run(py, || options.save(&view, &path))?;
-            return warnings.try_iter().try_for_each(|what| {
-                call!(py, "warnings", "warn", format!("{}: {what}", path.display())).map(drop)
-            });
-        }
-        if self.any.dtype().is_opaque() {
+        // One array in a file knows what its opaque elements are.
+        let is_stored = self.any.backing().and_then(downcast::<StoredArray>).is_some();
+        if self.any.dtype().is_opaque() && !is_stored {
             options = options.descr(files::describe(self.descr(py))?);
         }
-        let on_host = self.on_host(py)?;
-        let view = on_host.read(py)?;
-        watch.run(py, || options.save(&view, &path))
+        let from_device = self.ordinal().map(|_| self.on_host(py)).transpose()?;
+        let view = from_device.as_ref().unwrap_or(self);
+        view.check(py)?;
+        let (item, (warn, warnings)) = (view.item()?, mpsc::channel());
+        let options = options.on_left_out(move |what| _ = warn.send(what.to_owned()));
+        watch.run(py, || options.save(item, &path))?;
+        warnings.try_iter().try_for_each(|what| {
+            call!(py, "warnings", "warn", format!("{}: {what}", path.display())).map(drop)
+        })
     }
 }
 

@@ -108,8 +108,9 @@ impl View {
             Ok(threads::run(py, self.chain(), || Index::from(&array)))
         } else if self.ordinal().is_some() {
             self.on_device(py, |array| Ok(Index::from(&array)))
-        } else if let Some(view) = file::view(&self.any)? {
-            file::read_index(py, &view)
+        } else if self.has_files() {
+            self.check(py)?;
+            file::read_index(py, &self.any)
         } else {
             self.on_host(py)?.to_index(py)
         }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use restride::{Chain, Error, Index};
 
-use crate::trace::source_axes;
 use super::chunked::Names;
 use super::view::FileView;
+use crate::trace::source_axes;
 
 impl FileView {
     /// The stored array's chunks as the view sees them: a side for each of its axes. There are none
@@ -41,9 +41,10 @@ impl FileView {
     }
 
     fn traced_names(&self) -> Option<Names> {
-        Some(follow_names(self.stored.dimension_names()?, &self.known_origins())) }
+        Some(follow_names(self.stored.dimension_names()?, &self.known_origins()))
+    }
 
-pub(crate) fn known_origins(&self) -> Vec<Option<usize>> {
+    pub(crate) fn known_origins(&self) -> Vec<Option<usize>> {
         self.origins.as_deref().map_or_else(|| self.traced_origins(), <[_]>::to_vec)
     }
 
@@ -98,9 +99,10 @@ pub(crate) fn known_origins(&self) -> Vec<Option<usize>> {
     /// Sides on the stored array's axes, moved to the view's. Any side serves an axis that shows no
     /// movement, so here a guess does no harm.
     pub(crate) fn follow(&self, sides: &[usize]) -> Option<Vec<usize>> {
-        follow_sides(sides, &self.likely_origins(), self.shape()) }
+        follow_sides(sides, &self.likely_origins(), self.shape())
+    }
 
-/// The axes that show no movement: those of length 1, or all in an empty array.
+    /// The axes that show no movement: those of length 1, or all in an empty array.
     fn still_axes(&self) -> Vec<usize> {
         let is_still = |axis: &usize| self.shape()[*axis] == 1 || self.chain.size() == 0;
         (0..self.chain.rank()).filter(is_still).collect()
@@ -137,7 +139,11 @@ pub(crate) fn follow_names(names: &[Option<String>], origins: &[Option<usize>]) 
 }
 
 /// Sides on a stored array's axes, moved to the axes of a `shape` that have these origins.
-pub(crate) fn follow_sides(sides: &[usize], origins: &[Option<usize>], shape: &[usize]) -> Option<Vec<usize>> {
+pub(crate) fn follow_sides(
+    sides: &[usize],
+    origins: &[Option<usize>],
+    shape: &[usize],
+) -> Option<Vec<usize>> {
     let side = |(axis, origin): (usize, &Option<usize>)| match origin {
         Some(own) if !origins[..axis].contains(origin) => Some(sides[*own]),
         _ => (shape[axis] <= 1).then_some(1),

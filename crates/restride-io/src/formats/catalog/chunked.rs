@@ -69,7 +69,8 @@ pub(crate) struct ChunkedArray {
     pub codecs: Vec<String>,
     pub names: Option<Names>,
     pub attributes: Attributes,
-    pub chunks: Box<dyn Chunks>, }
+    pub chunks: Box<dyn Chunks>,
+}
 
 pub(crate) type ChunkWork<'a> = dyn FnOnce(&dyn ChunkSource) -> Result<()> + 'a;
 
@@ -98,4 +99,3 @@ pub(crate) struct Groups {
     /// Whether the root repeats the metadata of all that it holds.
     pub consolidated: bool,
 }
-

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use restride::Order;
 
+use super::chunked::ChunkedArray;
 use crate::error::ErrorKind;
 use crate::formats::descr::Descr;
 use crate::store::archive::ZipMember;
-use super::chunked::ChunkedArray;
 
 /// What the headers say of an array. The file was long enough for it when it was opened.
 #[derive(Clone, Debug)]
@@ -38,4 +38,3 @@ impl Entry {
         }
     }
 }
-

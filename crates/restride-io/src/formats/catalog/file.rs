@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use super::entry::Entry;
+use super::listing::Opened;
+use super::names;
+use super::names::Entries;
+use super::stored::StoredArray;
 use crate::error::Result;
 use crate::format::Format;
 use crate::formats::descr::Descr;
-use super::entry::Entry;
-use super::listing::Opened;
-use super::names::Entries;
-use super::names;
-use super::stored::StoredArray;
 
 /// An open file of arrays, of which only the headers have been read.
 ///
@@ -80,7 +80,13 @@ impl ArrayFile {
     /// In a pattern, `*` stands for any text, `?` for one character, and `[0-3]` or `[!x]` for one
     /// of a set. A name always matches itself.
     pub fn matching(&self, patterns: &[impl AsRef<str>]) -> Result<Vec<&StoredArray>> {
-        let chosen = names::matching(self.entries.all(), patterns).map_err(|kind| kind.at(&self.file.input.path))?;
-Ok(self.arrays().iter().zip(chosen).filter_map(|(array, chosen)| chosen.then_some(array)).collect())
+        let chosen = names::matching(self.entries.all(), patterns)
+            .map_err(|kind| kind.at(&self.file.input.path))?;
+        Ok(self
+            .arrays()
+            .iter()
+            .zip(chosen)
+            .filter_map(|(array, chosen)| chosen.then_some(array))
+            .collect())
     }
 }

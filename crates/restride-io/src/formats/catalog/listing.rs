@@ -7,15 +7,15 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
+use super::chunked::Groups;
+use super::entry::Entry;
+use super::names::Entries;
 use crate::error::ErrorKind;
 use crate::format::Format;
 use crate::store::archive::{Archive, Other};
 use crate::store::copies::Copies;
 use crate::store::input::InputFile;
 use crate::store::stamp::digest;
-use super::chunked::Groups;
-use super::entry::Entry;
-use super::names::Entries;
 
 /// What a format's reader finds in a file.
 #[derive(Default)]

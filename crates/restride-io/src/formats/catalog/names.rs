@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use glob::Pattern;
 
+use super::entry::Entry;
 use crate::error::{ErrorKind, Quoted};
 use crate::format::Format;
-use super::entry::Entry;
 
 /// A file's arrays, whose names are distinct.
 #[derive(Debug)]
@@ -54,8 +54,12 @@ pub(crate) fn as_stored(name: &str, format: Format) -> &str {
 }
 
 /// For each array, whether its name matches any of the patterns.
-pub(crate) fn matching(arrays: &[Arc<Entry>], patterns: &[impl AsRef<str>]) -> Result<Vec<bool>, ErrorKind> {
- let mut chosen = vec![false; arrays.len()];for text in patterns.iter().map(AsRef::as_ref) {
+pub(crate) fn matching(
+    arrays: &[Arc<Entry>],
+    patterns: &[impl AsRef<str>],
+) -> Result<Vec<bool>, ErrorKind> {
+    let mut chosen = vec![false; arrays.len()];
+    for text in patterns.iter().map(AsRef::as_ref) {
         // To the `glob` crate, `**` is a run of folders.
         let mut single: Vec<char> = text.chars().collect();
         single.dedup_by(|a, b| (*a, *b) == ('*', '*'));

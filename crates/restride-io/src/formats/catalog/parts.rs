@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use restride::{AnyView, Backing, Chain, DType, Index, Order, RegionOptions};
 
-use crate::trace::{packed_strides, source_axes};
 use super::axes::{follow_names, follow_sides};
 use super::chunked::Names;
 use super::listing::Opened;
 use super::stored::StoredArray;
+use crate::trace::{packed_strides, source_axes};
 
 /// Cutting at the edges of parts makes tables with an entry for each element that an index array or
 /// a mask picks. This many keep them to a few MiB.
@@ -22,14 +22,20 @@ pub(crate) fn for_each_piece<'a, E: From<restride::Error>>(
 ) -> Result<(), E> {
     let mut left = vec![(view.clone(), Chain::new(DType::U8, view.shape(), Order::C)?)];
     while let Some((view, positions)) = left.pop() {
-        let is_large = view.size() > CUT_AT_ONCE && looks_up(view.chain()) && view.backing().is_none();
+        let is_large =
+            view.size() > CUT_AT_ONCE && looks_up(view.chain()) && view.backing().is_none();
         let Some(axis) = view.shape().iter().position(|&len| len > 1).filter(|_| is_large) else {
-            view.for_each_piece(&positions, |piece| visit(piece.backing, piece.chain(), piece.companion()))?;
+            view.for_each_piece(&positions, |piece| {
+                visit(piece.backing, piece.chain(), piece.companion())
+            })?;
             continue;
         };
         let len = view.shape()[axis];
         for half in [len / 2..len, 0..len / 2] {
-            left.push((view.clone().take(half.clone(), axis)?, positions.clone().take(half, axis)?));
+            left.push((
+                view.clone().take(half.clone(), axis)?,
+                positions.clone().take(half, axis)?,
+            ));
         }
     }
     Ok(())
@@ -78,23 +84,35 @@ impl Template {
         if parts.iter().all(|part| part.store().is_none()) {
             return Ok(None);
         }
-        let Some((stored, _, position)) = largest_piece(view, |array| array.store().is_some())? else {
+        let Some((stored, _, position)) = largest_piece(view, |array| array.store().is_some())?
+        else {
             return Ok(None);
         };
         let (shape, own) = (view.shape(), stored.shape());
         let strides = packed_strides(shape, 1);
         let (mut origins, mut still) = (Vec::new(), Vec::new());
         for axis in 0..shape.len() {
-            let at = |other| if other == axis { Index::from(..) } else { (position / strides[other] % shape[other]).into() };
+            let at = |other: usize| {
+                if other == axis {
+                    Index::from(..)
+                } else {
+                    (position / strides[other] % shape[other]).into()
+                }
+            };
             let line = view.clone().index((0..shape.len()).map(at).collect::<Vec<_>>())?;
             let piece = largest_piece(&line, |array| array.key() == stored.key())?;
-            let along = piece.map(|(_, chain, _)| chain.without_element_work().reshape([-1])).transpose()?;
-            still.extend(along.as_ref().is_some_and(|line| line.size() == 1).then_some(axis));
+            let along = piece
+                .map(|(_, chain, _)| chain.without_element_work().reshape([-1]))
+                .transpose()?;
+            still.extend(
+                along.as_ref().is_some_and(|line: &Chain| line.size() == 1).then_some(axis),
+            );
             let origin = along.and_then(|line| source_axes(&line, own, line.dtype().size())[0]);
             origins.push(origin.map(|origin| origin.axis));
         }
         // An axis of length 1 shows no movement. It is found if it is the only one left, or in its place.
-        let free: Vec<usize> = (0..own.len()).filter(|&axis| !origins.contains(&Some(axis))).collect();
+        let free: Vec<usize> =
+            (0..own.len()).filter(|&axis| !origins.contains(&Some(axis))).collect();
         let are_matched = still == free || (still.len(), free.len()) == (1, 1);
         if shape.len() == own.len() && are_matched && free.iter().all(|&axis| own[axis] == 1) {
             still.into_iter().zip(free).for_each(|(axis, origin)| origins[axis] = Some(origin));
@@ -106,14 +124,17 @@ impl Template {
     pub fn names(&self, parts: &[StoredArray]) -> Option<Names> {
         let own = self.stored.dimension_names()?;
         let agree = parts.iter().filter_map(StoredArray::dimension_names).all(|other| other == own);
-        Some(follow_names(own, &self.origins)).filter(|names| agree && names.iter().any(Option::is_some))
+        Some(follow_names(own, &self.origins))
+            .filter(|names| agree && names.iter().any(Option::is_some))
     }
 
     /// Sides on the array's axes, moved to those of the join, which has this shape. A chunk has one
     /// position of the axis along which the parts are stacked.
     pub fn follow(&self, sides: &[usize], shape: &[usize]) -> Option<Vec<usize>> {
         let is_whole = (0..sides.len()).all(|axis| self.origins.contains(&Some(axis)));
-        let len = |(origin, &len): (&Option<usize>, _)| if is_whole && origin.is_none() { 1 } else { len };
+        let len = |(origin, &len): (&Option<usize>, _)| {
+            if is_whole && origin.is_none() { 1 } else { len }
+        };
         let lens: Vec<usize> = self.origins.iter().zip(shape).map(len).collect();
         follow_sides(sides, &self.origins, &lens)
     }
@@ -127,7 +148,8 @@ fn largest_piece(
     let mut largest: Option<(StoredArray, Chain, usize)> = None;
     for_each_piece(view, |backing, chain, positions| {
         let is_larger = largest.as_ref().is_none_or(|(_, best, _)| chain.size() > best.size());
-        if let Some(stored) = StoredArray::of(backing).filter(|array| is_larger && is_wanted(array)) {
+        if let Some(stored) = StoredArray::of(backing).filter(|array| is_larger && is_wanted(array))
+        {
             let first = positions.region(&vec![0..1; positions.rank()], RegionOptions::new())?;
             largest = first.runs().next().map(|run| (stored.clone(), chain, run.start));
         }

@@ -2,8 +2,8 @@
 
 use restride::{Chain, Index, RegionOptions};
 
-use crate::trace::packed_strides;
 use super::view::FileView;
+use crate::trace::packed_strides;
 
 /// Positions on one axis. Equal lists are equal values.
 #[derive(Clone, Debug, PartialEq)]

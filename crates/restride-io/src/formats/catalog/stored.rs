@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use restride::{Backing, Chain, Order};
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::formats::descr::Descr;
-use crate::trace;
 use super::chunked::ChunkedArray;
 use super::entry::Entry;
 use super::listing::Opened;
+use crate::error::{Error, ErrorKind, Result};
+use crate::formats::descr::Descr;
+use crate::trace;
 
 /// An array that lies in an open file. Clones share the file.
 #[derive(Clone, Debug)]
@@ -26,9 +26,11 @@ impl StoredArray {
     }
 
     /// The absolute path that the file had when it was opened.
-pub fn absolute_path(&self) -> &Path { &self.file.input.absolute }
+    pub fn absolute_path(&self) -> &Path {
+        &self.file.input.absolute
+    }
 
-/// The name, if the format has names.
+    /// The name, if the format has names.
     pub fn name(&self) -> Option<&str> {
         self.entry.name.as_deref()
     }
@@ -92,30 +94,35 @@ pub fn absolute_path(&self) -> &Path { &self.file.input.absolute }
 
     /// The numbers of the device and the inode of the file that holds the elements. A Zarr array
     /// has no one such file.
-    
+
     #[doc(hidden)]
     pub fn identity(&self) -> Option<(u64, u64)> {
-        self.file.input.opened.identity().filter(|_| self.store().is_none()) }
+        self.file.input.opened.identity().filter(|_| self.store().is_none())
+    }
 
-pub(crate) fn is_deflated(&self) -> bool {
+    pub(crate) fn is_deflated(&self) -> bool {
         self.entry.member.is_some_and(|member| member.deflated)
     }
 
     /// The array that a source is, if it is one.
-pub(crate) fn of(backing: &dyn Backing) -> Option<&Self> { backing.as_any()?.downcast_ref() }
+    pub(crate) fn of(backing: &dyn Backing) -> Option<&Self> {
+        backing.as_any()?.downcast_ref()
+    }
 
-/// Tells it from all other arrays that are open.
-pub(crate) fn key(&self) -> (usize, usize) { (Arc::as_ptr(&self.file).addr(), Arc::as_ptr(&self.entry).addr()) }
+    /// Tells it from all other arrays that are open.
+    pub(crate) fn key(&self) -> (usize, usize) {
+        (Arc::as_ptr(&self.file).addr(), Arc::as_ptr(&self.entry).addr())
+    }
 
-/// Whether a chain gives the bytes of the elements in the file, all of them and in order.
-pub(crate) fn is_copied_by(&self, chain: &Chain) -> bool {
-    let packed = Chain::new(chain.dtype(), chain.shape(), Order::C);
-    packed.is_ok_and(|packed| packed.strides() == chain.strides())
-        && trace::byte_len(chain) == self.byte_len()
-        && self.store().is_none()
-}
+    /// Whether a chain gives the bytes of the elements in the file, all of them and in order.
+    pub(crate) fn is_copied_by(&self, chain: &Chain) -> bool {
+        let packed = Chain::new(chain.dtype(), chain.shape(), Order::C);
+        packed.is_ok_and(|packed| packed.strides() == chain.strides())
+            && trace::byte_len(chain) == self.byte_len()
+            && self.store().is_none()
+    }
 
-pub(crate) fn store(&self) -> Option<&ChunkedArray> {
+    pub(crate) fn store(&self) -> Option<&ChunkedArray> {
         self.entry.store.as_deref()
     }
 

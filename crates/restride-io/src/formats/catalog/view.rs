@@ -5,8 +5,8 @@ use std::sync::Arc;
 use restride::internal::check_bounds;
 use restride::{Chain, DType};
 
-use crate::error::Result;
 use super::stored::StoredArray;
+use crate::error::Result;
 
 /// A [`Chain`] bound to an array in a file. It holds no data.
 ///
@@ -71,15 +71,13 @@ impl FileView {
         check_bounds(&chain, self.stored.byte_len() as usize)?;
         Ok(Self { stored: self.stored.clone(), chain, names: None, origins: None })
     }
-
-    }
+}
 
 impl StoredArray {
-/// A view of the whole array. It reads nothing yet. It is an error if the elements have no
+    /// A view of the whole array. It reads nothing yet. It is an error if the elements have no
     /// [`Descr::dtype`], or a codec that is not supported.
     pub fn view(&self) -> Result<FileView> {
         let origins = self.dimension_names().map(|names| (0..names.len()).map(Some).collect());
         Ok(FileView { stored: self.clone(), chain: self.chain()?, names: None, origins })
     }
-
-    }
+}

@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use crate::limits;
 use super::literal::Literal;
 use super::numpy::{from_literal, parse_descr};
 use super::{Descr, literal};
+use crate::limits;
 
 pub(crate) struct Field {
     /// Padding has an empty one.

@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use restride::DType;
 
-use crate::error::ErrorKind;
 use super::literal::Literal;
 use super::{Descr, FLOAT8, literal};
+use crate::error::ErrorKind;
 
 /// What may stand before a code, for its byte order.
 const MARKS: [char; 4] = ['<', '>', '=', '|'];

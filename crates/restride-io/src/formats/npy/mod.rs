@@ -11,13 +11,13 @@ use std::io::{BufReader, Read};
 
 use restride::Chain;
 
-use crate::error::{ErrorKind, Result};
-use crate::store::cursor::Cursor;
 use self::header::{Header, MAGIC};
 use super::catalog::entry::Entry;
 use super::catalog::listing::Listing;
 use super::driver::{Driver, FlatWriter, SaveRequest, Writer};
 use super::output::{Capabilities, OutputArray};
+use crate::error::{ErrorKind, Result};
+use crate::store::cursor::Cursor;
 
 pub(crate) struct Npy;
 
@@ -37,14 +37,16 @@ impl Driver for Npy {
     }
 
     fn writer<'a>(&self, request: &'a SaveRequest<'a>) -> Result<Box<dyn Writer + 'a>> {
-        let header = request.for_each(|array| array.descr.addressable().and(header(array)))?.concat();
+        let header =
+            request.for_each(|array| array.descr.addressable().and(header(array)))?.concat();
         Ok(Box::new(FlatWriter { request, header, order: vec![0] }))
     }
 }
 
 /// The bytes that come before an array's elements.
 pub(crate) fn header(array: &OutputArray<'_>) -> Result<Vec<u8>, ErrorKind> {
-    Header { descr: array.descr.clone(), shape: array.shape.to_vec(), order: array.order }.to_bytes()
+    Header { descr: array.descr.clone(), shape: array.shape.to_vec(), order: array.order }
+        .to_bytes()
 }
 
 /// The array of a file or a zip member of `len` bytes.

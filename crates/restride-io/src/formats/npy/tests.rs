@@ -2,9 +2,9 @@
 
 use restride::{DType, Order};
 
+use super::header::Header;
 use crate::error::ErrorKind;
 use crate::formats::descr::Descr;
-use super::header::Header;
 
 fn file(text: &str) -> Vec<u8> {
     [b"\x93NUMPY\x01\x00", &(text.len() as u16).to_le_bytes()[..], text.as_bytes()].concat()

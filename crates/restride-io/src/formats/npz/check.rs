@@ -34,17 +34,20 @@ impl Opened {
     }
 
     /// Counts a read of `taken` bytes, and says whether that completes a share. Only one read does
-/// that for each share, so threads do not all check at once.
-    pub(crate) fn count_read(
-        &self,
-        index: usize, taken: u64, len: u64) -> bool {
+    /// that for each share, so threads do not all check at once.
+    pub(crate) fn count_read(&self, index: usize, taken: u64, len: u64) -> bool {
         let before = self.archive().usage[index].read.fetch_add(taken, Relaxed);
         let share = len.div_ceil(SHARES).max(1);
         before % share + taken >= share
     }
 
     /// Checks a member's CRC, unless it is known to hold or the member cannot be decoded.
-    pub(crate) fn check_member(&self, file: &File, index: usize, job: &mut Job<'_>) -> Result<(), ErrorKind> {
+    pub(crate) fn check_member(
+        &self,
+        file: &File,
+        index: usize,
+        job: &mut Job<'_>,
+    ) -> Result<(), ErrorKind> {
         if self.is_sound(index) || self.archive().decodable(index).is_err() {
             return Ok(());
         }

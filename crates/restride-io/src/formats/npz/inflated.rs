@@ -8,11 +8,11 @@ use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::pass::Pass;
 use crate::error::{ErrorKind, Result};
 use crate::formats::catalog::stored::StoredArray;
 use crate::job::Job;
 use crate::store::archive::ZipMember;
-use super::pass::Pass;
 
 impl ZipMember {
     fn spent(self, stored: &StoredArray) -> &AtomicU64 {
@@ -20,9 +20,10 @@ impl ZipMember {
     }
 
     fn kept(self, stored: &StoredArray) -> Option<Arc<File>> {
-        stored.file.copies.get(self.index, stored.file.input.version()) }
+        stored.file.copies.get(self.index, stored.file.input.version())
+    }
 
-/// Counts the bytes that a read of a part has inflated.
+    /// Counts the bytes that a read of a part has inflated.
     pub(crate) fn count_inflated(self, stored: &StoredArray, bytes: u64) {
         self.spent(stored).fetch_add(bytes, Relaxed);
     }
@@ -52,6 +53,6 @@ impl ZipMember {
         }
         let file = Arc::new(file);
         stored.file.copies.keep(self.index, version, file.clone());
-Ok(Some(file))
+        Ok(Some(file))
     }
 }

@@ -10,15 +10,15 @@ use std::fs::File;
 
 use zip::CompressionMethod;
 
-use crate::error::{ErrorKind, Result};
-use crate::format::Format;
-use crate::job::Job;
-use crate::store::output::OutputKind;
 use self::write::ArchiveWriter;
 use super::catalog::listing::{Listing, Opened};
 use super::catalog::stored::StoredArray;
 use super::driver::{CopyArray, Driver, Publish, SaveRequest, Writer};
 use super::output::{Capabilities, OutputArray};
+use crate::error::{ErrorKind, Result};
+use crate::format::Format;
+use crate::job::Job;
+use crate::store::output::OutputKind;
 
 pub(crate) struct Npz;
 
@@ -40,7 +40,9 @@ impl Driver for Npz {
         let writer = NpzWriter(request);
         request.for_each(|array| {
             write::check(array.name)?;
-            writer.copied_member(array).map_or_else(|| array.descr.addressable().map(drop), |_| Ok(()))
+            writer
+                .copied_member(array)
+                .map_or_else(|| array.descr.addressable().map(drop), |_| Ok(()))
         })?;
         Ok(Box::new(writer))
     }
@@ -50,7 +52,9 @@ struct NpzWriter<'a>(&'a SaveRequest<'a>);
 
 impl NpzWriter<'_> {
     fn deflates(&self, array: &OutputArray<'_>) -> bool {
-        self.0.compress.unwrap_or_else(|| array.inputs().first().is_some_and(StoredArray::is_deflated))
+        self.0
+            .compress
+            .unwrap_or_else(|| array.inputs().first().is_some_and(StoredArray::is_deflated))
     }
 
     /// The zip member to copy as it is, if that spares deflating it again or is the only way.
@@ -66,7 +70,8 @@ impl Writer for NpzWriter<'_> {
     /// Writing a member in order gives its CRC for nothing. But a large one that is rearranged may
     /// then take more passes over its source than the one that reads the member back.
     fn destination(&self, array: usize) -> Option<OutputKind<'_>> {
-        let array = Some(&self.0.arrays[array]).filter(|array| self.copied_member(array).is_none())?;
+        let array =
+            Some(&self.0.arrays[array]).filter(|array| self.copied_member(array).is_none())?;
         let is_small = array.byte_len <= self.0.memory as u64 / 8;
         let in_order = self.deflates(array) || is_small || array.is_verbatim();
         Some(if in_order { OutputKind::Stream } else { OutputKind::File })
@@ -93,11 +98,22 @@ impl Writer for NpzWriter<'_> {
                 if let Some((from, index)) = self.copied_member(array) {
                     archive.copy(from, index, Some(array.name), job)?;
                 } else if let Some(to) = self.destination(number) {
-                    let method = if self.deflates(array) { CompressionMethod::Deflated } else { CompressionMethod::Stored };
-                    archive.add(array, (method, to), |output, job| copy(number, output, job), job)?;
+                    let method = if self.deflates(array) {
+                        CompressionMethod::Deflated
+                    } else {
+                        CompressionMethod::Stored
+                    };
+                    archive.add(
+                        array,
+                        (method, to),
+                        |output, job| copy(number, output, job),
+                        job,
+                    )?;
                 }
             }
-            if let Some(input) = self.0.contents.whole.as_ref().filter(|it| it.format() == Format::Npz) {
+            if let Some(input) =
+                self.0.contents.whole.as_ref().filter(|it| it.format() == Format::Npz)
+            {
                 archive.copy_others(&input.file, job)?;
             }
             archive.finish().map_err(|kind| job.fault(kind))

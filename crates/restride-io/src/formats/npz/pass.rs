@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::check::{PIECE, read_to_end};
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::catalog::stored::StoredArray;
 use crate::job::Job;
 use crate::store::archive::{ZipMember, damage};
 use crate::store::cursor::Cursor;
-use super::check::{PIECE, read_to_end};
 
 /// A reading of a member, up to byte `end` of its array.
 pub(crate) struct Pass {
@@ -30,7 +30,7 @@ impl Pass {
     ) -> Result<()> {
         let version = stored.file.input.version();
         let file = stored.file.input.file()?;
-let mut source = BufReader::with_capacity(64 << 10, Cursor::new(&*file, 0));
+        let mut source = BufReader::with_capacity(64 << 10, Cursor::new(&*file, 0));
         let opened = stored.file.archive().open(self.member.index, &mut source);
         let mut reader = opened.map_err(|kind| stored.fault(kind))?;
         let damaged = |error| stored.fault(damage(error));

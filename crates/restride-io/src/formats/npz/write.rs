@@ -8,18 +8,18 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
+use super::check::PIECE;
+use super::pass::pump;
+use super::read::SUFFIX;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::catalog::listing::Opened;
-use crate::formats::npy::header::ALIGNMENT;
 use crate::formats::npy;
+use crate::formats::npy::header::ALIGNMENT;
 use crate::formats::output::OutputArray;
 use crate::job::{Job, Metered};
 use crate::store::archive::kind_of;
 use crate::store::cursor::Cursor;
 use crate::store::output::{Output, OutputKind};
-use super::check::PIECE;
-use super::pass::pump;
-use super::read::SUFFIX;
 
 /// Members from this size on get Zip64 fields. Deflate may grow data, but by far less than a sixteenth.
 const LARGE: u64 = (u32::MAX - u32::MAX / 16) as u64;
@@ -60,7 +60,7 @@ impl<'f> ArchiveWriter<'f> {
     ) -> Result<()> {
         let (name, header) = (array.name, &npy::header(array).map_err(|kind| job.fault(kind))?);
         let len = header.len() as u64 + array.byte_len;
-let mut options =
+        let mut options =
             SimpleFileOptions::DEFAULT.compression_method(method).large_file(len >= LARGE);
         if method == CompressionMethod::Stored {
             options = options.with_alignment(ALIGNMENT as u16);
@@ -100,13 +100,14 @@ let mut options =
         job: &mut Job<'_>,
     ) -> Result<()> {
         let file = from.input.file()?;
-from.check_member(&file, index, job)
+        from.check_member(&file, index, job)
             .map_err(|kind| from.archive().blame(index, kind).at(&from.input.path))?;
         let output = job.output;
         let source = Metered { reader: Cursor::new(&*file, 0), job, failure: None };
         let mut reader = BufReader::with_capacity(PIECE / 16, source);
         let mut archive = from.archive().reader(&mut reader);
-        let member = archive.by_index_raw(index).map_err(|error| kind_of(error).at(&from.input.path))?;
+        let member =
+            archive.by_index_raw(index).map_err(|error| kind_of(error).at(&from.input.path))?;
         let copied = match name {
             Some(name) => self.zip.raw_copy_file_rename(member, format!("{name}{SUFFIX}")),
             None => self.zip.raw_copy_file(member),

@@ -2,16 +2,16 @@
 
 use serde_json::Value;
 
-use crate::error::ErrorKind;
-use crate::formats::catalog::chunked::ChunkedArray;
-use crate::formats::codec::{Codec, Family, IN_BLOSC, SHUFFLES};
-use crate::limits;
 use super::codecs::checksum::Checksum;
 use super::codecs::compressor::Compressor;
 use super::codecs::filter::Filter;
 use super::json::named;
 use super::metadata::flattened;
 use super::spec::ArraySpec;
+use crate::error::ErrorKind;
+use crate::formats::catalog::chunked::ChunkedArray;
+use crate::formats::codec::{Codec, Family, IN_BLOSC, SHUFFLES};
+use crate::limits;
 
 /// The most bytes in a chunk that nobody has chosen. Such a chunk is long enough for a request to
 /// an object store, and short enough to decode for one element.
@@ -24,8 +24,7 @@ pub(super) fn sides(
     width: usize,
 ) -> Result<(Vec<usize>, Option<Vec<usize>>), ErrorKind> {
     let (shape, chunking) = (spec.shape, &spec.chunking);
-    let follow =
-        |sides: &Vec<usize>| spec.array.follow(sides);
+    let follow = |sides: &Vec<usize>| spec.array.follow(sides);
     let (mut chunks, mut shards) = (None, None);
     if let Some(given) = &chunking.chunks {
         chunks = Some(resolved("chunks", given, shape, &vec![1; shape.len()])?);

@@ -7,8 +7,6 @@ use restride::{Chain, DType, DynView, DynViewMut, Index, Order};
 use serde_json::Value;
 use zstd::zstd_safe::DCtx;
 
-use crate::error::ErrorKind;
-use crate::store::chunks::Access;
 use super::codecs::compressor::Compressor;
 use super::codecs::filter::Filter;
 use super::codecs::invalid;
@@ -18,6 +16,8 @@ use super::json::{lengths, named};
 use super::metadata::{SHARDING, bad, list, unusable};
 use super::shard::Sharding;
 use super::{codecs, element};
+use crate::error::ErrorKind;
+use crate::store::chunks::Access;
 
 /// Compressed bytes go to and from a file by this much, which stays in a second-level cache.
 pub(super) const STREAMED: usize = 256 << 10;
@@ -334,4 +334,3 @@ pub(super) fn without_transposes(
     }
     Ok(left)
 }
-

@@ -9,12 +9,12 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::json;
+use super::json::{Node, Object};
 use crate::error::ErrorKind;
 use crate::formats::catalog::chunked::Version;
 use crate::formats::dataset::join;
 use crate::store::pending::{IfExists, PendingFile};
-use super::json::{Node, Object};
-use super::json;
 
 /// The documents of nodes, by their paths. The root's path is empty.
 pub(super) type Documents = BTreeMap<String, Value>;

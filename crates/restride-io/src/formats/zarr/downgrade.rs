@@ -2,15 +2,15 @@
 
 use serde_json::{Value, json};
 
-use crate::error::ErrorKind;
-use crate::formats::catalog::chunked::ChunkedArray;
-use crate::formats::codec::SHUFFLES;
-use crate::formats::descr::Descr;
 use super::conventions::{DIMENSIONS, markers};
 use super::json::{Object, named};
 use super::metadata::SHARDING;
 use super::spec::ArraySpec;
 use super::{documents, element, metadata};
+use crate::error::ErrorKind;
+use crate::formats::catalog::chunked::ChunkedArray;
+use crate::formats::codec::SHUFFLES;
+use crate::formats::descr::Descr;
 
 /// The fill value, if the array is to have one. To xarray, that of version 2 marks missing data,
 /// so a variable's is its marker, which leaves the attributes.

@@ -9,10 +9,10 @@ use restride::{Chain, DType, DynView, DynViewMut, Order};
 use serde_json::{Number, Value, json};
 use zarrs::array::{DataType, FillValue};
 
-use crate::formats::descr::fields::Field;
-use crate::formats::descr::{Descr, fields, numpy};
 use super::json::{as_string, lengths, named, unmarked};
 use super::{json, library};
+use crate::formats::descr::fields::Field;
+use crate::formats::descr::{Descr, fields, numpy};
 
 const NUMBERS: [&str; 15] = [
     "bool",
@@ -272,9 +272,7 @@ fn default_fill(field: &Field) -> Option<Vec<u8>> {
         match (fields::fields(descr), descr.to_string().trim_start_matches(['<', '>', '=', '|'])) {
             (Some(fields), _) => record_fill_bytes(&Value::Null, &fields)?,
             (_, code) if code.starts_with('S') => b"0".to_vec(),
-            (_, code) if code.starts_with('U') => {
-                utf32("0".chars(), is_big_endian(descr))
-            }
+            (_, code) if code.starts_with('U') => utf32("0".chars(), is_big_endian(descr)),
             _ => Vec::new(),
         };
     one.resize(size, 0);

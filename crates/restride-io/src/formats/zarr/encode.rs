@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use zstd::zstd_safe::zstd_sys::ZSTD_EndDirective::ZSTD_e_end;
 use zstd::zstd_safe::{self, CCtx, CParameter, InBuffer, OutBuffer};
 
+use super::decode::STREAMED;
+use super::library;
+use super::library::BytesCodec;
+use super::metadata::unusable;
 use crate::error::ErrorKind;
 use crate::formats::codec::{Codec, Family};
-use super::decode::STREAMED;
-use super::library::BytesCodec;
-use super::library;
-use super::metadata::unusable;
 
 pub(super) struct Encoding {
     /// The codecs that follow `bytes` in the metadata.

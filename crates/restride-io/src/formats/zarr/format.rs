@@ -4,18 +4,18 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use restride::{Chain, Order};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::error::ErrorKind;
-use crate::formats::descr::Descr;
-use crate::limits;
-use crate::store::chunks::Chunking;
-use crate::trace::packed_strides;
 use super::decode::{Decoding, Elements, without_transposes};
 use super::element;
 use super::json::named;
 use super::metadata::{SHARDING, bad, flattened, is_big_endian, list, regular_sides, unknown};
 use super::shard::Sharding;
+use crate::error::ErrorKind;
+use crate::formats::descr::Descr;
+use crate::limits;
+use crate::store::chunks::Chunking;
+use crate::trace::packed_strides;
 
 /// All that reading an array's chunks takes.
 #[derive(Debug)]
@@ -135,4 +135,3 @@ impl ChunkFormat {
         })
     }
 }
-

@@ -12,6 +12,11 @@ use std::sync::Arc;
 use restride::{Chain, DType, Order};
 use serde_json::Value;
 
+use super::format::ChunkFormat;
+use super::json::{Node, Object, lengths, named};
+use super::metadata::bad;
+use super::read::{ArrayStamp, ZarrChunks};
+use super::{element, json, metadata, node};
 use crate::error::ErrorKind;
 use crate::formats::catalog::chunked::{Attributes, ChunkedArray, Groups, METADATA_FILES, Names};
 use crate::formats::catalog::entry::Entry;
@@ -19,11 +24,6 @@ use crate::formats::catalog::listing::Listing;
 use crate::formats::descr::Descr;
 use crate::store::pending::HIDDEN_PREFIX;
 use crate::{budget, limits};
-use super::format::ChunkFormat;
-use super::json::{Node, Object, lengths, named};
-use super::metadata::bad;
-use super::read::{ArrayStamp, ZarrChunks};
-use super::{element, json, metadata, node};
 
 /// An array's parsed metadata takes as much as this many entries of another format.
 const ENTRIES_PER_ARRAY: u64 = 8;

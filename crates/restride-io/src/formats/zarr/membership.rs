@@ -3,19 +3,19 @@
 use std::fs;
 use std::path::Path;
 
+use super::conventions::ome;
+use super::documents::{groups_holding, is_group, path_in};
+use super::{documents, list};
 use crate::error::ErrorKind;
 use crate::format::Format;
 use crate::formats::catalog::chunked::{is_store, metadata_file};
 use crate::formats::catalog::listing::{Headers, Listing, Opened};
 use crate::formats::catalog::stored::StoredArray;
-use crate::formats::dataset::Member;
 use crate::formats::dataset;
+use crate::formats::dataset::Member;
 use crate::store::input::InputFile;
 use crate::store::pending::{HIDDEN_PREFIX, folder_of};
 use crate::store::stamp::Stamp;
-use super::conventions::ome;
-use super::documents::{groups_holding, is_group, path_in};
-use super::{documents, list};
 
 /// The longest coordinate whose labels are compared. They are held outside the memory budget.
 const MOST_LABELS: usize = 1 << 20;
@@ -54,8 +54,7 @@ fn source_folder<'a>(member: &Member<'a>) -> Option<&'a Path> {
 }
 
 fn array_in(folder: &Path) -> Option<StoredArray> {
-    (is_store(folder) && !is_group(folder))
-        .then(|| open_array(folder))?
+    (is_store(folder) && !is_group(folder)).then(|| open_array(folder))?
 }
 
 fn check_dataset(folder: &Path, new: &Member<'_>) -> Result<(), ErrorKind> {

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::error::{ErrorKind, Quoted};
 use super::json::{as_written, lengths, named};
+use crate::error::{ErrorKind, Quoted};
 
 pub(super) const SHARDING: &str = "sharding_indexed";
 

@@ -25,21 +25,21 @@ mod downgrade;
 mod element;
 mod encode;
 mod format;
-mod membership;
 mod json;
 mod library;
 mod list;
+mod membership;
+mod metadata;
 mod new_array;
 mod new_store;
+mod node;
 mod pending;
 mod plan;
 mod read;
-mod metadata;
-mod node;
-mod spec;
 mod replace;
 mod shard;
 mod side_files;
+mod spec;
 mod version2;
 mod versions;
 mod write;
@@ -48,9 +48,6 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::error::{ErrorKind, Result};
-use crate::job::Job;
-use crate::store::output::{Output, OutputKind};
 use self::new_array::NewArray;
 use self::plan::{Root, StorePlan};
 use self::spec::ArraySpec;
@@ -60,6 +57,9 @@ use super::catalog::listing::Listing;
 use super::dataset::{Member, Relations};
 use super::driver::{CopyArray, Driver, Publish, SaveRequest, Writer};
 use super::output::{Capabilities, OutputArray};
+use crate::error::{ErrorKind, Result};
+use crate::job::Job;
+use crate::store::output::{Output, OutputKind};
 
 pub(crate) struct Zarr;
 
@@ -93,8 +93,10 @@ impl Driver for Zarr {
         };
         let names = request.arrays.iter().map(|array| array.name).collect();
         let sources = request.arrays.iter().flat_map(OutputArray::inputs);
-        let mut plan = StorePlan::new(request.path, root, request.if_exists, names, sources).map_err(failed)?;
-        let arrays = request.for_each(|array| NewArray::new(&ArraySpec::new(array, request, plan.version())))?;
+        let mut plan = StorePlan::new(request.path, root, request.if_exists, names, sources)
+            .map_err(failed)?;
+        let arrays = request
+            .for_each(|array| NewArray::new(&ArraySpec::new(array, request, plan.version())))?;
 
         let members: Vec<_> = request.arrays.iter().map(OutputArray::as_member).collect();
         let relations = contents.group().map(Relations::of);
@@ -103,7 +105,8 @@ impl Driver for Zarr {
         let is_taken_out = contents.lone().is_some()
             && request.arrays[0].inputs().iter().any(|array| array.file.groups.is_some());
         let none = BTreeMap::new();
-        plan.describe(&members, if is_taken_out { &none } else { &contents.metadata }).map_err(failed)?;
+        plan.describe(&members, if is_taken_out { &none } else { &contents.metadata })
+            .map_err(failed)?;
         relations.iter().try_for_each(|all| all.check_datasets(&members)).map_err(failed)?;
         Ok(Box::new(StoreWriter { plan, members, arrays }))
     }
@@ -135,7 +138,9 @@ impl Writer for StoreWriter<'_> {
     fn write(&self, copy: &CopyArray<'_>, job: &mut Job<'_>) -> Result<Publish<'_>> {
         let mut store = self.plan.create(&self.members, job).map_err(|kind| job.fault(kind))?;
         for (number, (member, array)) in self.members.iter().zip(&self.arrays).enumerate() {
-            store.add(member.name, array, job, |sink, job| copy(number, Output::Chunks(sink), job))?;
+            store.add(member.name, array, job, |sink, job| {
+                copy(number, Output::Chunks(sink), job)
+            })?;
         }
         Ok(Box::new(move |job| store.commit(job).map(|()| true)))
     }

@@ -6,6 +6,13 @@ use std::sync::Arc;
 use restride::{Chain, DType, Order};
 use serde_json::{Value, json};
 
+use super::conventions::{DIMENSIONS, join, values};
+use super::encode::Encoding;
+use super::format::{ChunkFormat, Keys};
+use super::json::{Object, named};
+use super::shard::Sharding;
+use super::spec::ArraySpec;
+use super::{choose, downgrade, element, metadata};
 use crate::error::ErrorKind;
 use crate::formats::catalog::chunked::{ChunkedArray, Version};
 use crate::formats::catalog::stored::StoredArray;
@@ -14,19 +21,12 @@ use crate::formats::descr::Descr;
 use crate::formats::missing::{Guard, Markers};
 use crate::limits;
 use crate::store::chunks::{Access, Chunking};
-use super::conventions::{DIMENSIONS, join, values};
-use super::encode::Encoding;
-use super::format::{ChunkFormat, Keys};
-use super::json::{Object, named};
-use super::shard::Sharding;
-use super::spec::ArraySpec;
-use super::{choose, downgrade, element, metadata};
 
 pub(crate) struct NewArray {
     pub(super) document: Value,
     pub(super) content: Content,
-/// The attributes that are left out because the parts of a join differ in them.
-pub(super) conflicts: Vec<String>,
+    /// The attributes that are left out because the parts of a join differ in them.
+    pub(super) conflicts: Vec<String>,
 }
 
 pub(super) enum Content {
@@ -89,10 +89,15 @@ impl NewArray {
         let (codec, with_crc) = choose::codec(spec, source);
         let encoding = Encoding::new(codec, with_crc, dtype.size())?;
 
-        let guard = spec.array.file_view.as_ref().map(|view| Guard::new(&view.chain, source, Markers::Declared));
-let (mut attributes, conflicts) = match spec.array.join() {
-  Some(view) => join::attributes(view, spec.array.inputs(), spec.names.is_some())?,
-  None => (attributes(spec, source, guard.as_ref())?, Vec::new()), };
+        let guard = spec
+            .array
+            .file_view
+            .as_ref()
+            .map(|view| Guard::new(&view.chain, source, Markers::Declared));
+        let (mut attributes, conflicts) = match spec.array.join() {
+            Some(view) => join::attributes(view, spec.array.inputs(), spec.names.is_some())?,
+            None => (attributes(spec, source, guard.as_ref())?, Vec::new()),
+        };
         let old = source.map(|source| source.zarr().format()).transpose()?;
         let mut fill = followed_fill(guard.as_ref(), old, dtype);
         let mut has_fill_value = true;
@@ -175,7 +180,11 @@ let (mut attributes, conflicts) = match spec.array.join() {
 }
 
 /// The source's attributes, made true of the new array.
-fn attributes(spec: &ArraySpec<'_>, source: Option<&ChunkedArray>, guard: Option<&Guard>) -> Result<Object, ErrorKind> {
+fn attributes(
+    spec: &ArraySpec<'_>,
+    source: Option<&ChunkedArray>,
+    guard: Option<&Guard>,
+) -> Result<Object, ErrorKind> {
     let mut attributes = source.map(|source| source.attributes.values.clone()).unwrap_or_default();
     if let Some((view, guard)) = spec.array.file_view.as_ref().zip(guard) {
         values::follow_values(&mut attributes, &view.chain, guard.marked)?;
@@ -193,7 +202,8 @@ fn attributes(spec: &ArraySpec<'_>, source: Option<&ChunkedArray>, guard: Option
 }
 
 /// What the steps make of the source's fill value, so that what was never written stays so.
-fn followed_fill(guard: Option<&Guard>,
+fn followed_fill(
+    guard: Option<&Guard>,
     old: Option<&ChunkFormat>,
     dtype: DType,
 ) -> Option<Vec<u8>> {

@@ -5,14 +5,6 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::error::{ErrorKind, Quoted, Result};
-use crate::formats::catalog::chunked::ChunkedArray;
-use crate::formats::dataset::Member;
-use crate::formats::dataset;
-use crate::job::Job;
-use crate::store::chunks::ChunkSink;
-use crate::store::lock::FolderLock;
-use crate::store::pending::{IfExists, folder_of};
 use super::documents::{Documents, groups_holding, is_group};
 use super::format::Keys;
 use super::new_array::{Content, NewArray};
@@ -22,6 +14,14 @@ use super::replace::{NewRoot, ReplacedArrays};
 use super::side_files::{Links, is_metadata};
 use super::write::Sink;
 use super::{documents, membership, replace, side_files};
+use crate::error::{ErrorKind, Quoted, Result};
+use crate::formats::catalog::chunked::ChunkedArray;
+use crate::formats::dataset;
+use crate::formats::dataset::Member;
+use crate::job::Job;
+use crate::store::chunks::ChunkSink;
+use crate::store::lock::FolderLock;
+use crate::store::pending::{IfExists, folder_of};
 
 pub(crate) struct NewStore<'a> {
     plan: &'a StorePlan<'a>,
@@ -63,8 +63,11 @@ impl<'a> StorePlan<'a> {
         for (from, to) in self.side_files(members)? {
             side_files::copy(&from, &pending.path().join(to), Links::Keep, job)?;
         }
-        let mut replaced =
-            if replaces { replace::arrays_in(target, pending.path())? } else { ReplacedArrays::new() };
+        let mut replaced = if replaces {
+            replace::arrays_in(target, pending.path())?
+        } else {
+            ReplacedArrays::new()
+        };
         let source = self.source().and_then(|file| file.file.groups.as_ref());
         if source.is_some_and(|groups| groups.folder == *target) {
             // An array that has joined the input since it was listed is not in the output.

@@ -5,9 +5,9 @@ use std::path::Path;
 use serde_json::Value;
 use zarrs::array::ArrayMetadataV3;
 
-use crate::error::ErrorKind;
 use super::json::{Node, Object};
 use super::{json, metadata, version2};
+use crate::error::ErrorKind;
 
 /// The metadata of the array in a folder, as version 3 has it, without the attributes.
 pub(super) fn array_document(folder: &Path) -> Result<Option<Value>, ErrorKind> {
@@ -28,4 +28,3 @@ pub(super) fn split(folder: &Path, mut node: Node) -> Result<(Value, Object), Er
         None => Ok((document, attributes)),
     }
 }
-

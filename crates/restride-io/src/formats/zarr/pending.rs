@@ -13,8 +13,8 @@ use crate::error::ErrorKind;
 use crate::formats::catalog::chunked::METADATA_FILES;
 use crate::job::Job;
 use crate::store::access::take_access;
-use crate::store::pending::folder_of;
 use crate::store::pending;
+use crate::store::pending::folder_of;
 
 /// Up to so many files are synced one by one. For more, one sync of the file system is quicker,
 /// although it waits for other programs' data too.

@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::conventions::ome;
+use super::documents::is_group;
+use super::json::Object;
+use super::side_files::{is_metadata, side_files};
+use super::{json, membership, new_array, side_files};
 use crate::error::{ErrorKind, Quoted};
 use crate::formats::catalog::chunked::{Version, is_store};
 use crate::formats::catalog::file::ArrayFile;
 use crate::formats::catalog::stored::StoredArray;
 use crate::formats::dataset::Member;
 use crate::store::pending::{HIDDEN_PREFIX, IfExists, end_of_links, folder_of};
-use super::conventions::ome;
-use super::documents::is_group;
-use super::json::Object;
-use super::side_files::{is_metadata, side_files};
-use super::{json, membership, new_array, side_files};
 
 /// What a new store's root is.
 #[derive(Clone, Copy)]

@@ -12,15 +12,15 @@ use std::time::SystemTime;
 use restride::DType;
 use serde_json::Value;
 
+use super::codecs::compressor::Compressor;
+use super::codecs::invalid;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::catalog::chunked::{ChunkWork, ChunkedArray, Chunks};
 use crate::formats::number::Number;
 use crate::store::chunks::{ChunkReader, ChunkSource, Chunking};
 use crate::store::cursor::Cursor;
 use crate::store::failure::Failure;
-use super::codecs::compressor::Compressor;
-use super::codecs::invalid;
-use super::conventions::markers::markers;
+
 use super::conventions::markers;
 use super::decode::Decoder;
 use super::format::ChunkFormat;
@@ -71,20 +71,23 @@ impl ChunkedArray {
     }
 }
 
-impl Chunks for ZarrChunks { fn chunking(&self) -> Result<&Chunking, ErrorKind> {
+impl Chunks for ZarrChunks {
+    fn chunking(&self) -> Result<&Chunking, ErrorKind> {
         self.format().map(|format| &format.chunking)
     }
 
-    fn markers(&self, array: &ChunkedArray, source: DType) -> Option<Vec<Number>> { markers::markers(array, source) }
+    fn markers(&self, array: &ChunkedArray, source: DType) -> Option<Vec<Number>> {
+        markers::markers(array, source)
+    }
 
-fn is_compressed(&self) -> bool {
+    fn is_compressed(&self) -> bool {
         flattened(&self.document["codecs"]).into_iter().any(|codec| Compressor::of(codec).is_some())
     }
 
     /// A chunk that has gone reads as the fill value, so it is an error if the array is removed or
-/// replaced before the work ends, or a chunk that the work reads changes.
-fn read(&self, fault: &dyn Fn(ErrorKind) -> Error, work: Box<ChunkWork<'_>>) -> Result<()> {let check =
-            || if self.is_unchanged() { Ok(()) } else { Err(fault(ErrorKind::Changed)) };
+    /// replaced before the work ends, or a chunk that the work reads changes.
+    fn read(&self, fault: &dyn Fn(ErrorKind) -> Error, work: Box<ChunkWork<'_>>) -> Result<()> {
+        let check = || if self.is_unchanged() { Ok(()) } else { Err(fault(ErrorKind::Changed)) };
         let format = self.format().map_err(fault)?;
         check()?;
         let source = ChunkFiles::new(&self.folder, format);
@@ -97,8 +100,7 @@ fn read(&self, fault: &dyn Fn(ErrorKind) -> Error, work: Box<ChunkWork<'_>>) -> 
         }
         check().and(outcome)
     }
-
-    }
+}
 
 impl ZarrChunks {
     pub(super) fn format(&self) -> Result<&ChunkFormat, ErrorKind> {

@@ -6,13 +6,13 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::error::{ErrorKind, Quoted};
-use crate::formats::catalog::chunked::METADATA_FILES;
-use crate::store::pending::{HIDDEN_PREFIX, IfExists};
 use super::documents::is_group;
 use super::format::Keys;
 use super::json::Node;
 use super::side_files::{is_left_over, is_metadata};
+use crate::error::{ErrorKind, Quoted};
+use crate::formats::catalog::chunked::METADATA_FILES;
+use crate::store::pending::{HIDDEN_PREFIX, IfExists};
 
 /// What the root of a new store is.
 #[derive(Clone, Copy, PartialEq)]

@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use crate::error::ErrorKind;
-use crate::limits;
 use super::codecs::checksum::Checksum;
 use super::codecs::{invalid, unsupported};
 use super::json::{lengths, named};
 use super::metadata::{SHARDING, bad, bytes_codec, is_big_endian, list};
+use crate::error::ErrorKind;
+use crate::limits;
 
 /// An offset and a length.
 const ENTRY_BYTES: usize = 16;

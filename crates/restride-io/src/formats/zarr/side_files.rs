@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::format::Keys;
 use crate::error::ErrorKind;
 use crate::formats::catalog::chunked::METADATA_FILES;
 use crate::formats::catalog::file::ArrayFile;
@@ -13,7 +14,6 @@ use crate::formats::catalog::stored::StoredArray;
 use crate::formats::dataset;
 use crate::job::Job;
 use crate::store::pending::{HIDDEN_PREFIX, end_of_links};
-use super::format::Keys;
 
 /// Whether a file in a node's folder describes the node.
 pub(super) fn is_metadata(name: &str) -> bool {

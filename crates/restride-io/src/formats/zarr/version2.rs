@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 use zarrs::array::ArrayMetadataV2;
 
-use crate::error::ErrorKind;
-use crate::formats::descr::{Descr, numpy};
 use super::conventions::markers;
 use super::json::Object;
 use super::{codecs, element, json, metadata};
+use crate::error::ErrorKind;
+use crate::formats::descr::{Descr, numpy};
 
 /// Where xarray keeps the names of the axes.
 const DIMENSIONS: &str = "_ARRAY_DIMENSIONS";

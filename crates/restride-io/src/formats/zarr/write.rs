@@ -9,12 +9,12 @@ use std::sync::{Mutex, PoisonError};
 
 use restride::Order;
 
-use crate::store::chunks::{ChunkSink, ChunkWriter, Chunking};
-use crate::store::failure::Failure;
-use crate::store::storage::Storage;
 use super::encode::Encoder;
 use super::new_array::ChunkLayout;
 use super::shard::{ShardIndex, Sharding};
+use crate::store::chunks::{ChunkSink, ChunkWriter, Chunking};
+use crate::store::failure::Failure;
+use crate::store::storage::Storage;
 
 /// A file of fewer bytes waits for the sync at the end, which sends many together.
 const WORTH_WRITING_BACK: u64 = 64 << 10;

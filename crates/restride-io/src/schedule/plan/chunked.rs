@@ -2,14 +2,14 @@
 
 use restride::{Chain, RegionOptions};
 
+use super::estimate::{Estimator, Regions};
+use super::sweep::{Runs, Sweep, Workers};
 use crate::schedule::chunks::blocks::RunList;
 use crate::schedule::chunks::selection::{Progression, Selection};
 use crate::schedule::grid::key;
 use crate::store::chunks::Chunking;
 use crate::store::failure::Result;
 use crate::trace::{all_of, lcm};
-use super::estimate::{Estimator, Regions};
-use super::sweep::{Runs, Sweep, Workers};
 
 /// What one box reads.
 struct Reads {
@@ -52,7 +52,7 @@ impl Estimator<'_> {
         }
         let alignment = |axis: usize| {
             let read = source.as_ref().map_or(1, |sides| sides[axis]);
-let written = sink.map_or(1, |sink| sink.sides[axis]);
+            let written = sink.map_or(1, |sink| sink.sides[axis]);
             let unit = if sink.is_some_and(Chunking::is_whole) { written } else { 1 };
             Alignment { unit, sides: [read, written, lcm(read, written)] }
         };
@@ -75,8 +75,7 @@ let written = sink.map_or(1, |sink| sink.sides[axis]);
     /// The least that some route takes for chunks. Scratch lets the two sides take turns, but a
     /// chunk that is encoded is first loaded, unless the source is in memory.
     pub fn least_for_chunks(&self) -> usize {
-        let loaded =
-            |sink: &Chunking| if self.from.is_in_memory() { 0 } else { sink.bytes() };
+        let loaded = |sink: &Chunking| if self.from.is_in_memory() { 0 } else { sink.bytes() };
         let source = self.from.chunking().filter(|source| source.is_whole());
         let sink = self.to.chunking().filter(|sink| sink.is_whole());
         let encoding = sink.map_or(0, |sink| sink.memory(0).saturating_add(loaded(sink)));
@@ -227,4 +226,3 @@ let written = sink.map_or(1, |sink| sink.sides[axis]);
         (rounds + chunks / 2.0) * of.bytes() as f64 * per_byte as f64
     }
 }
-

@@ -2,12 +2,12 @@
 
 use restride::{Chain, RegionOptions};
 
+use super::sweep::{Buffers, Runs, Sweep, Traffic, Workers};
 use crate::schedule::grid::{Grid, lens, volume};
 use crate::schedule::tuning::Tuning;
 use crate::store::chunks::Chunking;
 use crate::store::failure::Result;
 use crate::store::output::OutputKind;
-use super::sweep::{Buffers, Runs, Sweep, Traffic, Workers};
 
 /// What the planner knows of a source: which reads of it are cheap.
 pub(crate) trait ReadCost: Sync {
@@ -129,7 +129,7 @@ impl Estimator<'_> {
         let tuning = &self.tuning;
         let mut sweep = self.stores(chain, boxes);
         self.from.add_loads(self, chain, &mut sweep)?;
-let run = sweep.boxes.run() * sweep.width;
+        let run = sweep.boxes.run() * sweep.width;
         if self.to == OutputKind::File && sweep.boxes.count() > 1 && run >= 2 * tuning.page {
             sweep.buffers.seams = sweep.buffers.output / run * tuning.page;
         }
@@ -141,8 +141,12 @@ let run = sweep.boxes.run() * sweep.width;
         let tuning = &self.tuning;
         let mut sweep = self.stores(chain, boxes);
         let regions = Regions::of(chain, &sweep.boxes, 0, self.most_lists())?;
-        sweep.buffers =
-            Buffers { input: regions.bytes, lists: regions.lists, copies: self.copies, ..sweep.buffers };
+        sweep.buffers = Buffers {
+            input: regions.bytes,
+            lists: regions.lists,
+            copies: self.copies,
+            ..sweep.buffers
+        };
         sweep.traffic.scratch = regions.runs;
         sweep.cost += regions.runs.count as f64 * tuning.run as f64
             + regions.runs.bytes as f64 * tuning.scratch_byte as f64;
@@ -211,4 +215,3 @@ let run = sweep.boxes.run() * sweep.width;
         sweep
     }
 }
-

@@ -2,12 +2,12 @@
 
 use restride::{Chain, Order};
 
-use crate::schedule::tuning::Tuning;
-use crate::store::failure::{Failure, Result};
-use crate::store::output::OutputKind;
 use super::estimate::{Estimator, ReadCost};
 use super::route::{Route, Stage, most_buffers};
 use super::sweep::{Sweep, Workers};
+use crate::schedule::tuning::Tuning;
+use crate::store::failure::{Failure, Result};
+use crate::store::output::OutputKind;
 
 /// How one chain gets from its source to its destination within a memory budget.
 #[derive(Clone, Debug)]
@@ -82,4 +82,3 @@ impl Schedule {
         self.stage.iter().map(|stage| &stage.sweep).chain(&self.sweeps).chain(&self.replay)
     }
 }
-

@@ -8,13 +8,13 @@
 
 use restride::{Chain, DType, Order};
 
+use super::estimate::{Estimator, Staged};
+use super::sources::Flat;
+use super::sweep::Sweep;
 use crate::schedule::chunks::scratch::ScratchChunks;
 use crate::store::failure::Result;
 use crate::store::output::OutputKind;
 use crate::trace::source_order;
-use super::estimate::{Estimator, Staged};
-use super::sources::Flat;
-use super::sweep::Sweep;
 
 /// A route that decodes the average chunk more often is taken only if no other fits the budget.
 /// Costs are those of zstd, and a codec may be ten times as slow.
@@ -58,10 +58,11 @@ pub(super) fn most_buffers<'a>(sweeps: impl Iterator<Item = &'a Sweep>) -> usize
 
 impl Estimator<'_> {
     /// The cheapest route for a chain that has bytes.
-    pub fn route(&self, chain: &Chain) -> Result<Route> {
+    pub(super) fn route(&self, chain: &Chain) -> Result<Route> {
         let mut best = self.route_as_stored(chain)?;
         let source = self.from.chunking().filter(|source| source.is_whole());
-        let Some(source) = source.filter(|_| best.all().any(|sweep| sweep.boxes.count() > 1)) else {
+        let Some(source) = source.filter(|_| best.all().any(|sweep| sweep.boxes.count() > 1))
+        else {
             return Ok(best);
         };
         let touched = self.touched(chain, source)?;
@@ -70,8 +71,7 @@ impl Estimator<'_> {
             return Ok(best);
         }
         let unpacked = &source.unpacked(touched.saturating_mul(self.tuning.unpacked_entry));
-        let mut other =
-            Estimator { from: unpacked, ..*self }.route_as_stored(chain)?;
+        let mut other = Estimator { from: unpacked, ..*self }.route_as_stored(chain)?;
         other.cost += self.unpacking(touched, source);
         other.unpacked = Some(touched);
         if decoded > (touched as u64).saturating_mul(MOST_DECODES) {
@@ -91,7 +91,7 @@ impl Estimator<'_> {
         let mut staged = Estimator { from: &Flat, ..*self }.route_from_here(&chains.rest)?;
         staged.cost += sweep.cost + detour;
         staged.stage = Some(Stage { sweep, chains }.into());
-Ok(self.better(best, staged))
+        Ok(self.better(best, staged))
     }
 
     fn route_from_here(&self, chain: &Chain) -> Result<Route> {
@@ -145,4 +145,3 @@ Ok(self.better(best, staged))
         (buffers.saturating_sub(self.budget), cost)
     }
 }
-

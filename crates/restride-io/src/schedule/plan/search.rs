@@ -10,13 +10,13 @@
 
 use restride::Chain;
 
+use super::chunked::Alignment;
+use super::estimate::{Estimator, Regions};
+use super::sweep::{Sweep, Workers};
 use crate::schedule::grid::Grid;
 use crate::store::chunks::Chunking;
 use crate::store::failure::Result;
 use crate::store::output::OutputKind;
-use super::chunked::Alignment;
-use super::estimate::{Estimator, Regions};
-use super::sweep::{Sweep, Workers};
 
 /// Fewer buffers or threads must be cheaper by this factor, since costs do not show what overlaps.
 const LEAN_COST: f64 = 1.1;
@@ -30,7 +30,7 @@ impl Estimator<'_> {
             return Ok(whole);
         }
         let parts = chain.parts()?;
- if parts.len() == 1 {
+        if parts.len() == 1 {
             return Ok(whole);
         }
         let sweeps = parts.iter().map(|part| self.sweep(part)).collect::<Result<Vec<_>>>()?;
@@ -43,7 +43,7 @@ impl Estimator<'_> {
             Some(sink) => sink.shape.clone(),
             None => self.from.box_shape(chain)?,
         };
-let chain = &chain.clone().reshape(shape)?;
+        let chain = &chain.clone().reshape(shape)?;
         let mut estimator = self.with_workers(chain);
         let mut best = estimator.passes(chain)?;
         // Large chunks may leave room for larger boxes only with fewer buffers and threads.
@@ -83,7 +83,11 @@ let chain = &chain.clone().reshape(shape)?;
             || matches!(self.to, OutputKind::File | OutputKind::Stream);
         let alone = threads == 1 && !matches!(self.to, OutputKind::File | OutputKind::Stream);
         let overlap = (waits || sides().count() == 0) && !alone;
-        Self { workers: Workers { count: workers, piece }, copies: 1 + usize::from(overlap), ..*self }
+        Self {
+            workers: Workers { count: workers, piece },
+            copies: 1 + usize::from(overlap),
+            ..*self
+        }
     }
 
     /// The cheaper of one pass and two.
@@ -215,4 +219,3 @@ let chain = &chain.clone().reshape(shape)?;
 fn cost(sweeps: &[Sweep]) -> f64 {
     sweeps.iter().map(|sweep| sweep.cost).sum()
 }
-

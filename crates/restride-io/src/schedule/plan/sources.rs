@@ -2,12 +2,12 @@
 
 use restride::{Chain, DType, Order, RegionOptions};
 
+use super::estimate::{Estimator, ReadCost, Regions, Staged};
+use super::sweep::{Runs, Sweep};
 use crate::schedule::grid::{Window, key};
 use crate::store::chunks::Chunking;
 use crate::store::failure::Result;
 use crate::trace::{all_of, packed_strides, source_axes, split_shape};
-use super::estimate::{Estimator, ReadCost, Regions, Staged};
-use super::sweep::{Runs, Sweep};
 
 /// A file, any range of which can be read.
 pub(crate) struct Flat;

@@ -6,6 +6,9 @@ use restride::{
     Chain, DType, DynView, DynViewMut, Index, MAX_RANK, Region, RegionOptions, ViewMut,
 };
 
+use super::load::{Loaded, Loader, next_region};
+use super::monitor::Monitor;
+use super::workers::{LazyBuffer, lock, share};
 use crate::schedule::chunks::blocks::{Block, RunList};
 use crate::schedule::chunks::selection::Selection;
 use crate::schedule::grid::{Grid, Windows, key};
@@ -13,9 +16,6 @@ use crate::schedule::plan::sweep::Sweep;
 use crate::schedule::tuning::Tuning;
 use crate::store::chunks::{ChunkReader, ChunkSource, Chunking};
 use crate::store::failure::Result;
-use super::load::{Loaded, Loader, next_region};
-use super::monitor::Monitor;
-use super::workers::{LazyBuffer, lock, share};
 
 pub(super) struct ChunkLoader<'a> {
     source: &'a Chunking,
@@ -51,7 +51,12 @@ impl<'a> ChunkLoader<'a> {
         Self { source, chain, sweep, tuning, windows: sweep.windows(), workers }
     }
 
-    fn select(&mut self, all: Selection, packed: &mut [u8], monitor: &mut dyn Monitor) -> Result<()> {
+    fn select(
+        &mut self,
+        all: Selection,
+        packed: &mut [u8],
+        monitor: &mut dyn Monitor,
+    ) -> Result<()> {
         let (source, most) = (self.source, self.workers[0].spare.len);
         let pieces = Pieces { source, most, left: vec![(all, Place::Bytes(packed))] };
         share(&mut self.workers, pieces, monitor, |worker, (piece, place)| {
@@ -61,7 +66,12 @@ impl<'a> ChunkLoader<'a> {
         })
     }
 
-    fn collect(&mut self, region: &Region, packed: &mut [u8], monitor: &mut dyn Monitor) -> Result<()> {
+    fn collect(
+        &mut self,
+        region: &Region,
+        packed: &mut [u8],
+        monitor: &mut dyn Monitor,
+    ) -> Result<()> {
         let most = (self.sweep.buffers.runs / RunList::BYTES_PER_RUN).max(1);
         let (mut runs, mut filled, packed) = (region.runs(), 0, Mutex::new(packed));
         while runs.len() > 0 {

@@ -2,12 +2,12 @@
 
 use restride::{Chain, Region, RegionOptions};
 
+use super::monitor::Monitor;
+use super::read::{Reader, Requests};
 use crate::schedule::grid::{Window, Windows, key};
 use crate::schedule::plan::sweep::Sweep;
 use crate::schedule::tuning::Tuning;
 use crate::store::failure::Result;
-use super::monitor::Monitor;
-use super::read::{Reader, Requests};
 
 /// Hands out windows that cover a sweep, in the order of the sweep's boxes.
 pub(crate) trait Loader: Send {

@@ -19,10 +19,6 @@ use std::{io, slice, thread};
 
 use restride::{Chain, DType, DynViewMut, Order};
 
-use crate::store::failure::{Failure, Result};
-use crate::store::output::Output;
-use crate::store::storage::Storage;
-use crate::trace::source_order;
 use self::load::Loader;
 use self::monitor::{Monitor, Reporter};
 use self::pipeline::Target;
@@ -34,13 +30,20 @@ use super::chunks::scratch::ScratchChunks;
 use super::plan::estimate::Staged;
 use super::plan::passes::Schedule;
 use super::plan::sweep::Sweep;
+use crate::store::failure::{Failure, Result};
+use crate::store::output::Output;
+use crate::store::storage::Storage;
+use crate::trace::source_order;
 
 /// Space is reserved this much at a time, since some file systems fill it as they do so.
 const RESERVED_AT_ONCE: u64 = 256 << 20;
 
 /// Whether a file outlasts the run, and so is worth writing back.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Durability { Permanent, Scratch, }
+enum Durability {
+    Permanent,
+    Scratch,
+}
 
 /// A source, and the chain that selects from it.
 type Bound<'a> = (&'a dyn Source, &'a Chain);
@@ -64,7 +67,8 @@ impl Schedule {
 
     pub(super) fn run_with<'s>(
         &self,
-        (input, chain): Bound<'_>, mut output: Output<'_>,
+        (input, chain): Bound<'_>,
+        mut output: Output<'_>,
         create_scratch: &dyn Fn() -> io::Result<Box<dyn Storage + 's>>,
         progress: &mut dyn FnMut(u64) -> ControlFlow<()>,
     ) -> Result<()> {
@@ -78,17 +82,21 @@ impl Schedule {
         let unpacked = unpacked.map(|(store, file)| Unpacked::new(store, file));
         let unpacked = unpacked.as_ref().map(|store| ChunkedSource(store));
         let input = unpacked.as_ref().map_or(input, |unpacked| unpacked);
-let mut monitor = Reporter::new(progress);
-        let mut runner = Runner { schedule: self, sorted: sorted.as_deref(), monitor: &mut monitor };
+        let mut monitor = Reporter::new(progress);
+        let mut runner =
+            Runner { schedule: self, sorted: sorted.as_deref(), monitor: &mut monitor };
 
         restride::with_threads(restride::threads().min(self.tuning.threads), || {
             let (Some(stage), Some(file)) = (&self.stage, staged.as_deref()) else {
-                return runner.replayed((input, chain), &mut output, replayed.as_deref()); };
+                return runner.replayed((input, chain), &mut output, replayed.as_deref());
+            };
             let Staged { copy, rest, offset } = &stage.chains;
             let scratch = &mut Output::File { file, offset: 0 };
-            runner.sweeps(slice::from_ref(&stage.sweep), (input, copy), scratch, Durability::Scratch)
+            runner
+                .sweeps(slice::from_ref(&stage.sweep), (input, copy), scratch, Durability::Scratch)
                 .map_err(wrote_scratch)?;
-            let input = &FileSource { file, offset: *offset }; runner.replayed((input, rest), &mut output, replayed.as_deref()).map_err(read_scratch)
+            let input = &FileSource { file, offset: *offset };
+            runner.replayed((input, rest), &mut output, replayed.as_deref()).map_err(read_scratch)
         })?;
         monitor.report()
     }
@@ -127,12 +135,25 @@ impl Runner<'_, '_> {
             let store = &ScratchChunks::new(file, sink.chunking(), &order);
             let [there, back] = &ScratchChunks::chains(chain, &order)?;
             self.sweeps(sweeps, (input, there), &mut Output::Chunks(store), Durability::Scratch)?;
-            let input = &ChunkedSource(store); return self.sweeps(slice::from_ref(replay), (input, back), output, Durability::Permanent);
+            let input = &ChunkedSource(store);
+            return self.sweeps(
+                slice::from_ref(replay),
+                (input, back),
+                output,
+                Durability::Permanent,
+            );
         }
-        self.sweeps(sweeps, (input, chain), &mut Output::File { file, offset: 0 }, Durability::Scratch)
-            .map_err(wrote_scratch)?;
+        self.sweeps(
+            sweeps,
+            (input, chain),
+            &mut Output::File { file, offset: 0 },
+            Durability::Scratch,
+        )
+        .map_err(wrote_scratch)?;
         let chain = &Chain::new(DType::U8, [replay.size()], Order::C)?;
-        let input = &FileSource { file, offset: 0 }; self.sweeps(slice::from_ref(replay), (input, chain), output, Durability::Permanent).map_err(read_scratch)
+        let input = &FileSource { file, offset: 0 };
+        self.sweeps(slice::from_ref(replay), (input, chain), output, Durability::Permanent)
+            .map_err(read_scratch)
     }
 
     fn sweeps(
@@ -143,13 +164,14 @@ impl Runner<'_, '_> {
         durability: Durability,
     ) -> Result<()> {
         let tuning = &self.schedule.tuning;
-        
+
         let chains = if sweeps.len() > 1 { chain.parts()? } else { vec![chain.clone()] };
         let mut first = 0;
         for (sweep, chain) in sweeps.iter().zip(chains) {
             let shape = || sweep.boxes.shape.iter().copied();
-            let context = Context { sweep, tuning, sorted: self.sorted }; let mut loader = input.loader(chain.reshape(shape())?, context);
-let loader = (input, &mut *loader as &mut dyn Loader);
+            let context = Context { sweep, tuning, sorted: self.sorted };
+            let mut loader = input.loader(chain.reshape(shape())?, context);
+            let loader = (input, &mut *loader as &mut dyn Loader);
             match output {
                 &mut Output::File { file, offset } => {
                     let offset = offset + (first * sweep.width) as u64;
@@ -158,8 +180,11 @@ let loader = (input, &mut *loader as &mut dyn Loader);
                     }
                     thread::scope(|scope| {
                         let place = Place { file, offset, sweep, tuning };
-                        let behind =
-                            if durability == Durability::Permanent { WriteBack::new(scope, place)? } else { None };
+                        let behind = if durability == Durability::Permanent {
+                            WriteBack::new(scope, place)?
+                        } else {
+                            None
+                        };
                         let storer = &mut FileStorer::new(place, behind)?;
                         pipeline::run(sweep, loader, Target::Storer(storer), self.monitor)
                     })?;
@@ -174,7 +199,12 @@ let loader = (input, &mut *loader as &mut dyn Loader);
                 }
                 Output::Memory(view) => {
                     let view = DynViewMut::of(view).flat(first..first + sweep.size())?;
-                    pipeline::run(sweep, loader, Target::View(view.reshape(shape())?), self.monitor)?;
+                    pipeline::run(
+                        sweep,
+                        loader,
+                        Target::View(view.reshape(shape())?),
+                        self.monitor,
+                    )?;
                 }
             }
             first += sweep.size();

@@ -8,15 +8,15 @@ use std::thread;
 
 use restride::{Chain, DynViewMut, Order};
 
-use crate::schedule::grid::{Window, key, volume};
-use crate::schedule::plan::sweep::Sweep;
-use crate::store::failure::{Failure, Result};
 use super::buffer::Buffer;
 use super::load::{Loaded, Loader};
 use super::monitor::{Monitor, Relay, Relayed, join, receive, spawn};
 use super::scatter::ChunkStorer;
 use super::source::Source;
 use super::store::Storer;
+use crate::schedule::grid::{Window, key, volume};
+use crate::schedule::plan::sweep::Sweep;
+use crate::store::failure::{Failure, Result};
 
 /// Where the kernels' output goes.
 #[expect(clippy::large_enum_variant, reason = "a sweep has one")]
@@ -29,7 +29,9 @@ pub(super) enum Target<'a> {
     Chunks(ChunkStorer<'a>),
 }
 
-pub(super) fn run( sweep: &Sweep, (source, loader): (&dyn Source, &mut dyn Loader),
+pub(super) fn run(
+    sweep: &Sweep,
+    (source, loader): (&dyn Source, &mut dyn Loader),
     target: Target<'_>,
     monitor: &mut dyn Monitor,
 ) -> Result<()> {
@@ -110,7 +112,8 @@ fn stopping_on_failure(
 }
 
 /// The middle stage.
-struct Kernels<'s, 'a> { source: &'s dyn Source,
+struct Kernels<'s, 'a> {
+    source: &'s dyn Source,
     /// The target, unless a storer takes the output from a buffer.
     direct: Option<Target<'a>>,
 }
@@ -124,7 +127,7 @@ impl Kernels<'_, '_> {
         monitor: &mut dyn Monitor,
     ) -> Result<Window> {
         let source = self.source.view(input.bytes(), loaded.chain)?;
-match &mut self.direct {
+        match &mut self.direct {
             Some(Target::Chunks(storer)) => storer.store(&loaded.window, &source, monitor)?,
             Some(Target::View(view)) => {
                 source.copy_into(&mut DynViewMut::of(view).index(key(&loaded.window))?)?;

@@ -10,12 +10,12 @@ use std::ops::Range;
 
 use restride::Chain;
 
+use super::monitor::Monitor;
 use crate::schedule::memory::free_memory;
 use crate::schedule::plan::sweep::Sweep;
 use crate::schedule::tuning::Tuning;
 use crate::store::failure::{Failure, Result};
 use crate::store::storage::Storage;
-use super::monitor::Monitor;
 
 /// Runs, which can be taken a piece at a time.
 pub(crate) struct Requests<I> {

@@ -3,13 +3,13 @@
 
 use restride::{AnyView, Chain, DType, DynView, DynViewMut, Index, Order, RegionOptions};
 
+use super::monitor::Monitor;
+use super::workers::{LazyBuffer, share};
 use crate::schedule::grid::{Grid, Window, key, lens, volume};
 use crate::schedule::plan::sweep::Sweep;
 use crate::schedule::tuning::Tuning;
 use crate::store::chunks::{ChunkSink, ChunkWriter, Chunking};
 use crate::store::failure::Result;
-use super::monitor::Monitor;
-use super::workers::{LazyBuffer, share};
 
 pub(super) struct ChunkStorer<'a> {
     sink: &'a Chunking,
@@ -71,7 +71,9 @@ impl<'a> ChunkStorer<'a> {
                 Ok(Piece { chunk: chunk.clone(), window: shifted.collect() })
             })
         });
-        share(&mut self.workers, pieces, monitor, |worker, piece| worker.put(&piece, window, source))
+        share(&mut self.workers, pieces, monitor, |worker, piece| {
+            worker.put(&piece, window, source)
+        })
     }
 }
 

@@ -17,15 +17,15 @@ use std::ops::Range;
 
 use restride::{Chain, Region};
 
+use super::load::{Loaded, Loader, next_region};
+use super::monitor::Monitor;
+use super::read::{Reader, Requests};
 use crate::schedule::grid::{Grid, Window, Windows, lens, volume};
 use crate::schedule::plan::sweep::Sweep;
 use crate::schedule::tuning::Tuning;
 use crate::store::cursor::Cursor;
 use crate::store::failure::{Failure, Result};
 use crate::store::storage::Storage;
-use super::load::{Loaded, Loader, next_region};
-use super::monitor::Monitor;
-use super::read::{Reader, Requests};
 
 /// Short runs are gathered into requests of this size, which fits a second-level cache.
 const STAGED: usize = 256 << 10;
@@ -74,7 +74,12 @@ impl<'a> SortingLoader<'a> {
     }
 
     /// Half of a group's work is counted as it is listed, and half as it is sorted.
-    fn sort(&mut self, window: Window, buffer: &mut [u8], monitor: &mut dyn Monitor) -> Result<Group> {
+    fn sort(
+        &mut self,
+        window: Window,
+        buffer: &mut [u8],
+        monitor: &mut dyn Monitor,
+    ) -> Result<Group> {
         let region = self.chain.region(&window, self.sweep.options().gap(self.tuning.gap))?;
         let mut group = Group { chain: region.chain()?, window, sections: VecDeque::new() };
         let mut work = (volume(&group.window) * self.sweep.width) as u64;

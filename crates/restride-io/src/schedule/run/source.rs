@@ -2,6 +2,10 @@
 
 use restride::{AnyView, Chain, DynView};
 
+use super::gather::ChunkLoader;
+use super::load::{FileLoader, Loader, MemoryLoader};
+use super::read::Reader;
+use super::sort::SortingLoader;
 use crate::schedule::plan::estimate::{Estimator, ReadCost};
 use crate::schedule::plan::sources::InMemory;
 use crate::schedule::plan::sweep::Sweep;
@@ -9,10 +13,6 @@ use crate::schedule::tuning::Tuning;
 use crate::store::chunks::ChunkSource;
 use crate::store::failure::Result;
 use crate::store::storage::Storage;
-use super::gather::ChunkLoader;
-use super::load::{FileLoader, Loader, MemoryLoader};
-use super::read::Reader;
-use super::sort::SortingLoader;
 
 /// Where a chain's source lies. The schedule must have been planned
 /// with the [`ReadCost`](crate::schedule::plan::estimate::ReadCost) of its kind.

@@ -8,13 +8,13 @@ use std::thread::Scope;
 
 use restride::{Chain, DType, Order, Region, RegionOptions};
 
+use super::buffer::Buffer;
+use super::monitor::{Monitor, Relay, receive, spawn};
 use crate::schedule::grid::{Grid, Window, volume};
 use crate::schedule::plan::sweep::Sweep;
 use crate::schedule::tuning::Tuning;
 use crate::store::failure::{Failure, Result};
 use crate::store::storage::Storage;
-use super::buffer::Buffer;
-use super::monitor::{Monitor, Relay, receive, spawn};
 
 /// A kind of destination.
 pub(super) trait Storer: Send {
@@ -24,7 +24,12 @@ pub(super) trait Storer: Send {
     }
 
     /// Stores a window, whose elements are in the buffer in row-major order. It may spoil them.
-    fn store(&mut self, window: &Window, buffer: &mut Buffer, monitor: &mut dyn Monitor) -> Result<()>;
+    fn store(
+        &mut self,
+        window: &Window,
+        buffer: &mut Buffer,
+        monitor: &mut dyn Monitor,
+    ) -> Result<()>;
 
     /// Follows the last window.
     fn finish(&mut self, _monitor: &mut dyn Monitor) -> Result<()> {
@@ -39,7 +44,12 @@ pub(super) struct StreamStorer<'a> {
 }
 
 impl Storer for StreamStorer<'_> {
-    fn store(&mut self, window: &Window, buffer: &mut Buffer, monitor: &mut dyn Monitor) -> Result<()> {
+    fn store(
+        &mut self,
+        window: &Window,
+        buffer: &mut Buffer,
+        monitor: &mut dyn Monitor,
+    ) -> Result<()> {
         /// A compressor takes a few hundredths of a second for this much.
         const PIECE: usize = 1 << 20;
         buffer.bytes()[..volume(window) * self.width].chunks(PIECE).try_for_each(|piece| {
@@ -60,7 +70,8 @@ pub(super) struct Place<'a> {
 
 impl Place<'_> {
     fn region(&self, window: &Window) -> Result<Region> {
-        let packed = Chain::new(DType::opaque(self.sweep.width), &self.sweep.boxes.shape, Order::C)?;
+        let packed =
+            Chain::new(DType::opaque(self.sweep.width), &self.sweep.boxes.shape, Order::C)?;
         Ok(packed.region(window, RegionOptions::new())?)
     }
 
@@ -118,7 +129,12 @@ impl Storer for FileStorer<'_> {
         if self.held.is_empty() { 0 } else { self.place.tuning.page }
     }
 
-    fn store(&mut self, window: &Window, buffer: &mut Buffer, monitor: &mut dyn Monitor) -> Result<()> {
+    fn store(
+        &mut self,
+        window: &Window,
+        buffer: &mut Buffer,
+        monitor: &mut dyn Monitor,
+    ) -> Result<()> {
         let (place, page, continued) =
             (self.place, self.place.tuning.page, self.is_continued(window));
         let (bytes, mut next) = buffer.with_room();

@@ -4,10 +4,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use super::workers::{LazyBuffer, lock};
 use crate::store::chunks::{ChunkReader, ChunkSource, Chunking};
 use crate::store::failure::{Failure, Result};
 use crate::store::storage::Storage;
-use super::workers::{LazyBuffer, lock};
 
 pub(super) struct Unpacked<'a> {
     encoded: &'a dyn ChunkSource,

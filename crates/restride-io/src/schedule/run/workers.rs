@@ -6,9 +6,9 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
-use crate::store::failure::{Failure, Result};
 use super::buffer::Buffer;
 use super::monitor::{Monitor, Relay, Relayed, join, spawn};
+use crate::store::failure::{Failure, Result};
 
 /// Does every task. The calling thread is the first worker, and takes the first task.
 pub(super) fn share<W: Send, T: Send>(

@@ -5,14 +5,14 @@ use std::ops::Range;
 use fastrand::Rng;
 use restride::{Array, Chain, DType, DynView, Index, Order, RegionOptions, Result};
 
+use super::device::Request;
+use super::{Devices, HEADER, array, expected, miniature, source_of};
 use crate::schedule::grid;
 use crate::schedule::plan::estimate::ReadCost;
 use crate::schedule::plan::passes::Schedule;
 use crate::schedule::plan::sources::{Flat, InMemory};
 use crate::schedule::plan::sweep::Sweep;
 use crate::store::output::OutputKind;
-use super::device::Request;
-use super::{Devices, HEADER, array, expected, miniature, source_of};
 
 const LARGEST: usize = 12_000;
 

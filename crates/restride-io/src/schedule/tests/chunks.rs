@@ -7,6 +7,8 @@ use std::sync::Mutex;
 use fastrand::Rng;
 use restride::{Chain, DType, DynView, DynViewMut, Result};
 
+use super::chains::{cases, pick, step};
+use super::{Devices, HEADER, array, expected, miniature};
 use crate::schedule::grid::{Grid, Window, key, lens};
 use crate::schedule::plan::estimate::ReadCost;
 use crate::schedule::plan::passes::Schedule;
@@ -17,8 +19,6 @@ use crate::store::chunks::{Access, ChunkReader, ChunkSink, ChunkSource, ChunkWri
 use crate::store::failure::Failure;
 use crate::store::output::{Output, OutputKind};
 use crate::trace::packed_strides;
-use super::chains::{cases, pick, step};
-use super::{Devices, HEADER, array, expected, miniature};
 
 pub(super) const WHOLE: Access = Access::Whole { workspace: 0 };
 
@@ -157,9 +157,12 @@ pub(super) fn check(
     devices: &Devices,
     to: OutputKind<'_>,
 ) {
-    let input: &dyn Source = match input { Some(store) => &ChunkedSource(store), None => &devices.input() };
+    let input: &dyn Source = match input {
+        Some(store) => &ChunkedSource(store),
+        None => &devices.input(),
+    };
     let (wanted, mut work, mut found) = (expected(view), 0, Vec::new());
-    let run = |output| {
+    let mut run = |output| {
         let progress = &mut |more| {
             work += more;
             ControlFlow::Continue(())

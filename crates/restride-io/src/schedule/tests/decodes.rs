@@ -3,13 +3,13 @@
 use fastrand::Rng;
 use restride::{Chain, DType, DynView, Index, Order, Result, ix};
 
+use super::chunks::{Store, WHOLE, check};
+use super::{Devices, KIB, MIB, array, shuffled};
 use crate::schedule::plan::passes::Schedule;
 use crate::schedule::tuning::Tuning;
 use crate::store::chunks::{Access, Chunking};
 use crate::store::failure::Failure;
 use crate::store::output::OutputKind;
-use super::chunks::{Store, WHOLE, check};
-use super::{Devices, KIB, MIB, array, shuffled};
 
 /// Runs steps on a 4 MiB square in encoded chunks, within 1 MiB. Returns the passes, how many
 /// chunks were decoded, and the most often that one was.
@@ -24,10 +24,7 @@ fn decodes(
     let source = Store::holding(Chunking::new(&[1024, 1024], &from, vec![0; 4], WHOLE), &elements);
     let sink =
         to.map(|sides| Chunking::new(chain.shape(), sides, vec![0; chain.dtype().size()], WHOLE));
-    let (from, to) = (
-        &source.chunking,
-        sink.as_ref().map_or(OutputKind::File, OutputKind::Chunks),
-    );
+    let (from, to) = (&source.chunking, sink.as_ref().map_or(OutputKind::File, OutputKind::Chunks));
     // Requests are as much cheaper as the array is smaller than one that needs a budget.
     let tuning = Tuning { read: 128, write: 192, per_chunk: 512, gap: 64, ..Tuning::DEFAULT };
     let schedule =
@@ -128,9 +125,7 @@ fn planned(
 ) -> Result<Schedule, Failure> {
     let [from, to] = [from, to].map(|sides| Chunking::new(shape, sides, vec![0; 4], access));
     let chain = Chain::new(DType::F32, shape, Order::C)?;
-    restride::with_threads(2, || {
-        Schedule::new(&chain, &from, OutputKind::Chunks(&to), memory)
-    })
+    restride::with_threads(2, || Schedule::new(&chain, &from, OutputKind::Chunks(&to), memory))
 }
 
 #[test]

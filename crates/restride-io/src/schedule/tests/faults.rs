@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use restride::{Chain, DType, DynView};
 
+use super::device::Request;
+use super::{Devices, HEADER, KIB, MIB, array, plan, source_of};
 use crate::schedule::plan::passes::Schedule;
 use crate::schedule::plan::sources::InMemory;
 use crate::schedule::run::source::MemorySource;
 use crate::store::failure::Failure;
 use crate::store::output::{Output, OutputKind};
-use super::device::Request;
-use super::{Devices, HEADER, KIB, MIB, array, plan, source_of};
 
 /// Jobs of one box, of many boxes and of two passes, with their devices.
 fn jobs() -> [(Chain, Schedule, Devices); 3] {
@@ -68,7 +68,8 @@ fn a_failed_write_ends_an_endless_copy() {
     let schedule = Schedule::new(&endless, &InMemory, OutputKind::Stream, MIB).unwrap();
     let (view, mut short) = (DynView::new(&[0], endless).unwrap(), &mut [0; 100][..]);
     let (input, output) = (MemorySource(view.clone().into()), Output::Stream(&mut short));
-    let outcome = Devices::new(&[]).run(&schedule, (&input, view.chain()), output, &mut |_| Continue(()));
+    let outcome =
+        Devices::new(&[]).run(&schedule, (&input, view.chain()), output, &mut |_| Continue(()));
     assert!(matches!(outcome, Err(Failure::Write(e)) if e.kind() == ErrorKind::WriteZero));
 }
 
@@ -89,7 +90,8 @@ fn progress_is_asked_on_this_thread_while_a_device_crawls_and_cancels_the_rest()
             calls += 1;
             if calls < 4 { Continue(()) } else { Break(()) }
         };
-        let outcome = devices.run(&schedule, (&devices.input(), &chain), devices.output(), progress);
+        let outcome =
+            devices.run(&schedule, (&devices.input(), &chain), devices.output(), progress);
         assert!(matches!(outcome, Err(Failure::Cancelled)) && calls == 4);
         let (read, planned) =
             (devices.input.total(Request::Read).1, schedule.sweeps[0].traffic.source);

@@ -12,14 +12,14 @@ use std::ops::ControlFlow;
 
 use restride::{Chain, DType, DynView, DynViewMut, Order};
 
-use crate::store::failure::Failure;
-use crate::store::output::{Output, OutputKind};
 use self::device::Device;
 use super::plan::estimate::ReadCost;
 use super::plan::passes::Schedule;
 use super::plan::sources::Flat;
 use super::run::source::{FileSource, MemorySource, Source};
 use super::tuning::Tuning;
+use crate::store::failure::Failure;
+use crate::store::output::{Output, OutputKind};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -80,7 +80,9 @@ impl Devices {
         schedule.run_with(input, output, &create, progress)
     }
 
-    fn input(&self) -> FileSource<'_> { FileSource { file: &self.input, offset: HEADER as u64 } }
+    fn input(&self) -> FileSource<'_> {
+        FileSource { file: &self.input, offset: HEADER as u64 }
+    }
 
     fn output(&self) -> Output<'_> {
         Output::File { file: &self.output, offset: HEADER as u64 }
@@ -88,9 +90,10 @@ impl Devices {
 
     /// Runs a schedule, and checks its output and its progress.
     fn check(&self, schedule: &Schedule, view: &DynView<'_>, from: &dyn ReadCost, to: OutputKind) {
-        let input: &dyn Source = if from.is_flat() { &self.input() } else { &MemorySource(view.clone().into()) };
+        let input: &dyn Source =
+            if from.is_flat() { &self.input() } else { &MemorySource(view.clone().into()) };
         let (expected, mut work) = (expected(view), 0);
-        let run = |output| {
+        let mut run = |output| {
             let progress = &mut |more| {
                 work += more;
                 ControlFlow::Continue(())

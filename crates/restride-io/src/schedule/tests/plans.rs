@@ -2,12 +2,12 @@
 
 use restride::{Chain, DType, Result, ix};
 
+use super::{KIB, MIB, array, plan, shuffled};
 use crate::schedule::plan::passes::Schedule;
 use crate::schedule::plan::sources::Flat;
 use crate::schedule::plan::sweep::Runs;
 use crate::store::failure::Failure;
 use crate::store::output::OutputKind;
-use super::{KIB, MIB, array, plan, shuffled};
 
 const BUDGET: usize = 256 * MIB;
 

@@ -4,13 +4,13 @@ use std::ops::{ControlFlow, Range};
 
 use restride::{DType, DynView, Result, ix};
 
+use super::device::Request::{Read, Reserve, WillNeed, Write, WriteBack};
+use super::{Devices, HEADER, KIB, MIB, array, checked, expected, plan, shuffled, source_of};
 use crate::schedule::plan::passes::Schedule;
 use crate::schedule::plan::sources::Flat;
 use crate::schedule::run::source::FileSource;
 use crate::schedule::tuning::Tuning;
 use crate::store::output::{Output, OutputKind};
-use super::device::Request::{Read, Reserve, WillNeed, Write, WriteBack};
-use super::{Devices, HEADER, KIB, MIB, array, checked, expected, plan, shuffled, source_of};
 
 /// Records this wide make a small file as hard to transpose as a large one of numbers.
 const WIDE: DType = DType::opaque(256);

@@ -7,10 +7,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use restride::{Chain, DType, DynView, DynViewMut, Order};
 use serde_json::Value;
 
-use crate::formats::descr::numpy;
-use crate::formats::zarr::element::utf32;
 use super::numeric::Numeric;
 use super::{identified, invalid, numeric, too_long};
+use crate::formats::descr::numpy;
+use crate::formats::zarr::element::utf32;
 
 #[derive(Debug)]
 pub(in crate::formats::zarr) enum Filter {

@@ -22,10 +22,10 @@ use std::io;
 
 use serde_json::Value;
 
-use crate::error::ErrorKind;
-use super::json::named;
 use super::json;
+use super::json::named;
 use super::metadata::{bad, unknown};
+use crate::error::ErrorKind;
 
 /// A codec's name in numcodecs, and its configuration.
 pub(super) fn identified(codec: &Value) -> (&str, &Value) {

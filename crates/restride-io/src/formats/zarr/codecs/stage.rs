@@ -3,11 +3,11 @@
 use restride::DType;
 use serde_json::Value;
 
-use crate::error::ErrorKind;
 use super::checksum::Checksum;
 use super::compressor::Compressor;
 use super::filter::Filter;
 use super::unsupported;
+use crate::error::ErrorKind;
 
 #[derive(Debug)]
 pub(in crate::formats::zarr) enum Stage {
@@ -35,4 +35,3 @@ impl Stage {
         }
     }
 }
-

@@ -14,17 +14,17 @@ use std::collections::BTreeSet;
 use restride::{AnyView, Chain, Constant, DType};
 use serde_json::Value;
 
+use super::DIMENSIONS;
+use super::markers::{ALSO_MISSING, MISSING, held, numbers};
+use super::values::{PACKING, follow_values};
 use crate::error::{ErrorKind, Quoted};
 use crate::formats::catalog::parts::for_each_piece;
 use crate::formats::catalog::stored::StoredArray;
 use crate::formats::missing::{Guard, Markers, chain_for_margin};
-use crate::formats::number::Number;
 use crate::formats::number;
-use crate::formats::zarr::json::Object;
+use crate::formats::number::Number;
 use crate::formats::zarr::json;
-use super::DIMENSIONS;
-use super::markers::{ALSO_MISSING, MISSING, held, numbers};
-use super::values::{PACKING, follow_values};
+use crate::formats::zarr::json::Object;
 
 /// With the markers and the packing, these say how to decode the stored values.
 const ENCODING: [&str; 5] = ["_Unsigned", "dtype", "valid_range", "valid_min", "valid_max"];
@@ -40,7 +40,8 @@ pub(in crate::formats::zarr) fn attributes(
     if parts.iter().all(|part| part.store().is_none()) {
         return Ok((Object::new(), Vec::new()));
     }
-    let mut merged = Merged { dtype: view.dtype().native(), first: None, conflicts: BTreeSet::new() };
+    let mut merged =
+        Merged { dtype: view.dtype().native(), first: None, conflicts: BTreeSet::new() };
     let (mut bare, mut margins) = (None, Vec::new());
     for_each_piece(view, |backing, chain, _| {
         let name = || backing.name().unwrap_or_else(|| "a part in memory".to_owned());
@@ -89,10 +90,17 @@ impl Merged {
         check_encoding((first_name, first), (&name, &own), self.dtype)?;
         let differs = |key: &&str| first.get(*key).zip(own.get(*key)).is_some_and(|(a, b)| a != b);
         if let Some(key) = MEANING.into_iter().find(differs) {
-            return Err(conflict(key, (first_name, first), (&name, &own), "convert one of them first"));
+            return Err(conflict(
+                key,
+                (first_name, first),
+                (&name, &own),
+                "convert one of them first",
+            ));
         }
-        let is_encoding = |key: &str| [MISSING, ALSO_MISSING].iter().chain(&PACKING).any(|own| *own == key);
-        let differing = first.keys().chain(own.keys()).filter(|key| first.get(*key) != own.get(*key));
+        let is_encoding =
+            |key: &str| [MISSING, ALSO_MISSING].iter().chain(&PACKING).any(|own| *own == key);
+        let differing =
+            first.keys().chain(own.keys()).filter(|key| first.get(*key) != own.get(*key));
         self.conflicts.extend(differing.filter(|key| !is_encoding(key)).cloned());
         // A later part must agree with any that has given a meaning, and not only with the first.
         first.extend(own.into_iter().filter(|(key, _)| MEANING.contains(&key.as_str())));
@@ -104,8 +112,10 @@ type Named<'a> = (&'a str, &'a Object);
 
 fn check_encoding(a: Named<'_>, b: Named<'_>, dtype: DType) -> Result<(), ErrorKind> {
     let (own, other) = (a.1, b.1);
-    let markers = [MISSING, ALSO_MISSING].map(|key| (key, markers(own, key, dtype) == markers(other, key, dtype)));
-    let packing = [0, 1].map(|which| (PACKING[which], packing(own)[which] == packing(other)[which]));
+    let markers = [MISSING, ALSO_MISSING]
+        .map(|key| (key, markers(own, key, dtype) == markers(other, key, dtype)));
+    let packing =
+        [0, 1].map(|which| (PACKING[which], packing(own)[which] == packing(other)[which]));
     let others = ENCODING.map(|key| (key, own.get(key) == other.get(key)));
     let remedy = "give each part a cast to a float and an affine step that unpacks it, which also \
                   turns its missing elements into NaN";

@@ -4,13 +4,13 @@ use restride::internal::ElementStep;
 use restride::{Chain, DType, Order};
 use serde_json::Value;
 
+use super::markers;
+use super::markers::{numbers, plain};
 use crate::error::ErrorKind;
 use crate::formats::missing::{Marked, cast_of, changes_values};
-use crate::formats::number::{Number, common};
 use crate::formats::number;
+use crate::formats::number::{Number, common};
 use crate::formats::zarr::json::Object;
-use super::markers::{numbers, plain};
-use super::markers;
 
 /// A reader multiplies the stored values by the first, and adds the second.
 pub(super) const PACKING: [&str; 2] = ["scale_factor", "add_offset"];
