@@ -16,10 +16,10 @@ use crate::{args, call, files};
 
 impl View {
     /// What is saved. The dimension names of one array in a store follow its steps.
-    fn item(&self) -> PyResult<Item<'_>> {
+    fn to_save(&self) -> PyResult<Item<'_>> {
         let stored = self.any.backing().and_then(downcast::<StoredArray>);
         let Some((stored, (_, steps))) = stored.zip(self.history.record()) else {
-            return Ok(Item::from(&self.any));
+            return Ok(Item::from(self.any()));
         };
         // The steps are taken again only to see where they carry a mark.
         let steps = |start: Chain| match start.marked().is_empty() {
@@ -119,7 +119,7 @@ impl View {
         let from_device = self.ordinal().map(|_| self.on_host(py)).transpose()?;
         let view = from_device.as_ref().unwrap_or(self);
         view.check(py)?;
-        let (item, (warn, warnings)) = (view.item()?, mpsc::channel());
+        let (item, (warn, warnings)) = (view.to_save()?, mpsc::channel());
         let options = options.on_left_out(move |what| _ = warn.send(what.to_owned()));
         watch.run(py, || options.save(item, &path))?;
         warnings.try_iter().try_for_each(|what| {
