@@ -3,17 +3,14 @@
 No library is imported here. If one of its arrays has come in, it is loaded already.
 """
 
-import math
 import sys
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _dtypes, _tensors, _wrappers
+from . import _dtypes, _native, _tensors, _wrappers
 
-# What PyTorch and JAX give their own arrays. JAX copies any that is less aligned.
-_ALIGNMENT = 64
 # `kDLCUDA` and `kDLCUDAManaged`.
 _CUDA_DEVICES = (2, 13)
 
@@ -81,10 +78,7 @@ class _AligningLender(Lender):
     def empty(self, shape: list[int], dtype: np.dtype[Any], order: Literal["C", "F"]) -> Any:
         if not dtype.isnative:
             raise no_such_dtype(dtype)
-        # NumPy asks for huge pages, which make the first write several times cheaper.
-        memory = np.empty(math.prod(shape) * dtype.itemsize + _ALIGNMENT, np.uint8)
-        offset = -memory.__array_interface__["data"][0] % _ALIGNMENT
-        return np.ndarray(shape, dtype, memory, offset, order=order)
+        return _native.aligned_empty(shape, dtype, order == "F")
 
 
 class TensorMaker(_AligningLender):

@@ -296,6 +296,22 @@ def test_many_alike_parts_make_no_python_objects():
     assert peak < joined.nbytes + 16 * len(parts)
 
 
+@pytest.mark.parametrize(("dtype", "fill"), [("i8", 0), ("f4", 1.5), ("?", True), ("S3", b"ab")])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_many_rows_that_lie_end_to_end(dtype, fill, threads):
+    rng = np.random.default_rng(0)
+    rows = [rng.integers(0, 3, (n, 2)).astype(dtype) for n in rng.integers(0, 90, 3000)]
+    if dtype == "?":
+        rows[7] = np.full((5, 2), 7, "u1").view("?")
+    batch = np.full((len(rows), max(map(len, rows)), 2), fill, dtype)
+    for line, row in zip(batch, rows, strict=True):
+        line[: len(row)] = row.view("u1") != 0 if dtype == "?" else row
+    joined = np.concatenate([line[: len(row)] for line, row in zip(batch, rows, strict=True)])
+    for view, whole in (rs.View.stack(rows, fill=fill), batch), (rs.View.concatenate(rows), joined):
+        for steps in [lambda a: a, lambda a: a.reshape(-1)[1001:-77], lambda a: a[5:].T]:
+            assert steps(view).copy(threads=threads).tobytes() == steps(whole).tobytes()
+
+
 def test_a_resized_part_is_refused():
     a = counting(4).copy()
     view = rs.View.concatenate([counting(4), a])

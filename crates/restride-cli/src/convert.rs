@@ -19,7 +19,9 @@ use crate::values::Sides;
 use crate::{progress, terminal, values};
 
 #[derive(clap::Args)]
-#[command(override_usage = "restride convert IN... OUT [--concatenate AXIS | --stack AXIS] [STEPS] [OPTIONS]")]
+#[command(
+    override_usage = "restride convert IN... OUT [--concatenate AXIS | --stack AXIS] [STEPS] [OPTIONS]"
+)]
 #[command(after_help = "Examples:
   restride convert hwc.npy chw.npy --transpose 2,0,1 --cast float32 --affine 1/255:0
   restride convert probe.bin probe.npy --dtype int16 --shape -1,384 --transpose 1,0 --memory 512M
@@ -28,10 +30,10 @@ use crate::{progress, terminal, values};
   restride convert in.zarr out.zarr --transpose 2,0,1 --chunks 1,512,512 --memory 512M")]
 pub(crate) struct Convert {
     /// The files to read (.npy, .npz, .safetensors, raw data or Zarr stores), and then the file to
-/// write, whose extension picks the format
-#[arg(value_name = "IN... OUT", required = true, value_parser = values::file())]
-paths: Vec<PathBuf>,
-/// The most memory to use: 512M [default: a quarter of what is free, up to 1G]
+    /// write, whose extension picks the format
+    #[arg(value_name = "IN... OUT", required = true, value_parser = values::file())]
+    paths: Vec<PathBuf>,
+    /// The most memory to use: 512M [default: a quarter of what is free, up to 1G]
     #[arg(long, value_name = "BYTES", allow_hyphen_values = true, value_parser = values::memory)]
     memory: Option<usize>,
     /// Where to keep scratch files [default: beside the output]
@@ -91,20 +93,24 @@ impl Convert {
     }
 
     /// The inputs and the output, which only `--explain` of one input can do without.
-fn split_paths(&self, joins: bool) -> Result<(&[PathBuf], Option<&Path>)> {
-    match &self.paths[..] {
-        [_] if self.explain && !joins => Ok((&self.paths, None)),
-        [inputs @ .., output] if inputs.len() == 1 || joins && !inputs.is_empty() => Ok((inputs, Some(output))),
-        [_, _, stray, ..] => Err(Failure::usage(format_args!(
-            "unexpected argument '{}': several inputs need --concatenate or --stack; {SPLIT_VALUE}", stray.display()))),
-        _ => Err(Failure::usage("<OUT>, the file to write, was not provided (see --help)")),
+    fn split_paths(&self, joins: bool) -> Result<(&[PathBuf], Option<&Path>)> {
+        match &self.paths[..] {
+            [_] if self.explain && !joins => Ok((&self.paths, None)),
+            [inputs @ .., output] if inputs.len() == 1 || joins && !inputs.is_empty() => {
+                Ok((inputs, Some(output)))
+            }
+            [_, _, stray, ..] => Err(Failure::usage(format_args!(
+                "unexpected argument '{}': several inputs need --concatenate or --stack; {SPLIT_VALUE}",
+                stray.display()
+            ))),
+            _ => Err(Failure::usage("<OUT>, the file to write, was not provided (see --help)")),
+        }
     }
-}
 
-fn convert(&self) -> Result {
-let (mut selections, join) = (self.steps.parse()?, self.steps.join()?);
-let (inputs, output) = self.split_paths(join.is_some())?;
-let asked = match (self.format, output) {
+    fn convert(&self) -> Result {
+        let (mut selections, join) = (self.steps.parse()?, self.steps.join()?);
+        let (inputs, output) = self.split_paths(join.is_some())?;
+        let asked = match (self.format, output) {
             (None, Some(output)) => Some(Format::from_extension(output)?),
             (format, _) => format,
         };
@@ -115,26 +121,36 @@ let asked = match (self.format, output) {
         if self.compress && !matches!(asked, None | Some(Format::Npz | Format::Zarr)) {
             return Err(Failure::usage("--compress needs a .npz or Zarr output"));
         }
-        if let Some(output) = output.filter(|path| inputs.len() > 1 && !self.force && self.name.is_none() && !self.explain && path.exists()) {
-    // A glob without an output after it makes its last file the output.
-    let failure = Failure::failed(format_args!("{}: the file exists", output.display()));
-    return Err(failure.hint("if it is an input, name an output after it, and if not, --force replaces it"));
-}
-let files = inputs.iter().map(|path| self.described.open(path, self.memory));
-let sources = Sources { files: files.collect::<Result<_>>()?, join };
-let file = sources.first();
+        if let Some(output) = output.filter(|path| {
+            inputs.len() > 1 && !self.force && self.name.is_none() && !self.explain && path.exists()
+        }) {
+            // A glob without an output after it makes its last file the output.
+            let failure = Failure::failed(format_args!("{}: the file exists", output.display()));
+            return Err(failure.hint(
+                "if it is an input, name an output after it, and if not, --force replaces it",
+            ));
+        }
+        let files = inputs.iter().map(|path| self.described.open(path, self.memory));
+        let sources = Sources { files: files.collect::<Result<_>>()?, join };
+        let file = sources.first();
         let format = asked.unwrap_or(match file.format() {
             own if for_store || own == Format::Zarr => Format::Zarr,
             own if self.name.is_none() && file.has_names() => own,
             _ => Format::Npy,
         });
-        if self.name.is_some() && asked.is_some() && !format.has_names() && !sources.files.iter().any(ArrayFile::has_names) { return Err(Failure::usage(
+        if self.name.is_some()
+            && asked.is_some()
+            && !format.has_names()
+            && !sources.files.iter().any(ArrayFile::has_names)
+        {
+            return Err(Failure::usage(
                 "--name needs a .npz or .safetensors file or a Zarr group on one side",
             ));
         }
         if !format.has_names() {
             // This comes before any fault that the steps would find in the arrays.
-            self.one_array(file)?; }
+            self.one_array(file)?;
+        }
 
         let reading = IndexBudget::new(self.read_options());
         let mut steps = selections.iter_mut().flat_map(|selection| &mut selection.steps);
@@ -147,14 +163,15 @@ let file = sources.first();
         let options = self
             .options(file, output, format)
             .on_left_out(move |what| _ = warn.send(format!("warning: {what}")));
-        match output { Some(output) if !self.explain => progress::save(options, contents, output)?,
+        match output {
+            Some(output) if !self.explain => progress::save(options, contents, output)?,
             output => {
                 let output = output.unwrap_or(Path::new("OUT"));
                 terminal::print(options.explain(contents, output)?)?;
             }
         }
         spared.notes().chain(warnings.try_iter()).for_each(|line| terminal::complain(&line));
-sources.warning().into_iter().for_each(terminal::complain);
+        sources.warning().into_iter().for_each(terminal::complain);
         Ok(())
     }
 
@@ -208,12 +225,22 @@ sources.warning().into_iter().for_each(terminal::complain);
         })
     }
 
-    fn contents(&self, sources: &Sources, selections: &[Selection<'_>], format: Format) -> Result<(Contents<'static>, Spared)> {
- let is_lone = self.name.is_some() || !sources.have_names() || sources.join.is_some() && !format.has_names();
- match selections {
-   [only] if only.patterns.is_empty() && is_lone => {
-      let parts: Vec<_> = sources.files.iter().map(|file| self.one_array(file)).collect::<Result<_>>()?;
-      Ok((selection::one(sources, &parts, &only.steps)?, Spared::default()))
-   }
-   _ => selection::all(sources, selections),
- } } }
+    fn contents(
+        &self,
+        sources: &Sources,
+        selections: &[Selection<'_>],
+        format: Format,
+    ) -> Result<(Contents<'static>, Spared)> {
+        let is_lone = self.name.is_some()
+            || !sources.have_names()
+            || sources.join.is_some() && !format.has_names();
+        match selections {
+            [only] if only.patterns.is_empty() && is_lone => {
+                let parts: Vec<_> =
+                    sources.files.iter().map(|file| self.one_array(file)).collect::<Result<_>>()?;
+                Ok((selection::one(sources, &parts, &only.steps)?, Spared::default()))
+            }
+            _ => selection::all(sources, selections),
+        }
+    }
+}

@@ -10,7 +10,8 @@ use crate::terminal;
 pub(crate) type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
 /// For a word that may be the rest of a value.
-pub(crate) const SPLIT_VALUE: &str = "tip: write a list as 2,0,1, and quote a value with spaces or *";
+pub(crate) const SPLIT_VALUE: &str =
+    "tip: write a list as 2,0,1, and quote a value with spaces or *";
 
 #[derive(Debug)]
 pub(crate) struct Failure {

@@ -43,16 +43,23 @@ impl Spared {
 }
 
 /// One array alone, with all the steps. `parts` has that array of each input.
-pub(crate) fn one(sources: &Sources, parts: &[StoredArray], steps: &[TypedStep<'_>]) -> Result<Contents<'static>> {
+pub(crate) fn one(
+    sources: &Sources,
+    parts: &[StoredArray],
+    steps: &[TypedStep<'_>],
+) -> Result<Contents<'static>> {
     let item = Viewer::new(sources, steps.iter()).item(parts)?;
     Ok(item.unwrap_or_else(|| (&parts[0]).into()).into())
 }
 
 /// All the arrays, with each selection's steps on its own. Those of several inputs join by name.
-pub(crate) fn all(sources: &Sources, selections: &[Selection<'_>]) -> Result<(Contents<'static>, Spared)> {
+pub(crate) fn all(
+    sources: &Sources,
+    selections: &[Selection<'_>],
+) -> Result<(Contents<'static>, Spared)> {
     sources.check_names()?;
     let file = sources.first();
-let names = file.arrays().iter().map(name_of);
+    let names = file.arrays().iter().map(name_of);
     let roles: HashMap<&str, Role> = names.zip(file.roles()).collect();
     let has_floats =
         file.arrays().iter().any(|array| dtype_is(array, |own| own.is_float() || own.is_complex()));
@@ -67,7 +74,8 @@ let names = file.arrays().iter().map(name_of);
         let changes_values = steps.iter().any(TypedStep::changes_values);
         let spares_integers = is_all && has_floats && steps.iter().any(TypedStep::casts_to_float);
         let mut with_all = Viewer::new(sources, steps.iter());
-        let mut only_moved = Viewer::new(sources, steps.iter().filter(|step| !step.changes_values()));
+        let mut only_moved =
+            Viewer::new(sources, steps.iter().filter(|step| !step.changes_values()));
 
         for array in arrays {
             let name = name_of(array);
@@ -89,17 +97,22 @@ let names = file.arrays().iter().map(name_of);
             };
             kind.into_iter().for_each(|kind| spared.add(kind, name));
             let viewer = if kind.is_some() { &mut only_moved } else { &mut with_all };
-            let item = viewer.item(&sources.parts(array)?).map_err(|failure| match file.arrays().len() {
- 1 => failure,
- _ if sources.join.is_some() => failure.hint("--name picks one array"),
- _ => failure.hint("--only picks the arrays for the steps"), })?;
- item.into_iter().for_each(|item| _ = contents.insert(name, item)); } }
- // The arrays that take no steps are joined all the same.
- let others = file.arrays().iter().filter(|array| !taken.contains_key(name_of(array)));
- for array in others.filter(|_| sources.join.is_some()) {
-    let item = Viewer::new(sources, [].iter()).item(&sources.parts(array)?)?;
-    item.into_iter().for_each(|item| _ = contents.insert(name_of(array), item));
- }
+            let item = viewer.item(&sources.parts(array)?).map_err(|failure| {
+                match file.arrays().len() {
+                    1 => failure,
+                    _ if sources.join.is_some() => failure.hint("--name picks one array"),
+                    _ => failure.hint("--only picks the arrays for the steps"),
+                }
+            })?;
+            item.into_iter().for_each(|item| _ = contents.insert(name, item));
+        }
+    }
+    // The arrays that take no steps are joined all the same.
+    let others = file.arrays().iter().filter(|array| !taken.contains_key(name_of(array)));
+    for array in others.filter(|_| sources.join.is_some()) {
+        let item = Viewer::new(sources, [].iter()).item(&sources.parts(array)?)?;
+        item.into_iter().for_each(|item| _ = contents.insert(name_of(array), item));
+    }
     Ok((contents, spared))
 }
 
@@ -130,7 +143,7 @@ fn named<'f>(
 /// Applies steps to one array after another.
 struct Viewer<'a> {
     sources: &'a Sources,
-steps: Vec<&'a TypedStep<'a>>,
+    steps: Vec<&'a TypedStep<'a>>,
     /// A step may make a table of its own for an array, so arrays that are alike share a chain.
     with_tables: HashMap<Likeness, FileView>,
 }
@@ -139,45 +152,51 @@ type Likeness = (DType, Vec<usize>, Order, Option<Vec<Option<String>>>);
 
 impl<'a> Viewer<'a> {
     fn new(sources: &'a Sources, steps: impl Iterator<Item = &'a TypedStep<'a>>) -> Self {
- Self { sources, steps: steps.collect(), with_tables: HashMap::new() } }
+        Self { sources, steps: steps.collect(), with_tables: HashMap::new() }
+    }
 
-/// What the join and the steps make of one array of each input. There is none for an array that is
-/// saved as it is. Elements of less than a byte, and arrays that cannot be decoded, have no view, and
-/// need none if there are no steps.
-fn item(&mut self, parts: &[StoredArray]) -> Result<Option<Item<'static>>> {
-    let (array, join) = (&parts[0], &self.sources.join);
-    let named = |failure: Failure| match array.name() {
-        Some(name) => failure.within(format_args!("array {name:?}")),
-        None => failure,
-    };
-    let is_copied = matches!(self.sources.first().format(), Format::Safetensors | Format::Zarr) || array.defect().is_some();
-    let view = match array.view() {
-        Err(_) if is_copied && self.steps.is_empty() && join.is_none() => return Ok(None),
-        view => view?,
-    };
-    let start: AnyView<'static> = match join {
-        Some(join) => {
-            let views = parts.iter().map(|part| Ok(part.view()?.into()));
-            join.apply(views.collect::<Result<_>>()?).map_err(named)?
-        }
-        None if self.steps.iter().any(|typed| matches!(typed.step, Step::Pad { .. })) => view.into(),
-        None => return Ok(Some((&self.file_view(view).map_err(named)?).into())),
-    };
-    let view = self.steps.iter().try_fold(start, |view, step| step.apply_to_view(view));
-    Ok(Some((&view.map_err(named)?).into()))
-}
+    /// What the join and the steps make of one array of each input. There is none for an array that is
+    /// saved as it is. Elements of less than a byte, and arrays that cannot be decoded, have no view, and
+    /// need none if there are no steps.
+    fn item(&mut self, parts: &[StoredArray]) -> Result<Option<Item<'static>>> {
+        let (array, join) = (&parts[0], &self.sources.join);
+        let named = |failure: Failure| match array.name() {
+            Some(name) => failure.within(format_args!("array {name:?}")),
+            None => failure,
+        };
+        let is_copied = matches!(self.sources.first().format(), Format::Safetensors | Format::Zarr)
+            || array.defect().is_some();
+        let view = match array.view() {
+            Err(_) if is_copied && self.steps.is_empty() && join.is_none() => return Ok(None),
+            view => view?,
+        };
+        let start: AnyView<'static> = match join {
+            Some(join) => {
+                let views = parts.iter().map(|part| Ok(part.view()?.into()));
+                join.apply(views.collect::<Result<_>>()?).map_err(named)?
+            }
+            None if self.steps.iter().any(|typed| matches!(typed.step, Step::Pad { .. })) => {
+                view.into()
+            }
+            None => return Ok(Some((&self.file_view(view).map_err(named)?).into())),
+        };
+        let view = self.steps.iter().try_fold(start, |view, step| step.apply_to_view(view));
+        Ok(Some((&view.map_err(named)?).into()))
+    }
 
-/// The names of a store's axes follow the steps on a view of one array.
-fn file_view(&mut self, view: FileView) -> Result<FileView> {
- let array = view.stored();
-let kind = (view.dtype(), array.shape().to_vec(), array.order(), view.dimension_names());
+    /// The names of a store's axes follow the steps on a view of one array.
+    fn file_view(&mut self, view: FileView) -> Result<FileView> {
+        let array = view.stored();
+        let kind = (view.dtype(), array.shape().to_vec(), array.order(), view.dimension_names());
         if let Some(alike) = self.with_tables.get(&kind) {
             let names = alike.dimension_names().unwrap_or_else(|| vec![None; alike.shape().len()]);
             return Ok(view.with_chain(alike.chain().clone())?.with_dimension_names(names)?);
         }
         let apply = |chain| self.steps.iter().try_fold(chain, |chain, step| step.apply(chain));
         let view = view.steps(apply)?;
-if view.chain().table_bytes() > 0 {
+        if view.chain().table_bytes() > 0 {
             self.with_tables.insert(kind, view.clone());
-        } Ok(view) }
+        }
+        Ok(view)
+    }
 }

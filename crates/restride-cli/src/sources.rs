@@ -37,7 +37,9 @@ impl Sources {
             for (array, role) in file.arrays().iter().zip(file.roles()) {
                 let (path, name) = (array.path().display(), array.name().unwrap_or_default());
                 let reason = match role {
-                    Role::Coordinate => "is a coordinate, so one axis number cannot join this group",
+                    Role::Coordinate => {
+                        "is a coordinate, so one axis number cannot join this group"
+                    }
                     _ if self.first().array(array.name()).is_err() => "is not in the first input",
                     _ => continue,
                 };

@@ -1,6 +1,6 @@
 //! What can go wrong with a file.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{fmt, io};
 
 use crate::format::Format;
@@ -11,7 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// A failure, and the file that it concerns.
 #[derive(Debug)]
 pub struct Error {
-    path: PathBuf,
+    path: Box<Path>,
     array: Option<Box<str>>,
     kind: ErrorKind,
     /// Follows the message.
@@ -82,7 +82,7 @@ pub enum ErrorKind {
 
 impl ErrorKind {
     pub(crate) fn at(self, path: &Path) -> Error {
-        Error { path: path.to_owned(), array: None, kind: self, note: "" }
+        Error { path: path.into(), array: None, kind: self, note: "" }
     }
 
     pub(crate) fn bad_header(reason: impl fmt::Display) -> Self {

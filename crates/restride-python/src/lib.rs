@@ -37,6 +37,7 @@ mod _native {
     use crate::{
         files::{info, open},
         join::{concatenate, stack},
+        ndarray::aligned_empty,
         onnx::optimize_onnx,
         threads::{get_threads, set_threads},
         view::{Indexer, View, ascontiguousarray, copyto, view_of},

@@ -9,7 +9,10 @@ use numpy::{PyArrayDescr, PyUntypedArray};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyMemoryView};
-use restride::Order;
+use restride::{Chain, Order};
+
+use crate::dtype;
+use crate::error::OrRaise;
 
 pub type Array<'py> = Bound<'py, PyUntypedArray>;
 pub type Descr<'py> = Bound<'py, PyArrayDescr>;
@@ -86,6 +89,26 @@ pub fn empty<'py>(descr: &Descr<'py>, shape: &[usize], order: Order) -> PyResult
     let flags = if order == Order::F { npyffi::NPY_ARRAY_F_CONTIGUOUS } else { 0 };
     // SAFETY: given no data and no strides, NumPy allocates the one and works out the other.
     unsafe { new(descr, shape, None, ptr::null_mut(), flags) }
+}
+
+/// Return an uninitialised array that is aligned as those of PyTorch and JAX are. JAX would copy any
+/// other.
+#[pyfunction]
+pub fn aligned_empty<'py>(
+    shape: Vec<usize>,
+    dtype: &Descr<'py>,
+    is_fortran: bool,
+) -> PyResult<Array<'py>> {
+    const ALIGNMENT: usize = 64;
+    let order = if is_fortran { Order::F } else { Order::C };
+    let packed = Chain::new(dtype::element(dtype)?, &shape, order).or_raise()?;
+    let bytes = [packed.byte_range().len() + ALIGNMENT];
+    let memory = empty(&numpy::dtype::<u8>(dtype.py()), &bytes, Order::C)?;
+    let start = origin(&memory).wrapping_add(origin(&memory).addr().wrapping_neg() % ALIGNMENT);
+    let (_, strides) = packed.strides().expect("it is packed");
+    let region = Region { origin: start, shape: &shape, strides: Some(&strides), writable: true };
+    // SAFETY: the packed elements end within the new memory, and they are no references.
+    unsafe { over(memory.into_any(), dtype, region) }
 }
 
 /// Where the elements of an array lie.

@@ -47,10 +47,16 @@ fn a_part_that_does_not_fit_is_named() -> Result<()> {
     let reads = Arc::default();
     let parts = [counted(1, &reads), counted(2, &reads), counted(3, &reads).take(..3, 0)?];
     let message = AnyView::stack(&parts, 0).unwrap_err().to_string();
-    assert!(message.starts_with("part 2 (source 3) has shape [3], and part 0 has [4]"), "{message}");
+    assert!(
+        message.starts_with("part 2 (source 3) has shape [3], and part 0 has [4]"),
+        "{message}"
+    );
     assert_refused!(AnyView::concatenate(&parts, 1), AxisOutOfRange { axis: 1, rank: 1 });
     assert_refused!(AnyView::concatenate(&parts[..0], 0), Invalid { reason: "it is empty" });
-    assert_refused!(AnyView::stack_ragged(&parts, 0, -1), Invalid { reason: "uint8 cannot hold -1" });
+    assert_refused!(
+        AnyView::stack_ragged(&parts, 0, -1),
+        Invalid { reason: "uint8 cannot hold -1" }
+    );
     Ok(())
 }
 

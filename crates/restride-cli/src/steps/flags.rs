@@ -20,174 +20,190 @@ pub(super) const REARRANGE: &str = "rearrange";
 pub(super) const PAD: &str = "pad";
 
 pub(super) const FLAGS: &[Flag] = &[
-Flag {
-name: "index",
-value: Some("KEY"),
-help: "Select as NumPy does: '1, ::-1, [0,2], ..., None, @rows.npy'",
-parse: |text, load| Index::parse_key(text, load).map(Step::Index),
-},
-Flag {
-name: "oindex",
-value: Some("KEY"),
-help: "Select with each list or mask on its own axis",
-parse: |text, load| Index::parse_key(text, load).map(Step::Oindex),
-},
-Flag {
-name: "take",
-value: Some("AXIS:INDEX"),
-help: "Select on one axis: '1:[3,0]', 0:@rows.npy",
-parse: |text, load| on_axis(text, load).map(|(axis, index)| Step::Take { index, axis }),
-},
-Flag {
-name: "take-along-axis",
-value: Some("AXIS:INDEX"),
-help: "Select other positions in each line along an axis: -1:@order.npy",
-parse: |text, load| on_axis(text, load).map(|(axis, index)| Step::TakeAlongAxis { index, axis }),
-},
-Flag {
-name: "flat",
-value: Some("INDEX"),
-help: "Select among all elements in row-major order: ::2",
-parse: |text, load| one_index(text, load).map(Step::Flat),
-},
-Flag {
-name: "diagonal",
-value: Some("OFFSET[:AXES]"),
-help: "Take a diagonal of two axes, by default 0,1: 0:-2,-1",
-parse: |text, _| in_plane(text, "an offset, such as 0 or -1").map(|(offset, axes)| Step::Diagonal { offset, axes }),
-},
-Flag {
-name: "transpose",
-value: Some("AXES"),
-help: "Put the axes in this order: 2,0,1",
-parse: |text, _| Ok(Step::Transpose(Some(list(text, axis)?))),
-},
-Flag {
-name: "swapaxes",
-value: Some("AXIS,AXIS"),
-help: "Exchange two axes: 0,-1",
-parse: |text, _| two_axes(&text.replacen(':', ",", 1)).map(|[a, b]| Step::SwapAxes(a, b)),
-},
-Flag {
-name: "moveaxis",
-value: Some("FROM:TO"),
-help: "Move axes to other places: -1:0",
-parse: |text, _| by_axis(text, "FROM:TO, as in -1:0", axis).map(|(from, to)| Step::MoveAxis { from, to }),
-},
-Flag {
-name: "flip",
-value: Some("AXES"),
-help: "Reverse the positions along these axes: 0",
-parse: |text, _| axes_or_all(text).map(Step::Flip),
-},
-Flag {
-name: "rot90",
-value: Some("TURNS[:AXES]"),
-help: "Rotate by quarter turns in two axes, by default 0,1: 1:-2,-1",
-parse: |text, _| in_plane(text, "a number of turns, such as 1 or -1").map(|(turns, axes)| Step::Rot90 { turns, axes }),
-},
-Flag {
-name: "roll",
-value: Some("AXIS:SHIFT"),
-help: "Shift along an axis, and wrap round at its end: 0:-3",
-parse: roll,
-},
-Flag {
-name: "fftshift",
-value: Some("AXES"),
-help: "Move the zero frequency of these axes to the middle: all",
-parse: |text, _| axes_or_all(text).map(Step::FftShift),
-},
-Flag {
-name: "ifftshift",
-value: Some("AXES"),
-help: "Undo --fftshift",
-parse: |text, _| axes_or_all(text).map(Step::IfftShift),
-},
-Flag {
-name: "digit-reverse",
-value: Some("AXIS:RADICES"),
-help: "Reorder an axis for a mixed-radix FFT: 1:8,5,3",
-parse: |text, _| with_lengths(text, "AXIS:RADICES, as in 1:8,5,3").map(|(axis, radices)| Step::DigitReverse { axis, radices }),
-},
-Flag {
-name: "reshape",
-value: Some("SHAPE"),
-help: "Give the elements another shape, in row-major order: -1,384",
-parse: |text, _| Ok(Step::Reshape { shape: list(text, length)?, order: Order::C }),
-},
-Flag {
-name: "ravel",
-value: None,
-help: "Put all elements on one axis, in row-major order",
-parse: |_, _| Ok(Step::Reshape { shape: vec![-1], order: Order::C }),
-},
-Flag {
-name: "squeeze",
-value: Some("AXES"),
-help: "Remove these axes of length one: all",
-parse: |text, _| axes_or_all(text).map(Step::Squeeze),
-},
-Flag {
-name: "expand-dims",
-value: Some("AXES"),
-help: "Add axes of length one at these places: 0",
-parse: |text, _| list(text, axis).map(Step::ExpandDims),
-},
-Flag {
-name: REARRANGE,
-value: Some("PATTERN"),
-help: "Split, reorder and merge axes as einops does: '(h d) i -> d h i'",
-parse: |text, _| Ok(Step::Rearrange { pattern: text.to_owned(), sizes: Vec::new() }),
-},
-Flag {
-name: "broadcast",
-value: Some("SHAPE"),
-help: "Repeat the array to this shape, as NumPy broadcasts: 8,32,48",
-parse: |text, _| list(text, length).map(Step::Broadcast),
-},
-Flag {
-name: "tile",
-value: Some("REPS"),
-help: "Lay the array so many times end to end along each of the last axes: 2,3",
-parse: |text, _| list(text, length).map(Step::Tile),
-},
-Flag {
-name: "repeat",
-value: Some("AXIS:COUNT"),
-help: "Repeat each position of an axis, by one count or by its own: 0:2",
-parse: |text, _| with_lengths(text, "AXIS:COUNT, as in 0:2").map(|(axis, counts)| Step::Repeat { counts, axis: Some(axis) }),
-},
-Flag {
-name: "windows",
-value: Some("AXIS:SIZE[:STEP]"),
-help: "Slide a window along an axis, and put it on a new last axis: 0:64:16",
-parse: windows,
-},
-Flag {
-name: PAD,
-value: Some("WIDTHS"),
-help: "Add margins, as BEFORE:AFTER for each axis or one for all: 0:0,8:8,8:8",
-parse: pad,
-},
-Flag {
-name: "cast",
-value: Some("TYPE"),
-help: "Convert the elements: float16, '>i2'",
-parse: |text, _| Ok(Step::Cast(text.parse()?)),
-},
-Flag {
-name: "conj",
-value: None,
-help: "Negate imaginary parts",
-parse: |_, _| Ok(Step::Conj),
-},
-Flag {
-name: "affine",
-value: Some("[AXIS:]SCALES:OFFSETS"),
-help: "Compute x * scale + offset on floats: 1/255:0, or 0:0.5,0.25,2:0,0,-1",
-parse: affine,
-},
+    Flag {
+        name: "index",
+        value: Some("KEY"),
+        help: "Select as NumPy does: '1, ::-1, [0,2], ..., None, @rows.npy'",
+        parse: |text, load| Index::parse_key(text, load).map(Step::Index),
+    },
+    Flag {
+        name: "oindex",
+        value: Some("KEY"),
+        help: "Select with each list or mask on its own axis",
+        parse: |text, load| Index::parse_key(text, load).map(Step::Oindex),
+    },
+    Flag {
+        name: "take",
+        value: Some("AXIS:INDEX"),
+        help: "Select on one axis: '1:[3,0]', 0:@rows.npy",
+        parse: |text, load| on_axis(text, load).map(|(axis, index)| Step::Take { index, axis }),
+    },
+    Flag {
+        name: "take-along-axis",
+        value: Some("AXIS:INDEX"),
+        help: "Select other positions in each line along an axis: -1:@order.npy",
+        parse: |text, load| {
+            on_axis(text, load).map(|(axis, index)| Step::TakeAlongAxis { index, axis })
+        },
+    },
+    Flag {
+        name: "flat",
+        value: Some("INDEX"),
+        help: "Select among all elements in row-major order: ::2",
+        parse: |text, load| one_index(text, load).map(Step::Flat),
+    },
+    Flag {
+        name: "diagonal",
+        value: Some("OFFSET[:AXES]"),
+        help: "Take a diagonal of two axes, by default 0,1: 0:-2,-1",
+        parse: |text, _| {
+            in_plane(text, "an offset, such as 0 or -1")
+                .map(|(offset, axes)| Step::Diagonal { offset, axes })
+        },
+    },
+    Flag {
+        name: "transpose",
+        value: Some("AXES"),
+        help: "Put the axes in this order: 2,0,1",
+        parse: |text, _| Ok(Step::Transpose(Some(list(text, axis)?))),
+    },
+    Flag {
+        name: "swapaxes",
+        value: Some("AXIS,AXIS"),
+        help: "Exchange two axes: 0,-1",
+        parse: |text, _| two_axes(&text.replacen(':', ",", 1)).map(|[a, b]| Step::SwapAxes(a, b)),
+    },
+    Flag {
+        name: "moveaxis",
+        value: Some("FROM:TO"),
+        help: "Move axes to other places: -1:0",
+        parse: |text, _| {
+            by_axis(text, "FROM:TO, as in -1:0", axis).map(|(from, to)| Step::MoveAxis { from, to })
+        },
+    },
+    Flag {
+        name: "flip",
+        value: Some("AXES"),
+        help: "Reverse the positions along these axes: 0",
+        parse: |text, _| axes_or_all(text).map(Step::Flip),
+    },
+    Flag {
+        name: "rot90",
+        value: Some("TURNS[:AXES]"),
+        help: "Rotate by quarter turns in two axes, by default 0,1: 1:-2,-1",
+        parse: |text, _| {
+            in_plane(text, "a number of turns, such as 1 or -1")
+                .map(|(turns, axes)| Step::Rot90 { turns, axes })
+        },
+    },
+    Flag {
+        name: "roll",
+        value: Some("AXIS:SHIFT"),
+        help: "Shift along an axis, and wrap round at its end: 0:-3",
+        parse: roll,
+    },
+    Flag {
+        name: "fftshift",
+        value: Some("AXES"),
+        help: "Move the zero frequency of these axes to the middle: all",
+        parse: |text, _| axes_or_all(text).map(Step::FftShift),
+    },
+    Flag {
+        name: "ifftshift",
+        value: Some("AXES"),
+        help: "Undo --fftshift",
+        parse: |text, _| axes_or_all(text).map(Step::IfftShift),
+    },
+    Flag {
+        name: "digit-reverse",
+        value: Some("AXIS:RADICES"),
+        help: "Reorder an axis for a mixed-radix FFT: 1:8,5,3",
+        parse: |text, _| {
+            with_lengths(text, "AXIS:RADICES, as in 1:8,5,3")
+                .map(|(axis, radices)| Step::DigitReverse { axis, radices })
+        },
+    },
+    Flag {
+        name: "reshape",
+        value: Some("SHAPE"),
+        help: "Give the elements another shape, in row-major order: -1,384",
+        parse: |text, _| Ok(Step::Reshape { shape: list(text, length)?, order: Order::C }),
+    },
+    Flag {
+        name: "ravel",
+        value: None,
+        help: "Put all elements on one axis, in row-major order",
+        parse: |_, _| Ok(Step::Reshape { shape: vec![-1], order: Order::C }),
+    },
+    Flag {
+        name: "squeeze",
+        value: Some("AXES"),
+        help: "Remove these axes of length one: all",
+        parse: |text, _| axes_or_all(text).map(Step::Squeeze),
+    },
+    Flag {
+        name: "expand-dims",
+        value: Some("AXES"),
+        help: "Add axes of length one at these places: 0",
+        parse: |text, _| list(text, axis).map(Step::ExpandDims),
+    },
+    Flag {
+        name: REARRANGE,
+        value: Some("PATTERN"),
+        help: "Split, reorder and merge axes as einops does: '(h d) i -> d h i'",
+        parse: |text, _| Ok(Step::Rearrange { pattern: text.to_owned(), sizes: Vec::new() }),
+    },
+    Flag {
+        name: "broadcast",
+        value: Some("SHAPE"),
+        help: "Repeat the array to this shape, as NumPy broadcasts: 8,32,48",
+        parse: |text, _| list(text, length).map(Step::Broadcast),
+    },
+    Flag {
+        name: "tile",
+        value: Some("REPS"),
+        help: "Lay the array so many times end to end along each of the last axes: 2,3",
+        parse: |text, _| list(text, length).map(Step::Tile),
+    },
+    Flag {
+        name: "repeat",
+        value: Some("AXIS:COUNT"),
+        help: "Repeat each position of an axis, by one count or by its own: 0:2",
+        parse: |text, _| {
+            with_lengths(text, "AXIS:COUNT, as in 0:2")
+                .map(|(axis, counts)| Step::Repeat { counts, axis: Some(axis) })
+        },
+    },
+    Flag {
+        name: "windows",
+        value: Some("AXIS:SIZE[:STEP]"),
+        help: "Slide a window along an axis, and put it on a new last axis: 0:64:16",
+        parse: windows,
+    },
+    Flag {
+        name: PAD,
+        value: Some("WIDTHS"),
+        help: "Add margins, as BEFORE:AFTER for each axis or one for all: 0:0,8:8,8:8",
+        parse: pad,
+    },
+    Flag {
+        name: "cast",
+        value: Some("TYPE"),
+        help: "Convert the elements: float16, '>i2'",
+        parse: |text, _| Ok(Step::Cast(text.parse()?)),
+    },
+    Flag {
+        name: "conj",
+        value: None,
+        help: "Negate imaginary parts",
+        parse: |_, _| Ok(Step::Conj),
+    },
+    Flag {
+        name: "affine",
+        value: Some("[AXIS:]SCALES:OFFSETS"),
+        help: "Compute x * scale + offset on floats: 1/255:0, or 0:0.5,0.25,2:0,0,-1",
+        parse: affine,
+    },
 ];
 
 fn expected(form: &str) -> Failure {
@@ -222,11 +238,17 @@ fn columns(text: &str) -> Result<Vec<String>> {
     if count < 2 || rows.iter().any(|row| row.len() != count) {
         return Ok(text.split(':').map(str::to_owned).collect());
     }
-    Ok((0..count).map(|column| rows.iter().map(|row| row[column]).collect::<Vec<_>>().join(",")).collect())
+    Ok((0..count)
+        .map(|column| rows.iter().map(|row| row[column]).collect::<Vec<_>>().join(","))
+        .collect())
 }
 
 /// `AXES:VALUES`.
-fn by_axis(text: &str, form: &str, value: fn(&str) -> Result<isize>) -> Result<(Vec<isize>, Vec<isize>)> {
+fn by_axis(
+    text: &str,
+    form: &str,
+    value: fn(&str) -> Result<isize>,
+) -> Result<(Vec<isize>, Vec<isize>)> {
     let [axes, values] = &columns(text)?[..] else { return Err(expected(form)) };
     Ok((list(axes, axis)?, list(values, value)?))
 }
@@ -238,12 +260,14 @@ fn one_index(text: &str, load: Load<'_>) -> Result<Index> {
 
 /// `AXIS:INDEX`.
 fn on_axis(text: &str, load: Load<'_>) -> Result<(Option<isize>, Index)> {
-    let (own, index) = text.split_once(':').ok_or_else(|| expected("AXIS:INDEX, as in 0:@rows.npy"))?;
+    let (own, index) =
+        text.split_once(':').ok_or_else(|| expected("AXIS:INDEX, as in 0:@rows.npy"))?;
     Ok((Some(axis(own)?), one_index(index, load)?))
 }
 
 fn roll(text: &str, _: Load<'_>) -> Result<Step> {
-    let (axes, shifts) = by_axis(text, "AXIS:SHIFT, as in 0:-3", |text| number(text, "a shift, such as -3"))?;
+    let (axes, shifts) =
+        by_axis(text, "AXIS:SHIFT, as in 0:-3", |text| number(text, "a shift, such as -3"))?;
     Ok(Step::Roll { shifts, axes: Some(axes) })
 }
 
@@ -254,7 +278,11 @@ fn windows(text: &str, _: Load<'_>) -> Result<Step> {
         [axes, sizes, steps] => (axes, sizes, &**steps),
         _ => return Err(expected("AXIS:SIZE or AXIS:SIZE:STEP, as in 0:64:16")),
     };
-    Ok(Step::Windows { axes: list(axes, axis)?, sizes: list(sizes, length)?, steps: list(steps, length)? })
+    Ok(Step::Windows {
+        axes: list(axes, axis)?,
+        sizes: list(sizes, length)?,
+        steps: list(steps, length)?,
+    })
 }
 
 fn pad(text: &str, _: Load<'_>) -> Result<Step> {
@@ -265,7 +293,10 @@ fn pad(text: &str, _: Load<'_>) -> Result<Step> {
     };
     let widths: Vec<[usize; 2]> = list(text, margins)?;
     // To NumPy, two numbers are the widths before and after.
-    if let [[a, _], [b, _]] = widths[..] && a != b && !text.contains(':') {
+    if let [[a, _], [b, _]] = widths[..]
+        && a != b
+        && !text.contains(':')
+    {
         let forms = format!("{a}:{b} for before and after, or {a}:{a},{b}:{b} for two axes");
         return Err(expected(&forms));
     }

@@ -38,7 +38,9 @@ impl Join {
         let (flag, axis, joined) = match *self {
             Self::Concatenate(axis) => (CONCATENATE, axis, AnyView::concatenate(parts, axis)),
             Self::Stack(axis, None) => (STACK, axis, AnyView::stack(parts, axis)),
-            Self::Stack(axis, Some(ref fill)) => (STACK, axis, AnyView::stack_ragged(parts, axis, fill.clone())),
+            Self::Stack(axis, Some(ref fill)) => {
+                (STACK, axis, AnyView::stack_ragged(parts, axis, fill.clone()))
+            }
         };
         joined.map_err(|error| Failure::from(error).within(format_args!("--{flag} {axis}")))
     }
@@ -53,7 +55,9 @@ pub(crate) struct Selection<'a> {
 
 impl Steps {
     pub fn join(&self) -> Result<Option<Join>> {
-        let Some((axis, fills)) = &self.stack else { return Ok(self.concatenate.map(Join::Concatenate)) };
+        let Some((axis, fills)) = &self.stack else {
+            return Ok(self.concatenate.map(Join::Concatenate));
+        };
         let fill = typed::fill(fills.iter().map(String::as_str));
         Ok(Some(Join::Stack(*axis, fill.map_err(|failure| failure.within("--stack"))?)))
     }
@@ -72,11 +76,12 @@ impl Steps {
         if selections.is_empty() {
             selections.push(Selection { patterns: Vec::new(), steps: Vec::new() });
         }
-for (words, number) in self.steps.iter().zip(1..) {
+        for (words, number) in self.steps.iter().zip(1..) {
             let step = TypedStep::new(words, number)?;
             let own = match starts.partition_point(|&start| start < words.place) {
                 0 if starts.len() > 1 => {
-                    let reason = "there are several selections, so each step must follow its --only";
+                    let reason =
+                        "there are several selections, so each step must follow its --only";
                     return Err(Failure::usage(reason).within(&step.label));
                 }
                 before => before.saturating_sub(1),
@@ -98,21 +103,24 @@ fn repeatable(name: &'static str, value: Option<&'static str>, help: &'static st
 }
 
 fn join_flag(name: &'static str, help: &'static str) -> Arg {
-    let arg = Arg::new(name).long(name).value_name("AXIS").help(help).help_heading("Several inputs");
+    let arg =
+        Arg::new(name).long(name).value_name("AXIS").help(help).help_heading("Several inputs");
     arg.allow_negative_numbers(true).value_parser(values::join_axis)
 }
 
 impl Args for Steps {
     fn augment_args(command: Command) -> Command {
         let joins = [
-            join_flag(CONCATENATE, "Join the inputs along this axis, before the steps").conflicts_with(STACK),
+            join_flag(CONCATENATE, "Join the inputs along this axis, before the steps")
+                .conflicts_with(STACK),
             join_flag(STACK, "Join the inputs along a new axis, before the steps"),
         ];
         let steps = FLAGS.iter().map(|flag| repeatable(flag.name, flag.value, flag.help));
         let modes = "What the --pad before it holds: constant, edge, reflect, symmetric or wrap";
         let fills = "The constant of the --pad before it [default: 0], or what pads the shorter inputs of --stack";
         let options = [
-            repeatable(SIZE, Some("NAME=LENGTH"), "A length for the --rearrange before it: h=32").requires(REARRANGE),
+            repeatable(SIZE, Some("NAME=LENGTH"), "A length for the --rearrange before it: h=32")
+                .requires(REARRANGE),
             repeatable(PAD_MODE, Some("MODE"), modes).requires(PAD),
             repeatable(FILL, Some("VALUE"), fills).requires(FILLED),
         ];
@@ -120,7 +128,7 @@ impl Args for Steps {
                     starts another selection, which takes the steps that follow";
         let only = Arg::new(ONLY).long(ONLY).value_name("GLOB").help(help).help_heading(MANY);
         let only = only.action(ArgAction::Append).conflicts_with("name");
-let filled = ArgGroup::new(FILLED).args([PAD, STACK]).multiple(true);
+        let filled = ArgGroup::new(FILLED).args([PAD, STACK]).multiple(true);
         command.args(joins).args(steps).args(options).arg(only).group(filled)
     }
 
@@ -135,7 +143,7 @@ impl FromArgMatches for Steps {
             let places = matches.indices_of(name).into_iter().flatten();
             places.zip(matches.get_many::<String>(name).into_iter().flatten().cloned())
         };
-let mut steps = Vec::new();
+        let mut steps = Vec::new();
         for flag in FLAGS {
             let words = |(place, value)| Words { flag, place, value, options: Vec::new() };
             steps.extend(given(flag.name).map(words));
@@ -146,7 +154,8 @@ let mut steps = Vec::new();
         let mut stack = matches.get_one(STACK).map(|&axis| (axis, Vec::new()));
         for (name, owner) in [(SIZE, REARRANGE), (PAD_MODE, PAD), (FILL, PAD)] {
             let of_stack = matches.index_of(STACK).filter(|_| name == FILL);
-            let of_steps = steps.iter().filter(|step| step.flag.name == owner).map(|step| step.place);
+            let of_steps =
+                steps.iter().filter(|step| step.flag.name == owner).map(|step| step.place);
             let mut owners: Vec<usize> = of_steps.chain(of_stack).collect();
             owners.sort_unstable();
             for (place, value) in given(name) {

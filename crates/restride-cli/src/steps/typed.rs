@@ -25,18 +25,28 @@ pub(super) struct Words {
 impl Words {
     fn parse(&self, load: Load<'_>) -> Result<Step> {
         let mut step = (self.flag.parse)(&self.value, load)?;
-        let given = |name| self.options.iter().filter(move |option| option.0 == name).map(|option| &*option.1);
+        let given = |name| {
+            self.options.iter().filter(move |option| option.0 == name).map(|option| &*option.1)
+        };
         match &mut step {
             Step::Rearrange { sizes, .. } => {
                 for text in given(SIZE) {
-                    sizes.extend(list(text, values::size)?.into_iter().map(|(name, len)| (name.to_owned(), len)));
+                    sizes.extend(
+                        list(text, values::size)?
+                            .into_iter()
+                            .map(|(name, len)| (name.to_owned(), len)),
+                    );
                 }
             }
             Step::Pad { mode, .. } => {
                 let asked = once(PAD_MODE, given(PAD_MODE))?.map_or(Ok(Pad::ZERO), str::parse)?;
                 *mode = match (asked, fill(given(FILL))?) {
                     (Pad::Constant(_), Some(value)) => Pad::Constant(value),
-                    (other, Some(_)) => return Err(Failure::usage(format_args!("--pad-mode {other} takes no --fill"))),
+                    (other, Some(_)) => {
+                        return Err(Failure::usage(format_args!(
+                            "--pad-mode {other} takes no --fill"
+                        )));
+                    }
                     (mode, None) => mode,
                 };
             }

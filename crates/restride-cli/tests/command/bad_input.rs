@@ -126,20 +126,23 @@ fn wrong_usage_shows_before_any_file_is_opened() {
         ("--memory -1G", "expected a size"),
         ("--memory 1,5G", "expected a size"),
         ("--tranpose 1,0", "a similar argument exists: '--transpose'"),
-        ("--transpose 2 0 1", "'0': several inputs need --concatenate or --stack; tip: write a list"),
-("--pad 1,2", "expected 1:2 for before and after, or 1:1,2:2 for two axes"),
-("--pad -1", "\"-1\" is not a width"),
-("--pad 1 --pad-mode mirror", "expected constant, edge, reflect, symmetric or wrap"),
-("--pad 1 --pad-mode edge --fill 1", "--pad-mode edge takes no --fill"),
-("--pad 1 --fill 1 --fill 2", "more than one --fill"),
-("--stack 0 --fill x", "--stack: "),
-("--fill 1", "--pad"),
-("--roll 3", "expected AXIS:SHIFT"),
-("--windows 0:1:2:3", "expected AXIS:SIZE"),
-("--swapaxes 0", "expected two axes"),
-("--take 0:1,2", "write a list as [3,0]"),
-("--stack x", "\"x\" is not an axis"),
-("--stack 0 --concatenate 0", "cannot be used with"),
+        (
+            "--transpose 2 0 1",
+            "'0': several inputs need --concatenate or --stack; tip: write a list",
+        ),
+        ("--pad 1,2", "expected 1:2 for before and after, or 1:1,2:2 for two axes"),
+        ("--pad -1", "\"-1\" is not a width"),
+        ("--pad 1 --pad-mode mirror", "expected constant, edge, reflect, symmetric or wrap"),
+        ("--pad 1 --pad-mode edge --fill 1", "--pad-mode edge takes no --fill"),
+        ("--pad 1 --fill 1 --fill 2", "more than one --fill"),
+        ("--stack 0 --fill x", "--stack: "),
+        ("--fill 1", "--pad"),
+        ("--roll 3", "expected AXIS:SHIFT"),
+        ("--windows 0:1:2:3", "expected AXIS:SIZE"),
+        ("--swapaxes 0", "expected two axes"),
+        ("--take 0:1,2", "write a list as [3,0]"),
+        ("--stack x", "\"x\" is not an axis"),
+        ("--stack 0 --concatenate 0", "cannot be used with"),
         ("--reshape 4 -1", "unexpected argument '-1' found; tip: write a list as 2,0,1"),
         ("--quiet", "unexpected argument '--quiet' found (see --help)"),
         ("--flip", "a value is required"),
@@ -149,8 +152,12 @@ fn wrong_usage_shows_before_any_file_is_opened() {
     }
     folder.refuses("", 2, "requires a subcommand");
     folder.refuses("convert in.npy", 2, "<OUT>");
-folder.refuses("convert in.npy --stack 0 --explain", 2, "<OUT>");
-folder.refuses("convert in.npy in.npy in.npy --stack 0", 1, "if it is an input, name an output");
+    folder.refuses("convert in.npy --stack 0 --explain", 2, "<OUT>");
+    folder.refuses(
+        "convert in.npy in.npy in.npy --stack 0",
+        1,
+        "if it is an input, name an output",
+    );
 }
 
 #[test]

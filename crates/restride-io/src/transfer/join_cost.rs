@@ -42,7 +42,7 @@ impl From<restride::Error> for Stop {
     }
 }
 
-fn cost_of<'b>(backing: &'b dyn Backing) -> &'b dyn ReadCost {
+fn cost_of(backing: &dyn Backing) -> &dyn ReadCost {
     let stored = StoredArray::of(backing);
     match stored.and_then(|array| array.store()?.chunks.chunking().ok()) {
         Some(chunking) => chunking,

@@ -6,7 +6,8 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use restride_io::{ErrorKind, SaveOptions};
+use restride::{Array, Reduction};
+use restride_io::{ErrorKind, ReadOptions, SaveOptions};
 
 use crate::{Outcome, counting, in_every_form, view};
 
@@ -36,6 +37,25 @@ fn a_view_never_reads_by_headers_that_no_longer_hold() -> Outcome {
         rewrite(path, &same);
         assert_eq!(stale.to_array::<u32>()?.as_slice(), [0, 1, 2, 3, 4, 5]);
     }
+    Ok(())
+}
+
+#[test]
+fn an_input_that_changes_between_the_slabs_of_a_reduction_fails_it() -> Outcome {
+    let (_folder, paths) = in_every_form(&counting(1000, 1100))?;
+    let path = paths[0].clone();
+    let (input, bytes) =
+        (view(&path)?.steps(|chain| chain.broadcast([20, 1000, 1100]))?, fs::read(&path)?);
+    let once = std::sync::Once::new();
+    let options = ReadOptions::new().progress(move |progress| {
+        if progress.done > 0 && progress.done < progress.total {
+            once.call_once(|| rewrite(&path, &bytes));
+        }
+        ControlFlow::Continue(())
+    });
+    let outcome =
+        options.reduce_into(&input, Reduction::Max, [1, 2], &mut Array::<u32>::zeros([20])?);
+    assert!(matches!(outcome.unwrap_err().kind(), ErrorKind::Changed));
     Ok(())
 }
 

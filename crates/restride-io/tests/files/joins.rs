@@ -3,7 +3,9 @@
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
-use restride::{AnyView, Array, Backing, Chain, DType, DynView, DynViewMut, Order, Pad, Reduction, ix};
+use restride::{
+    AnyView, Array, Backing, Chain, DType, DynView, DynViewMut, Order, Pad, Reduction, ix,
+};
 use restride_io::{ErrorKind, Progress, ReadOptions, SaveOptions};
 
 use crate::{Outcome, counting, in_every_form, view};
@@ -51,18 +53,27 @@ fn every_job_on_a_join_reports_its_progress_and_can_be_cancelled() -> Outcome {
         let log = seen.clone();
         let report = move |progress: Progress| {
             log.lock().unwrap().push((progress.done, progress.total));
-            if cancels && progress.done > 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if cancels && progress.done > 0 {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         };
         let reading = ReadOptions::new().progress(report.clone());
         let outcome = match job {
             0 => reading.read_into(&joined, &mut Array::<u32>::zeros(joined.shape())?),
-            1 => reading.reduce_into(&joined, Reduction::Max, [0, 1], &mut Array::<u32>::zeros([4])?),
+            1 => {
+                reading.reduce_into(&joined, Reduction::Max, [0, 1], &mut Array::<u32>::zeros([4])?)
+            }
             _ => SaveOptions::new().memory(100 << 10).progress(report).save(&joined, &out),
         };
         let seen = seen.lock().unwrap();
         assert!(seen.is_sorted());
         assert_eq!(seen.last() == Some(&(960_000, 960_000)), !cancels);
-        assert_eq!(outcome.is_err_and(|error| matches!(error.kind(), ErrorKind::Cancelled)), cancels);
+        assert_eq!(
+            outcome.is_err_and(|error| matches!(error.kind(), ErrorKind::Cancelled)),
+            cancels
+        );
         assert_eq!(out.exists(), job == 2 && !cancels);
     }
     Ok(())
@@ -80,7 +91,8 @@ impl Backing for Hidden {
 #[test]
 fn a_source_of_ones_own_is_saved() -> Outcome {
     let folder = tempfile::tempdir()?;
-    let own = AnyView::new(Arc::new(Hidden(vec![1, 2, 3, 4])), Chain::new(DType::U8, [2, 2], Order::C)?);
+    let own =
+        AnyView::new(Arc::new(Hidden(vec![1, 2, 3, 4])), Chain::new(DType::U8, [2, 2], Order::C)?);
     let path = folder.path().join("own.npy");
     SaveOptions::new().save(&own.transpose(), &path)?;
     assert_eq!(view(&path)?.to_array::<u8>()?.as_slice(), [1, 3, 2, 4]);

@@ -9,6 +9,8 @@ mod arch;
 mod block;
 mod compress;
 mod convert;
+#[cfg(target_arch = "x86_64")]
+mod converting;
 mod fill;
 pub(crate) mod fold;
 mod function;
@@ -39,7 +41,7 @@ pub(crate) use self::function::{Function, addition, producing, updating};
 pub(crate) use self::indices::{extend_mask, extend_table};
 pub(crate) use self::pool::share;
 pub(crate) use self::reader::Reader;
-pub(crate) use self::small::copy_small;
+pub(crate) use self::small::{copy_run, copy_small, fill_run, prefetch_start};
 pub(crate) use self::tiny::{copy_tiny, is_tiny};
 use crate::machine::Isa;
 use crate::plan::Schedule;

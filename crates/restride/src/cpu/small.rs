@@ -1,9 +1,11 @@
 //! Copying one small piece of a join by nested loops, with no plan.
 
 use super::moves::{copy_bytes, copy_strided};
+use super::prefetch::prefetch_span;
 use crate::DType;
 use crate::layout::{Dims, Map};
 use crate::machine::Machine;
+use crate::plan::LINE;
 
 /// Planning takes about as long as moving this many cells one by one.
 const MOST_CELLS: usize = 2048;
@@ -85,6 +87,50 @@ pub(crate) unsafe fn copy_small(
         }
     }
     true
+}
+
+/// Copies so many elements that lie end to end.
+///
+/// # Safety
+///
+/// As for [`std::ptr::copy_nonoverlapping`].
+#[inline]
+pub(crate) unsafe fn copy_run(dtype: DType, from: *const u8, to: *mut u8, count: usize) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        match dtype {
+            DType::BOOL => (0..count).for_each(|at| *to.add(at) = u8::from(*from.add(at) != 0)),
+            _ => to.copy_from_nonoverlapping(from, count * dtype.size()),
+        }
+    }
+}
+
+/// Repeats an element over `len` bytes, which are a whole number of them and one at least.
+///
+/// # Safety
+///
+/// The bytes must be writable, and apart from the element.
+#[inline]
+pub(crate) unsafe fn fill_run(element: &[u8], to: *mut u8, len: usize) {
+    // SAFETY: the caller's contract. Each copy takes bytes that have been written.
+    unsafe {
+        if let Some(byte) = repeated_byte(element.as_ptr(), element.len()) {
+            return to.write_bytes(byte, len);
+        }
+        copy_bytes(element.as_ptr(), to, element.len());
+        let mut done = element.len();
+        while done < len {
+            let more = done.min(len - done);
+            to.add(done).copy_from_nonoverlapping(to, more);
+            done += more;
+        }
+    }
+}
+
+/// Asks for the first lines of a run, after which the processor finds the others.
+#[inline]
+pub(crate) fn prefetch_start(start: *const u8, len: usize) {
+    prefetch_span(start, len.min(8 * LINE));
 }
 
 /// The byte that an element consists of, as zero and -1 do.

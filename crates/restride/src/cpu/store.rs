@@ -4,14 +4,14 @@ use super::arch::with_vector;
 use super::block::{Block, Joins};
 use super::convert::convert;
 use super::fill::Fill;
-#[cfg(target_arch = "x86_64")]
-use super::lines;
 use super::moves::copy_bytes;
 use super::prefetch::{Prefetcher, prefetch_span};
 use super::reader::read_into;
 use super::scatter::Runs;
 use super::scratch::StoreScratch;
 use super::{Function, Isa};
+#[cfg(target_arch = "x86_64")]
+use super::{converting, lines};
 use crate::plan::{Conversion, Family, LANE, Pass, Places, Shortcut, Store};
 
 /// Takes the panels of a range of tiles to the destination. Dropping it completes the writes.
@@ -23,7 +23,7 @@ pub(super) struct Storer<'a> {
     scratch: &'a mut StoreScratch,
     /// The kernel that streams the last step's results as it makes them, if it has one.
     #[cfg(target_arch = "x86_64")]
-    streamer: Option<lines::convert::Kernel>,
+    streamer: Option<converting::Kernel>,
 }
 
 impl<'a> Storer<'a> {
@@ -49,7 +49,7 @@ impl<'a> Storer<'a> {
                 .steps
                 .last()
                 .filter(|_| function.is_none())
-                .and_then(lines::convert::kernel),
+                .and_then(|step| converting::kernel(isa, step)),
         }
     }
 
@@ -241,13 +241,17 @@ impl<'a> Storer<'a> {
         prefetcher: &mut Prefetcher<'_>,
     ) -> bool {
         let (pass, row_bytes) = (self.pass, block.row_len * self.pass.widths.target);
-        let (Isa::Avx512(present), Some(kernel), Some((step, earlier))) =
-            (self.isa, self.streamer, pass.pipeline.steps.split_last())
+        let (Some(kernel), Some((step, earlier))) =
+            (self.streamer, pass.pipeline.steps.split_last())
         else {
             return false;
         };
+        let is_aligned =
+            |&row: &isize| block.target.wrapping_offset(row).addr() & (pass.widths.target - 1) == 0;
         // Shorter rows are quicker to convert all at once.
-        if row_bytes < 4 * crate::plan::LINE {
+        if row_bytes < 4 * crate::plan::LINE
+            || (matches!(self.isa, Isa::Avx2(_)) && !block.rows.iter().all(is_aligned))
+        {
             return false;
         }
         // SAFETY: the panel holds the rows, which are the destination's.
@@ -257,7 +261,14 @@ impl<'a> Storer<'a> {
             for rows in block.stretches(row_bytes, Joins::Alike) {
                 let stretch = block.stretch(data.add(rows.start * pitch), &rows, row_bytes);
                 let (position, seams) = (block.position_of(rows.start), &mut self.scratch.seams);
-                kernel(lines::convert::Row { present, step, stretch, position, seams, prefetcher });
+                kernel(converting::Row {
+                    isa: self.isa,
+                    step,
+                    stretch,
+                    position,
+                    seams,
+                    prefetcher,
+                });
             }
         }
         true

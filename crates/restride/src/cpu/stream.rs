@@ -109,6 +109,8 @@ impl Seams {
                 stretch,
                 [stretch.from, stretch.from.add(stretch.len)],
                 prefetcher,
+                #[inline(always)]
+                |at| stream_line::<V>(stretch.from.add(at), stretch.to.add(at)),
             )
         }
     }
@@ -134,7 +136,13 @@ impl Seams {
             }
             copy::<LINE>(from, ends.add(LINE));
             copy::<LINE>(from.add(len - LINE), ends.add(2 * LINE));
-            self.stream_with_ends::<V>(stretch, [ends.add(LINE), ends.add(3 * LINE)], prefetcher);
+            self.stream_with_ends::<V>(
+                stretch,
+                [ends.add(LINE), ends.add(3 * LINE)],
+                prefetcher,
+                #[inline(always)]
+                |at| stream_line::<V>(from.add(at), to.add(at)),
+            );
         }
     }
 
@@ -166,13 +174,19 @@ impl Seams {
     }
 
     /// The stretch's first bytes are also at `head`, and its last ones just before `tail`, and each
-    /// of the two has a readable line on both sides.
+    /// of the two has a readable line on both sides. `line` streams the line that starts at a byte of
+    /// the stretch.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::stream`]. The stretch's source is read only if it is shorter than a line.
     #[inline(always)]
-    unsafe fn stream_with_ends<V: Vector>(
+    pub unsafe fn stream_with_ends<V: Vector>(
         &mut self,
         Stretch { from, to, len, row }: Stretch,
         [head, tail]: [*const u8; 2],
         prefetcher: &mut Prefetcher<'_>,
+        line: impl Fn(usize),
     ) {
         // SAFETY: a line is streamed only where the stretch, with a seam that ends at its start,
         // covers all of it. Parts cover the stretch's other bytes.
@@ -196,7 +210,7 @@ impl Seams {
                     self.wait(fresh, to..to.add(done));
                 }
             }
-            done = stream_lines::<V>(from, to, done..len, prefetcher);
+            done = for_each_line(done..len, prefetcher, line);
             if done < len {
                 self.hold(row, tail.sub(len - done), to.add(done)..to.add(len));
             }
@@ -223,32 +237,37 @@ impl Seams {
     }
 }
 
-/// Streams the whole lines of a range of bytes, which starts on a line of the destination, and
-/// returns where they end. It reports all bytes up to the range's end as progress.
+/// # Safety
+///
+/// Both must be valid for a line, and `to` must be the start of one.
 #[inline(always)]
-unsafe fn stream_lines<V: Vector>(
-    from: *const u8,
-    to: *mut u8,
+pub(super) unsafe fn stream_line<V: Vector>(from: *const u8, to: *mut u8) {
+    for at in (0..LINE).step_by(V::BYTES) {
+        // SAFETY: the caller's contract.
+        unsafe { V::load(from.add(at)).stream(to.add(at)) };
+    }
+}
+
+/// Visits the start of each whole line of a range of bytes, and returns where those end. It reports
+/// all bytes up to the range's end as progress.
+#[inline(always)]
+fn for_each_line(
     Range { start, end }: Range<usize>,
     prefetcher: &mut Prefetcher<'_>,
+    line: impl Fn(usize),
 ) -> usize {
     let mut done = start;
-    // SAFETY: the caller's range is valid on both sides, and these lines lie inside it.
-    unsafe {
-        while done + 4 * LINE <= end {
-            prefetcher.advance(4 * LINE);
-            for at in (0..4 * LINE).step_by(V::BYTES) {
-                V::load(from.add(done + at)).stream(to.add(done + at));
-            }
-            done += 4 * LINE;
+    while done + 4 * LINE <= end {
+        prefetcher.advance(4 * LINE);
+        for number in 0..4 {
+            line(done + number * LINE);
         }
-        prefetcher.advance(end - done + start);
-        while done + LINE <= end {
-            for at in (0..LINE).step_by(V::BYTES) {
-                V::load(from.add(done + at)).stream(to.add(done + at));
-            }
-            done += LINE;
-        }
+        done += 4 * LINE;
+    }
+    prefetcher.advance(end - done + start);
+    while done + LINE <= end {
+        line(done);
+        done += LINE;
     }
     done
 }

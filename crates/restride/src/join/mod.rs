@@ -10,7 +10,8 @@
 //! | `backing`, `constant` | the sources that are not joins |
 //! | `parts`, `pad` | making a join |
 //! | `cut` | from a chain over a join to pieces |
-//! | `copy`, `tiles` | reading, in large pieces or tile by tile |
+//! | `copy`, `tiles`, `runs` | reading: in large pieces, tile by tile, or part by part |
+//! | `copy_by` | reading, where the caller reads each piece |
 //! | `write` | whether a join is writable, and writing through it |
 //! | `view`, `view_mut`, `eager` | the public faces |
 
@@ -22,6 +23,7 @@ mod cut;
 mod eager;
 mod pad;
 mod parts;
+mod runs;
 mod tiles;
 mod view;
 mod view_mut;
@@ -71,6 +73,8 @@ struct Join<'a> {
     ends: SmallVec<[usize; 1]>,
     parts: Vec<Part<'a>>,
     layouts: SmallVec<[PartLayout; 1]>,
+    /// See [`Join::find_runs`].
+    runs: Vec<runs::Run>,
     /// What margins hold.
     pad: Pad,
     /// The source of the first part that was given, even if that was empty.

@@ -189,6 +189,7 @@ impl<'a> AnyView<'a> {
             totals: Totals::of(parts.iter())?,
             axis: order[0],
             rows: 1,
+            runs: Vec::new(),
             pad: mode,
             read_only: OnceLock::new(),
             dtype,

@@ -240,10 +240,11 @@ impl<'a> Parts<'a> {
             let margins = Margins::new(order.iter().map(margin));
             PartLayout::new(chain.cast(dtype)?, &order, margins)
         };
-        let join = Join {
+        let mut join = Join {
             layouts: chains.into_iter().map(layout).collect::<Result<_>>()?,
             rows: size.checked_div(end).unwrap_or(1),
             parts,
+            runs: Vec::new(),
             pad: Pad::Constant(fill.unwrap_or(Constant::ZERO)),
             read_only: OnceLock::new(),
             dtype,
@@ -254,6 +255,7 @@ impl<'a> Parts<'a> {
             first,
             totals,
         };
+        join.runs = join.find_runs();
         Ok(join.into_view())
     }
 }

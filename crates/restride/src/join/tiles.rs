@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 
 use super::copy::{finished, put, share};
 use super::cut::{Companion, Cutter, Piece, assemble, bundle};
-use super::{AnyView, Join};
+use super::{AnyView, Base, Join};
 use crate::layout::{Bundle, Dims, Layout, Map, spacing};
 use crate::loan::{Kept, lend};
 use crate::machine::Machine;
@@ -19,6 +19,8 @@ use crate::{Chain, Result};
 
 /// Cutting out and copying a small piece takes about as long as moving this many bytes.
 const PIECE_COST: usize = 2 << 10;
+/// Likewise for a part that is one run.
+const RUN_COST: usize = 128;
 /// The tiles that each thread should have, for all to finish at about the same time.
 const TILES_PER_THREAD: usize = 4;
 
@@ -37,7 +39,8 @@ pub(super) unsafe fn copy(
     traffic: usize,
 ) -> Result<()> {
     let machine = Machine::current();
-    let cost = traffic.saturating_add(join.sources_for(view.size()).saturating_mul(PIECE_COST));
+    let each = if join.runs.is_empty() { PIECE_COST } else { RUN_COST };
+    let cost = traffic.saturating_add(join.sources_for(view.size()).saturating_mul(each));
     let threads = (cost / machine.per_thread).clamp(1, crate::threads());
     let each = if threads > 1 { view.size() / (threads * TILES_PER_THREAD) } else { usize::MAX };
     let most = (machine.l2 / 2 / join.dtype.size()).min(each).max(1);
@@ -75,6 +78,12 @@ pub(super) unsafe fn copy(
 ///
 /// As for [`put`].
 unsafe fn fill(view: &AnyView<'_>, maps: &mut Bundle, memory: Memory) -> Result<()> {
+    if let Base::Join(join) = &view.base
+        // SAFETY: the caller's contract.
+        && unsafe { join.copy_runs(maps, memory) }
+    {
+        return Ok(());
+    }
     let dtype = view.chain.source;
     // SAFETY: the caller's contract.
     let mut put = |piece: &Piece<'_, '_, '_>| unsafe { put(piece, memory, 0) };

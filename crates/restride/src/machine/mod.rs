@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub(crate) use self::isa::Isa;
 #[cfg(target_arch = "x86_64")]
-pub(crate) use self::x86::HasAvx512;
+pub(crate) use self::x86::{HasAvx2, HasAvx512};
 
 /// The processor, as far as plans depend on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

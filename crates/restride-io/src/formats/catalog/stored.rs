@@ -94,7 +94,6 @@ impl StoredArray {
 
     /// The numbers of the device and the inode of the file that holds the elements. A Zarr array
     /// has no one such file.
-
     #[doc(hidden)]
     pub fn identity(&self) -> Option<(u64, u64)> {
         self.file.input.opened.identity().filter(|_| self.store().is_none())

@@ -1,6 +1,4 @@
-//! The commonest last steps of element work, streamed out as they are computed.
-//!
-//! Converting into a panel and then streaming that leaves memory idle for half of the time.
+//! The kernels of [`converting`](crate::cpu::converting) for AVX-512, which take any alignment.
 
 use std::arch::x86_64::*;
 
@@ -10,27 +8,15 @@ use super::writer::{Head, Writer};
 use crate::DType;
 use crate::cpu::affine::{Part, parts};
 use crate::cpu::arch::Avx512;
+use crate::cpu::converting::{Kernel, Row};
 use crate::cpu::prefetch::Prefetcher;
-use crate::cpu::stream::{Seams, Stretch};
+use crate::cpu::stream::Stretch;
 use crate::element::{Primitive, Stage};
-use crate::machine::HasAvx512;
+use crate::machine::Isa;
 use crate::plan::{Conversion, LINE};
 
 /// The lines between two reports to the prefetcher.
 const STRIP: usize = 4;
-
-/// A stretch to convert and stream. Its length is the destination's, and is a line or more.
-pub(in crate::cpu) struct Row<'a, 'p> {
-    pub present: HasAvx512,
-    pub step: &'a Conversion,
-    pub stretch: Stretch,
-    pub position: usize,
-    pub seams: &'a mut Seams,
-    pub prefetcher: &'a mut Prefetcher<'p>,
-}
-
-/// Its contract is that of [`Seams::stream`], for a source of the step's input type with no margins.
-pub(in crate::cpu) type Kernel = unsafe fn(Row<'_, '_>);
 
 pub(in crate::cpu) fn kernel(step: &Conversion) -> Option<Kernel> {
     Some(match *step {
@@ -188,7 +174,8 @@ impl<'p> Row<'_, 'p> {
     /// `write` must write the whole stretch.
     #[inline(always)]
     unsafe fn with_output(self, write: impl FnOnce(&mut Output<'p>)) {
-        let Self { present, stretch: Stretch { to, row, .. }, seams, prefetcher, .. } = self;
+        let Self { isa, stretch: Stretch { to, row, .. }, seams, prefetcher, .. } = self;
+        let Isa::Avx512(present) = isa else { unreachable!("the kernel was chosen for AVX-512") };
         present.run(
             #[inline(always)]
             // SAFETY: the stretch is the caller's, and is a line or more.

@@ -1,0 +1,109 @@
+//! Copying from a join whose parts are plain runs of bytes, such as a batch of rows, with no cutting.
+
+use super::{Base, Join, Pad, PartLayout};
+use crate::cpu;
+use crate::layout::{Bundle, Digit, Map};
+use crate::view::memory::Memory;
+
+/// The parts that are looked up before any of them is copied, so that their cache misses overlap.
+const BATCH: usize = 16;
+
+impl PartLayout {
+    /// The part's elements, if they lie end to end in its source and at the start of its place.
+    fn run(&self) -> Option<usize> {
+        let (map, width) = (self.chain.layout.map(), self.chain.source.size());
+        let only_trails = self.margins.as_ref().is_none_or(|margins| {
+            let (&[before, ..], inner) = margins.ends.split_first().expect("there is a margin");
+            before == 0 && inner.iter().all(|&[before, inside, all]| before == 0 && inside == all)
+        });
+        (only_trails && self.chain.ops.is_empty() && is_run(map, width)).then(|| map.size())
+    }
+}
+
+/// Whether a map's offsets rise in steps of `width`.
+fn is_run(map: &Map, width: usize) -> bool {
+    let mut digits = map.digits.iter().rev().filter(|digit| digit.len > 1);
+    let next = |run: isize, digit: &Digit| {
+        (digit.stride == run).then(|| run.wrapping_mul(digit.len as isize))
+    };
+    map.terms.is_empty() && digits.try_fold(width as isize, next).is_some()
+}
+
+impl Join<'_> {
+    /// For each layout, its [run](PartLayout::run). It is empty unless every part is one, in memory.
+    pub(super) fn find_runs(&self) -> Vec<Run> {
+        let is_plain = self.rows == 1
+            && self.totals.depth == 1
+            && self.totals.in_memory
+            && matches!(self.pad, Pad::Constant(_));
+        let run =
+            |own: &PartLayout| Some(Run { len: own.run()?, offset: own.chain.layout.map().offset });
+        is_plain.then(|| self.layouts.iter().map(run).collect()).flatten().unwrap_or_default()
+    }
+
+    /// Copies the positions of a bundle's second map to the offsets of its first, if both are runs and
+    /// so are the parts. Says whether it did.
+    ///
+    /// # Safety
+    ///
+    /// As for [`put`](super::copy::put). The first map must be valid for the memory.
+    pub(super) unsafe fn copy_runs(&self, maps: &Bundle, memory: Memory) -> bool {
+        let (width, Pad::Constant(fill), [place, positions]) =
+            (self.dtype.size(), &self.pad, &maps[..])
+        else {
+            return false;
+        };
+        if self.runs.is_empty() || !is_run(place, width) || !is_run(positions, 1) {
+            return false;
+        }
+        let start = positions.offset as usize;
+        let (end, mut at) = (start + positions.size(), start);
+        let mut to = memory.start.wrapping_offset(place.offset);
+        let parts = self.ends.partition_point(|&own| own <= start)
+            ..self.ends.partition_point(|&own| own < end) + 1;
+        for first in parts.clone().step_by(BATCH) {
+            let batch = first..parts.end.min(first + BATCH);
+            let mut sources = [None; BATCH];
+            for (source, number) in sources.iter_mut().zip(batch.clone()) {
+                *source = self.run_of(number);
+            }
+            for (source, number) in sources.into_iter().zip(batch) {
+                let Some((from, len)) = source else { return false };
+                let range = self.range(number);
+                let (skipped, count) = (at - range.start, range.end.min(end) - at);
+                let own = len.saturating_sub(skipped).min(count);
+                // SAFETY: the part's run lies in its source, and these are the next places of the
+                // destination's.
+                unsafe {
+                    cpu::copy_run(self.dtype, from.wrapping_add(skipped * width), to, own);
+                    if own < count {
+                        let fill = fill.element().map_or(&[0][..], |(_, bytes)| bytes);
+                        cpu::fill_run(fill, to.add(own * width), (count - own) * width);
+                    }
+                    (to, at) = (to.add(count * width), at + count);
+                }
+            }
+        }
+        true
+    }
+
+    /// Where a part's elements start, and how many there are. There are none if they exceed the source.
+    #[inline]
+    fn run_of(&self, number: usize) -> Option<(*const u8, usize)> {
+        let part = &self.parts[number];
+        let (Base::One(own), Run { len, offset }) = (&part.base, self.runs[part.layout]) else {
+            return None;
+        };
+        let (memory, offset) = (own.memory()?.memory, usize::try_from(offset + part.shift).ok()?);
+        let start = memory.start.wrapping_add(offset).cast_const();
+        cpu::prefetch_start(start, len * self.dtype.size());
+        (len == 0 || offset + len * self.dtype.size() <= memory.len).then_some((start, len))
+    }
+}
+
+/// Elements that lie end to end, from an offset in bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    len: usize,
+    offset: isize,
+}
