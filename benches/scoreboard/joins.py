@@ -224,18 +224,22 @@ def pad(side: int, mode: str) -> Race:
     return a.nbytes, expected, [restride, numpy, torch, xla, opencv]
 
 
-def ragged(count: int, longest: int) -> Race:
-    """Rows of tokens, each a tensor of its own, become one new padded batch."""
+def ragged(library: str, count: int, longest: int) -> Race:
+    """Rows of tokens, each an array or a tensor of its own, become one new padded batch."""
     rng = np.random.default_rng(0)
     rows = [rng.integers(1, 50_000, n) for n in rng.integers(longest // 32, longest + 1, count)]
 
+    @cache
+    def parts(threads: int) -> list[Any]:
+        return rows if library == "numpy" else list(map(use_torch(threads).tensor, rows))
+
     def restride(threads: int) -> Run:
-        rs, tensors = use_restride(threads), list(map(use_torch(threads).tensor, rows))
-        return lambda: rs.View.stack(tensors, fill=0).copy()
+        rs, own = use_restride(threads), parts(threads)
+        return lambda: rs.View.stack(own, fill=0).copy()
 
     def torch(threads: int) -> Run:
-        t = use_torch(threads)
-        return partial(t.nn.utils.rnn.pad_sequence, list(map(t.tensor, rows)), batch_first=True)
+        pad_sequence = use_torch(threads).nn.utils.rnn.pad_sequence
+        return partial(pad_sequence, parts(threads), batch_first=True)
 
     def numpy(threads: int) -> Run:
         def run() -> Array:
@@ -246,7 +250,8 @@ def ragged(count: int, longest: int) -> Race:
 
         return run
 
-    return sum(row.nbytes for row in rows), numpy(1)(), [restride, numpy, torch]
+    peer = numpy if library == "numpy" else torch
+    return sum(row.nbytes for row in rows), numpy(1)(), [restride, peer]
 
 
 def windows(count: int, samples: int) -> Race:
@@ -328,7 +333,8 @@ JOBS = [
     Job("letterbox", partial(letterbox, 1080, 1920)),
     Job("pad-constant", partial(pad, 4096, "constant")),
     Job("pad-reflect", partial(pad, 4096, "reflect")),
-    Job("ragged", partial(ragged, 4096, 512)),
+    Job("ragged-numpy", partial(ragged, "numpy", 4096, 512)),
+    Job("ragged-torch", partial(ragged, "torch", 4096, 512)),
     Job("windows", partial(windows, 100_000, 1_000_000)),
     *(
         Job(

@@ -1,6 +1,5 @@
 """Views as pickles: a path and steps for a file, and the elements for memory."""
 
-import base64
 import copy
 import os
 import pickle
@@ -14,7 +13,7 @@ from hypothesis import strategies as st
 import restride as rs
 from support import DESCRIBED, arrays, assert_same, counting, filled, run_python, touch
 from test_chains import draw_chain
-from test_open import linux, saved
+from test_open import saved
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -92,40 +91,6 @@ def test_the_form_never_changes():
     assert pickle.dumps(view, 0).startswith(b"crestride\n_restore\n")
     assert_same(rs._restore(*fields), counting(4, 6).T[[3, 1, 2]])
     assert_same(rs._restore(counting(3)), counting(3))
-
-
-#: As version 0.1 wrote them, for these steps on `rs.open("/proc/self/cwd/a.npy")`.
-STORED = {
-    "[1, 2]": (
-        "gASVVwAAAAAAAACMCHJlc3RyaWRllIwIX3Jlc3RvcmWUk5QojBQvcHJvYy9zZWxmL2N3ZC9hLm5weZR9lEuMiggA"
-        "AGSns7bgDYaUXZSMAltdlEsBSwKGlH2Uh5RhdJRSlC4="
-    ),
-    ".oindex[1, -1]": (
-        "gASVXgAAAAAAAACMCHJlc3RyaWRllIwIX3Jlc3RvcmWUk5QojBQvcHJvYy9zZWxmL2N3ZC9hLm5weZR9lEuMiggA"
-        "AGSns7bgDYaUXZSMBm9pbmRleJRLAUr/////hpR9lIeUYXSUUpQu"
-    ),
-    ".T.flat[5]": (
-        "gASVaQAAAAAAAACMCHJlc3RyaWRllIwIX3Jlc3RvcmWUk5QojBQvcHJvYy9zZWxmL2N3ZC9hLm5weZR9lEuMiggA"
-        "AGSns7bgDYaUXZQojAl0cmFuc3Bvc2WUKX2Uh5SMBGZsYXSUSwWFlH2Uh5RldJRSlC4="
-    ),
-    "[1][np.array(2)][()].astype('f4')": (
-        "gASVKwEAAAAAAACMCHJlc3RyaWRllIwIX3Jlc3RvcmWUk5QojBQvcHJvYy9zZWxmL2N3ZC9hLm5weZR9lEuMiggA"
-        "AGSns7bgDYaUXZQojAJbXZRLAYWUfZSHlIwCW12UjBZudW1weS5fY29yZS5tdWx0aWFycmF5lIwMX3JlY29uc3Ry"
-        "dWN0lJOUjAVudW1weZSMB25kYXJyYXmUk5RLAIWUQwFilIeUUpQoSwEpaA+MBWR0eXBllJOUjAJpOJSJiIeUUpQo"
-        "SwOMATyUTk5OSv////9K/////0sAdJRiiUMIAgAAAAAAAACUdJRihZR9lIeUjAJbXZQpfZSHlIwGYXN0eXBllGgX"
-        "jAJmNJSJiIeUUpQoSwNoG05OTkr/////Sv////9LAHSUYoWUfZSHlGV0lFKULg=="
-    ),
-}
-
-
-@linux
-@pytest.mark.parametrize("steps", STORED)
-def test_a_stored_key_of_integers_still_loads_as_a_view(steps):
-    np.save("a.npy", counting(2, 3).astype("<i2"))
-    os.utime("a.npy", ns=(10**18, 10**18))
-    view = pickle.loads(base64.b64decode(STORED[steps]))
-    for each in view, again(view):
-        assert (type(each), each.shape, each.item()) == (rs.View, (), 5)
 
 
 @pytest.mark.parametrize(

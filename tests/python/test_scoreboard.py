@@ -52,3 +52,27 @@ def test_every_task_reaches_the_report(tmp_path):
     assert "| assign | 3 |" in tables
     assert "| assign/mask |" in tables
     assert {"fresh", "PyTorch"} <= {element.text for element in ElementTree.parse(chart).iter()}
+
+
+SMALL_JOBS = """
+from functools import partial
+import joins, scoreboard
+
+for make in [
+    partial(joins.crops, 5, 16),
+    partial(joins.letterbox, 9, 16),
+    partial(joins.pad, 40, "constant"),
+    partial(joins.pad, 40, "reflect"),
+    partial(joins.ragged, "torch", 7, 64),
+    partial(joins.windows, 9, 100),
+    partial(joins.small_parts, "stack", "numpy", 3),
+    partial(joins.small_parts, "concatenate", "torch", 3),
+]:
+    print(len(scoreboard.contenders(joins.Job("small", make), ["numpy", "torch"], 1)[0]))
+"""
+
+
+@pytest.mark.usefixtures("torch")
+def test_the_jobs_of_many_sources_get_right_results():
+    printed = subprocess.check_output([sys.executable, "-c", SMALL_JOBS], cwd=FOLDER, text=True)
+    assert printed.split() == ["4", "3", "3", "3", "2", "4", "3", "2"]

@@ -17,13 +17,8 @@ pub(crate) struct Tuning {
     pub scratch_byte: usize,
     /// The cost of a run that is copied in memory, by the kernels or to the scratch file.
     pub run: usize,
-    /// The cost of planning a box and of handing it between threads.
-    pub per_box: usize,
-    /// The cost of opening a chunk, and of planning the copy of its part of a box.
-    pub per_chunk: usize,
-    /// The cost of a byte that a codec decodes or encodes, as for zstd at its default level.
-    pub decode_byte: usize,
-    pub encode_byte: usize,
+    /// The cost of a byte that a codec decodes or encodes, as for zstd.
+    pub codec_byte: usize,
     /// The cost of a byte of buffer, which must be faulted in and delays the first write.
     pub buffer_byte: usize,
     /// A gap up to this long is read through. Devices read whole pages anyway.
@@ -37,8 +32,6 @@ pub(crate) struct Tuning {
     pub longest_lists: usize,
     /// The most boxes that share the scratch file at a time.
     pub largest_group: usize,
-    /// The most boxes that are followed one by one to count the chunks that they decode.
-    pub followed_boxes: usize,
     /// The memory that says where one unpacked chunk lies, in a hash table that has just doubled.
     pub unpacked_entry: usize,
     /// The buffers get this much whatever the budget.
@@ -75,10 +68,7 @@ impl Tuning {
         write: 12 * KIB,
         scratch_byte: 3,
         run: 64,
-        per_box: 256 * KIB,
-        per_chunk: 32 * KIB,
-        decode_byte: 6,
-        encode_byte: 12,
+        codec_byte: 6,
         buffer_byte: 2,
         gap: 4 * KIB,
 
@@ -86,7 +76,6 @@ impl Tuning {
         largest_box: 256 * MIB,
         longest_lists: 12 * MIB,
         largest_group: 16_384,
-        followed_boxes: 4096,
         unpacked_entry: 128,
         least_memory: 64 * KIB,
         overdraft: 16 * MIB,

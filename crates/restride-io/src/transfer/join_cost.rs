@@ -84,8 +84,8 @@ impl JoinCost<'_, '_> {
                 let (chain, from) = (piece.chain(), cost_of(piece.backing));
                 let own = Estimator { from, to: OutputKind::Memory, ..*estimator };
                 let mut load = own.stores(&chain, Grid::whole(chain.shape()));
-                // Each piece is planned on its own, as each chunk is.
-                load.cost = estimator.tuning.per_chunk as f64;
+                // Planning a piece costs about as much as a request.
+                load.cost = estimator.tuning.read as f64;
                 from.add_loads(&own, &chain, &mut load).map_err(Stop::Failed)?;
                 samples.push(load);
                 in_files += usize::from(!from.is_in_memory());

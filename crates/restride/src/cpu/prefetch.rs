@@ -83,7 +83,7 @@ impl<'a> Prefetcher<'a> {
 
 /// Requests a stretch of memory at once.
 #[inline(always)]
-pub(super) fn prefetch_span(start: *const u8, len: usize) {
+pub(crate) fn prefetch_span(start: *const u8, len: usize) {
     for offset in (0..len).step_by(LINE) {
         prefetch(start.wrapping_add(offset));
     }

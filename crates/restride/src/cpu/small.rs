@@ -1,11 +1,9 @@
 //! Copying one small piece of a join by nested loops, with no plan.
 
 use super::moves::{copy_bytes, copy_strided};
-use super::prefetch::prefetch_span;
 use crate::DType;
 use crate::layout::{Dims, Map};
 use crate::machine::Machine;
-use crate::plan::LINE;
 
 /// Planning takes about as long as moving this many cells one by one.
 const MOST_CELLS: usize = 2048;
@@ -125,12 +123,6 @@ pub(crate) unsafe fn fill_run(element: &[u8], to: *mut u8, len: usize) {
             done += more;
         }
     }
-}
-
-/// Asks for the first lines of a run, after which the processor finds the others.
-#[inline]
-pub(crate) fn prefetch_start(start: *const u8, len: usize) {
-    prefetch_span(start, len.min(8 * LINE));
 }
 
 /// The byte that an element consists of, as zero and -1 do.

@@ -7,6 +7,8 @@ use crate::view::memory::Memory;
 
 /// The parts that are looked up before any of them is copied, so that their cache misses overlap.
 const BATCH: usize = 16;
+/// The bytes of a run that are asked for then. The processor finds the others by itself.
+const FETCHED: usize = 512;
 
 impl PartLayout {
     /// The part's elements, if they lie end to end in its source and at the start of its place.
@@ -96,7 +98,7 @@ impl Join<'_> {
         };
         let (memory, offset) = (own.memory()?.memory, usize::try_from(offset + part.shift).ok()?);
         let start = memory.start.wrapping_add(offset).cast_const();
-        cpu::prefetch_start(start, len * self.dtype.size());
+        cpu::prefetch_span(start, FETCHED.min(len * self.dtype.size()));
         (len == 0 || offset + len * self.dtype.size() <= memory.len).then_some((start, len))
     }
 }

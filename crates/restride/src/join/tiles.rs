@@ -15,7 +15,7 @@ use crate::loan::{Kept, lend};
 use crate::machine::Machine;
 use crate::view::memory::{Memory, Operand};
 use crate::view::transfer;
-use crate::{Chain, Result};
+use crate::{Chain, Result, cpu};
 
 /// Cutting out and copying a small piece takes about as long as moving this many bytes.
 const PIECE_COST: usize = 2 << 10;
@@ -63,7 +63,7 @@ pub(super) unsafe fn copy(
         }
         if !is_staged {
             // SAFETY: the caller's contract, and tiles have no element in common.
-            return unsafe { fill(view, &mut tile, to.memory) };
+            return unsafe { fill(view, &mut tile, to.memory, traffic) };
         }
         let mut outcome = Ok(());
         lend(&STAGED, |scratch| outcome = stage(view, &tile, &source, scratch, (to, traffic)));
@@ -72,23 +72,45 @@ pub(super) unsafe fn copy(
 }
 
 /// Copies the elements at the last map's positions, without the view's own element work, to the first
-/// map's offsets.
+/// map's offsets, as a part of a job of so much `traffic`.
 ///
 /// # Safety
 ///
 /// As for [`put`].
-unsafe fn fill(view: &AnyView<'_>, maps: &mut Bundle, memory: Memory) -> Result<()> {
+unsafe fn fill(
+    view: &AnyView<'_>,
+    maps: &mut Bundle,
+    memory: Memory,
+    traffic: usize,
+) -> Result<()> {
     if let Base::Join(join) = &view.base
         // SAFETY: the caller's contract.
         && unsafe { join.copy_runs(maps, memory) }
     {
         return Ok(());
     }
-    let dtype = view.chain.source;
-    // SAFETY: the caller's contract.
-    let mut put = |piece: &Piece<'_, '_, '_>| unsafe { put(piece, memory, 0) };
+    let (dtype, is_cold) = (view.chain.source, traffic > Machine::current().l2);
+    let mut put = |piece: &Piece<'_, '_, '_>| {
+        if is_cold {
+            fetch_if_backwards(piece);
+        }
+        // SAFETY: the caller's contract.
+        unsafe { put(piece, memory, 0) }
+    };
     let mut cutter = Cutter::new(Companion { dtype, ops: &[], is_distinct: true }, &mut put);
     finished(cutter.cut(&view.base, dtype, (&[], 0), maps))
+}
+
+/// A piece is planned as if it were in the cache, and the processor does not foresee reads that run
+/// backwards through each row, as those of a flipped image do.
+fn fetch_if_backwards(piece: &Piece<'_, '_, '_>) {
+    let (map, width) = (piece.maps.subject(), piece.dtype.size());
+    if map.digits.iter().any(|digit| digit.stride < 0)
+        && let Some((own, (low, high))) = piece.backing.memory().zip(map.bounds())
+        && high.abs_diff(low) < 2 * piece.size() * width
+    {
+        cpu::prefetch_span(own.start().wrapping_offset(low), high.abs_diff(low));
+    }
 }
 
 /// `order` has the digits that move through the source, the nearest first.
@@ -121,7 +143,7 @@ fn stage(
         map.drop_units();
     }
     // SAFETY: the scratch is this thread's own, and packed.
-    unsafe { fill(view, &mut Bundle::new(once.into()), memory) }?;
+    unsafe { fill(view, &mut Bundle::new(once.into()), memory, traffic) }?;
 
     let work = [(&view.chain.ops[..], &tile[1..])].into_iter();
     let from = assemble(dtype, Layout::of_map(staged, false), work);

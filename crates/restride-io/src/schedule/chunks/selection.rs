@@ -80,11 +80,6 @@ impl Selection {
         self.0.iter().zip(&source.sides).map(|(axis, side)| axis.first / side).collect()
     }
 
-    /// The chunk that holds the last element.
-    pub fn last_chunk(&self, source: &Chunking) -> Vec<usize> {
-        self.0.iter().zip(&source.sides).map(|(axis, side)| axis.last() / side).collect()
-    }
-
     /// How many chunks it touches.
     pub fn chunks(&self, source: &Chunking) -> usize {
         self.0.iter().zip(&source.sides).map(|(axis, &side)| axis.chunks(side)).product()

@@ -93,37 +93,11 @@ impl Estimator<'_> {
         Ok(source.counts().fold(1, usize::saturating_mul).min(listed))
     }
 
-    /// Boxes are estimated each on its own, but a thread keeps the chunk that it decoded last. This
-    /// follows a sweep's boxes in their order, and takes off what those within one chunk save.
-    pub fn with_chunks_kept(&self, chain: &Chain, mut sweep: Sweep) -> Result<Sweep> {
-        let is_larger =
-            |source: &&Chunking| source.is_whole() && source.bytes() > sweep.buffers.input;
-        let Some(source) = self.from.chunking().filter(is_larger) else { return Ok(sweep) };
-        let (mut kept, mut boxes, mut touched, mut saved) = (None, 0.0, 0.0, 0.0);
-        for window in sweep.boxes.windows().take(self.tuning.followed_boxes) {
-            let Some(own) = Selection::of(&chain.clone().index(key(&window))?, source) else {
-                return Ok(sweep);
-            };
-            let chunks = own.chunks(source);
-            saved += f64::from(kept == Some(own.chunk(source)));
-            // The first thread takes a box's first chunk, and any thread the others.
-            kept = (chunks == 1 || self.workers.count == 1).then(|| own.last_chunk(source));
-            (boxes, touched) = (boxes + 1.0, touched + chunks as f64);
-        }
-        let scale = sweep.boxes.count() as f64 / boxes;
-        sweep.traffic.decoded = ((touched - saved) * scale).round() as u64;
-        let bytes = sweep.traffic.decoded.saturating_mul(source.bytes() as u64);
-        sweep.traffic.source = Runs { count: sweep.traffic.decoded, bytes };
-        let each = self.coding(1.0, source, self.tuning.decode_byte) + source.bytes() as f64;
-        sweep.cost -= saved * scale * each;
-        Ok(sweep)
-    }
-
     /// The cost of decoding so many chunks, each once, and writing them to scratch.
     pub fn unpacking(&self, chunks: usize, source: &Chunking) -> f64 {
         let written = Runs { count: 1, bytes: source.bytes() as u64 }.cost(self.tuning.write);
-        let read = source.bytes() as f64 + (self.tuning.read + self.tuning.per_chunk) as f64;
-        chunks as f64 * (read + self.coding(1.0, source, self.tuning.decode_byte) + written)
+        let read = source.bytes() as f64 + self.tuning.read as f64;
+        chunks as f64 * (read + self.coding(1.0, source) + written)
     }
 
     /// Adds the source's side to a sweep.
@@ -146,10 +120,10 @@ impl Estimator<'_> {
             let all = |each: f64| (each * boxes as f64).round() as u64;
             let moved = Runs { count: all(runs), bytes: all(bytes) };
             sweep.traffic.source += moved;
-            sweep.cost += moved.cost(tuning.read) + all(chunks) as f64 * tuning.per_chunk as f64;
+            sweep.cost += moved.cost(tuning.read);
             if source.is_whole() {
                 sweep.traffic.decoded = sweep.traffic.decoded.saturating_add(all(chunks));
-                sweep.cost += self.coding(chunks, source, tuning.decode_byte) * boxes as f64;
+                sweep.cost += self.coding(chunks, source) * boxes as f64;
             }
         }
         let regions = Regions::of(chain, &sweep.boxes, gap, self.most_lists())?;
@@ -202,27 +176,27 @@ impl Estimator<'_> {
     pub fn stores_chunks(&self, sink: &Chunking, sweep: &mut Sweep) {
         // A piece ends wherever a box or a chunk does. Runs end with the pieces of the innermost
         // axis on which boxes cut chunks.
-        let (mut pieces, mut runs, mut chunks, mut rows, mut in_box) = (1.0, 1.0, 1.0, 1.0, 1.0);
+        let (mut runs, mut chunks, mut rows, mut in_box) = (1.0, 1.0, 1.0, 1.0);
         for ((&len, &side), &own) in sink.shape.iter().zip(&sink.sides).zip(&sweep.boxes.sides) {
             let count = len.div_ceil(side);
             let cuts = count + len.div_ceil(own) - len.div_ceil(lcm(side, own));
             runs = if cuts > count { rows } else { runs } * cuts as f64;
-            (pieces, chunks) = (pieces * cuts as f64, chunks * count as f64);
+            chunks *= count as f64;
             (rows, in_box) = (rows * (count * side) as f64, in_box * own.div_ceil(side) as f64);
         }
         let written = Runs { count: runs as u64, bytes: (chunks * sink.bytes() as f64) as u64 };
         sweep.traffic.output = written;
-        sweep.cost += written.cost(self.tuning.write) + pieces * self.tuning.per_chunk as f64;
+        sweep.cost += written.cost(self.tuning.write);
         if sink.is_whole() {
             sweep.traffic.encoded = chunks as u64;
-            sweep.cost += self.coding(in_box, sink, self.tuning.encode_byte) * chunks / in_box;
+            sweep.cost += self.coding(in_box, sink) * chunks / in_box;
         }
     }
 
     /// The cost of a codec on one box: the time until the last thread is done, and half of all the
     /// threads' time, so that many of them are no licence to decode a chunk again and again.
-    fn coding(&self, chunks: f64, of: &Chunking, per_byte: usize) -> f64 {
+    fn coding(&self, chunks: f64, of: &Chunking) -> f64 {
         let rounds = (chunks / self.workers.count as f64).ceil();
-        (rounds + chunks / 2.0) * of.bytes() as f64 * per_byte as f64
+        (rounds + chunks / 2.0) * of.bytes() as f64 * self.tuning.codec_byte as f64
     }
 }

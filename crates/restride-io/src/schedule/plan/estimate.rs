@@ -206,7 +206,7 @@ impl Estimator<'_> {
             buffers: Buffers { output, copies, workers, ..Buffers::default() },
             traffic: Traffic { output: written, ..Traffic::default() },
             revisit: None,
-            cost: runs.cost(request) + boxes.count() as f64 * self.tuning.per_box as f64,
+            cost: runs.cost(request),
             boxes,
         };
         if let Some(sink) = sink {

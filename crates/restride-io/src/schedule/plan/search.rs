@@ -105,7 +105,7 @@ impl Estimator<'_> {
         let alignments = &self.alignments(chain);
         let mut best = self.boxes(shape, alignments, &|boxes| self.one_pass(chain, boxes))?;
         if !self.from.is_flat() {
-            return self.with_chunks_kept(chain, best);
+            return Ok(best);
         }
         if best.cost > bytes as f64 * self.tuning.scratch_byte as f64 {
             let second = self.boxes(shape, alignments, &|boxes| self.second_pass(chain, boxes))?;

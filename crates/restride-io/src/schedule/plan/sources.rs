@@ -35,7 +35,7 @@ impl ReadCost for Deflated {
         let count = sweep.boxes.count() as u64;
         let read = Runs { count, bytes: count.saturating_mul(chain.byte_range().end as u64) };
         sweep.traffic.source = read;
-        sweep.cost += read.bytes as f64 * estimator.tuning.decode_byte as f64;
+        sweep.cost += read.bytes as f64 * estimator.tuning.codec_byte as f64;
         Ok(())
     }
 }

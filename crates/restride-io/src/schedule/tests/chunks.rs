@@ -234,12 +234,7 @@ fn any_chain_runs_between_any_chunks_in_a_tiny_budget() -> Result<()> {
             (to != chunks || rng.u8(..3) > 0).then(|| Store::holding(source.clone(), &elements));
         let from: &dyn ReadCost = if store.is_some() { &source } else { &Flat };
 
-        let tuning = Tuning {
-            per_chunk: 50,
-            per_thread: 16,
-            piece: rng.usize(1..300),
-            ..miniature(&mut rng)
-        };
+        let tuning = Tuning { per_thread: 16, piece: rng.usize(1..300), ..miniature(&mut rng) };
         let (mut memory, threads) =
             (chain.table_bytes() + pick(&[100, 500, 2000, 10_000], &mut rng), rng.usize(1..4));
         let schedule = loop {

@@ -26,7 +26,7 @@ fn decodes(
         to.map(|sides| Chunking::new(chain.shape(), sides, vec![0; chain.dtype().size()], WHOLE));
     let (from, to) = (&source.chunking, sink.as_ref().map_or(OutputKind::File, OutputKind::Chunks));
     // Requests are as much cheaper as the array is smaller than one that needs a budget.
-    let tuning = Tuning { read: 128, write: 192, per_chunk: 512, gap: 64, ..Tuning::DEFAULT };
+    let tuning = Tuning { read: 128, write: 192, gap: 64, ..Tuning::DEFAULT };
     let schedule =
         restride::with_threads(2, || Schedule::tuned(&chain, from, to, MIB, tuning)).unwrap();
     assert!(schedule.memory() <= MIB);
@@ -72,7 +72,7 @@ fn a_budget_of_few_chunks_decodes_none_over_and_over() -> Result<()> {
         all.clone().take(Index::from(shuffled(512)), 0)?,
     ];
     let small = Tuning { small_job: 0, overdraft: 128 * KIB, least_memory: KIB, ..Tuning::DEFAULT };
-    let tuning = Tuning { read: 128, write: 192, per_chunk: 512, per_box: 4096, gap: 64, ..small };
+    let tuning = Tuning { read: 128, write: 192, gap: 64, ..small };
     let (mut refused, mut unpacked) = (0, 0);
     for (chain, sides) in [&rows, &columns, &tiles].iter().flat_map(|&s| chains.iter().zip([s; 4]))
     {
