@@ -232,15 +232,18 @@ fn with_lengths(text: &str, form: &str) -> Result<(isize, Vec<usize>)> {
 
 /// The lists between the colons of a value for several axes. That may be written `0,1:5,6` or, an
 /// axis at a time, `0:5,1:6`.
-fn columns(text: &str) -> Result<Vec<String>> {
-    let rows: Vec<Vec<&str>> = list(text, Ok)?.iter().map(|row| row.split(':').collect()).collect();
+fn columns(text: &str) -> Vec<String> {
+    fn row(text: &str) -> Result<Vec<&str>> {
+        text.split(':').map(|cell| axis(cell).map(|_| cell)).collect()
+    }
+    let rows = list(text, row).unwrap_or_default();
     let count = rows.first().map_or(0, Vec::len);
     if count < 2 || rows.iter().any(|row| row.len() != count) {
-        return Ok(text.split(':').map(str::to_owned).collect());
+        return text.split(':').map(str::to_owned).collect();
     }
-    Ok((0..count)
+    (0..count)
         .map(|column| rows.iter().map(|row| row[column]).collect::<Vec<_>>().join(","))
-        .collect())
+        .collect()
 }
 
 /// `AXES:VALUES`.
@@ -249,7 +252,7 @@ fn by_axis(
     form: &str,
     value: fn(&str) -> Result<isize>,
 ) -> Result<(Vec<isize>, Vec<isize>)> {
-    let [axes, values] = &columns(text)?[..] else { return Err(expected(form)) };
+    let [axes, values] = &columns(text)[..] else { return Err(expected(form)) };
     Ok((list(axes, axis)?, list(values, value)?))
 }
 
@@ -272,7 +275,7 @@ fn roll(text: &str, _: Load<'_>) -> Result<Step> {
 }
 
 fn windows(text: &str, _: Load<'_>) -> Result<Step> {
-    let columns = columns(text)?;
+    let columns = columns(text);
     let (axes, sizes, steps) = match &columns[..] {
         [axes, sizes] => (axes, sizes, "1"),
         [axes, sizes, steps] => (axes, sizes, &**steps),

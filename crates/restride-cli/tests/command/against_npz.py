@@ -89,7 +89,7 @@ def a_large_stored_member_is_written_out_of_order():
     arrays = {"before": np.arange(3), "a": random_bits("u4", (700_000, 3)), "after": np.arange(5)}
     np.savez("in.npz", **arrays)
     arguments = ["in.npz", "out.npz", "--only", "a", "--transpose", "1,0", "--memory", "4M"]
-    assert "read the member back" in explain(*arguments)
+    assert "read back for its CRC" in explain(*arguments)
     convert(*arguments)
     assert_same(load("out.npz"), arrays | {"a": arrays["a"].T})
 

@@ -52,8 +52,8 @@ fn a_full_disk_is_blamed_on_the_file_that_filled_it() {
     sorted.2.scratch[0].state().capacity = Some(100 * KIB);
     assert!(matches!(failure(&sorted), Failure::Scratch(_)));
 
-    let [_, (chain, _, devices), _] = jobs();
-    let chain = chain.reshape([-1]).unwrap();
+    let chain = array(DType::U16, &[150_000, 12]).transpose();
+    let devices = Devices::new(&source_of(&chain));
     let replayed = plan(&chain, OutputKind::Stream, 256 * KIB);
     assert!(replayed.replay.is_some(), "{replayed}");
     devices.scratch[0].state().capacity = Some(MIB);

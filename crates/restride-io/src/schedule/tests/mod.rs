@@ -139,6 +139,7 @@ fn miniature(rng: &mut fastrand::Rng) -> Tuning {
     Tuning {
         read: rng.usize(..400),
         write: rng.usize(..400),
+        scratch_byte: rng.usize(..4),
         run: rng.usize(..8),
         buffer_byte: rng.usize(..2),
         gap: [0, 5, 64][rng.usize(..3)],

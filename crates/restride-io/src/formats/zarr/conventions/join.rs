@@ -127,7 +127,7 @@ fn check_encoding(a: Named<'_>, b: Named<'_>, dtype: DType) -> Result<(), ErrorK
 
 fn conflict(key: &str, a: Named<'_>, b: Named<'_>, remedy: &str) -> ErrorKind {
     let [own, other] = [a, b].map(|(name, all)| match all.get(key) {
-        Some(value) => format!("{:.80} in {name}", json::to_text(value)),
+        Some(value) => format!("{:.80} in {name}", json::as_written(&value.to_string())),
         None => format!("absent in {name}"),
     });
     ErrorKind::Unsupported(format!(
