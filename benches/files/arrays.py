@@ -50,7 +50,9 @@ def stored(path: str) -> Array:
 
 def split(source: str, join: str, axis: str, *paths: str) -> None:
     """Writes the files that `join`, "concatenate" or "stack", makes `source` of."""
-    for path, part in zip(paths, np.array_split(stored(source), len(paths), int(axis)), strict=True):
+    for path, part in zip(
+        paths, np.array_split(stored(source), len(paths), int(axis)), strict=True
+    ):
         np.save(path, part.squeeze(int(axis)) if join == "stack" else part)
 
 

@@ -132,6 +132,100 @@ def test_a_flipped_dataset_can_be_built_array_by_array(dataset, opened):
     assert found.sel(lon=90).values.tolist() == dataset["count"].sel(lon=90).values.tolist()
 
 
+def test_a_tree_keeps_its_inherited_coordinates(xarray):
+    root, child = xarray.Dataset(coords={"x": [1, 2, 3]}), xarray.Dataset({"t": ("x", [4, 5, 6])})
+    tree = xarray.DataTree.from_dict({"/": root, "/a": child})
+    tree.to_zarr("g.zarr")
+    for cause, *words in [
+        ("from its coordinate", "g.zarr", "g.zarr", "--name", "a/t", "--flip", "0"),
+        ("from its coordinate", "g.zarr", "g.zarr", "--name", "x", "--flip", "0"),
+        ("from its coordinate", "g.zarr/a", "g.zarr/a", "--flip", "0"),
+        ("from its coordinate", "g.zarr/a/t", "g.zarr", "--name", "new/t", "--flip", "0"),
+        ("would have length", "g.zarr", "g.zarr", "--name", "a/t", "--index", ":2"),
+        ('would lose its array "x"', "g.zarr/a", "g.zarr"),
+        ('"a" exists and is a Zarr group', "g.zarr/x", "g.zarr", "--name", "a"),
+    ]:
+        refuses(cause, *words, "--force")
+    convert("g.zarr/a", "g.zarr/b")
+    tree["b"] = child
+    xarray.testing.assert_identical(xarray.open_datatree("g.zarr", engine="zarr"), tree)
+
+
+DAYS = np.array(["2020-01-01", "2020-01-02", "2020-01-03"], "M8[ns]")
+
+
+@pytest.mark.parametrize("name", ["x", "lat"])
+@pytest.mark.parametrize(
+    ("own", "other"),
+    [
+        (["a", "b", "c"], ["c", "b", "a"]),
+        (np.array(["a", "b", "c"], object), np.array(["c", "b", "a"], object)),
+        (DAYS, DAYS[::-1]),
+        ([0, 1, 2], [1, 2, 3]),
+    ],
+)
+def test_a_variable_from_another_dataset_keeps_its_labels(xarray, opened, name, own, other):
+    for path, labels in ("here", own), ("alike", own), ("unlike", other):
+        xarray.Dataset({path: ("x", [4, 5, 6])}, {name: ("x", labels)}).to_zarr(f"{path}.zarr")
+    with pytest.raises(ValueError, match="from its coordinate"):
+        rs.open("unlike.zarr", "unlike").save("here.zarr", "u")
+    rs.open("alike.zarr", "alike").save("here.zarr", "u")
+    assert opened("here.zarr").u.equals(opened("alike.zarr").alike)
+
+
+def test_what_would_keep_a_dataset_from_opening_is_refused(xarray):
+    xarray.Dataset({"t": ("y", [1.0, 2])}).to_zarr("g.zarr")
+    for view, name, cause in [
+        (rs.open("g.zarr", "t").astype("bfloat16"), "u", "has no type bfloat16"),
+        (rs.view(np.ones(2)).astype("bfloat16"), "sub/u", "has no type bfloat16"),
+        (rs.view(np.array(1.0)), "y", "a scalar with the name of an axis"),
+        (rs.view(np.ones(2)), "t", "an axis without a name"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            view.save("g.zarr", name, force=True)
+
+
+def test_empty_text_is_not_missing_in_version_2(xarray, opened):
+    xarray.Dataset({"s": ("x", np.array(["a", "", "c"]))}).to_zarr("three.zarr")
+    xarray.Dataset({"t": ("x", [1, 2, 3])}).to_zarr("out.zarr", zarr_format=2)
+    rs.open("three.zarr", "s").save("out.zarr", "s")
+    assert opened().s.values.tolist() == ["a", "", "c"]
+
+
+def test_a_cast_makes_no_data_of_nat_or_of_invalid_elements(xarray, opened):
+    times, counts = np.array(["2020-01-01", "NaT"], "M8[ns]"), np.array([1, 300], "i2")
+    made = xarray.Dataset({"w": ("x", times), "n": ("x", counts, {"valid_max": 100})})
+    made.to_zarr("in.zarr")
+    refuses("missing elements", "in.zarr", "out.zarr", "--only", "w", "--cast", "int32")
+    refuses("into the valid range", "in.zarr", "out.zarr", "--only", "n", "--cast", "uint8")
+    convert("in.zarr", "out.zarr", "--only", "w", "--only", "n", "--cast", "float64")
+    assert opened().equals(made)
+
+
+def test_label_images_keep_their_numbers(zarr):
+    image(zarr, 3)
+    cells = zarr.open_group("in.zarr").create_group("labels/cells")
+    cells.attrs["ome"] = {"version": "0.5", "image-label": {}}
+    cells.create_array("0", data=np.array([5000, 5001], "u4"))
+    assert "label images" in convert("in.zarr", "out.zarr", "--cast", "float16")
+    out = zarr.open_group("out.zarr")
+    assert (out["0"].dtype, out["labels/cells/0"][:].tolist()) == ("f2", [5000, 5001])
+
+
+def test_a_name_does_not_replace_an_archive_of_another_format():
+    np.savez("m.npz", w=[1], b=[2])
+    np.save("y.npy", [3])
+    refuses("would lose", "y.npy", "m.npz", "--name", "w", "--format", "safetensors", "--force")
+
+
+def test_a_join_spares_integers_if_any_input_has_floats():
+    np.savez("a.npz", w=[1], ids=[4999])
+    np.savez("b.npz", w=[0.5], ids=[7])
+    convert("a.npz", "b.npz", "out.npz", "--concatenate", "0", "--cast", "float16")
+    out = np.load("out.npz")
+    assert (out["ids"].tolist(), out["w"].dtype) == ([4999, 7], "f2")
+
+
 def image(zarr, version):
     """An image of two levels with axes czyx, and its description."""
     root = zarr.open_group("in.zarr", mode="w", zarr_format=version)

@@ -38,7 +38,9 @@ STEPS = {
 
 def pad(a, mode, **more):
     widths = ((2, 3), (0, 1), (4, 0))
-    return a.pad(widths, mode, **more) if isinstance(a, rs.View) else np.pad(a, widths, mode, **more)
+    return (
+        a.pad(widths, mode, **more) if isinstance(a, rs.View) else np.pad(a, widths, mode, **more)
+    )
 
 
 def windows(a, size):

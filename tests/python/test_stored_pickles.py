@@ -1,7 +1,7 @@
 """Pickles that releases wrote, which every later release must load.
 
-`stored/pickles-1.json` has those of version 1: for each expression, its pickle, and the dtype, shape
-and elements that the release gave. It is never written again.
+`stored/pickles-1.json` has those of version 1: for each expression, its pickle, and the dtype,
+shape and elements that the release gave. It is never written again.
 """
 
 import base64

@@ -15,6 +15,7 @@ pub(crate) struct Spared(Vec<(&'static str, Vec<String>)>);
 
 const INTEGERS: &str = "integers and bools";
 const COORDINATES: &str = "coordinates";
+const LABELS: &str = "label images";
 const NOT_NUMBERS: &str = "times and text";
 
 impl Spared {
@@ -61,8 +62,8 @@ pub(crate) fn all(
     let file = sources.first();
     let names = file.arrays().iter().map(name_of);
     let roles: HashMap<&str, Role> = names.zip(file.roles()).collect();
-    let has_floats =
-        file.arrays().iter().any(|array| dtype_is(array, |own| own.is_float() || own.is_complex()));
+    let has_floats = (sources.files.iter().flat_map(ArrayFile::arrays))
+        .any(|array| dtype_is(array, |own| own.is_float() || own.is_complex()));
 
     let (mut contents, mut spared) = (Contents::from(file), Spared::default());
     let mut taken: HashMap<&str, &Selection<'_>> = HashMap::new();
@@ -87,22 +88,23 @@ pub(crate) fn all(
                     patterns.join(" ")
                 )));
             }
-            let is_whole_numbers = || dtype_is(array, |own| own.is_integer() || own == DType::BOOL);
+            let parts = sources.parts(array)?;
+            let is_whole = |own: DType| own.is_integer() || own == DType::BOOL;
+            let is_whole_numbers = || parts.iter().all(|part| dtype_is(part, is_whole));
             let kind = match roles[name] {
                 _ if !changes_values || named.contains(name) => None,
                 Role::Coordinate => Some(COORDINATES),
                 Role::NotNumbers => Some(NOT_NUMBERS),
+                Role::Labels => Some(LABELS),
                 Role::Array if spares_integers && is_whole_numbers() => Some(INTEGERS),
                 Role::Array | Role::Data => None,
             };
             kind.into_iter().for_each(|kind| spared.add(kind, name));
             let viewer = if kind.is_some() { &mut only_moved } else { &mut with_all };
-            let item = viewer.item(&sources.parts(array)?).map_err(|failure| {
-                match file.arrays().len() {
-                    1 => failure,
-                    _ if sources.join.is_some() => failure.hint("--name picks one array"),
-                    _ => failure.hint("--only picks the arrays for the steps"),
-                }
+            let item = viewer.item(&parts).map_err(|failure| match file.arrays().len() {
+                1 => failure,
+                _ if sources.join.is_some() => failure.hint("--name picks one array"),
+                _ => failure.hint("--only picks the arrays for the steps"),
             })?;
             item.into_iter().for_each(|item| _ = contents.insert(name, item));
         }
@@ -160,7 +162,12 @@ impl<'a> Viewer<'a> {
     /// need none if there are no steps.
     fn item(&mut self, parts: &[StoredArray]) -> Result<Option<Item<'static>>> {
         let (array, join) = (&parts[0], &self.sources.join);
+        // The engine knows only the size of an opaque element.
+        let descr = array.descr();
         let named = |failure: Failure| match array.name() {
+            Some(name) if dtype_is(array, DType::is_opaque) => {
+                failure.within(format_args!("array {name:?}, of {descr:.80}"))
+            }
             Some(name) => failure.within(format_args!("array {name:?}")),
             None => failure,
         };

@@ -47,7 +47,9 @@ STEPS = {
     "--cast f32 --pad 1 --fill NaN": np.pad(A.astype("f4"), 1, constant_values=np.nan),
     "--pad 1 --fill 7 --pad 1 --pad-mode Wrap": np.pad(np.pad(A, 1, constant_values=7), 1, "wrap"),
 } | {
-    f"--pad 0:0,1:2,7:0 --pad-mode {mode} --transpose 2,0,1": np.pad(A, MARGINS, mode).transpose(2, 0, 1)
+    f"--pad 0:0,1:2,7:0 --pad-mode {mode} --transpose 2,0,1": np.pad(A, MARGINS, mode).transpose(
+        2, 0, 1
+    )
     for mode in ["constant", "edge", "reflect", "symmetric", "wrap"]
 }
 
@@ -72,12 +74,26 @@ def joins():
     ragged = np.stack([A, np.pad(short, ((0, 1), (0, 1), (0, 0)), constant_values=-1)])
     line = "a.npy short.npy out.npy --stack 0 --fill -1 --pad 1 --fill 5"
     check(line, np.pad(ragged, 1, constant_values=5))
-    refused("(short.npy) has shape [2, 3, 5]", "short.npy", "new.npy", "--concatenate", "0", first="a.npy")
+    refused(
+        "(short.npy) has shape [2, 3, 5]",
+        "short.npy",
+        "new.npy",
+        "--concatenate",
+        "0",
+        first="a.npy",
+    )
 
     for unit in "sD":
         np.save(f"{unit}.npy", np.array([1], f"M8[{unit}]"))
     check("s.npy s.npy out.npy --stack 0", np.array([[1], [1]], "M8[s]"))
-    refused("s.npy holds <M8[s] and D.npy holds <M8[D]", "D.npy", "new.npy", "--stack", "0", first="s.npy")
+    refused(
+        "s.npy holds <M8[s] and D.npy holds <M8[D]",
+        "D.npy",
+        "new.npy",
+        "--stack",
+        "0",
+        first="s.npy",
+    )
 
 
 def joins_by_name():
@@ -89,7 +105,9 @@ def joins_by_name():
     assert_same(np.load("out.npz"), {name: array.copy() for name, array in expected.items()})
     check("one.npz more.npz a.npy out.npy --stack 0 --name w", np.stack([A] * 3))
     refused('"extra" is not in the first', "more.npz", "new.npz", "--stack", "0", first="one.npz")
-    refused('one.npz: no array is named "extra"', "one.npz", "new.npz", "--stack", "0", first="more.npz")
+    refused(
+        'one.npz: no array is named "extra"', "one.npz", "new.npz", "--stack", "0", first="more.npz"
+    )
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use restride::DType;
 use serde_json::{Map, Value};
 
 use super::catalog::chunked::Names;
@@ -12,6 +13,7 @@ use super::catalog::file::ArrayFile;
 use super::catalog::positions::Positions;
 use super::catalog::stored::StoredArray;
 use super::catalog::view::FileView;
+use super::descr::Descr;
 use crate::error::{ErrorKind, Quoted};
 
 /// The attributes in which the CF conventions list variables that describe another.
@@ -30,6 +32,8 @@ pub enum Role {
     Coordinate,
     /// A variable of a dataset that holds text, times, or anything else that is not a number.
     NotNumbers,
+    /// A level of an OME-Zarr label image, whose numbers name objects.
+    Labels,
 }
 
 /// An array as an output will have it, or as a store has it.
@@ -37,6 +41,7 @@ pub(crate) struct Member<'a> {
     /// Its path in the store.
     pub name: &'a str,
     pub shape: &'a [usize],
+    pub descr: &'a Descr,
     pub names: Option<Names>,
     pub stored: Option<&'a StoredArray>,
     /// There is none for an array that is as it is stored.
@@ -48,7 +53,8 @@ pub(crate) struct Member<'a> {
 impl<'a> Member<'a> {
     pub fn stored(name: &'a str, array: &'a StoredArray) -> Self {
         let names = array.dimension_names().map(<[_]>::to_vec);
-        Self { name, shape: array.shape(), names, stored: Some(array), view: None, is_join: false }
+        let (shape, descr) = (array.shape(), array.descr());
+        Self { name, shape, descr, names, stored: Some(array), view: None, is_join: false }
     }
 
     /// The name of each axis, unless one has none.
@@ -98,6 +104,12 @@ impl<'a> Member<'a> {
         self.permutation().is_some_and(|order| order.into_iter().eq(0..self.shape.len()))
     }
 
+    /// Whether its elements are bfloat16 or 8-bit floats, which NumPy lacks.
+    pub fn has_foreign_type(&self) -> bool {
+        self.descr.dtype().is_some_and(|own| own.native() == DType::BF16)
+            || self.descr.to_string().starts_with("float8_")
+    }
+
     pub fn attribute(&self, key: &str) -> Option<&'a Value> {
         self.stored?.store()?.attributes.values.get(key)
     }
@@ -117,7 +129,9 @@ pub(crate) fn misfit<'m, 'a: 'm>(
     members: impl IntoIterator<Item = &'m Member<'a>>,
 ) -> Option<String> {
     let mut lengths: HashMap<&str, (usize, &str)> = HashMap::new();
+    let mut scalars = Vec::new();
     for member in members {
+        scalars.extend(member.shape.is_empty().then_some(member.name));
         let Some(dimensions) = member.dimensions() else {
             return Some(format!("{} would have an axis without a name", Quoted(member.name)));
         };
@@ -133,7 +147,8 @@ pub(crate) fn misfit<'m, 'a: 'm>(
             }
         }
     }
-    None
+    let scalar = scalars.into_iter().find(|name| lengths.contains_key(split(name).1))?;
+    Some(format!("{} would be a scalar with the name of an axis", Quoted(scalar)))
 }
 
 /// Whether the arrays of one group make a dataset. Scalars alone do not, since they name no axis.
@@ -174,6 +189,8 @@ pub(crate) struct Relations {
     /// The paths of the groups that are datasets.
     datasets: HashSet<String>,
     coordinates: HashSet<String>,
+    /// The paths of the groups that are label images.
+    label_images: HashSet<String>,
 }
 
 impl Relations {
@@ -183,7 +200,13 @@ impl Relations {
             in_group.filter_map(|array| Some(Member::stored(array.name()?, array))).collect();
         let groups = file.file.groups.iter().flat_map(|groups| &groups.attributes);
         let datasets = by_group(&members).into_iter().filter(|(_, members)| is_dataset(members));
+        let has_labels = |own: &Map<String, Value>| {
+            let ome = own.get("ome").and_then(Value::as_object).unwrap_or(own);
+            ome.contains_key("image-label")
+        };
+        let label_images = groups.clone().filter(|(_, own)| has_labels(&own.values));
         Self {
+            label_images: label_images.map(|(path, _)| path.clone()).collect(),
             datasets: datasets.map(|(path, _)| path.to_owned()).collect(),
             coordinates: coordinates(&members, groups.map(|(path, own)| (&**path, &own.values))),
         }
@@ -191,16 +214,13 @@ impl Relations {
 
     fn role(&self, array: &StoredArray) -> Role {
         let member = Member::stored(array.name().unwrap_or_default(), array);
-        let says = |key, word| {
-            member.attribute(key).and_then(Value::as_str).is_some_and(|text| text.contains(word))
-        };
+        let is_time = array.store().is_some_and(|own| own.attributes.are_of_times());
         let is_number = array.descr().dtype().is_some_and(|dtype| !dtype.is_opaque());
         match member.name {
             name if self.coordinates.contains(name) => Role::Coordinate,
+            name if self.label_images.contains(split(name).0) => Role::Labels,
             name if !self.datasets.contains(split(name).0) => Role::Array,
-            _ if !is_number || says("units", " since ") || says("dtype", "timedelta") => {
-                Role::NotNumbers
-            }
+            _ if !is_number || is_time => Role::NotNumbers,
             _ => Role::Data,
         }
     }
@@ -270,7 +290,7 @@ pub(crate) fn check_geotransform(
 }
 
 /// The way out of every refusal here.
-pub(crate) const ALONE: &str = "save the array to a store or a group of its own";
+pub(crate) const ALONE: &str = "save the array to a store of its own";
 
 pub(crate) fn parted(data: &str, coordinate: &str, dimension: &str) -> ErrorKind {
     ErrorKind::Unsupported(format!(

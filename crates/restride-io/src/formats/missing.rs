@@ -55,6 +55,8 @@ struct Faults {
     marker: bool,
     /// An element that is no marker, and that the casts turn into one.
     new_marker: bool,
+    /// An element outside these bounds, which the casts bring inside.
+    newly_valid: Option<[f64; 2]>,
 }
 
 impl Guard {
@@ -70,11 +72,17 @@ impl Guard {
         };
         let is_real = source.is_float() || source.is_integer();
         let array = array.filter(|_| is_real && changes_values(steps));
+        let casts = || steps.element_steps().filter_map(cast_of);
+        let may_wrap = in_output == Markers::Declared
+            && casts().any(|to| to.is_integer() && source.common(to) != Some(to))
+            && !has_affine(steps);
+        let newly_valid =
+            array.filter(|_| may_wrap).and_then(|it| it.chunks.valid_range(it, source));
+        let plain = Self { faults: Faults { newly_valid, ..faults }, ..plain };
         let Some(markers) = array.and_then(|array| array.chunks.markers(array, source)) else {
             return plain;
         };
 
-        let casts = || steps.element_steps().filter_map(cast_of);
         let nan = source.is_float() && !casts().all(|to| to.is_float() || to.is_complex());
         let all_casts = |rule: &dyn Fn(Number, DType) -> bool| {
             markers.iter().all(|&marker| casts().all(|to| rule(marker, to)))
@@ -86,11 +94,13 @@ impl Guard {
         let needs_nan = !markers.is_empty() && (!stay || new_marker);
         match steps.with_nan_for(&floats).filter(|_| needs_nan) {
             Some(chain) => Self { chain, marked: Marked::ByNan, markers, ..plain },
-            None if stay || markers.is_empty() => {
-                Self { markers, faults: Faults { nan, marker: false, new_marker }, ..plain }
-            }
+            None if stay || markers.is_empty() => Self {
+                markers,
+                faults: Faults { nan, marker: false, new_marker, newly_valid },
+                ..plain
+            },
             None => {
-                let faults = Faults { nan, marker: true, new_marker: false };
+                let faults = Faults { nan, marker: true, new_marker: false, newly_valid };
                 Self { marked: Marked::Never, markers, faults, ..plain }
             }
         }
@@ -121,10 +131,24 @@ impl Guard {
         if faults.nan && words.iter().any(|&word| f64::from_ne_bytes(word).is_nan()) {
             return Some(lost("NaN", to));
         }
-        let after = faults.new_marker.then(|| {
+        let cast_to = |dtype| {
             let casts = number::work_on_line(steps, wide, words.len())?;
-            number::run(words.as_flattened(), casts.cast(wide).ok()?)
-        });
+            number::run(words.as_flattened(), casts.cast(dtype).ok()?)
+        };
+        if let Some([low, high]) = faults.newly_valid {
+            let is_valid = |word: &[u8; 8], dtype| {
+                Number::of(word, dtype).is_some_and(|own| (low..=high).contains(&own.to_f64()))
+            };
+            let after = cast_to(DType::F64).unwrap_or_default();
+            let mut pairs = words.iter().zip(after.as_chunks().0);
+            if pairs.any(|(old, new)| !is_valid(old, wide) && is_valid(new, DType::F64)) {
+                return Some(format!(
+                    "a cast to {to} would bring elements into the valid range, so readers would \
+                     take them for data; cast to a wider type"
+                ));
+            }
+        }
+        let after = faults.new_marker.then(|| cast_to(wide));
         for marker in markers {
             let bits: [u8; 8] = marker.element(wide)?.try_into().ok()?;
             let is_marker = |word: &[u8; 8]| match is_float {

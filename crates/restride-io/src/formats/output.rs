@@ -133,7 +133,15 @@ impl<'a> OutputArray<'a> {
     pub fn as_member(&self) -> Member<'_> {
         let (name, shape, is_join) = (self.name, self.shape, self.join().is_some());
         let view = self.file_view.as_deref().filter(|_| !self.is_unchanged());
-        Member { name, shape, names: self.names(), stored: self.template(), view, is_join }
+        Member {
+            name,
+            shape,
+            descr: &self.descr,
+            names: self.names(),
+            stored: self.template(),
+            view,
+            is_join,
+        }
     }
 
     /// The elements, in the order and the byte order of the output.

@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::format::Format;
 use crate::formats::catalog::file::ArrayFile;
 use crate::formats::contents::{Contents, Item};
@@ -22,6 +22,16 @@ pub(super) struct Container {
 impl Container {
     pub fn open(path: &Path, format: Format, memory: Option<usize>) -> Result<Self> {
         let options = memory.into_iter().fold(OpenOptions::new(), OpenOptions::memory);
+        if path.is_file()
+            && let Ok(file) = std::fs::File::open(path)
+            && let Ok(Some(other)) = table::recognise(&file, path)
+            && other != format
+            && other.has_names()
+        {
+            let reason =
+                format!("it is a .{other} file, whose other arrays a .{format} file would lose");
+            return Err(ErrorKind::Unsupported(reason).at(path));
+        }
         let old = is_container(path, format).then(|| options.open(path)).transpose()?;
         Ok(Self { old, format })
     }

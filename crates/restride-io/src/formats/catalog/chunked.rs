@@ -49,6 +49,14 @@ pub(crate) struct Attributes {
 }
 
 impl Attributes {
+    /// Whether they say that the numbers stand for dates or for spans of time.
+    pub fn are_of_times(&self) -> bool {
+        let says = |key: &str, word| {
+            self.values.get(key).and_then(Value::as_str).is_some_and(|text| text.contains(word))
+        };
+        says("units", " since ") || says("dtype", "timedelta")
+    }
+
     /// Those that are text. xarray's marker for missing data only looks so, as do JSON's NaN and
     /// infinities, which differ from their strict form.
     pub fn text_values(&self) -> impl Iterator<Item = (String, String)> {
@@ -84,6 +92,9 @@ pub(crate) trait Chunks: Any + fmt::Debug + Send + Sync {
     /// The numbers other than NaN that stand for missing elements of type `source`. There is no list
     /// if even NaN is an ordinary value to the array.
     fn markers(&self, array: &ChunkedArray, source: DType) -> Option<Vec<Number>>;
+
+    /// The least and the greatest stored value that readers take for data, if there is a limit.
+    fn valid_range(&self, array: &ChunkedArray, source: DType) -> Option<[f64; 2]>;
 
     /// Does work on the chunks, and fails if they change meanwhile. `fault` names the array.
     fn read(&self, fault: &dyn Fn(ErrorKind) -> Error, work: Box<ChunkWork<'_>>) -> Result<()>;

@@ -88,6 +88,12 @@ pub(super) fn is_group(folder: &Path) -> bool {
     Node::read(folder).is_ok_and(|node| node.is_some_and(|node| node.is_group()))
 }
 
+/// Whether a group repeats the metadata of all that it holds.
+pub(super) fn is_consolidated(folder: &Path, node: &Node) -> bool {
+    node.document.get(INLINE).is_some_and(|own| !own.is_null())
+        || folder.join(CONSOLIDATED_FILE).is_file()
+}
+
 /// A path below a folder, as Zarr writes it.
 pub(super) fn path_in(folder: &Path, path: &Path) -> String {
     let parts = path.strip_prefix(folder).unwrap_or(path).iter();

@@ -8,7 +8,7 @@ use super::metadata::SHARDING;
 use super::spec::ArraySpec;
 use super::{documents, element, metadata};
 use crate::error::ErrorKind;
-use crate::formats::catalog::chunked::ChunkedArray;
+use crate::formats::catalog::chunked::{ChunkedArray, Version};
 use crate::formats::codec::SHUFFLES;
 use crate::formats::descr::Descr;
 
@@ -25,7 +25,9 @@ pub(super) fn fill(
     if is_variable && !dtype.is_opaque() {
         return markers::fill_marker(attributes, dtype);
     }
+    let is_of_two = |source: &ChunkedArray| Version::of(&source.zarr().folder) == Version::Two;
     match source {
+        Some(source) if is_variable && !is_of_two(source) => None,
         Some(source) => followed.filter(|_| !source.zarr().document["fill_value"].is_null()),
         None => Some(vec![0; dtype.size()]),
     }

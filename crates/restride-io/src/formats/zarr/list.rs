@@ -16,7 +16,7 @@ use super::format::ChunkFormat;
 use super::json::{Node, Object, lengths, named};
 use super::metadata::bad;
 use super::read::{ArrayStamp, ZarrChunks};
-use super::{element, json, metadata, node};
+use super::{documents, element, json, metadata, node};
 use crate::error::ErrorKind;
 use crate::formats::catalog::chunked::{Attributes, ChunkedArray, Groups, METADATA_FILES, Names};
 use crate::formats::catalog::entry::Entry;
@@ -76,8 +76,7 @@ pub(crate) fn find(root: &Path, name: Option<&str>) -> Option<Entry> {
 }
 
 fn no_groups_yet(folder: &Path, root: &Node) -> Groups {
-    let is_given = |key| root.document.get(key).is_some_and(|value| !value.is_null());
-    let consolidated = is_given("consolidated_metadata") || folder.join(".zmetadata").is_file();
+    let consolidated = documents::is_consolidated(folder, root);
     Groups { folder: folder.to_owned(), consolidated, ..Groups::default() }
 }
 

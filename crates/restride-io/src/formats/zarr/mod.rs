@@ -26,6 +26,7 @@ mod element;
 mod encode;
 mod format;
 mod json;
+mod labels;
 mod library;
 mod list;
 mod membership;

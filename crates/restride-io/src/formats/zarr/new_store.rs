@@ -13,7 +13,7 @@ use super::plan::{Place, StorePlan, groups_above, same_name};
 use super::replace::{NewRoot, ReplacedArrays};
 use super::side_files::{Links, is_metadata};
 use super::write::Sink;
-use super::{documents, membership, replace, side_files};
+use super::{documents, replace, side_files};
 use crate::error::{ErrorKind, Quoted, Result};
 use crate::formats::catalog::chunked::ChunkedArray;
 use crate::formats::dataset;
@@ -69,6 +69,19 @@ impl<'a> StorePlan<'a> {
             ReplacedArrays::new()
         };
         let source = self.source().and_then(|file| file.file.groups.as_ref());
+        let inputs: BTreeSet<&Path> =
+            members.iter().filter_map(|own| Some(&*own.stored?.store()?.zarr().folder)).collect();
+        if source.is_none_or(|groups| groups.folder != *target)
+            && inputs.iter().any(|input| input.starts_with(target))
+            && let Some((path, _)) = replaced.iter().find(|(own, _)| {
+                !own.as_os_str().is_empty() && !inputs.contains(&*target.join(own))
+            })
+        {
+            return Err(ErrorKind::Unsupported(format!(
+                "replacing the store that holds the input would lose its array {}; write to another path",
+                Quoted(&path.to_string_lossy())
+            )));
+        }
         if source.is_some_and(|groups| groups.folder == *target) {
             // An array that has joined the input since it was listed is not in the output.
             replaced.retain(|(path, _)| path.to_str().is_some_and(|path| arrays.contains(path)));
@@ -163,9 +176,7 @@ impl NewStore<'_> {
                 inner = dataset::join(&inner, &gone);
                 continue;
             }
-            if let Some(folder) = place.array() {
-                membership::check(&folder, &members[0])?;
-            }
+            place.check(members)?;
             let new: PathBuf = pending.path().join(&inner).components().collect();
             if place.replaces(plan.if_exists)? {
                 let now = replace::arrays_in(&place.target, &new)?;

@@ -81,9 +81,16 @@ impl Place {
         Ok(whole[..whole.len() - rest.len()].trim_end_matches('/').to_owned())
     }
 
-    /// The folder of the lone array, if there is one.
-    pub fn array(&self) -> Option<PathBuf> {
-        Some(self.target.join(self.lone.as_ref()?).components().collect())
+    /// Checks that the arrays fit the store that the target lies in, if it lies in one.
+    pub fn check(&self, members: &[Member<'_>]) -> Result<(), ErrorKind> {
+        match self.lone.as_deref() {
+            Some("") => membership::check(&self.target, &members[0]),
+            Some(name) => {
+                let lone = Member { name, names: members[0].names.clone(), ..members[0] };
+                membership::check_group(&self.target, &[lone])
+            }
+            None => membership::check_group(&self.target, members),
+        }
     }
 }
 
@@ -163,9 +170,7 @@ impl<'a> StorePlan<'a> {
         members: &[Member<'_>],
         strings: &BTreeMap<String, String>,
     ) -> Result<(), ErrorKind> {
-        if let Some(folder) = self.place.array() {
-            membership::check(&folder, &members[0])?;
-        }
+        self.place.check(members)?;
         let by_name: HashMap<&str, &Member<'_>> = members.iter().map(|m| (m.name, m)).collect();
         for (path, attributes) in &mut self.groups {
             ome::follow(attributes, path, &by_name)?;

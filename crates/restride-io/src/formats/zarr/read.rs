@@ -80,6 +80,10 @@ impl Chunks for ZarrChunks {
         markers::markers(array, source)
     }
 
+    fn valid_range(&self, array: &ChunkedArray, source: DType) -> Option<[f64; 2]> {
+        super::conventions::values::valid_range(&array.attributes.values, source)
+    }
+
     fn is_compressed(&self) -> bool {
         flattened(&self.document["codecs"]).into_iter().any(|codec| Compressor::of(codec).is_some())
     }

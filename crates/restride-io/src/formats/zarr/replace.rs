@@ -39,13 +39,15 @@ pub(super) fn exists(target: &Path, root: NewRoot, if_exists: IfExists) -> Resul
         None => "a file",
         Some(None) => "an ordinary directory",
         Some(Some(node)) if node.is_group() && root == NewRoot::Array => {
-            "a Zarr group, to which a name would add the array"
+            "a Zarr group, to which a name inside it would add the array"
         }
         Some(Some(_)) if if_exists == IfExists::Fail => return Err(ErrorKind::Exists),
         Some(Some(_)) => return Ok(true),
     };
+    let name = target.file_name().unwrap_or_default().to_string_lossy();
+    let name = Quoted(&name);
     Err(ErrorKind::Unsupported(format!(
-        "it exists and is {found}; an array replaces only a Zarr array, and a group only a store"
+        "{name} exists and is {found}; an array replaces only a Zarr array, and a group only a store"
     )))
 }
 
@@ -122,7 +124,7 @@ impl Search<'_> {
 }
 
 /// Whether `new` has all that `old` has.
-fn is_kept(old: &Path, new: &Path) -> io::Result<bool> {
+pub(super) fn is_kept(old: &Path, new: &Path) -> io::Result<bool> {
     if old.is_symlink() || new.is_symlink() {
         return Ok(old.is_symlink() && fs::canonicalize(old).ok() == fs::canonicalize(new).ok());
     }

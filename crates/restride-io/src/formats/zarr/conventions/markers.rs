@@ -20,6 +20,9 @@ pub(crate) fn markers(array: &ChunkedArray, source: DType) -> Option<Vec<Number>
     let given = [MISSING, ALSO_MISSING].map(|key| array.attributes.values.get(key));
     let has_names = array.names.as_ref().is_some_and(|names| names.iter().all(Option::is_some));
     let all = given.iter().flatten().flat_map(|value| held(value, source));
+    // xarray stores NaT so, and names it in no attribute.
+    let is_time = source == DType::I64 && given[0].is_none() && array.attributes.are_of_times();
+    let all = all.chain(is_time.then_some(Number::Integer(i64::MIN.into())));
     (has_names || given != [None; 2]).then(|| all.filter(|marker| !marker.is_nan()).collect())
 }
 

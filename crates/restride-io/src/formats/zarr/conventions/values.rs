@@ -72,6 +72,23 @@ pub(in crate::formats::zarr) fn follow_values(
     Ok(())
 }
 
+/// The bounds of the stored values that readers do not mask, if there are any.
+pub(in crate::formats::zarr) fn valid_range(
+    attributes: &Object,
+    source: DType,
+) -> Option<[f64; 2]> {
+    let given = |key| attributes.get(key).map_or(Vec::new(), numbers);
+    let bounds = match given("valid_range")[..] {
+        [low, high] => [Some(low), Some(high)],
+        _ => [given("valid_min").pop(), given("valid_max").pop()],
+    };
+    let is_packed = source.is_integer() && PACKING.iter().any(|key| attributes.contains_key(*key));
+    let is_unpacked = is_packed && bounds.iter().any(|own| matches!(own, Some(Number::Float(_))));
+    let [low, high] = bounds.map(|bound| bound.map(Number::to_f64));
+    (low.or(high).is_some() && !is_unpacked)
+        .then(|| [low.unwrap_or(f64::NEG_INFINITY), high.unwrap_or(f64::INFINITY)])
+}
+
 /// What a chain makes of an element with this value. A bound must be rounded as the elements are.
 fn made_of(value: Number, chain: &Chain, source: DType) -> Option<Number> {
     // A bound may lie beyond the stored type's range, so it enters at the first cast.
