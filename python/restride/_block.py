@@ -12,13 +12,17 @@ def block(nested: Any) -> View:
     dtype = _dtypes.common([part.dtype for part in parts])
     rank = max(depth, *(part.ndim for part in parts))
 
-    def join(node: Any, axis: int) -> View:
+    def join(node: Any, axis: int, place: str) -> View:
         if isinstance(node, list):
-            return View.concatenate([join(item, axis + 1) for item in node], axis)
+            items = [join(item, axis + 1, f"{place}[{at}]") for at, item in enumerate(node)]
+            try:
+                return View.concatenate(items, axis)
+            except ValueError as error:
+                raise ValueError(f"in the list at {place}, {error}") from None
         part: View = node.expand_dims(range(rank - node.ndim)) if node.ndim < rank else node
         return part if part.dtype == dtype else part.astype(dtype)
 
-    return join(tree, -depth)
+    return join(tree, -depth, "arrays")
 
 
 def _walk(node: Any, parts: list[View], place: str) -> tuple[Any, int]:

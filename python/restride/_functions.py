@@ -60,6 +60,13 @@ def _reshape(a: View, shape: Any, order: Any = "C", *, copy: bool | None = None)
     return np.asarray(reshaped) if copy else reshaped
 
 
+def _ravel(a: View, order: Any = "C") -> Any:
+    """NumPy's gives a new array unless the elements lie end to end."""
+    if order not in ("C", "F"):
+        return NotImplemented
+    return a.ravel(order) if a._is_packed(order) else np.asarray(a.ravel(order))
+
+
 def _diag(v: View, k: int = 0) -> Any:
     return v.diagonal(k) if v.ndim == 2 else NotImplemented
 
@@ -91,7 +98,8 @@ def _join(lazy: _Function, eager: _Function) -> _Function:
 #: Each takes the arguments of NumPy's function. With `NotImplemented`, it leaves a call to that.
 _OF_A_VIEW: dict[_Function, _Function] = {
     np.reshape: _reshape,
-    np.ravel: lambda a, order="C": a.ravel(order) if order not in ("K", "k") else NotImplemented,
+    np.ravel: _ravel,
+    np.real: lambda val: NotImplemented if val.dtype.kind == "c" else val,
     np.expand_dims: lambda a, axis: a.expand_dims(axis),
     np.flip: lambda m, axis=None: m.flip(axis),
     np.flipud: _flip(0),

@@ -16,6 +16,7 @@ pytestmark = [
     pytest.mark.usefixtures("folder"),
     pytest.mark.filterwarnings("ignore:Consolidated metadata"),
     pytest.mark.filterwarnings("ignore:Object at"),
+    pytest.mark.filterwarnings("ignore:The data type"),
 ]
 
 

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import restride as rs
+from commands import run
 
 pytestmark = [
     pytest.mark.usefixtures("folder"),
@@ -268,3 +270,37 @@ def test_the_margin_of_a_packed_variable(variable, zarr):
     same(unpacked[0].copy(), expected[0])
     with pytest.raises(ValueError, match="margin of a pad: it has missing elements"):
         missing[:2].astype("u1").copy()
+
+
+def test_parts_that_are_packed_differently_cannot_share_a_plain_file(variable):
+    a, b = variable("a.zarr", scale_factor=2.0), variable("b.zarr", scale_factor=3.0)
+    with pytest.raises(ValueError, match='differ in the attribute "scale_factor"'):
+        rs.View.concatenate([a, b]).save("out.npy")
+    unpacked = [a.astype("f4").affine(2, 0), b.astype("f4").affine(3, 0)]
+    with pytest.warns(UserWarning, match="no place for attributes"):
+        rs.View.concatenate(unpacked).save("out.npy")
+    assert np.load("out.npy")[::2].tolist() == [[2, 4], [3, 6]]
+
+
+def test_errors_name_the_place_and_the_file_of_a_part():
+    np.save("a.npy", np.ones((2, 3)))
+    a, b = np.ones((2, 2)), rs.open("a.npy")
+    with pytest.raises(ValueError, match=r"arrays\[1\], part 1 \(a\.npy\) has shape \[4, 5\]"):
+        rs.View.block([[a, a], [a, b.pad(1)]])
+    with pytest.raises(TypeError, match=r"rs\.open"):
+        rs.View.concatenate(["a.npy", "a.npy"])
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "--transpose 1,2,0 --pad 1 --reshape -1,130 --memory 2M",
+        "--transpose 1,2,0 --pad 1 --reshape -1,130 --memory 4M",
+        "--pad 1 --transpose 2,1,0 --flat ::3",
+        "--pad 1 --transpose 2,1,0 --ravel --windows 0:1000:500 --memory 4M",
+    ],
+)
+def test_a_padded_store_is_decoded_about_once(steps, zarr):
+    zarr.create_array("a.zarr", shape=(128,) * 3, chunks=(1, 128, 128), dtype="f4")
+    plan = run("a.zarr", "out.npy", "--explain", *steps.split()).stdout
+    assert 128 <= sum(map(int, re.findall(r"decode (\d+) chunks", plan))) <= 400, plan

@@ -154,3 +154,11 @@ def test_arithmetic_gives_numpys_result(name):
 def test_unary_operators(function):
     a = counting(2, 3) - 3
     assert_same(function(rs.view(a).T), function(a.T))
+
+
+def test_a_write_to_a_result_reaches_the_source_just_where_it_would_in_numpy():
+    for function in np.ravel, lambda a: np.ravel(a.T), lambda a: np.ravel(a.T, "F"), np.real:
+        ours, theirs = np.arange(6).reshape(2, 3), np.arange(6).reshape(2, 3)
+        function(rs.view(ours))[...] = 9
+        function(theirs)[...] = 9
+        assert ours.tolist() == theirs.tolist()

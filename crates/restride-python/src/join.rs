@@ -5,7 +5,7 @@ use std::sync::Arc;
 use numpy::prelude::*;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyTuple};
+use pyo3::types::{PyList, PyString, PyTuple};
 use restride::internal::Parts;
 use restride::{AnyView, Constant, Order};
 
@@ -164,6 +164,13 @@ impl<'py> Join<'_, 'py> {
         } else {
             sequence(&call!(py, "builtins", "list", parts)?)
         }?;
+        if let Ok(first) = objects.get_borrowed_item(0)
+            && first.is_exact_instance_of::<PyString>()
+        {
+            return Err(PyTypeError::new_err(
+                "part 0 is text: to join files, give rs.open(path) of each",
+            ));
+        }
         let intake = Intake::new(&objects, self, false)?;
         let descr = intake.common_descr()?;
         if let Some(from) = intake.misfit(&descr)? {

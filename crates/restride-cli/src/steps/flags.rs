@@ -170,6 +170,11 @@ pub(super) const FLAGS: &[Flag] = &[
         value: Some("AXIS:COUNT"),
         help: "Repeat each position of an axis, by one count or by its own: 0:2",
         parse: |text, _| {
+            if text.contains('@') || text.matches(':').count() > 1 {
+                return Err(expected(
+                    "one axis and its counts, as in 0:2; give --repeat for each axis",
+                ));
+            }
             with_lengths(text, "AXIS:COUNT, as in 0:2")
                 .map(|(axis, counts)| Step::Repeat { counts, axis: Some(axis) })
         },
@@ -288,12 +293,21 @@ fn windows(text: &str, _: Load<'_>) -> Result<Step> {
     })
 }
 
+/// `((1, 2), (0, 0))`, or the same in square brackets.
+fn numpy_pairs(text: &str) -> Option<Vec<[usize; 2]>> {
+    let lists = text.replace('(', "[").replace(')', "]").split_whitespace().collect::<String>();
+    serde_json::from_str(&lists.replace(",]", "]")).ok().filter(|all: &Vec<_>| !all.is_empty())
+}
+
 fn pad(text: &str, _: Load<'_>) -> Result<Step> {
     let width = |text| number(text, "a width, such as 8 or 0:8");
     let margins = |text| {
         let (before, after) = str::split_once(text, ':').unwrap_or((text, text));
         Ok([width(before)?, width(after)?])
     };
+    if let Some(widths) = numpy_pairs(text) {
+        return Ok(Step::Pad { widths, mode: Pad::ZERO });
+    }
     let widths: Vec<[usize; 2]> = list(text, margins)?;
     // To NumPy, two numbers are the widths before and after.
     if let [[a, _], [b, _]] = widths[..]

@@ -37,6 +37,7 @@ STEPS = {
     "--tile 2,3": np.tile(A, (2, 3)),
     "--repeat 1:2": A.repeat(2, 1),
     "--repeat 0:2,0,1": A.repeat([2, 0, 1], 0),
+    "--pad '((1, 2), (0, 0), (0, 3),)'": np.pad(A, ((1, 2), (0, 0), (0, 3))),
     "--windows -1:3": sliding_window_view(A, 3, -1),
     "--windows 1,2:2,3:2": sliding_window_view(A, (2, 3), (1, 2))[:, ::2, ::2],
     "--windows '1:2:1 2:3:2'": sliding_window_view(A, (2, 3), (1, 2))[:, :, ::2],

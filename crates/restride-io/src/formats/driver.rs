@@ -16,12 +16,18 @@ use crate::store::lock::FolderLock;
 use crate::store::output::{Output, OutputKind};
 use crate::store::pending::{IfExists, PendingFile, folder_for};
 
-/// A format in one file has `has_signature` and `list`, and one in a folder the next four.
+/// A format in one file has `has_signature` and `list`, and one in a folder the four after those.
 pub(crate) trait Driver: Sync {
     fn capabilities(&self) -> Capabilities;
 
     /// Checks that the format can hold the arrays, and lays them out. It writes nothing yet.
     fn writer<'a>(&self, request: &'a SaveRequest<'a>) -> Result<Box<dyn Writer + 'a>>;
+
+    /// Refuses to put a join of this format's arrays into a file that keeps no attributes, if the
+    /// numbers of its parts mean different things.
+    fn check_join(&self, _view: &restride::AnyView<'_>) -> Result<(), ErrorKind> {
+        Ok(())
+    }
 
     /// Whether a file that starts so is of this format, whatever its name.
     fn has_signature(&self, _start: &[u8]) -> bool {

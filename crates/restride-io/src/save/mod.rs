@@ -120,6 +120,13 @@ impl SaveOptions {
             Relations::of(group).check_aligned(&members).map_err(failed)?;
         }
 
+        let joins = arrays.iter().filter(|array| array.inputs().len() > 1 && !can.is_chunked);
+        for (array, view) in joins.filter_map(|array| Some((array, array.join()?))) {
+            if let Some(store) = array.inputs().iter().find(|part| part.store().is_some()) {
+                table::driver(store.file.format).check_join(view).map_err(failed)?;
+            }
+        }
+
         let own = arrays.iter().filter(|array| !keeps_others || array.name == name);
         let own: Vec<_> = own.flat_map(OutputArray::inputs).collect();
         let mut left_out = LeftOut::new(contents, &own, &all.metadata, format).map_err(failed)?;

@@ -73,7 +73,7 @@ impl Grid {
     }
 
     /// The box that has the given number along each axis.
-    fn at(&self, number: impl Fn(usize) -> usize) -> Window {
+    pub fn at(&self, number: impl Fn(usize) -> usize) -> Window {
         let range = |axis: usize| {
             let start = number(axis) * self.sides[axis];
             start..self.shape[axis].min(start + self.sides[axis])

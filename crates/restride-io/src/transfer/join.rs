@@ -10,11 +10,10 @@ use std::path::Path;
 
 use restride::{AnyView, Backing, Chain, Constant, DynViewMut, Order, RegionOptions};
 
-use super::join_cost::JoinCost;
+use super::join_cost::{JoinCost, is_strided};
 use super::scheduled::Transfer;
 use super::{scan, scheduled};
 use crate::error::{ErrorKind, Result};
-use crate::formats::catalog::parts::looks_up;
 use crate::formats::catalog::stored::StoredArray;
 use crate::formats::missing::{Markers, chain_for_margin};
 use crate::job::{Job, Size};
@@ -51,8 +50,9 @@ impl<'a> JoinTransfer<'a> {
         to: OutputKind<'_>,
         memory: usize,
     ) -> Result<Self, ErrorKind> {
-        // Only boxes bound the tables that index arrays and masks are cut into.
-        if to == OutputKind::Memory && !looks_up(view.chain()) {
+        // Only boxes bound the tables that index arrays and masks are cut into, and only scratch
+        // keeps pieces that lie among each other from reading the same bytes again and again.
+        if to == OutputKind::Memory && is_strided(view.chain()) {
             return Ok(Self { view, parts, markers, schedule: None, memory });
         }
         let chunkings = parts.iter().filter_map(|part| part.store()?.chunks.chunking().ok());
@@ -125,10 +125,14 @@ impl Transfer for JoinTransfer<'_> {
 
 impl fmt::Display for JoinTransfer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "a join that reaches {} of the arrays in files; ", self.parts.len())?;
+        write!(f, "a join or a pad; arrays in files: {}; ", self.parts.len())?;
         match &self.schedule {
             Some(schedule) => {
-                write!(f, "each piece is read in {} bytes more\n{schedule}", self.memory)
+                write!(
+                    f,
+                    "{} bytes of the budget are for reading each piece\n{schedule}",
+                    self.memory
+                )
             }
             None => writeln!(f, "each piece is read straight to its place"),
         }

@@ -1,6 +1,6 @@
 //! What it costs to load the boxes of a join: the sum of what their pieces cost in their own sources.
 
-use restride::{AnyView, Backing, Chain, DType, Index, Order};
+use restride::{AnyView, Backing, Chain, DType, Index, Order, RegionOptions};
 
 use crate::formats::catalog::chunked::ChunkedArray;
 use crate::formats::catalog::parts::looks_up;
@@ -8,7 +8,7 @@ use crate::formats::catalog::stored::StoredArray;
 use crate::formats::missing::changes_values;
 use crate::formats::number;
 use crate::schedule::chunks::scratch::ScratchChunks;
-use crate::schedule::grid::{Grid, key, volume};
+use crate::schedule::grid::{Grid, Window, key, volume};
 use crate::schedule::plan::estimate::{Estimator, ReadCost, Staged};
 use crate::schedule::plan::sources::{Deflated, Flat, InMemory};
 use crate::schedule::plan::sweep::{Runs, Sweep};
@@ -52,6 +52,12 @@ fn cost_of(backing: &dyn Backing) -> &dyn ReadCost {
     }
 }
 
+/// Whether strides describe a chain. Any other may be cut into many pieces that lie among each other.
+pub(super) fn is_strided(chain: &Chain) -> bool {
+    let split = chain.without_element_work().reshape(chain.natural_shape());
+    split.is_ok_and(|split| split.strides().is_some())
+}
+
 /// How many different lookups in index arrays and masks a chain's elements take.
 fn picks(chain: &Chain) -> Result<usize> {
     let (layout, mut picks) = (chain.without_element_work(), 1);
@@ -69,14 +75,15 @@ fn picks(chain: &Chain) -> Result<usize> {
 }
 
 impl JoinCost<'_, '_> {
-    /// Adds to a sweep the loads of so many boxes, each like the one that this chain makes.
+    /// Adds to a sweep the loads of so many boxes, each like the one that this chain makes. Says
+    /// whether that reaches a file.
     fn add_boxes(
         &self,
         estimator: &Estimator<'_>,
         chain: Chain,
         boxes: usize,
         sweep: &mut Sweep,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let view = self.view.steps(|_| Ok(chain))?;
         let (mut samples, mut in_files) = (Vec::new(), 0);
         let walked =
@@ -107,7 +114,30 @@ impl JoinCost<'_, '_> {
                 Runs { count: all(traffic.source.count), bytes: all(traffic.source.bytes) };
             sweep.traffic.decoded = sweep.traffic.decoded.saturating_add(all(traffic.decoded));
         }
-        Ok(())
+        Ok(in_files > 0)
+    }
+
+    /// The box in the middle of the first piece that is not in memory.
+    fn box_in_a_file(&self, chain: &Chain, boxes: &Grid) -> Result<Option<Window>> {
+        let (view, mut found) = (self.view.steps(|_| Ok(chain.clone()))?, None);
+        let walked =
+            view.for_each_piece(&Chain::new(DType::U8, view.shape(), Order::C)?, |piece| {
+                if piece.backing.memory().is_some() {
+                    return Ok(());
+                }
+                let places = piece.companion();
+                let middle: Window =
+                    places.shape().iter().map(|len| len / 2..len / 2 + 1).collect();
+                found = places.region(&middle, RegionOptions::new())?.runs().next();
+                Err(Stop::Sampled)
+            });
+        if let Err(Stop::Failed(failure)) = walked {
+            return Err(failure);
+        }
+        let strides = trace::packed_strides(&boxes.shape, 1);
+        let coordinate =
+            |position: usize, axis: usize| position / strides[axis] % boxes.shape[axis];
+        Ok(found.map(|run| boxes.at(|axis| coordinate(run.start, axis) / boxes.sides[axis])))
     }
 
     /// A copy of the chain's elements in the order of their positions, for a transposition.
@@ -132,7 +162,7 @@ impl JoinCost<'_, '_> {
         let first = reach.start as usize / dtype.size();
         let copy = Chain::strided(dtype, [reach.len() / dtype.size()], [1], first)?;
         // With no gap left out, a region is one run, and its chain starts there.
-        let options = restride::RegionOptions::new().gap(usize::MAX).memory(0);
+        let options = RegionOptions::new().gap(usize::MAX).memory(0);
         let region = on_bytes.region(&trace::all_of(chain.shape()), options)?;
         let (1, Some(run)) = (region.runs().len(), region.runs().next()) else { return Ok(None) };
         let offset = (run.start - reach.start as usize) as u64;
@@ -152,7 +182,14 @@ impl ReadCost for JoinCost<'_, '_> {
                 return Ok(());
             }
             sweep.buffers.lists = sweep.buffers.lists.max(lists);
-            self.add_boxes(estimator, own, boxes, sweep)?;
+            // A sample that is all margin, or all in memory, says nothing of the boxes that read.
+            if !self.add_boxes(estimator, own, boxes, sweep)?
+                && boxes > 1
+                && !looks_up(chain)
+                && let Some(other) = self.box_in_a_file(chain, &sweep.boxes)?
+            {
+                self.add_boxes(estimator, chain.clone().index(key(&other))?, boxes, sweep)?;
+            }
         }
         Ok(())
     }
@@ -165,8 +202,9 @@ impl ReadCost for JoinCost<'_, '_> {
     }
 
     fn staged(&self, chain: &Chain) -> Result<Option<Staged>> {
-        if looks_up(chain) {
-            self.staged_whole(chain)
+        let whole = if is_strided(chain) { None } else { self.staged_whole(chain)? };
+        if whole.is_some() || looks_up(chain) {
+            Ok(whole)
         } else {
             self.staged_in_order(chain).map(Some)
         }

@@ -93,6 +93,11 @@ operators! {
 
 #[pymethods]
 impl View {
+    /// Whether the elements lie end to end in this order.
+    fn _is_packed(&self, order: &str) -> PyResult<bool> {
+        Ok(self.is_packed(self.order(order)?))
+    }
+
     /// Keep lazy those of NumPy's functions that give a view, and run the joining ones in one pass.
     fn __array_function__<'py>(
         &self,

@@ -125,8 +125,8 @@ impl<'a> Parts<'a> {
     fn blame(&self, layout: usize) -> (usize, Option<String>) {
         let part = self.parts.iter().position(|part| part.layout == layout);
         let part = part.expect("each layout has a part");
-        let name = if let Base::One(own) = &self.parts[part].base { own.name() } else { None };
-        (part, name)
+        let base = &self.parts[part].base;
+        (part, base.first().name().filter(|_| base.totals().sources == 1))
     }
 
     fn check(&self, fits: impl Fn(&[usize]) -> bool, axis: Option<usize>) -> Result<()> {

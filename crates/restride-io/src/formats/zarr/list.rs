@@ -35,7 +35,12 @@ const PARSED: u64 = 4;
 pub(crate) fn list(folder: &Path, memory: usize) -> Result<Listing, ErrorKind> {
     let node = Node::read(folder)?.ok_or(ErrorKind::Changed)?;
     if !node.is_group() {
-        return Ok(Listing { entries: vec![entry(folder, node, None)?], ..Listing::default() });
+        let only = entry(folder, node, None)?;
+        return Ok(Listing {
+            footprint: footprint(&only),
+            entries: vec![only],
+            ..Listing::default()
+        });
     }
     let groups = no_groups_yet(folder, &node);
     let mut walk = Walk { listing: Listing::default(), groups, above: Vec::new(), memory };
@@ -182,11 +187,15 @@ impl Walk {
     }
 
     fn add(&mut self, entry: Entry) -> Result<(), ErrorKind> {
-        let text = entry.store.as_ref().map_or(0, |array| array.attributes.text.len() as u64);
-        self.listing.footprint += budget::listing(ENTRIES_PER_ARRAY, text * PARSED);
+        self.listing.footprint += footprint(&entry);
         self.listing.entries.push(entry);
         budget::left(self.memory, self.listing.footprint).map(drop)
     }
+}
+
+fn footprint(entry: &Entry) -> u64 {
+    let text = entry.store.as_ref().map_or(0, |array| array.attributes.text.len() as u64);
+    budget::listing(ENTRIES_PER_ARRAY, text * PARSED)
 }
 
 fn entry(folder: &Path, node: Node, name: Option<&str>) -> Result<Entry, ErrorKind> {

@@ -81,6 +81,10 @@ impl Driver for Zarr {
         list::find(folder, name)
     }
 
+    fn check_join(&self, view: &restride::AnyView<'_>) -> Result<(), ErrorKind> {
+        conventions::join::check_meanings(view)
+    }
+
     fn side_files(&self, file: &ArrayFile) -> Result<Vec<PathBuf>, ErrorKind> {
         side_files::side_files(file)
     }

@@ -20,7 +20,7 @@ use super::values::{PACKING, follow_values};
 use crate::error::{ErrorKind, Quoted};
 use crate::formats::catalog::parts::for_each_piece;
 use crate::formats::catalog::stored::StoredArray;
-use crate::formats::missing::{Guard, Markers, chain_for_margin};
+use crate::formats::missing::{Guard, Marked, Markers, chain_for_margin};
 use crate::formats::number;
 use crate::formats::number::Number;
 use crate::formats::zarr::json;
@@ -40,8 +40,7 @@ pub(in crate::formats::zarr) fn attributes(
     if parts.iter().all(|part| part.store().is_none()) {
         return Ok((Object::new(), Vec::new()));
     }
-    let mut merged =
-        Merged { dtype: view.dtype().native(), first: None, conflicts: BTreeSet::new() };
+    let mut merged = Merged::new(view);
     let (mut bare, mut margins) = (None, Vec::new());
     for_each_piece(view, |backing, chain, _| {
         let name = || backing.name().unwrap_or_else(|| "a part in memory".to_owned());
@@ -74,6 +73,23 @@ pub(in crate::formats::zarr) fn attributes(
     Ok((attributes, conflicts.into_iter().collect()))
 }
 
+/// Refuses a join for a format without attributes, if the numbers of its parts mean different things.
+pub(in crate::formats::zarr) fn check_meanings(view: &AnyView<'_>) -> Result<(), ErrorKind> {
+    let mut merged = Merged::new(view);
+    for_each_piece(view, |backing, chain, _| {
+        let Some(array) = StoredArray::of(backing).and_then(StoredArray::store) else {
+            return Ok(());
+        };
+        let mut own = array.attributes.values.clone();
+        own.retain(|key, _| PACKING.iter().chain(&MEANING).any(|known| known == key));
+        // Steps that a store would refuse give the numbers a meaning of the caller's own.
+        match follow_values(&mut own, &chain, Marked::Never) {
+            Ok(()) => merged.add(backing.name().unwrap_or_default(), own),
+            Err(_) => Ok(()),
+        }
+    })
+}
+
 struct Merged {
     dtype: DType,
     /// The name and the attributes of the first part in a store.
@@ -82,6 +98,10 @@ struct Merged {
 }
 
 impl Merged {
+    fn new(view: &AnyView<'_>) -> Self {
+        Self { dtype: view.dtype().native(), first: None, conflicts: BTreeSet::new() }
+    }
+
     fn add(&mut self, name: String, own: Object) -> Result<(), ErrorKind> {
         let Some((first_name, first)) = &mut self.first else {
             self.first = Some((name, own));
