@@ -30,8 +30,9 @@ pub(super) fn list_lines(rows: &[isize], span: usize, lines: &mut Vec<isize>) {
     lines.resize(rows.len() * each, 0);
     for (lines, &row) in lines.chunks_exact_mut(each).zip(rows) {
         for (index, line) in lines.iter_mut().enumerate() {
-            *line = row.wrapping_add((index * LINE).min(span - 1) as isize);
+            *line = row.wrapping_add((index * LINE) as isize);
         }
+        lines[each - 1] = row.wrapping_add(span as isize - 1);
     }
 }
 
