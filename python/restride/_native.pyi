@@ -26,6 +26,7 @@ __all__ = [
     "Indexer",
     "View",
     "__version__",
+    "aligned_empty",
     "ascontiguousarray",
     "concatenate",
     "copyto",
@@ -141,7 +142,7 @@ class View:
     def __ixor__(self, value: _Values, /) -> Self: ...
     def __ilshift__(self, value: _Values, /) -> Self: ...
     def __irshift__(self, value: _Values, /) -> Self: ...
-    def __ipow__(self, value: _Values, mod: None = None, /) -> Self: ...
+    def __ipow__(self, value: _Values, /) -> Self: ...  # type: ignore[misc]
 
     # Steps on axes.
     @property

@@ -218,6 +218,12 @@ def test_a_join_may_be_written_from_itself():
     assert [*a, *b] == [0, 2, 4, 6, 8, 10, 12]
 
 
+def test_a_part_whose_strides_interleave_is_writable():
+    a, b = np.zeros(8, "u1"), np.zeros((1, 3), "u1")
+    rs.View.concatenate([np.lib.stride_tricks.as_strided(a, (2, 3), (3, 2)), b])[...] = 1
+    assert (a.tolist(), b.tolist()) == ([1, 0, 1, 1, 1, 1, 0, 1], [[1, 1, 1]])
+
+
 def test_interleaved_parts_do_not_overlap():
     a = np.zeros((3, 2), int)
     rs.View.concatenate([a[:, 1], a[:, 0]])[...] = counting(6)

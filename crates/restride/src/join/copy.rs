@@ -3,8 +3,6 @@
 //! A few large pieces run as ordinary copies, straight to their places. Many small ones, or ones
 //! that share the destination's cache lines, go [tile by tile](super::tiles).
 
-use std::sync::OnceLock;
-
 use super::cut::{Companion, Piece};
 use super::{AnyView, Base, Join, tiles};
 use crate::internal::{check_assignable, check_dtype, check_shape};
@@ -13,8 +11,8 @@ use crate::machine::Machine;
 use crate::plan::LINE;
 use crate::view::memory::sealed::Read;
 use crate::view::memory::{Memory, Operand};
-use crate::view::transfer::{self, Aside};
-use crate::{Chain, DType, DynViewMut, Error, Order, Plan, Result, cpu, with_threads};
+use crate::view::transfer::{self, Aside, share};
+use crate::{Chain, DType, DynViewMut, Error, Order, Plan, Result, cpu};
 
 /// The margins of a padded array are this many pieces or fewer, whatever their size.
 const FEW_PIECES: usize = 32;
@@ -191,21 +189,6 @@ fn copy_large(mut pieces: Vec<Large>, memory: Memory, traffic: usize) -> Result<
         [only] => copy(only),
         _ => share(worth.min(threads), pieces.len(), &|number| copy(&pieces[number])),
     }
-}
-
-/// Does each item of some work on one of so many threads, and gives the first failure.
-pub(super) fn share(
-    threads: usize,
-    items: usize,
-    work: &(dyn Fn(usize) -> Result<()> + Sync),
-) -> Result<()> {
-    let failure = OnceLock::new();
-    cpu::share(threads, items, &|mut numbers| {
-        if let Err(error) = with_threads(1, || numbers.try_for_each(work)) {
-            _ = failure.set(error);
-        }
-    });
-    failure.into_inner().map_or(Ok(()), Err)
 }
 
 /// The outcome of a walk whose callback never asks to stop.

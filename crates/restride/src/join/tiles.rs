@@ -7,14 +7,14 @@
 
 use std::cmp::Reverse;
 
-use super::copy::{finished, put, share};
+use super::copy::{finished, put};
 use super::cut::{Companion, Cutter, Piece, assemble, bundle};
 use super::{AnyView, Base, Join};
 use crate::layout::{Bundle, Dims, Layout, Map, spacing};
 use crate::loan::{Kept, lend};
 use crate::machine::Machine;
 use crate::view::memory::{Memory, Operand};
-use crate::view::transfer;
+use crate::view::transfer::{self, share};
 use crate::{Chain, Result, cpu};
 
 /// Cutting out and copying a small piece takes about as long as moving this many bytes.

@@ -121,6 +121,14 @@ impl Mask {
         })
     }
 
+    /// The [words of](Self::words_of) some set bits as a mask, which ends with the last of them.
+    pub fn part(&self, first: usize, count: usize) -> Result<Self> {
+        let len = self.select(first + count - 1) + 1 - self.select(first) / 64 * 64;
+        let mut part = Self::with_capacity(len)?;
+        self.words_of(first, count).for_each(|(_, word)| part.push(word));
+        Ok(Self { len, ..part })
+    }
+
     pub(super) fn add_range(&self, start: usize, scale: isize, out: &mut [isize]) {
         let (first, words) = (self.select(start), self.words());
         let mut word = first / 64;

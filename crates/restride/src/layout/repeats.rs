@@ -98,11 +98,14 @@ impl Layout {
 
     /// Whether elements of `width` bytes are apart, judged by the offsets alone.
     pub fn is_spread(&self, width: usize) -> bool {
-        if self.map.terms.is_empty() {
-            matches!(Repeats::of_strides(&self.map.digits, width), Repeats::Never)
-        } else {
-            all_differ(&self.map).unwrap_or(false)
+        if !self.map.terms.is_empty() {
+            return all_differ(&self.map).unwrap_or(false);
         }
+        // Strides that interleave, as a cut across digits may leave them, take a search.
+        let has_room =
+            || self.reach(width).is_ok_and(|all| all.len() / width.max(1) >= self.size());
+        matches!(Repeats::of_strides(&self.map.digits, width), Repeats::Never)
+            || has_room() && are_apart(&self.map, width) == Some(true)
     }
 
     /// Whether windows may reach an element twice. Only `add` can write through such a layout.
@@ -185,9 +188,14 @@ fn all_differ(map: &Map) -> Option<bool> {
         });
         Some(twice == 0)
     } else {
-        let mut values = buffer::reserve(size).ok()?;
-        map.for_each_chunk(0..size, |_, chunk| values.extend_from_slice(chunk));
-        values.sort_unstable();
-        Some(values.windows(2).all(|pair| pair[0] != pair[1]))
+        are_apart(map, 1)
     }
+}
+
+/// Whether any two of a map's offsets differ by `width` or more. `None` if there is no memory to sort them.
+fn are_apart(map: &Map, width: usize) -> Option<bool> {
+    let mut values = buffer::reserve(map.size()).ok()?;
+    map.for_each_chunk(0..map.size(), |_, chunk| values.extend_from_slice(chunk));
+    values.sort_unstable();
+    Some(values.windows(2).all(|pair| pair[0].abs_diff(pair[1]) >= width))
 }

@@ -68,7 +68,8 @@ impl fmt::Display for Pass {
         if lookups.iter().any(|lookup| matches!(lookup, Lookup::Nested(_) | Lookup::Stacked(_))) {
             writeln!(
                 f,
-                "note:    a step cuts across strides, so offsets are computed, which is slower"
+                "note:    a step cuts across strides, so offsets are computed, which is slower; \
+                 a plain copy goes through scratch instead where the positions lie close together"
             )?;
         }
         if self.converts() {

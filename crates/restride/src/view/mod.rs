@@ -15,6 +15,7 @@ mod plan;
 mod print;
 mod reduce;
 mod region;
+mod staged;
 pub(crate) mod steps;
 pub(crate) mod transfer;
 mod typed;

@@ -1,14 +1,15 @@
 //! Where views meet the kernels: the last checks, and overlap between source and destination.
 
 use std::mem::MaybeUninit;
+use std::sync::OnceLock;
 
 use super::memory::sealed::Read;
 use super::memory::{Access, Memory, Operand};
-use super::{Chain, DynView};
+use super::{Chain, DynView, staged};
 use crate::cpu::{self, Buffers, Function};
 use crate::internal::{check_assignable, check_dtype, check_shape};
 use crate::plan::{Effect, Gaps, Input, Job, with_schedule};
-use crate::{DType, Element, Error, Order, Result, buffer};
+use crate::{DType, Element, Error, Order, Result, buffer, with_threads};
 
 /// Copies between operands of one shape and type.
 #[inline]
@@ -31,7 +32,7 @@ pub(crate) fn copy_piece(from: Operand<'_>, to: Operand<'_>, whole: usize) -> Re
     // SAFETY: both layouts are valid for their memory, agree in shape and type, and do not overlap.
     let done = cpu::is_tiny(source)
         && unsafe { cpu::copy_tiny(source, width, from.memory.start, target, to.memory.start) };
-    if !done {
+    if !done && (source.layout.map().terms.is_empty() || !staged::copy(from, to, whole)?) {
         run(&[from], to, None, whole);
     }
     Ok(())
@@ -119,6 +120,21 @@ fn run(from: &[Operand<'_>], to: Operand<'_>, function: Option<&dyn Function>, w
         // function expect.
         unsafe { cpu::run(schedule, buffers, function) };
     });
+}
+
+/// Does each item of some work on one of so many threads, and gives the first failure.
+pub(crate) fn share(
+    threads: usize,
+    items: usize,
+    work: &(dyn Fn(usize) -> Result<()> + Sync),
+) -> Result<()> {
+    let failure = OnceLock::new();
+    cpu::share(threads, items, &|mut numbers| {
+        if let Err(error) = with_threads(1, || numbers.try_for_each(work)) {
+            _ = failure.set(error);
+        }
+    });
+    failure.into_inner().map_or(Ok(()), Err)
 }
 
 #[inline]
