@@ -262,7 +262,7 @@ mod tests {
         assert!(is_staged(&[300, 200], |a| a.transpose().reshape([-1])?.index(ix![7..;3]))?);
         assert!(is_staged(&[300, 200], |a| a.transpose().reshape([-1])?.windows_by(50, 31, 0))?);
         assert!(is_staged(&[3, 90, 100, 2], |images| {
-            let crops = images.index(ix![..;-1, .., ..81])?;
+            let crops = images.index(ix![..;-1, .., ..81, ..])?;
             crops.reshape([3, 81, 90, 2])?.permute([3, 2, 0, 1])?.broadcast([2, 2, 90, 3, 81])
         })?);
         assert!(is_staged(&[300, 200], |a| {

@@ -75,7 +75,7 @@ impl FileView {
 
 impl StoredArray {
     /// A view of the whole array. It reads nothing yet. It is an error if the elements have no
-    /// [`Descr::dtype`], or a codec that is not supported.
+    /// [`Descr::dtype`](crate::Descr::dtype), or a codec that is not supported.
     pub fn view(&self) -> Result<FileView> {
         let origins = self.dimension_names().map(|names| (0..names.len()).map(Some).collect());
         Ok(FileView { stored: self.clone(), chain: self.chain()?, names: None, origins })
