@@ -22,17 +22,13 @@ pub(super) struct Container {
 impl Container {
     pub fn open(path: &Path, format: Format, memory: Option<usize>) -> Result<Self> {
         let options = memory.into_iter().fold(OpenOptions::new(), OpenOptions::memory);
-        if path.is_file()
-            && let Ok(file) = std::fs::File::open(path)
-            && let Ok(Some(other)) = table::recognise(&file, path)
-            && other != format
-            && other.has_names()
-        {
+        let found = format_at(path, format);
+        if let Some(other) = found.filter(|&other| other != format && other.has_names()) {
             let reason =
                 format!("it is a .{other} file, whose other arrays a .{format} file would lose");
             return Err(ErrorKind::Unsupported(reason).at(path));
         }
-        let old = is_container(path, format).then(|| options.open(path)).transpose()?;
+        let old = (found == Some(format)).then(|| options.open(path)).transpose()?;
         Ok(Self { old, format })
     }
 
@@ -55,13 +51,14 @@ impl Container {
     pub fn is_as_found(&self, path: &Path) -> bool {
         match &self.old {
             Some(old) => old.file.input.is_at(path),
-            None => !is_container(path, self.format),
+            None => format_at(path, self.format) != Some(self.format),
         }
     }
 }
 
-fn is_container(path: &Path, format: Format) -> bool {
-    let starts_so = |file| table::recognise(&file, path).is_ok_and(|found| found == Some(format));
-    // A file that cannot be read may hold arrays, and opening it will say why it cannot.
-    path.is_file() && std::fs::File::open(path).map_or(true, starts_so)
+/// The format of the file at a path. One that cannot be read may hold arrays, so it counts as of the
+/// `wanted` format, and opening it will say why it cannot.
+fn format_at(path: &Path, wanted: Format) -> Option<Format> {
+    let recognised = |file| table::recognise(&file, path).ok().flatten();
+    path.is_file().then(|| std::fs::File::open(path).map_or(Some(wanted), recognised))?
 }

@@ -45,9 +45,10 @@ type Slab = Dims<[usize; 2]>;
 /// Copies between operands that have been checked and are apart, if staging pays. Says whether it did.
 pub(super) fn copy(from: Operand<'_>, to: Operand<'_>, whole: usize) -> Result<bool> {
     let (map, width) = (from.chain.layout.map(), from.chain.source.size());
-    let Some(cut) = Cut::of(map).filter(|_| map.size() >= LEAST_ELEMENTS && width > 0) else {
+    if map.size() < LEAST_ELEMENTS || width == 0 {
         return Ok(false);
-    };
+    }
+    let Some(cut) = Cut::of(map) else { return Ok(false) };
     let lens: Dims<usize> = map.digits.iter().map(|digit| digit.len).collect();
     let target = to.chain.clone().reshape(&lens)?;
     if target.layout.strides().is_none() || !target.is_distinct() {

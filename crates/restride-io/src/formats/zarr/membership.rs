@@ -26,7 +26,7 @@ pub(super) fn check(folder: &Path, new: &Member<'_>) -> Result<(), ErrorKind> {
     if !is_group(folder_of(folder)) {
         return Ok(());
     }
-    check_type(folder, new)?;
+    check_types(folder, std::slice::from_ref(new))?;
     let mut in_image = false;
     for group in groups_holding(folder) {
         let (levels, path) = (ome::levels_of(attributes_of(group)), path_in(group, folder));
@@ -44,7 +44,7 @@ pub(super) fn check_group(target: &Path, members: &[Member<'_>]) -> Result<(), E
     if !is_group(folder_of(target)) {
         return Ok(());
     }
-    members.iter().try_for_each(|member| check_type(target, member))?;
+    check_types(target, members)?;
     if groups_holding(target).any(|group| !ome::levels_of(attributes_of(group)).is_empty()) {
         return Ok(());
     }
@@ -54,10 +54,8 @@ pub(super) fn check_group(target: &Path, members: &[Member<'_>]) -> Result<(), E
 
 /// zarr-python opens no array of a consolidated group, and xarray none of a dataset, if one has a
 /// type that NumPy lacks.
-fn check_type(folder: &Path, new: &Member<'_>) -> Result<(), ErrorKind> {
-    if !new.has_foreign_type() {
-        return Ok(());
-    }
+fn check_types(folder: &Path, members: &[Member<'_>]) -> Result<(), ErrorKind> {
+    let Some(new) = members.iter().find(|member| member.has_foreign_type()) else { return Ok(()) };
     let group = Variables::of(folder_of(folder))?;
     let is_dataset =
         group.is_some_and(|group| dataset::is_dataset(&Vec::from_iter(&group.members())));
@@ -101,6 +99,7 @@ fn array_in(folder: &Path) -> Option<StoredArray> {
 struct Variables {
     folder: PathBuf,
     path: String,
+    attributes: Object,
     arrays: Vec<(String, StoredArray)>,
     /// The folders in it that are groups.
     groups: Vec<PathBuf>,
@@ -129,7 +128,13 @@ impl Variables {
             }
         }
         arrays.sort_by(|a, b| a.0.cmp(&b.0));
-        Ok(Some(Self { folder: folder.to_owned(), path, arrays, groups }))
+        Ok(Some(Self {
+            folder: folder.to_owned(),
+            path,
+            attributes: attributes_of(folder),
+            arrays,
+            groups,
+        }))
     }
 
     fn members(&self) -> Vec<Member<'_>> {
@@ -192,25 +197,22 @@ impl Relatives {
     }
 
     fn check(&self, folder: &Path, new: &Member<'_>) -> Result<(), ErrorKind> {
-        let name = path_in_store(folder);
-        let new = &Member { name: &name, names: new.names.clone(), ..*new };
         let is_in_dataset = self.0.iter().any(|own| own.folder == folder_of(folder));
         if self.0.is_empty() || (!is_in_dataset && new.dimensions().is_none()) {
             return Ok(());
         }
+        let name = path_in_store(folder);
+        let new = &Member { name: &name, names: new.names.clone(), ..*new };
         let mut members = Vec::new();
-        for group in &self.0 {
-            let others = group.members().into_iter().filter(|member| member.name != name);
-            let others: Vec<_> = others.collect();
-            if let Some(reason) = dataset::misfit(others.iter().chain([new])) {
+        for own in self.0.iter().map(Variables::members) {
+            let others = own.iter().filter(|member| member.name != name);
+            if let Some(reason) = dataset::misfit(others.chain([new])) {
                 return Err(dataset::unreadable(&reason));
             }
-            members.extend(group.members());
+            members.extend(own);
         }
-        let attributes: Vec<_> =
-            self.0.iter().map(|own| (&*own.path, attributes_of(&own.folder))).collect();
-        let coordinates =
-            dataset::coordinates(&members, attributes.iter().map(|(path, own)| (*path, own)));
+        let attributes = self.0.iter().map(|own| (&*own.path, &own.attributes));
+        let coordinates = dataset::coordinates(&members, attributes);
         members.retain(|member| member.name != name);
 
         let source = source_folder(new);
