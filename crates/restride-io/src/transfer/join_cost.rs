@@ -152,9 +152,12 @@ impl JoinCost<'_, '_> {
     fn staged_whole(&self, chain: &Chain) -> Result<Option<Staged>> {
         let on_bytes = self.view.steps(|_| Ok(chain.clone()))?.chain_on_bytes();
         let (dtype, reach) = (on_bytes.dtype(), on_bytes.byte_range());
-        let has_markers = |array: &ChunkedArray| array.chunks.markers(array, dtype).is_some();
-        let is_guarded = changes_values(chain)
-            && self.parts.iter().filter_map(StoredArray::store).any(has_markers);
+        let may_miss = |array: &ChunkedArray| {
+            array.chunks.markers(array, dtype).is_some()
+                || array.chunks.valid_range(array, dtype).is_some()
+        };
+        let is_guarded =
+            changes_values(chain) && self.parts.iter().filter_map(StoredArray::store).any(may_miss);
         let is_known = |step| !matches!(step, restride::internal::ElementStep::Other);
         if is_guarded || !chain.element_steps().all(is_known) || self.view.backing().is_some() {
             return Ok(None);
