@@ -61,6 +61,7 @@ mod machine;
 mod oracle;
 mod plan;
 mod step;
+mod tune;
 mod view;
 
 pub use half::{bf16, f16};

@@ -195,6 +195,20 @@ fn floats_saturate_and_nan_is_zero() {
 }
 
 #[test]
+fn one_huge_float_among_many_small_ones_becomes_its_own_integer() {
+    let powers = (49..=64).map(|power| 2f64.powi(power));
+    let near = powers.flat_map(|power| [power.next_down(), power, power.next_up(), power - 0.5]);
+    for odd in near.flat_map(|value| [value, -value]).chain([f64::NAN, -0.75]) {
+        let mut values = Vec::from_iter((0..1000).map(|at| f64::from(at - 500) * 1.3));
+        values[300] = odd;
+        let wide = Vec::from_iter(values.iter().flat_map(|value| value.to_ne_bytes()));
+        let narrow = Vec::from_iter(values.iter().flat_map(|&it| (it as f32).to_ne_bytes()));
+        check(&wide, DType::F64, DType::I64);
+        check(&narrow, DType::F32, DType::I64);
+    }
+}
+
+#[test]
 fn integers_wrap() {
     assert_eq!(cast::<i32, u8, _>([-1, 256, 300]), [255, 0, 44]);
     assert_eq!(cast::<i8, u64, _>([-1]), [u64::MAX]);

@@ -255,6 +255,19 @@ fn foreign_bytes_are_read_and_written() -> Result<()> {
 }
 
 #[test]
+fn the_least_and_greatest_of_foreign_bools_are_0_or_1() -> Result<()> {
+    let bytes = [[9; 100], [0; 100], std::array::from_fn(|at| at as u8 * 2)].concat();
+    let bools = DynView::new(&bytes, Chain::new(DType::BOOL, [3, 100], Order::C)?)?;
+    for (reduction, expected) in [(Reduction::Min, [1, 0, 0]), (Reduction::Max, [1, 0, 1])] {
+        let mut out = [7; 3];
+        let mut to = DynViewMut::new(&mut out, Chain::new(DType::BOOL, [3], Order::C)?)?;
+        bools.reduce_into(reduction, [1], &mut to)?;
+        assert_eq!(out, expected);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_destination_may_have_any_layout() -> Result<()> {
     let t = View::from_slice(&[1, 2, 3, 4, 5, 6, 7, 8], [2, 2, 2])?.into_dyn();
     let mut out = Array::<i32>::zeros([3, 2])?;

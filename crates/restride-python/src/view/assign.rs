@@ -5,12 +5,30 @@ use pyo3::types::PyBool;
 use restride::DType;
 
 use super::{Update, View};
+use crate::error::exception_on;
 use crate::key::Rules;
-use crate::{args, call, dtype};
+use crate::{args, call, dtype, threads};
 
 impl View {
     pub(super) fn assign(&self, value: &Bound<'_, PyAny>) -> PyResult<()> {
         self.update(value.py(), &self.operand(value)?, Update::Assign)
+    }
+
+    /// Assigns where a mask of this view's shape is true, if all three are single arrays in the host's
+    /// memory. Says whether it did.
+    fn assign_where(&self, py: Python<'_>, value: &Self, mask: &Self) -> PyResult<bool> {
+        if ![self, value, mask].iter().all(|view| view.is_plain())
+            || !self.chain().is_distinct()
+            || self.may_share_a_file(py, value)?
+            || self.may_share_a_file(py, mask)?
+        {
+            return Ok(false);
+        }
+        self.check_writable(py)?;
+        let (from, mask, mut to) = (value.read(py)?, mask.read(py)?, self.write(py)?);
+        threads::run(py, self.chain(), || to.assign_where(&from, &mask))
+            .map_err(|error| exception_on(self.descr(py), error))?;
+        self.note_write(py).map(|()| true)
     }
 
     /// A view of an array that is to be written to this one. A scalar of the host's goes anywhere.
@@ -76,7 +94,11 @@ pub fn copyto(
         mask_view = mask_view.cast(&bool)?;
     }
     let shape = to.any.shape();
-    let mask = Bound::new(py, mask_view.spread(py, shape)?)?.into_any();
+    let mask = mask_view.spread(py, shape)?;
+    if to.assign_where(py, &from, &mask)? {
+        return Ok(());
+    }
+    let mask = Bound::new(py, mask)?.into_any();
     // A scalar needs no mask, which may be on a device that the scalar is not on.
     let from = match from.any.rank() {
         0 => from,

@@ -92,6 +92,12 @@ impl Run<'_> {
             // A lane is loaded and stored whole, so it needs room on both sides.
             let inside = word * 64 >= self.start && word * 64 + 64 + lane <= self.last;
             if inside && done + bits.count_ones() as usize + lane <= self.count {
+                if bits == u64::MAX {
+                    // SAFETY: all 64 cells are picked, and have their places in the run.
+                    unsafe { copy_bytes(cells, to.add(done * WIDTH), 64 * WIDTH) };
+                    done += 64;
+                    continue;
+                }
                 for cell in (0..64).step_by(group) {
                     let kept = (bits >> cell) as usize % VALUES;
                     // SAFETY: the load lies between picked cells, and the store inside the run.

@@ -8,9 +8,9 @@ use num_complex::Complex;
 use super::arch::{Vector, with_vector};
 use super::{Isa, affine};
 use crate::DType;
-use crate::element::cast::{Cast, Flag, Odd};
+use crate::element::cast::{Cast, Flag, Odd, small_whole};
 use crate::element::{Primitive, Stage};
-use crate::plan::Conversion;
+use crate::plan::{Conversion, LINE};
 
 /// The bytes that pass from one step to the next at a time. Both buffers stay in the first cache.
 const CHUNK: usize = 4096;
@@ -36,7 +36,13 @@ pub(super) unsafe fn convert(
     // SAFETY: each step reads what the one before it wrote, and a chunk fits between any two.
     unsafe {
         let Some(widest) = earlier.iter().map(|step| step.output().size()).max() else {
-            return run_step(isa, last, from, to, count, position);
+            let head = before_a_line(last, from, to, count);
+            if head > 0 {
+                run_step(isa, last, from, to, head, position);
+            }
+            let (from, to) =
+                (from.add(head * last.input().size()), to.add(head * last.output().size()));
+            return run_step(isa, last, from, to, count - head, position + head);
         };
         let mut between = [const { Between([MaybeUninit::uninit(); CHUNK]) }; 2];
         let between = between.each_mut().map(|buffer| buffer.0.as_mut_ptr().cast::<u8>());
@@ -50,6 +56,14 @@ pub(super) unsafe fn convert(
             run_step(isa, last, from, to.add(done * last.output().size()), count, position);
         }
     }
+}
+
+/// The elements of a long run before its wider side meets a cache line. Vectors that cross from one
+/// line to the next take twice as long.
+fn before_a_line(step: &Conversion, from: *const u8, to: *const u8, count: usize) -> usize {
+    let (read, written) = (step.input().size(), step.output().size());
+    let (start, width) = if read > written { (from, read) } else { (to, written) };
+    if count * width < CHUNK { 0 } else { start.addr().wrapping_neg() % LINE / width }
 }
 
 /// A run of elements to convert. Every function that takes one has the contract of [`convert`].
@@ -143,6 +157,8 @@ unsafe fn cast(run: Run, from: Primitive, to: Primitive) {
             (_, Primitive::F16) => {
                 with_vector!(run.isa, V => run.by_eights::<f32, f16>(#[inline(always)] |from, to| V::narrow_halves(from, to)))
             }
+            (Primitive::F32, Primitive::I64) => run.truncate::<f32>(),
+            (Primitive::F64, Primitive::I64) => run.truncate::<f64>(),
             (Primitive::BF16, _) => run.cast::<bf16, f32>(),
             (_, Primitive::BF16) => run.cast::<f32, bf16>(),
             (Primitive::C64, _) => run.cast::<Complex<f32>, Complex<f64>>(),
@@ -174,6 +190,33 @@ impl Run {
                 )
             },
         );
+    }
+
+    /// Casts floats to `i64`. Few processors have a vector instruction for that, but a sum does it
+    /// for all numbers that are not huge.
+    unsafe fn truncate<S: Cast<i64> + Into<f64>>(self) {
+        const GROUP: usize = 256;
+        for done in (0..self.count).step_by(GROUP) {
+            let part = self.part::<S, i64>(done, GROUP.min(self.count - done));
+            let (from, to) = (part.from.cast::<S>(), part.to.cast::<i64>());
+            // SAFETY: the caller's contract, for a part of the run.
+            unsafe {
+                let are_small = self.isa.compiled(
+                    #[inline(always)]
+                    || {
+                        (0..part.count).fold(true, |are_small, at| {
+                            let (whole, is_small) =
+                                small_whole(from.add(at).read_unaligned().into());
+                            to.add(at).write_unaligned(whole);
+                            are_small & is_small
+                        })
+                    },
+                );
+                if !are_small {
+                    part.cast::<S, i64>();
+                }
+            }
+        }
     }
 
     /// The loop itself, which takes on its caller's instruction set.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::prefetch::Prefetcher;
-use super::{Isa, compress, gather, shuffle, stepped, transpose};
+use super::{Isa, compress, gather, picks, shuffle, stepped, transpose};
 use crate::plan::{Family, Pass};
 
 /// The source of a panel. Run `j` of row `i` starts at `source + across[i] + along[j]`.
@@ -16,6 +16,8 @@ pub(super) struct Fill<'a> {
     pub upcoming: Option<*const u8>,
     /// The cells of the run that this tile holds. `source` is at the first, unless a mask picks it.
     pub cells: Range<usize>,
+    /// The entries of a row's runs in the table of [`Family::Picks`].
+    pub picks: Range<usize>,
 }
 
 /// Where a panel goes. Row `i` starts at `start + rows[i]`, and has its runs packed.
@@ -71,8 +73,9 @@ impl Fill<'_> {
                     shuffle::fill(isa, self, plan, target, shuffle::Stores::Plain, prefetcher)
                 }
                 Family::Compress { mask, first } => compress::fill(isa, self, mask, *first, target),
+                Family::Picks(own) => picks::fill(self, own, target, prefetcher),
                 Family::Tiles => gather::columns(isa, self, target, prefetcher),
-                Family::Repeat => gather::repeat(self, target),
+                Family::Repeat => gather::repeat(isa, self, target),
                 Family::Gather | Family::Direct | Family::DirectRows => {
                     gather::fill(isa, self, target, prefetcher)
                 }

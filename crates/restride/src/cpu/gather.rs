@@ -1,10 +1,8 @@
 //! Moving runs one by one, from wherever a table says. This serves any layout.
 
-use std::ptr;
-
 use super::Isa;
 use super::fill::{Fill, Target};
-use super::moves::{copy_bytes, with_mover};
+use super::moves::{fill_run, with_mover};
 use super::prefetch::{Prefetcher, for_each_scattered, is_scattered};
 use crate::plan::LINE;
 
@@ -46,21 +44,23 @@ pub(super) unsafe fn fill(
     prefetcher: &mut Prefetcher<'_>,
 ) {
     let (len, along) = (fill.run_bytes(), &fill.pass.along.src.map);
+    if len == 0 {
+        return;
+    }
     if fill.along.len() > LINE && (0..along.digits.len()).all(|digit| !along.varies_on(digit)) {
         for (&across, &row) in fill.across.iter().zip(target.rows) {
             let (from, to) =
                 (fill.source.wrapping_offset(across), target.start.wrapping_offset(row));
             // SAFETY: every run of the row is this one, and the target's row has room for them.
-            unsafe { spread(from, len, to, fill.along.len() * len) };
+            unsafe { fill_run(from, len, to, fill.along.len() * len) };
         }
         return;
     }
-    let unfetched = len < LINE && !along.terms.is_empty() && fill.pass.footprints.is_empty();
-    if unfetched && is_scattered(fill.along) {
+    if fill.pass.looks_ahead && is_scattered(fill.along) {
         // SAFETY: the caller's contract.
         return unsafe { scattered(isa, fill, target) };
     }
-    let strip = (STRIP / len.max(1)).max(1);
+    let strip = (STRIP / len).max(1);
     isa.compiled(
         #[inline(always)]
         || {
@@ -141,23 +141,19 @@ pub(super) unsafe fn columns(
 /// # Safety
 ///
 /// As for [`Fill::run`].
-pub(super) unsafe fn repeat(fill: &Fill<'_>, target: Target<'_>) {
-    // SAFETY: the cell is the source's, and the run is the target's.
-    fill.for_each_run(target, |from, to| unsafe {
-        spread(from, fill.cell_bytes(), to, fill.run_bytes())
-    });
-}
-
-/// Fills `len` bytes with copies of a cell, doubling what is there each time.
-unsafe fn spread(from: *const u8, cell: usize, to: *mut u8, len: usize) {
-    let mut done = cell;
-    // SAFETY: the caller's cell is readable, and all else stays inside the caller's `len` bytes.
-    unsafe {
-        copy_bytes(from, to, cell);
-        while done < len {
-            let more = done.min(len - done);
-            ptr::copy_nonoverlapping(to, to.add(done), more);
-            done += more;
-        }
+pub(super) unsafe fn repeat(isa: Isa, fill: &Fill<'_>, target: Target<'_>) {
+    if fill.run_bytes() == 0 {
+        return;
     }
+    isa.compiled(
+        #[inline(always)]
+        || {
+            fill.for_each_run(
+                target,
+                #[inline(always)]
+                // SAFETY: the cell is the source's, and the run is the target's.
+                |from, to| unsafe { fill_run(from, fill.cell_bytes(), to, fill.run_bytes()) },
+            )
+        },
+    );
 }

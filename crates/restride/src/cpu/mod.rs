@@ -18,8 +18,10 @@ mod gather;
 mod indices;
 #[cfg(target_arch = "x86_64")]
 mod lines;
+mod masked;
 mod moves;
 mod panels;
+mod picks;
 mod pool;
 mod prefetch;
 mod reader;
@@ -32,18 +34,24 @@ mod store;
 mod stream;
 mod tables;
 #[cfg(test)]
+mod tactic_tests;
+#[cfg(test)]
 mod tests;
 mod tiles;
 mod tiny;
 mod transpose;
+mod unplanned;
 
 pub(crate) use self::function::{Function, addition, producing, updating};
 pub(crate) use self::indices::{extend_mask, extend_table};
+pub(crate) use self::masked::Masked;
+pub(crate) use self::moves::fill_run;
 pub(crate) use self::pool::share;
 pub(crate) use self::prefetch::prefetch_span;
 pub(crate) use self::reader::Reader;
-pub(crate) use self::small::{copy_run, copy_small, fill_run};
+pub(crate) use self::small::{copy_run, copy_small};
 pub(crate) use self::tiny::{copy_tiny, is_tiny};
+pub(crate) use self::unplanned::{copy_shifted, copy_unplanned};
 use crate::machine::Isa;
 use crate::plan::Schedule;
 

@@ -26,19 +26,30 @@ pub(super) unsafe fn copy_ends<const N: usize>(from: *const u8, to: *mut u8, len
     }
 }
 
-/// Copies more than 64 bytes, without the cost of a call or of `memcpy`'s choices.
+/// From this many bytes on, `memcpy` pays for its call: it may write whole lines without reading them.
+const LONG_FOR_MEMCPY: usize = 2048;
+
+/// Copies more than 64 bytes.
 #[inline(always)]
 pub(super) unsafe fn copy_long(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: every move lies inside the caller's `len` bytes.
     unsafe {
+        if len >= LONG_FOR_MEMCPY {
+            return to.copy_from_nonoverlapping(from, len);
+        }
+        // The halves go in order, since stores that return to an earlier line run at half the speed.
+        let line = |at: usize| {
+            copy::<32>(from.add(at), to.add(at));
+            copy::<32>(from.add(at + 32), to.add(at + 32));
+        };
         // After the first move, stores are aligned.
         copy::<32>(from, to);
         let mut done = 32 - to.addr() % 32;
         while done + 64 < len {
-            copy::<64>(from.add(done), to.add(done));
+            line(done);
             done += 64;
         }
-        copy::<64>(from.add(len - 64), to.add(len - 64));
+        line(len - 64);
     }
 }
 
@@ -93,6 +104,76 @@ pub(super) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
     unsafe { with_mover!(len, mover => mover(from, to)) }
 }
 
+/// Like [`copy_bytes`], and makes each byte 0 or 1.
+#[inline(always)]
+pub(super) unsafe fn copy_bools(from: *const u8, to: *mut u8, len: usize) {
+    const GROUP: usize = 32;
+    // SAFETY: every move lies inside the caller's `len` bytes.
+    unsafe {
+        if len < GROUP {
+            return (0..len).for_each(|at| *to.add(at) = (*from.add(at)).min(1));
+        }
+        let group = |at: usize| {
+            let mut bytes = from.add(at).cast::<[u8; GROUP]>().read();
+            bytes.iter_mut().for_each(|byte| *byte = (*byte).min(1));
+            to.add(at).cast::<[u8; GROUP]>().write(bytes);
+        };
+        // After the first move, stores are aligned.
+        group(0);
+        let mut done = GROUP - to.addr() % GROUP;
+        while done + GROUP < len {
+            group(done);
+            done += GROUP;
+        }
+        group(len - GROUP);
+    }
+}
+
+/// Repeats a cell over `len` bytes, which are a whole number of them and one at least.
+///
+/// # Safety
+///
+/// The cell must be readable, and have a byte at least. The bytes must be writable, and apart from it.
+#[inline(always)]
+pub(crate) unsafe fn fill_run(from: *const u8, cell: usize, to: *mut u8, len: usize) {
+    const PATTERN: usize = 32;
+    // SAFETY: the caller's contract. Each copy takes bytes that have been written.
+    unsafe {
+        if let Some(byte) = repeated_byte(from, cell) {
+            return to.write_bytes(byte, len);
+        }
+        copy_bytes(from, to, cell);
+        let (mut done, has_pattern) = (cell, PATTERN.is_multiple_of(cell));
+        while done < len && !(has_pattern && done == 2 * PATTERN) {
+            let more = done.min(len - done);
+            copy_bytes(to, to.add(done), more);
+            done += more;
+        }
+        if done < len {
+            // Every store but the last is aligned.
+            let skew = to.addr().wrapping_neg() % PATTERN;
+            let pattern = to.add(skew).cast::<[u8; PATTERN]>().read();
+            for number in 1..(len - skew) / PATTERN {
+                to.add(skew + number * PATTERN).cast::<[u8; PATTERN]>().write(pattern);
+            }
+            let last = to.cast::<[u8; PATTERN]>().read();
+            to.add(len - PATTERN).cast::<[u8; PATTERN]>().write(last);
+        }
+    }
+}
+
+/// The byte that a cell consists of, as zero and -1 do.
+///
+/// # Safety
+///
+/// The cell must be readable, and have a byte at least.
+#[inline]
+pub(super) unsafe fn repeated_byte(cell: *const u8, len: usize) -> Option<u8> {
+    // SAFETY: the caller's contract.
+    let bytes = unsafe { std::slice::from_raw_parts(cell, len) };
+    bytes.iter().all(|&byte| byte == bytes[0]).then(|| bytes[0])
+}
+
 /// Copies `count` runs of `len` bytes, in order. Each side is its first run and its stride.
 ///
 /// # Safety
@@ -108,7 +189,16 @@ pub(super) unsafe fn copy_strided(
     isa.compiled(
         #[inline(always)]
         // SAFETY: the mover touches only one run on each side.
-        move || unsafe { with_mover!(len, mover => for_each_strided(from, to, count, mover)) },
+        move || unsafe {
+            // With one stride known, the loop has half the arithmetic.
+            match len {
+                1 | 2 | 4 | 8 if from.1 == len as isize => with_width!(len, WIDTH => {
+                    let from = (from.0, WIDTH as isize);
+                    for_each_strided(from, to, count, |from, to| copy::<WIDTH>(from, to))
+                }),
+                _ => with_mover!(len, mover => for_each_strided(from, to, count, mover)),
+            }
+        },
     );
 }
 

@@ -145,9 +145,10 @@ impl Work<'_, '_> {
                 )
             };
         }
-        let along = &tables.along_src.offsets[runs];
-        let fill =
-            Fill { pass, source: tile.source, across, along, upcoming, cells: tile.cells.clone() };
+        let picks = tile.first_pick + runs.start..tile.first_pick + runs.end;
+        let along = if pass.lists_runs() { &tables.along_src.offsets[runs] } else { &[] };
+        let cells = tile.cells.clone();
+        let fill = Fill { pass, source: tile.source, across, along, upcoming, cells, picks };
         if self.storer.takes_fills() {
             // SAFETY: the block's rows are contiguous elements of the destination, of the same type.
             unsafe {

@@ -6,7 +6,8 @@
 //! Short runs at scattered places are requested only a few runs ahead. A tile of them touches so
 //! many pages that the TLB would lose each before its use, and the page tables be walked twice.
 
-use super::arch::prefetch;
+use super::arch::{prefetch, prefetch_near};
+use super::moves::{copy, copy_bytes};
 use crate::plan::{LINE, SAMPLED};
 
 /// Lines are requested this many at a time.
@@ -15,9 +16,14 @@ const BURST: usize = 4;
 const FRACTION: u32 = 20;
 
 /// How many runs ahead scattered places are asked for: about the latency of memory.
-const RUNS_AHEAD: usize = 32;
+pub(super) const RUNS_AHEAD: usize = 32;
 /// Places further apart than the first-level cache is large count as scattered.
 const FAR: usize = 32 << 10;
+/// Places that all lie this close are likely to be in the second-level cache.
+const WIDE: usize = 512 << 10;
+
+/// How far ahead one long stream is asked for, in bytes.
+pub(super) const STRIP: usize = 16 * LINE;
 
 /// Lists an offset in each line that `span` bytes at each of `rows` touch, wherever they start.
 pub(super) fn list_lines(rows: &[isize], span: usize, lines: &mut Vec<isize>) {
@@ -90,10 +96,32 @@ pub(crate) fn prefetch_span(start: *const u8, len: usize) {
     }
 }
 
+/// Copies `len` bytes, and requests as many on both sides, a strip further on.
+///
+/// # Safety
+///
+/// As for [`copy_bytes`].
+#[inline(always)]
+pub(super) unsafe fn copy_looking_ahead(from: *const u8, to: *mut u8, len: usize) {
+    let whole = len / LINE * LINE;
+    // SAFETY: every move lies inside the caller's `len` bytes.
+    unsafe {
+        for at in (0..whole).step_by(LINE) {
+            prefetch_near(from.wrapping_add(at + STRIP));
+            prefetch_near(to.wrapping_add(at + STRIP));
+            copy::<32>(from.add(at), to.add(at));
+            copy::<32>(from.add(at + 32), to.add(at + 32));
+        }
+        copy_bytes(from.add(whole), to.add(whole), len - whole);
+    }
+}
+
 /// Whether the first few places lie so far apart that the processor will not find them by itself.
 #[inline(always)]
 pub(super) fn is_scattered(offsets: &[isize]) -> bool {
-    offsets.iter().take(SAMPLED).any(|offset| offset.abs_diff(offsets[0]) > FAR)
+    let is_beyond = |bytes: usize| move |offset: &isize| offset.abs_diff(offsets[0]) > bytes;
+    let first = || offsets.iter().take(SAMPLED);
+    first().any(is_beyond(FAR)) && first().chain(offsets.last()).any(is_beyond(WIDE))
 }
 
 /// Visits `base + offsets[i]` in order, with the lines of those to come already on their way.

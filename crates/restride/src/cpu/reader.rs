@@ -103,9 +103,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Elements that are gathered for element work at a time, and the widest that has any.
-const CHUNK: usize = 256;
-const WIDEST: usize = 16;
+/// The bytes that are gathered for element work at a time.
+const CHUNK: usize = 4096;
 
 /// Returns the elements at some positions, at least one, packed: in `room`, or in the source.
 ///
@@ -119,14 +118,14 @@ pub(super) unsafe fn read_into(
     positions: Range<usize>,
     room: *mut u8,
 ) -> *const u8 {
-    // SAFETY: the caller's contract. Only numbers have element work, so a chunk fits the buffer.
+    // SAFETY: the caller's contract. A chunk fits the buffer.
     unsafe {
         let Some(last) = source.pipeline.steps.last() else {
             return read_raw(isa, source, start, positions, room);
         };
-        let mut raw = [MaybeUninit::<u8>::uninit(); CHUNK * WIDEST];
-        for first in positions.clone().step_by(CHUNK) {
-            let chunk = first..positions.end.min(first + CHUNK);
+        let (mut raw, each) = ([MaybeUninit::<u8>::uninit(); CHUNK], CHUNK / source.width);
+        for first in positions.clone().step_by(each) {
+            let chunk = first..positions.end.min(first + each);
             let from = read_raw(isa, source, start, chunk.clone(), raw.as_mut_ptr().cast());
             let to = room.add((first - positions.start) * last.output().size());
             convert(isa, &source.pipeline.steps, from, to, chunk.len(), first);

@@ -1,6 +1,6 @@
 //! Copying one small piece of a join by nested loops, with no plan.
 
-use super::moves::{copy_bytes, copy_strided};
+use super::moves::{copy_bools, copy_bytes, copy_strided, repeated_byte};
 use crate::DType;
 use crate::layout::{Dims, Map};
 use crate::machine::Machine;
@@ -97,44 +97,13 @@ pub(crate) unsafe fn copy_run(dtype: DType, from: *const u8, to: *mut u8, count:
     // SAFETY: the caller's contract.
     unsafe {
         match dtype {
-            DType::BOOL => (0..count).for_each(|at| *to.add(at) = u8::from(*from.add(at) != 0)),
+            DType::BOOL => Machine::current().isa.compiled(
+                #[inline(always)]
+                || copy_bools(from, to, count),
+            ),
             _ => to.copy_from_nonoverlapping(from, count * dtype.size()),
         }
     }
-}
-
-/// Repeats an element over `len` bytes, which are a whole number of them and one at least.
-///
-/// # Safety
-///
-/// The bytes must be writable, and apart from the element.
-#[inline]
-pub(crate) unsafe fn fill_run(element: &[u8], to: *mut u8, len: usize) {
-    // SAFETY: the caller's contract. Each copy takes bytes that have been written.
-    unsafe {
-        if let Some(byte) = repeated_byte(element.as_ptr(), element.len()) {
-            return to.write_bytes(byte, len);
-        }
-        copy_bytes(element.as_ptr(), to, element.len());
-        let mut done = element.len();
-        while done < len {
-            let more = done.min(len - done);
-            to.add(done).copy_from_nonoverlapping(to, more);
-            done += more;
-        }
-    }
-}
-
-/// The byte that an element consists of, as zero and -1 do.
-///
-/// # Safety
-///
-/// The element must be readable, and have a byte at least.
-#[inline]
-unsafe fn repeated_byte(element: *const u8, width: usize) -> Option<u8> {
-    // SAFETY: the caller's contract.
-    let bytes = unsafe { std::slice::from_raw_parts(element, width) };
-    bytes.iter().all(|&byte| byte == bytes[0]).then(|| bytes[0])
 }
 
 fn for_each(loops: &[Loop], from: *const u8, to: *mut u8, visit: &impl Fn(*const u8, *mut u8)) {

@@ -5,7 +5,7 @@ use super::block::{Block, Joins};
 use super::convert::convert;
 use super::fill::Fill;
 use super::moves::copy_bytes;
-use super::prefetch::{Prefetcher, prefetch_span};
+use super::prefetch::{Prefetcher, STRIP, copy_looking_ahead, prefetch_span};
 use super::reader::read_into;
 use super::scatter::Runs;
 use super::scratch::StoreScratch;
@@ -290,29 +290,40 @@ impl<'a> Storer<'a> {
                 let row = rows.start;
                 let (to, count) =
                     (block.target.wrapping_offset(block.rows[row]), rows.len() * block.row_len);
-                if !pass.footprints.is_empty() && pass.across.split.len > 1 && rows.len() == 1 {
+                let is_one_of_many = pass.across.split.len > 1 && rows.len() == 1;
+                if is_one_of_many && !pass.footprints.is_empty() {
                     // The next tile continues this row, and there are too many rows for the
                     // processor to notice.
                     prefetch_span(to.wrapping_add(row_bytes), row_bytes);
                 }
-                prefetcher.advance(count * widths.target);
+                if let Some(function) = self.function {
+                    prefetcher.advance(count * widths.target);
+                    function.run(self.isa, self.operands(data, block, row), to, count);
+                    continue;
+                }
                 let from = data.wrapping_add(row * block.row_len * widths.source);
-                match self.function {
-                    Some(function) => {
-                        function.run(self.isa, self.operands(data, block, row), to, count)
+                let looks_ahead = pass.store == Store::Staged && !is_one_of_many;
+                let strip = if looks_ahead { (STRIP / widths.target).max(1) } else { count };
+                for done in (0..count).step_by(strip) {
+                    let (from, to) = (from.add(done * widths.source), to.add(done * widths.target));
+                    let count = strip.min(count - done);
+                    let bytes = count * widths.target;
+                    prefetcher.advance(bytes);
+                    if pass.converts() {
+                        if looks_ahead {
+                            prefetch_span(to.wrapping_add(2 * STRIP), bytes);
+                        }
+                        let position = block.position_of(row) + done;
+                        convert(self.isa, &pass.pipeline.steps, from, to, count, position);
+                    } else {
+                        self.isa.compiled(
+                            #[inline(always)]
+                            || match looks_ahead {
+                                true => copy_looking_ahead(from, to, bytes),
+                                false => copy_bytes(from, to, bytes),
+                            },
+                        );
                     }
-                    None if pass.converts() => convert(
-                        self.isa,
-                        &pass.pipeline.steps,
-                        from,
-                        to,
-                        count,
-                        block.position_of(row),
-                    ),
-                    None => self.isa.compiled(
-                        #[inline(always)]
-                        || copy_bytes(from, to, count * widths.target),
-                    ),
                 }
             }
         }

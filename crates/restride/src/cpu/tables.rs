@@ -52,6 +52,8 @@ pub(super) struct Tile {
     pub runs: Range<usize>,
     /// The number along of its entry 0.
     pub first_run: usize,
+    /// The entry of its first run in the table of [`Family::Picks`].
+    pub first_pick: usize,
     /// Its entries in the tables across.
     pub rows: Range<usize>,
     /// Which of the pass's footprints is its own.
@@ -94,7 +96,7 @@ impl Tables {
     pub fn load(&mut self, pass: &Pass, buffers: Buffers, outer: &[usize]) -> Tile {
         let (along, across) = (&pass.along, &pass.across);
         let (column, row) = (outer[along.counter], outer[across.counter]);
-        if !matches!(pass.family, Family::DirectRows) {
+        if pass.lists_runs() {
             self.along_src.load(&along.src, along.split, column, outer, along.lead);
         }
         if pass.store == Store::Scattered && matches!(pass.places, Places::Table) {
@@ -122,6 +124,10 @@ impl Tables {
                 row + 1 == across.split.count,
             ]),
             first_run: along.split.piece(column).start,
+            first_pick: match &pass.family {
+                Family::Picks(picks) => offset_at(&picks.first, outer) as usize,
+                _ => 0,
+            },
             rows: entries(across, row, first, pass.run.len * pass.widths.source),
         }
     }

@@ -10,7 +10,14 @@ const UNTOUCHED: u8 = 0xa5;
 /// Small caches, with each instruction set that has vectors.
 fn machines() -> impl Iterator<Item = Machine> {
     let sets = Isa::all().into_iter().filter(|&isa| isa.shuffles() || isa == Isa::best());
-    sets.map(|isa| Machine { isa, l1: 16 << 10, l2: 64 << 10, cached: 0, per_thread: 1 })
+    sets.map(|isa| Machine {
+        isa,
+        l1: 16 << 10,
+        l2: 64 << 10,
+        cached: 0,
+        per_thread: 1,
+        trial: usize::MAX,
+    })
 }
 
 /// Copies with streaming stores and small tiles, and compares with the layout's own offsets.
@@ -140,6 +147,38 @@ fn short_runs_from_far_apart() -> Result<()> {
         check(width, &[70_001], |line| line.take(&picks, 0))?;
     }
     check(2, &[3, 70_001], |rows| rows.take(&picks[..50], 1))
+}
+
+#[test]
+fn elements_straight_from_an_index_table() -> Result<()> {
+    let picks =
+        |count: usize, below| Vec::from_iter((0..count).map(|at| (at * at + at / 3) % below));
+    let along = |shape: [usize; 2], below| {
+        let entries = picks(shape[0] * shape[1], below).into_iter().map(|at| at as u32);
+        crate::View::from_slice(&Vec::from_iter(entries), shape).map(Index::from)
+    };
+    for width in [1, 2, 8, 16] {
+        check(width, &[999], |line| line.flip(0)?.take(picks(9001, 999), 0)?.index(ix![5..]))?;
+        check(width, &[1500, 3], |rows| rows.take_along_axis(along([1500, 2], 3)?, 1))?;
+        check(width, &[70, 50], |rows| rows.take_along_axis(along([90, 50], 70)?, 0))?;
+    }
+    check(4, &[40_000, 2], |rows| rows.take_along_axis(along([3000, 2], 40_000)?, 0))
+}
+
+#[test]
+fn index_rows_that_go_in_one_step_need_only_their_starts() -> Result<()> {
+    for (step, flaw) in [(1, 0), (-2, 0), (0, 0), (1, 1)] {
+        let entry = |at: i32| 100 + (at / 40 * (at / 40)) % 700 + at % 40 * step;
+        let entries = Vec::from_iter((0..12_000).map(|at| entry(at) + flaw * (at / 11_999)));
+        let index = || crate::View::from_slice(&entries, [3, 100, 40]).map(Index::from);
+        let picked = Chain::new(DType::I32, [999], Order::C)?.take(index()?, 0)?;
+        let map = picked.layout.map();
+        assert_eq!(map.looks_up(map.digits.len() - 1), flaw == 1);
+        let line = Vec::from_iter(0..999);
+        let found = crate::View::from_slice(&line, [999])?.take(index()?, 0)?.to_vec()?;
+        assert_eq!(found, entries);
+    }
+    Ok(())
 }
 
 #[test]

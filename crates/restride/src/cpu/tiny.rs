@@ -7,6 +7,8 @@ use crate::plan::Input;
 
 /// Planning takes about as long as moving this many elements one by one.
 const MOST_ELEMENTS: usize = 2048;
+/// A call of `memcpy` takes about as long as moving this many.
+const LONG_ROW: usize = 16;
 
 /// Whether a source is small, and has only strides.
 #[inline(always)]
@@ -91,6 +93,11 @@ unsafe fn walk<const WIDTH: usize>(
     for row in 0..rows.len as isize {
         let (from, to) =
             (from.wrapping_offset(row * rows.stride), to.wrapping_offset(row * row_stride));
+        if columns.len >= LONG_ROW && [columns.stride, column_stride] == [WIDTH as isize; 2] {
+            // SAFETY: the row is contiguous on both sides.
+            unsafe { to.copy_from_nonoverlapping(from, columns.len * WIDTH) };
+            continue;
+        }
         for_each_strided((from, columns.stride), (to, column_stride), columns.len, |from, to| {
             // SAFETY: these are one element's offsets on the two sides.
             unsafe { copy::<WIDTH>(from, to) }

@@ -54,6 +54,14 @@ saturating!(f32 => i8, i16, u8, u16);
 saturating!(f64 => i8, i16, i32, u8, u16, u32);
 cast!(f32 => [i32, u32], |value| f64::from(value).cast());
 
+/// The same for `i64`, and whether the value is so small that the result is right.
+#[inline(always)]
+pub(crate) fn small_whole(value: f64) -> (i64, bool) {
+    const SHIFTER: f64 = (3u64 << (f64::MANTISSA_DIGITS - 2)) as f64;
+    let whole = (value.trunc() + SHIFTER).to_bits().wrapping_sub(SHIFTER.to_bits());
+    (whole as i64, value.abs() < SHIFTER / 3.0)
+}
+
 cast!(
     Flag => [Flag, i8, i16, i32, i64, u8, u16, u32, u64, f32, f64, Complex<f32>, Complex<f64>],
     |value| u8::from(value.0 != 0).cast()

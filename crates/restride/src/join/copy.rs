@@ -126,14 +126,18 @@ impl AnyView<'_> {
     ) -> Result<Option<Vec<Large>>> {
         let per_piece = 2 * Machine::current().per_thread;
         let most = FEW_PIECES + traffic / per_piece;
-        if traffic < per_piece || join.sources_for(self.size()) > most {
+        // While the caches hold the job, no plan beats copying whole parts one after another.
+        let are_runs = traffic < Machine::current().cached && self.is_runs_of(join, to);
+        if traffic < per_piece || are_runs || join.sources_for(self.size()) > most {
             return Ok(None);
         }
         let short = SHORT_RUN.min(run_bytes(to.layout.map(), to.source));
         let (mut pieces, mut thin) = (Vec::new(), 0);
         let places = Companion { dtype: to.source, ops: &[], is_distinct: true };
         let flow = self.cut(to, places, &mut |piece| {
-            thin += if run_bytes(&piece.maps[0], to.source) < short { piece.size() } else { 0 };
+            // A run costs a whole line, however short it is.
+            let run = run_bytes(&piece.maps[0], to.source);
+            thin += if run < short { piece.size() * (LINE / run.max(1)).max(1) } else { 0 };
             if pieces.len() == most || thin > self.size() / 8 {
                 return Err(Halt::Stopped);
             }

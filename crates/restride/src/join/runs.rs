@@ -1,9 +1,9 @@
 //! Copying from a join whose parts are plain runs of bytes, such as a batch of rows, with no cutting.
 
-use super::{Base, Join, Pad, PartLayout};
-use crate::cpu;
+use super::{AnyView, Base, Join, Pad, PartLayout};
 use crate::layout::{Bundle, Digit, Map};
 use crate::view::memory::Memory;
+use crate::{Chain, cpu};
 
 /// The parts that are looked up before any of them is copied, so that their cache misses overlap.
 const BATCH: usize = 16;
@@ -29,6 +29,16 @@ fn is_run(map: &Map, width: usize) -> bool {
         (digit.stride == run).then(|| run.wrapping_mul(digit.len as isize))
     };
     map.terms.is_empty() && digits.try_fold(width as isize, next).is_some()
+}
+
+impl AnyView<'_> {
+    /// Whether [`Join::copy_runs`] can copy all of this view of a join to a destination.
+    pub(super) fn is_runs_of(&self, join: &Join<'_>, to: &Chain) -> bool {
+        !join.runs.is_empty()
+            && self.chain.ops.is_empty()
+            && is_run(self.chain.layout.map(), 1)
+            && is_run(to.layout.map(), to.source.size())
+    }
 }
 
 impl Join<'_> {
@@ -80,7 +90,8 @@ impl Join<'_> {
                     cpu::copy_run(self.dtype, from.wrapping_add(skipped * width), to, own);
                     if own < count {
                         let fill = fill.element().map_or(&[0][..], |(_, bytes)| bytes);
-                        cpu::fill_run(fill, to.add(own * width), (count - own) * width);
+                        let (to, len) = (to.add(own * width), (count - own) * width);
+                        cpu::fill_run(fill.as_ptr(), fill.len(), to, len);
                     }
                     (to, at) = (to.add(count * width), at + count);
                 }

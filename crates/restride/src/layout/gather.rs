@@ -3,6 +3,7 @@
 //! An index is itself a [`Layout`], whose offsets are positions on the axis that it indexes. So it
 //! broadcasts like any other, and indexing is the composition of two maps.
 
+use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use crate::{Error, Result};
 impl Layout {
     /// An index of the given shape, from a table of valid positions.
     pub fn of_table(table: Arc<Table>, shape: &[usize]) -> Self {
-        let mut index = Self::new(shape, table.into_map());
+        let mut index = Self::new(shape, Map::of_table(table, shape));
         index.repeats.unless_distinct(index.map.clone());
         index
     }
@@ -57,7 +58,21 @@ impl Layout {
             picked.substitute(0..indices.len(), &points, indices, 0)?;
             self.repeats.unless_distinct(picked.map);
         }
+        if let ([index], Some(digit), 1..) = (indices, self.only_digit_of(first), count) {
+            self.splice(axes, &points);
+            checked_size(&self.shape, 1)?;
+            self.map.replace(digit, &index.map);
+            return Ok(());
+        }
         self.substitute(axes.clone(), &points, indices, self.rank() - axes.end)
+    }
+
+    /// The digit that an axis is, if every axis is a plain stride and this one has several positions.
+    fn only_digit_of(&self, axis: usize) -> Option<usize> {
+        let long = |axes: Range<usize>| self.shape[axes].iter().copied().filter(|&len| len != 1);
+        let lens = self.map.digits.iter().map(|digit| digit.len);
+        let is_plain = self.map.terms.is_empty() && lens.eq(long(0..self.rank()));
+        (is_plain && *self.shape.get(axis)? > 1).then(|| long(0..axis).count())
     }
 
     /// Indexes one axis by an index of this layout's rank, which broadcasts with the other axes.
@@ -103,7 +118,7 @@ impl Layout {
         for (axis, index) in axes.clone().zip(indices) {
             let mut offsets =
                 Self::new(index.shape(), index.map.clone().through(rest.detach(axis))?);
-            offsets.shape.extend(std::iter::repeat_n(1, trailing));
+            offsets.shape.extend(repeat_n(1, trailing));
             offsets.broadcast(&self.shape)?;
             self.map.add(offsets.map);
         }
@@ -145,6 +160,34 @@ impl Layout {
 }
 
 impl Map {
+    /// A table's entries, with a stride for each of its last axes that needs no more.
+    fn of_table(table: Arc<Table>, shape: &[usize]) -> Self {
+        /// Shorter rows are read about as fast from the table.
+        const SHORTEST_ROW: usize = 4;
+        let Some((&len, outer)) = shape.split_last() else { return table.into_map() };
+        let Some((starts, step)) = table.row_starts(len).filter(|_| len >= SHORTEST_ROW) else {
+            return table.into_map();
+        };
+        let mut map = Self::of_table(Arc::new(starts), outer);
+        map.insert(map.digits.len(), len);
+        map.digits.last_mut().expect("it has just been inserted").stride = step;
+        map
+    }
+
+    /// Replaces a digit of a map without lookups by the digits of an index, which gives its values.
+    fn replace(&mut self, digit: usize, index: &Self) {
+        let stride = self.digits.remove(digit).stride;
+        let after = self.digits.len() - digit;
+        self.offset += index.offset * stride;
+        let scaled = |own: &Digit| Digit { stride: own.stride * stride, ..*own };
+        self.digits.insert_many(digit, index.digits.iter().map(scaled));
+        self.terms.extend(index.terms.iter().filter(|_| stride != 0).map(|term| {
+            let strides = repeat_n(0, digit).chain(term.strides.iter().copied());
+            let strides = strides.chain(repeat_n(0, after)).collect();
+            Term { lookup: term.lookup.clone(), scale: term.scale * stride, strides, ..*term }
+        }));
+    }
+
     /// The offsets of `then` at the positions that this map gives.
     fn through(mut self, then: Self) -> Result<Self> {
         if then.terms.is_empty() && then.digits.len() <= 1 {

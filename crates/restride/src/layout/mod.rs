@@ -46,7 +46,7 @@ pub(crate) use self::lookup::Lookup;
 pub(crate) use self::map::{Digit, Map, Place, Term};
 pub(crate) use self::mask::Mask;
 pub use self::permutation::{Permutation, PermutationIter};
-use self::repeats::Repeats;
+pub(crate) use self::repeats::Repeats;
 #[cfg(feature = "cuda")]
 pub(crate) use self::resident::{Copies, Resident};
 pub(crate) use self::simplify::{join_digits, sort_digits, spacing};

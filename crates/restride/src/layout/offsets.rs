@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::map::continues;
 use super::{Digit, Map};
 
 /// How many offsets are worked out at a time: 2 KiB of them.
@@ -37,8 +38,27 @@ impl Map {
     /// Writes the offsets of the positions from `start` on. `shift` moves the position in each
     /// term's lookup, for digits that are kept outside this map.
     pub fn offsets(&self, start: usize, shift: impl Fn(usize) -> isize, out: &mut [isize]) {
-        out.fill(0);
-        self.add_offsets(start, 1, shift, out);
+        if start == 0 && !out.is_empty() {
+            self.first_strided(out);
+        } else {
+            out.fill(0);
+            self.add_strided(start, 1, out);
+        }
+        self.add_looked_up(start, 1, shift, out);
+    }
+
+    /// Writes the first offsets without their lookups, doubling what is there so that every loop is long.
+    fn first_strided(&self, out: &mut [isize]) {
+        out[0] = self.offset;
+        let mut done = 1;
+        for digit in self.digits.iter().rev() {
+            let (end, mut step) = (out.len().min(done * digit.len), digit.stride);
+            while done < end {
+                let (known, rest) = out[..end].split_at_mut(done);
+                rest.iter_mut().zip(&*known).for_each(|(to, from)| *to = from + step);
+                (done, step) = (end.min(2 * done), step.wrapping_mul(2));
+            }
+        }
     }
 
     pub(super) fn add_offsets(
@@ -48,6 +68,11 @@ impl Map {
         shift: impl Fn(usize) -> isize,
         out: &mut [isize],
     ) {
+        self.add_strided(start, scale, out);
+        self.add_looked_up(start, scale, shift, out);
+    }
+
+    fn add_strided(&self, start: usize, scale: isize, out: &mut [isize]) {
         if self.offset != 0 || self.digits.iter().any(|digit| digit.stride != 0) {
             let stride = |digit: usize| self.digits[digit].stride;
             for_each_run(&self.digits, stride, start, out, |first, step, run| {
@@ -58,6 +83,15 @@ impl Map {
                 }
             });
         }
+    }
+
+    fn add_looked_up(
+        &self,
+        start: usize,
+        scale: isize,
+        shift: impl Fn(usize) -> isize,
+        out: &mut [isize],
+    ) {
         for (index, term) in self.terms.iter().enumerate() {
             let (origin, stride) = (term.start + shift(index), |digit: usize| term.strides[digit]);
             for_each_run(&self.digits, stride, start, out, |first, step, run| {
@@ -77,7 +111,7 @@ impl Map {
     }
 }
 
-/// Cuts `out`, which stands for the positions from `start` on, where the innermost digit wraps.
+/// Cuts `out`, which stands for the positions from `start` on, where the step changes.
 /// Visits each piece with the sum of digits times strides at its start, and the step inside it.
 #[inline]
 fn for_each_run(
@@ -87,8 +121,13 @@ fn for_each_run(
     mut out: &mut [isize],
     mut visit: impl FnMut(isize, isize, &mut [isize]),
 ) {
-    let Some((inner, outer)) = digits.split_last() else { return visit(0, 0, out) };
+    let Some((&(mut inner), mut outer)) = digits.split_last() else { return visit(0, 0, out) };
     let step = stride(outer.len());
+    while let Some((next, rest)) = outer.split_last()
+        && continues(stride(rest.len()), step, inner.len)
+    {
+        (inner.len, outer) = (inner.len * next.len, rest);
+    }
     if outer.is_empty() {
         return visit(start as isize * step, step, out);
     }

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::resident::{Copies, FETCHED, Resident, fetched};
 use super::{Lookup, Map};
+use crate::machine::Machine;
 use crate::{Result, buffer};
 
 /// Entries take four bytes unless one needs more: reading the table is a good part of a gather.
@@ -167,7 +168,29 @@ impl Table {
         }
     }
 
+    /// The entries, if they are on the host and take four bytes each.
+    #[inline]
+    pub fn narrow(&self) -> Option<&[i32]> {
+        if let Entries::Narrow(entries) = &self.entries { Some(entries) } else { None }
+    }
+
+    /// The first entry of each row of `len`, and the step along it, if all rows go in that one step.
+    /// An index such as `starts[:, None] + arange(len)` does.
+    pub(super) fn row_starts(&self, len: usize) -> Option<(Self, isize)> {
+        let entries = self.narrow().filter(|entries| len > 1 && entries.len() > len)?;
+        let step = entries[1].checked_sub(entries[0])?;
+        // With no negative entry, no difference wraps.
+        let is_even = |row: &[i32]| {
+            row[1..].iter().zip(row).fold(true, |even, (b, a)| even & (b.wrapping_sub(*a) == step))
+        };
+        (self.min >= 0 && entries.chunks_exact(len).all(is_even)).then_some(())?;
+        let mut starts = Self::with_capacity(entries.len() / len).ok()?;
+        starts.extend(entries.iter().step_by(len).map(|&entry| entry.into())).ok()?;
+        Some((starts, step as isize))
+    }
+
     pub(super) fn add_range(&self, start: usize, scale: isize, out: &mut [isize]) {
+        #[inline(always)]
         fn add<E: Copy + Into<i64>>(entries: &[E], scale: isize, out: &mut [isize]) {
             for (sum, &entry) in out.iter_mut().zip(entries) {
                 *sum += scale * entry.into() as isize;
@@ -175,7 +198,14 @@ impl Table {
         }
         let range = start..start + out.len();
         match &self.entries {
-            Entries::Narrow(entries) => add(&entries[range], scale, out),
+            // Vectors multiply 32-bit numbers into 64 bits in one instruction.
+            Entries::Narrow(entries) => match i32::try_from(scale) {
+                Ok(scale) if out.len() >= 16 => Machine::current().isa.compiled(
+                    #[inline(always)]
+                    || add(&entries[range], std::hint::black_box(scale) as isize, out),
+                ),
+                _ => add(&entries[range], scale, out),
+            },
             Entries::Wide(entries) => add(&entries[range], scale, out),
             Entries::Remote(remote) => remote.host().add_range(start, scale, out),
         }

@@ -25,6 +25,8 @@ pub(crate) struct Machine {
     pub cached: usize,
     /// The bytes read and written that make it worth waking another thread.
     pub per_thread: usize,
+    /// The bytes read and written that take long enough to time. No job has so many if tuning is off.
+    pub trial: usize,
 }
 
 static DETECTED: LazyLock<Machine> = LazyLock::new(|| {
@@ -41,6 +43,10 @@ static DETECTED: LazyLock<Machine> = LazyLock::new(|| {
         // Other cores use the last-level cache too, and a very large one is slow to reach.
         cached: (l3 / 2).clamp(2 << 20, 24 << 20),
         per_thread: 512 << 10,
+        trial: match env::var("RESTRIDE_TUNING").as_deref() {
+            Ok("off" | "0") => usize::MAX,
+            _ => 2 << 20,
+        },
     }
 });
 

@@ -65,5 +65,5 @@ pub fn random_machine(dice: &mut Dice) -> Machine {
     let caches = [(32, 512), (48, 2048), (16, 256), (4, 32), (2, 16), (1, 8), (1, 8)];
     let (l1, l2) = dice.pick(&caches);
     let (cached, per_thread) = (dice.pick(&[24 << 20, 0]), dice.pick(&[512 << 10, 1, 1]));
-    Machine { isa, l1: l1 << 10, l2: l2 << 10, cached, per_thread }
+    Machine { isa, l1: l1 << 10, l2: l2 << 10, cached, per_thread, trial: usize::MAX }
 }

@@ -67,7 +67,7 @@ pub(super) fn is_dense(mask: &Mask, cell_bytes: usize) -> bool {
     mask.count() >= mask.len() / LINE * cell_bytes.max(4)
 }
 
-pub(super) fn choose(nest: &Nest, context: &Context<'_>) -> Choice {
+pub(super) fn choose(nest: &Nest, context: &Context) -> Choice {
     let (source, target) = (context.widths.source, context.widths.target);
     // The innermost digits, as far as they are contiguous in the destination.
     let mut line = Dims::new();
@@ -106,7 +106,7 @@ pub(super) fn choose(nest: &Nest, context: &Context<'_>) -> Choice {
 
 pub(super) struct Chooser<'a> {
     pub nest: &'a Nest,
-    pub context: &'a Context<'a>,
+    pub context: &'a Context,
     /// The innermost digit, if it is contiguous on both sides. Its elements move as one unit.
     pub shared: Option<usize>,
     /// The digits that may go along, after the shared one.

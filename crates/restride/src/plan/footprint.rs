@@ -3,9 +3,9 @@
 use super::choose::Choice;
 use super::nest::Nest;
 use super::tile::{Extent, Tile};
-use super::{Context, Family, LINE};
+use super::{Context, Family, LINE, PAGE};
 use crate::layout::spacing;
-use crate::layout::{Digit, Dims, Lookup, Map};
+use crate::layout::{Digit, Dims, Lookup, Map, Term};
 
 /// How many places of a gather the kernels look at, to tell whether they are scattered.
 pub(crate) const SAMPLED: usize = 8;
@@ -29,6 +29,26 @@ pub(crate) enum Rows {
     Across,
 }
 
+/// Whether a lookup leads all over more memory than the second-level cache holds.
+fn is_far(term: &Term, context: &Context) -> bool {
+    let (least, greatest) = term.lookup.bounds().unwrap_or_default();
+    !matches!(term.lookup, Lookup::Mask(_))
+        && greatest.abs_diff(least).saturating_mul(term.scale.unsigned_abs()) > context.machine.l2
+}
+
+/// Whether a gather should request its runs a few ahead, as suits short ones that lie far apart.
+pub(super) fn looks_ahead(nest: &Nest, choice: &Choice, tile: &Tile, context: &Context) -> bool {
+    let along = &tile.along.digits;
+    let changes_often = |term: &Term| {
+        let first = along.iter().position(|&digit| term.strides[digit] != 0);
+        first.is_some_and(|first| nest.size_of(&along[..first]) < SAMPLED)
+    };
+    matches!(choice.family, Family::Gather)
+        && tile.run.split.len * context.widths.source < LINE
+        && context.tactic.prefetch != Some(false)
+        && nest.src.terms.iter().any(|term| changes_often(term) && is_far(term, context))
+}
+
 impl Footprint {
     pub const COUNT: usize = 4;
 
@@ -44,7 +64,7 @@ impl Footprint {
         nest: &Nest,
         choice: &Choice,
         tile: &Tile,
-        context: &Context<'_>,
+        context: &Context,
     ) -> Vec<Self> {
         let of = |number: usize| {
             let mut tile = tile.clone();
@@ -60,15 +80,25 @@ impl Footprint {
         [inner.clone()].into_iter().chain(edges).collect()
     }
 
-    fn new(nest: &Nest, choice: &Choice, tile: &Tile, context: &Context<'_>) -> Option<Self> {
+    fn new(nest: &Nest, choice: &Choice, tile: &Tile, context: &Context) -> Option<Self> {
         // The processor's own prefetcher is the faster on one long stream that is read at an even
         // pace, and stops if the lines are there already.
+        let long = if context.streams() { context.machine.l2 / 8 } else { PAGE / 2 };
         let one_stream = matches!(choice.family, Family::Direct)
-            && tile.run.split.len * context.widths.source >= context.machine.l2 / 8;
-        if one_stream
-            || context.relies_on_the_last_cache(&choice.family)
-            || context.traffic <= context.machine.l2.min(context.machine.cached)
+            && tile.run.split.len * context.widths.source >= long;
+        // Prefetching from the last cache costs more than it saves. A few rows of a large source are
+        // not likely to be there.
+        let is_near = || {
+            let (low, high) = nest.src.bounds().unwrap_or_default();
+            matches!(choice.family, Family::Transpose { .. })
+                || high.abs_diff(low) <= context.machine.cached / 2
+        };
+        let is_needless = one_stream
+            || (context.fits_the_last_cache() && is_near())
+            || context.traffic <= context.machine.l2.min(context.machine.cached);
+        if !context.tactic.prefetch.unwrap_or(!is_needless)
             || matches!(choice.family, Family::Compress { .. })
+            || looks_ahead(nest, choice, tile, context)
         {
             return None;
         }
@@ -80,7 +110,7 @@ impl Footprint {
 
         let (mut rows, mut low, mut span) = (None, 0, context.widths.source);
         let mut tabled: &[usize] = &[];
-        let (mut scattered_reads, mut looks_ahead) = (false, false);
+        let mut scattered_reads = false;
         // A transposition's table along lists its source rows exactly, however its edges move.
         let listed = matches!(choice.family, Family::Transpose { .. })
             && tile.across.digits.len() <= choice.across.len()
@@ -103,12 +133,7 @@ impl Footprint {
             if reach <= (count * LINE).min(context.machine.l2 / 4) {
                 dense.push((digit, first.min(last), reach));
             } else if rows.is_none() {
-                scattered_reads =
-                    matches!(term.lookup, Lookup::Table(_)) && reach > context.machine.l2 / 2;
-                // A gather of short runs looks ahead by itself, if its first few lie far apart.
-                let inner = tile.along.digits.split(|&along| along == digit).next().unwrap_or(&[]);
-                looks_ahead =
-                    matches!(choice.family, Family::Gather) && nest.size_of(inner) < SAMPLED;
+                scattered_reads = matches!(term.lookup, Lookup::Table(_)) && is_far(term, context);
                 (rows, tabled) = match tile.along.digits.contains(&digit) {
                     true => (Some(Rows::Along), &tile.along.digits[..]),
                     false => (Some(Rows::Across), &tile.across.digits[..]),
@@ -143,7 +168,6 @@ impl Footprint {
         match rows {
             // So many lines would not stay, and their list would be large.
             _ if !dense.is_empty() && count.saturating_mul(span) > 2 * context.machine.l2 => None,
-            Some(Rows::Along) if span < LINE && looks_ahead => None,
             // The processor finds ascending and nearby elements by itself.
             Some(_) if span < LINE && !scattered_reads => None,
             rows => Some(Self { rows: rows.unwrap_or(Rows::Fixed(apart)), low, span }),

@@ -5,10 +5,11 @@ use std::cmp::Reverse;
 use smallvec::SmallVec;
 
 use super::choose::{Choice, PAGE, is_dense};
+use super::footprint::looks_ahead;
 use super::nest::Nest;
 use super::tile::{Extent, Tile};
 use super::{
-    Context, Effect, Family, Footprint, Group, LANE, LINE, Networks, Pass, PassId, Pipeline,
+    Context, Effect, Family, Footprint, Group, LANE, LINE, Networks, Pass, PassId, Picks, Pipeline,
     Places, Rows, Second, Shortcut, Side, Store,
 };
 use crate::layout::spacing;
@@ -23,13 +24,13 @@ enum Counts<'a> {
 
 pub(super) fn pass(
     mut nest: Nest,
-    choice: Choice,
-    context: &Context<'_>,
+    mut choice: Choice,
+    context: &Context,
     pipeline: Pipeline,
     second: Option<Box<Second>>,
 ) -> Pass {
     let tile = Tile::new(&nest, &choice, context);
-    let (outer, across_counter) = outer_loops(&nest, &choice, &tile, context);
+    let (outer, [along_counter, across_counter]) = outer_loops(&nest, &choice, &tile, context);
     let mut positions = (second.is_some() || pipeline.follows_positions()).then(|| {
         let weight = |digit: usize| nest.dst.weight(digit + 1) as isize;
         let digits =
@@ -48,6 +49,16 @@ pub(super) fn pass(
         }
     }
     let footprints = Footprint::of_tiles(&nest, &choice, &tile, context);
+    let looks_ahead = looks_ahead(&nest, &choice, &tile, context);
+    if matches!(choice.family, Family::Gather)
+        && footprints.iter().all(|footprint| !matches!(footprint.rows, Rows::Along))
+        && let Some(picks) =
+            Picks::take_from(&mut nest, &tile, tile.run.split.len * context.widths.source)
+    {
+        let mut picks = Box::new(picks);
+        picks.first = outer_map(&picks.first, &tile, &outer);
+        choice.family = Family::Picks(picks);
+    }
     // These parts of the source's offsets are built into the family.
     nest.src.terms.retain(|term| choice.own_digits().all(|digit| term.strides[digit] == 0));
     choice.planes.iter().for_each(|&digit| nest.src.digits[digit].stride = 0);
@@ -64,7 +75,7 @@ pub(super) fn pass(
         lead,
     };
     let [lead_along, lead_across] = leads(&nest, &choice, &tile, context, footprints.first());
-    let along = group(&tile.along, &tile.along, outer.len() - 2, lead_along);
+    let along = group(&tile.along, &tile.along, along_counter, lead_along);
     Pass {
         id: PassId::new(),
         places: places(&along.dst, tile.run.split.len * context.widths.target, context),
@@ -88,6 +99,7 @@ pub(super) fn pass(
             .map(|map| Box::new((outer_map(&map, &tile, &outer), side(&map, &stored, &outer)))),
         panel: tile.panel,
         footprints,
+        looks_ahead,
         family: choice.family,
     }
 }
@@ -127,7 +139,7 @@ fn leads(
     nest: &Nest,
     choice: &Choice,
     tile: &Tile,
-    context: &Context<'_>,
+    context: &Context,
     footprint: Option<&Footprint>,
 ) -> [usize; 2] {
     let Family::Transpose { segment, apart } = choice.family else { return [0; 2] };
@@ -157,7 +169,7 @@ fn leads(
     ]
 }
 
-fn shortcut(choice: &Choice, tile: &Tile, nest: &Nest, context: &Context<'_>) -> Option<Shortcut> {
+fn shortcut(choice: &Choice, tile: &Tile, nest: &Nest, context: &Context) -> Option<Shortcut> {
     let cell = nest.size_of(&choice.cell) * context.widths.source;
     let run = tile.run.split.len * cell;
     // Short runs that end anywhere in their lines would make each branch a guess.
@@ -178,7 +190,7 @@ fn shortcut(choice: &Choice, tile: &Tile, nest: &Nest, context: &Context<'_>) ->
 }
 
 /// Whether a shuffle makes long rows in a single sweep, and without a ragged end to every run.
-fn writes_in_order(choice: &Choice, tile: &Tile, nest: &Nest, context: &Context<'_>) -> bool {
+fn writes_in_order(choice: &Choice, tile: &Tile, nest: &Nest, context: &Context) -> bool {
     let Family::Shuffle(shuffle) = &choice.family else { return false };
     let run = tile.run.split.len;
     let long = |cells: usize| {
@@ -198,26 +210,27 @@ fn writes_in_order(choice: &Choice, tile: &Tile, nest: &Nest, context: &Context<
             || (run.is_multiple_of(2 * shuffle.cells) && long(run * tile.along.split.step)))
 }
 
-fn store(nest: &Nest, choice: &Choice, tile: &Tile, context: &Context<'_>) -> Store {
-    let machine = context.machine;
-    if choice.scattered {
-        Store::Scattered
-    } else if context.streams() && choice.contiguous >= 4 * LINE && tile.stretch >= 2 * LINE {
-        Store::Streaming
-    } else if matches!(choice.family, Family::Transpose { .. })
-        && context.traffic > 2 * machine.l2
-        && tile.panel[0] > 8
-        && apart_by(&nest.dst, &tile.across, PAGE / 2)
-    {
-        // The first-level cache keeps about eight lines that are a page apart.
-        Store::Staged
-    } else {
-        Store::Cached
+fn store(nest: &Nest, choice: &Choice, tile: &Tile, context: &Context) -> Store {
+    // The first-level cache keeps about eight lines that are a page apart.
+    let is_crowded = || {
+        matches!(choice.family, Family::Transpose { .. })
+            && context.traffic > 2 * context.machine.l2
+            && tile.panel[0] > 8
+            && apart_by(&nest.dst, &tile.across, PAGE / 2)
+    };
+    match context.tactic.store {
+        _ if choice.scattered => Store::Scattered,
+        _ if context.streams() && choice.contiguous >= 4 * LINE && tile.stretch >= 2 * LINE => {
+            Store::Streaming
+        }
+        Some(store @ (Store::Cached | Store::Staged)) => store,
+        _ if is_crowded() => Store::Staged,
+        _ => Store::Cached,
     }
 }
 
 /// A plain stride or a mask needs no table, unless a function is to be called at each place.
-fn places(along: &Side, run_bytes: usize, context: &Context<'_>) -> Places {
+fn places(along: &Side, run_bytes: usize, context: &Context) -> Places {
     match (&along.map.digits[..], &along.map.terms[..]) {
         _ if context.effect != Effect::Copy => Places::Table,
         // The processor does not find lines that are far apart by itself.
@@ -237,7 +250,7 @@ fn places(along: &Side, run_bytes: usize, context: &Context<'_>) -> Places {
     }
 }
 
-/// The outer digits, outermost first, and which of them counts the pieces across.
+/// The outer digits, outermost first, and which of them count the pieces along and across.
 ///
 /// Tiles follow the destination's rows to their ends first, so that each takes up the cache lines
 /// that the last one left unfinished. Then they go on to whichever neighbour is nearest.
@@ -245,8 +258,8 @@ fn outer_loops<'a>(
     nest: &Nest,
     choice: &Choice,
     tile: &'a Tile,
-    context: &Context<'_>,
-) -> (SmallVec<[Counts<'a>; 9]>, usize) {
+    context: &Context,
+) -> (SmallVec<[Counts<'a>; 9]>, [usize; 2]) {
     let placed = |digit: &usize| {
         choice.own_digits().any(|own| own == *digit)
             || choice.along.contains(digit)
@@ -262,7 +275,12 @@ fn outer_loops<'a>(
     outer.push(Counts::Pieces(&tile.across));
     outer.extend(choice.along[tile.along.digits.len()..].iter().rev().copied().map(Counts::Digit));
     outer.extend([Counts::Pieces(&tile.along), Counts::Pieces(&tile.run)]);
-    (outer, rest.len())
+    let [along, across] = [outer.len() - 2, rest.len()];
+    if context.tactic.follows_source && !context.ordered {
+        outer[across..=along].rotate_left(1);
+        return (outer, [along - 1, along]);
+    }
+    (outer, [along, across])
 }
 
 fn varies(term: &Term, extent: &Extent) -> bool {

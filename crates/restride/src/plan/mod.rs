@@ -23,10 +23,13 @@ mod footprint;
 mod loops;
 mod nest;
 mod pass;
+mod picks;
 mod pipeline;
+mod planner;
 mod print;
 mod recent;
 mod shuffle;
+mod tactic;
 #[cfg(test)]
 mod tests;
 mod tile;
@@ -35,18 +38,20 @@ use smallvec::SmallVec;
 
 pub(crate) use self::choose::{MARGIN, PAGE, square_side};
 pub(crate) use self::footprint::{Footprint, Rows, SAMPLED};
-use self::nest::Nest;
 pub(crate) use self::pass::{
     Family, Group, Pass, PassId, Places, Second, Shortcut, Side, Split, Store, Widths,
 };
+pub(crate) use self::picks::Picks;
 pub(crate) use self::pipeline::{Conversion, Pipeline, Spread};
-pub(crate) use self::recent::with_schedule;
+pub(crate) use self::planner::Planner;
+pub(crate) use self::recent::{Shift, with_schedule};
 #[cfg(target_arch = "x86_64")]
 pub(crate) use self::shuffle::LineNetwork;
 pub(crate) use self::shuffle::{LANE, LaneNetwork, NO_PICK, Networks, Shuffle};
+pub(crate) use self::tactic::Tactic;
 use crate::DType;
-use crate::element::{Op, Stage, lower, output_of};
-use crate::layout::{Layout, Map, into_boxes};
+use crate::element::Op;
+use crate::layout::Layout;
 use crate::machine::Machine;
 
 /// The bytes of a cache line.
@@ -91,6 +96,16 @@ pub(crate) struct Job<'a> {
     pub whole: usize,
 }
 
+impl Job<'_> {
+    /// The bytes read and written.
+    #[inline]
+    pub fn traffic(&self) -> usize {
+        self.target
+            .size()
+            .saturating_mul(self.source.dtype.size().saturating_add(self.target_width))
+    }
+}
+
 /// The passes that make up a job. Most jobs have one; a roll has one per box.
 #[derive(Clone)]
 pub(crate) struct Schedule {
@@ -99,105 +114,67 @@ pub(crate) struct Schedule {
 }
 
 /// What all the passes of a job share.
-struct Context<'a> {
+struct Context {
     machine: Machine,
+    tactic: Tactic,
     widths: Widths,
+    /// The bytes of an element of the second operand, after its element work.
+    second_width: usize,
     gaps: Gaps,
     effect: Effect,
     /// The destination may repeat a position, so elements must land in row-major order.
     ordered: bool,
     /// The bytes that the whole job reads and writes.
     traffic: usize,
-    stages: &'a [Stage],
-    /// The operand map that addresses the second operand, its type, and its stages.
-    second: Option<(usize, DType, Vec<Stage>)>,
+    /// Whether the source has element work.
+    converts: bool,
 }
 
 impl Schedule {
-    pub fn new(job: &Job<'_>) -> Self {
-        let mut schedule = Self { machine: Machine::current(), passes: SmallVec::new() };
-        if job.target.is_empty() || (job.target_width == 0 && job.effect == Effect::Copy) {
-            return schedule;
-        }
-        // The maps of the other operands, such as affine factors, must see the elements in whatever order the plan moves them.
-        let mut operand_maps = Vec::new();
-        let stages = lower(job.source.dtype, job.source.ops, &mut operand_maps);
-        let second = job.second.map(|second| {
-            let stages = lower(second.dtype, second.ops, &mut operand_maps);
-            operand_maps.push(second.layout.map().clone());
-            (operand_maps.len() - 1, second.dtype, stages)
-        });
-        let source = job.source.dtype.size();
-        let converted = output_of(job.source.dtype, &stages).size();
-        let context = Context {
-            machine: schedule.machine,
-            widths: Widths { source, converted, target: job.target_width },
-            gaps: job.source.gaps,
-            effect: job.effect,
-            ordered: must_keep_order(job.target),
-            traffic: job.target.size().saturating_mul(source + job.target_width).max(job.whole),
-            stages: &stages,
-            second,
+    pub fn new(job: &Job<'_>, tactic: Tactic) -> Self {
+        Planner::new(job).into_schedule(tactic)
+    }
+
+    /// The bytes read and written.
+    pub fn traffic(&self) -> usize {
+        self.passes.iter().map(Pass::traffic).sum()
+    }
+
+    /// Whether two tactics for one job have come to the same.
+    pub fn runs_like(&self, other: &Self) -> bool {
+        let outline = |pass: &Pass| {
+            let splits = [pass.run, pass.along.split, pass.across.split];
+            let prefetches = (pass.footprints.len(), pass.looks_ahead);
+            let loops = pass.outer_dst.digits.iter().filter(|digit| digit.len > 1).copied();
+            (pass.store, prefetches, splits, pass.panel, Vec::from_iter(loops))
         };
-        let (dst, src) = (job.target.map().clone(), job.source.layout.map().clone());
-        if context.ordered || (dst.terms.is_empty() && src.terms.is_empty()) {
-            schedule.passes.push(context.plan(dst, src, operand_maps));
-        } else {
-            for mut maps in into_boxes([dst, src].into_iter().chain(operand_maps).collect()) {
-                let (dst, src) = (maps.remove(0), maps.remove(0));
-                schedule.passes.push(context.plan(dst, src, maps));
-            }
-        }
-        schedule
+        self.passes.iter().map(outline).eq(other.passes.iter().map(outline))
     }
 }
 
-/// Whether a destination may repeat a position. Index arrays are searched for repeats only where
-/// each index stands for several elements: otherwise the search takes as long as the writing.
-fn must_keep_order(target: &Layout) -> bool {
-    const LEAST_AN_INDEX: usize = 4;
-    let indices: usize = target.maps().skip(1).map(Map::size).sum();
-    indices > target.size() / LEAST_AN_INDEX || !target.is_distinct()
-}
-
-impl Context<'_> {
-    fn plan(&self, dst: Map, src: Map, mut operand_maps: Vec<Map>) -> Pass {
-        let nest = Nest::simplified(dst, src, &mut operand_maps, self.ordered);
-        let pipeline = Pipeline::new(self.stages, &operand_maps);
-        let second = self.second.as_ref().map(|(number, dtype, stages)| {
-            let (map, pipeline) =
-                (operand_maps[*number].clone(), Pipeline::new(stages, &operand_maps));
-            Box::new(Second { map, width: dtype.size(), pipeline })
-        });
-        let choice = choose::choose(&nest, self);
-        loops::pass(nest, choice, self, pipeline, second)
-    }
-
+impl Context {
     /// Whether elements go to the destination as they are.
     fn is_plain(&self) -> bool {
-        self.stages.is_empty() && self.effect == Effect::Copy
+        !self.converts && self.effect == Effect::Copy
     }
 
-    /// Whether the job is too large for the caches, and may write past them.
+    /// Whether the job may write past the caches, as suits one that is too large for them.
     fn streams(&self) -> bool {
-        self.traffic >= self.machine.cached
+        let is_large = self.traffic >= self.machine.cached;
+        self.tactic.store.map_or(is_large, |store| store == Store::Streaming)
             && self.machine.isa.streams()
             && self.effect != Effect::Update
             && !self.ordered
     }
 
-    /// Whether a transposition is too large for the second-level cache, but so small that its
-    /// source is likely to be in the last. Prefetching it would then cost more than it saves.
-    fn relies_on_the_last_cache(&self, family: &Family) -> bool {
-        matches!(family, Family::Transpose { .. })
-            && (self.machine.l2 + 1..=self.machine.cached / 2).contains(&self.traffic)
+    /// Whether the job is too large for the second-level cache, but likely to be in the last.
+    fn fits_the_last_cache(&self) -> bool {
+        (self.machine.l2 + 1..=self.machine.cached / 2).contains(&self.traffic)
     }
 
     /// The bytes that an element takes where it takes most.
     fn widest(&self) -> usize {
         let Widths { source, converted, target } = self.widths;
-        let second =
-            self.second.as_ref().map_or(1, |(_, dtype, stages)| output_of(*dtype, stages).size());
-        source.max(converted).max(target).max(second).max(1)
+        source.max(converted).max(target).max(self.second_width).max(1)
     }
 }

@@ -3,6 +3,7 @@
 use crate::layout::{Dims, Map, join_digits, refine, sort_digits, spacing};
 
 /// The destination's map and the source's, over the same digits.
+#[derive(Clone)]
 pub(super) struct Nest {
     pub dst: Map,
     pub src: Map,

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Footprint, Pipeline, Shuffle};
+use super::{Footprint, Picks, Pipeline, Shuffle};
 use crate::layout::{Map, Mask};
 
 /// The bytes of an element at each point of its way.
@@ -24,7 +24,9 @@ pub(crate) enum Family {
     DirectRows,
     /// Copies run by run, from wherever the tables say.
     Gather,
-    /// The same, down each column of the panel in turn, for short runs that share cache lines
+    /// Copies element by element, from wherever an index table says.
+    Picks(Box<Picks>),
+    /// Like `Gather`, down each column of the panel in turn, for short runs that share cache lines
     /// with those of the next rows.
     Tiles,
     /// Transposes in registers. Rows come in groups of `segment` that are adjacent in the source,
@@ -43,8 +45,8 @@ pub(crate) enum Family {
 pub(crate) enum Store {
     /// By ordinary stores.
     Cached,
-    /// The same, but always from a panel: a kernel's short stores to many rows would push each
-    /// other's lines out of the cache.
+    /// The same, but row by row and with the destination's lines requested ahead. A kernel fills a
+    /// panel first, since its short stores to many rows would push each other's lines out of the cache.
     Staged,
     /// By whole cache lines that pass the caches by, and so are not read first.
     Streaming,
@@ -191,6 +193,8 @@ pub(crate) struct Pass {
     pub resumes: usize,
     /// By [`Footprint::number`], or none if the pass does not prefetch.
     pub footprints: Vec<Footprint>,
+    /// Whether a gather requests each run a few runs before it reads it, in place of those.
+    pub looks_ahead: bool,
 }
 
 impl Pass {
@@ -201,6 +205,16 @@ impl Pass {
     /// Whether there is element work, apart from any function.
     pub fn converts(&self) -> bool {
         !self.pipeline.steps.is_empty()
+    }
+
+    /// Whether the kernel needs the table of where a row's runs lie in the source.
+    #[inline]
+    pub fn lists_runs(&self) -> bool {
+        match &self.family {
+            Family::DirectRows => false,
+            Family::Picks(picks) => picks.has_strides,
+            _ => true,
+        }
     }
 
     /// The bytes read and written.

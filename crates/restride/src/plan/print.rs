@@ -29,7 +29,8 @@ impl Pass {
             Family::Direct | Family::DirectRows => "run copy",
             Family::Gather if self.along.split.len * self.across.split.len == 1 => "run copy",
             Family::Gather if self.run.len == 1 && run_bytes <= 16 => "element gather",
-            Family::Gather => "row gather",
+            Family::Picks(_) if self.run.len == 1 => "element gather",
+            Family::Gather | Family::Picks(_) => "row gather",
             Family::Tiles => "element tiles",
             Family::Transpose { apart: None, .. } => "tiled transpose",
             Family::Transpose { .. } => "stepped transpose",
@@ -61,8 +62,10 @@ impl fmt::Display for Pass {
         let maps = sides.iter().map(|side| &side.map).chain([&self.outer_src, &self.outer_dst]);
         let lookups: Vec<&Lookup> =
             maps.flat_map(|map| &map.terms).map(|term| &term.lookup).collect();
-        if !lookups.is_empty() {
-            let names: Vec<&str> = lookups.iter().map(|lookup| lookup.name()).collect();
+        let picks = matches!(self.family, Family::Picks(_)).then_some("table");
+        let names: Vec<&str> =
+            picks.into_iter().chain(lookups.iter().map(|it| it.name())).collect();
+        if !names.is_empty() {
             writeln!(f, "lookups: {}", names.join(", "))?;
         }
         if lookups.iter().any(|lookup| matches!(lookup, Lookup::Nested(_) | Lookup::Stacked(_))) {

@@ -1,7 +1,7 @@
 //! The schedules that a thread made last. Programs copy the same few layouts over and over, and
 //! planning takes as long as moving some tens of kilobytes.
 
-use super::{Effect, Gaps, Job, Schedule};
+use super::{Effect, Gaps, Job, Schedule, Tactic};
 use crate::DType;
 use crate::element::Op;
 use crate::layout::Map;
@@ -38,6 +38,7 @@ struct Rest {
     effect: Effect,
     distinct: bool,
     whole: usize,
+    tactic: Tactic,
     machine: Machine,
 }
 
@@ -53,12 +54,12 @@ thread_local! {
 
 /// Lends out a schedule for the job, which is one made before if they differ only in where they
 /// start.
-pub(crate) fn with_schedule(job: &Job<'_>, run: impl FnOnce(&Schedule, Shift)) {
+pub(crate) fn with_schedule(job: &Job<'_>, tactic: Tactic, run: impl FnOnce(&Schedule, Shift)) {
     if !is_worth_keeping(job) {
-        return run(&Schedule::new(job), Shift::default());
+        return run(&Schedule::new(job, tactic), Shift::default());
     }
     lend(&RECENT, |recent| {
-        let entry = recent.entry_for(job);
+        let entry = recent.entry_for(job, tactic);
         let shift = Shift {
             source: job.source.layout.map().offset - entry.source.offset,
             target: job.target.map().offset - entry.target.offset,
@@ -86,7 +87,7 @@ fn is_worth_keeping(job: &Job<'_>) -> bool {
 }
 
 impl Recent {
-    fn entry_for(&mut self, job: &Job<'_>) -> &Entry {
+    fn entry_for(&mut self, job: &Job<'_>, tactic: Tactic) -> &Entry {
         let (source, target, ops) = (job.source.layout.map(), job.target.map(), job.source.ops);
         let rest = Rest {
             dtype: job.source.dtype,
@@ -95,6 +96,7 @@ impl Recent {
             effect: job.effect,
             distinct: job.target.is_distinct(),
             whole: job.whole,
+            tactic,
             machine: Machine::current(),
         };
         let fits = |entry: &Entry| {
@@ -111,7 +113,7 @@ impl Recent {
         });
         self.entries[place].get_or_insert_with(|| {
             let (source, target, ops) = (source.clone(), target.clone(), ops.to_vec());
-            Entry { source, target, ops, rest, schedule: Schedule::new(job) }
+            Entry { source, target, ops, rest, schedule: Schedule::new(job, tactic) }
         })
     }
 }

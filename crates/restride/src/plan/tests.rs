@@ -6,7 +6,14 @@ use crate::{Chain, Order, Result, ix};
 
 /// A common server core, with its best instruction set.
 fn machine() -> Machine {
-    Machine { isa: Isa::best(), l1: 32 << 10, l2: 1 << 20, cached: 24 << 20, per_thread: 1 << 19 }
+    Machine {
+        isa: Isa::best(),
+        l1: 32 << 10,
+        l2: 1 << 20,
+        cached: 24 << 20,
+        per_thread: 1 << 19,
+        trial: usize::MAX,
+    }
 }
 
 fn packed(dtype: DType, shape: &[usize]) -> Chain {
@@ -17,7 +24,7 @@ fn schedule(source: &Chain, target: &Chain, gaps: Gaps) -> Schedule {
     let source = Input { layout: &source.layout, dtype: source.source, ops: &source.ops, gaps };
     let (target, target_width) = (&target.layout, target.source.size());
     let job = Job { source, second: None, target, target_width, effect: Effect::Copy, whole: 0 };
-    machine().pretend(|| Schedule::new(&job))
+    machine().pretend(|| Schedule::new(&job, Tactic::default()))
 }
 
 fn passes(chain: Result<Chain>) -> Vec<Pass> {
@@ -364,7 +371,7 @@ fn a_schedule_is_reused_wherever_the_layout_starts() {
         let (target, effect) = (&target.layout, Effect::Copy);
         let mut moved = 0;
         let job = Job { source, second: None, target, target_width: 1, effect, whole: 0 };
-        with_schedule(&job, |_, shift| moved = shift.source);
+        with_schedule(&job, Tactic::default(), |_, shift| moved = shift.source);
         moved
     };
     assert_eq!(shift(batch(1).transpose()), 0);

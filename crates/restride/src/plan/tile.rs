@@ -94,13 +94,7 @@ struct Aim {
 
 impl Aim {
     /// `run_bytes` is the most that a run takes anywhere, for all of a shuffle's planes.
-    fn new(
-        nest: &Nest,
-        choice: &Choice,
-        context: &Context<'_>,
-        run: usize,
-        run_bytes: usize,
-    ) -> Self {
+    fn new(nest: &Nest, choice: &Choice, context: &Context, run: usize, run_bytes: usize) -> Self {
         let Machine { l2, .. } = context.machine;
         let (panel, rows) = (panel_bytes(context) / run_bytes, nest.size_of(&choice.across));
         let reused = choice.along.first().filter(|&&digit| is_reused(nest, digit));
@@ -111,9 +105,10 @@ impl Aim {
                 let apart = spacing(&nest.src, choice.across[0]);
                 // With no software prefetch, the processor's own needs a few lines in a row. And
                 // units of odd widths end inside a line, which the next panel reads again.
-                let wide =
-                    context.relies_on_the_last_cache(&choice.family) || !apart.is_power_of_two();
-                let lines = if wide { 4 } else { 1 };
+                let wide = context.fits_the_last_cache()
+                    && matches!(choice.family, Family::Transpose { .. })
+                    || !apart.is_power_of_two();
+                let lines = if wide && !context.tactic.narrow_panels { 4 } else { 1 };
                 let row = (16 * LINE / (run * context.widths.target).max(1)).min(256);
                 let (tile, row) = (3 * l2 / 16 / apart, row.max(panel / rows).max(32));
                 let Some(picked) = choice.across.iter().position(|&digit| nest.src.looks_up(digit))
@@ -151,19 +146,22 @@ impl Aim {
 }
 
 /// A panel shares the first-level cache with its converted form, the source and the tables.
-fn panel_bytes(context: &Context<'_>) -> usize {
+fn panel_bytes(context: &Context) -> usize {
     context.machine.l1 / 4
 }
 
 impl Tile {
-    pub fn new(nest: &Nest, choice: &Choice, context: &Context<'_>) -> Self {
+    pub fn new(nest: &Nest, choice: &Choice, context: &Context) -> Self {
         let (cell, planes) = (nest.size_of(&choice.cell), nest.size_of(&choice.planes));
         let (cell_bytes, panel_bytes) = (cell * context.widest() * planes, panel_bytes(context));
+        let long_run = context.machine.l2 / 16 / cell_bytes;
         let cells = match &choice.family {
             // These move their run as one unit.
             Family::Transpose { .. } | Family::Tiles => usize::MAX / 4,
             _ if choice.scattered => usize::MAX / 4,
-            Family::Direct if context.is_plain() => context.machine.l2 / 16 / cell_bytes,
+            // These need no panel, and a longer run has less to set up for each byte.
+            Family::Direct if context.is_plain() || !context.streams() => long_run,
+            Family::Repeat if context.is_plain() && !context.streams() => long_run,
             // Cells that lie far apart share their lines with other rows, so a tile needs many.
             Family::Shuffle(shuffle)
                 if !choice.across.is_empty() && shuffle.stride.unsigned_abs() > 2 * cell_bytes =>
@@ -187,7 +185,10 @@ impl Tile {
         let run = Extent::new(nest, choice.run.as_slice(), cells.max(4), LINE);
         let run_bytes = run.split.step * cell_bytes;
 
-        let aim = Aim::new(nest, choice, context, run.split.step, run_bytes);
+        let mut aim = Aim::new(nest, choice, context, run.split.step, run_bytes);
+        if !choice.across.is_empty() {
+            aim.row = context.tactic.row_len(aim.row);
+        }
         let row = if run.split.count > 1 { 1 } else { aim.row.min(LONGEST_TABLE) };
         let along =
             Extent::new(nest, &choice.along, row, LINE.div_ceil(run_bytes.next_power_of_two()));
@@ -255,7 +256,7 @@ fn is_reused(nest: &Nest, digit: usize) -> bool {
 }
 
 /// The digits that have no role yet and could pick rows, innermost first.
-fn spare_digits(nest: &Nest, choice: &Choice, context: &Context<'_>) -> Dims<usize> {
+fn spare_digits(nest: &Nest, choice: &Choice, context: &Context) -> Dims<usize> {
     let roles =
         [&choice.cell, choice.run.as_slice(), &choice.along, &choice.planes, &choice.across];
     let spare =

@@ -85,6 +85,12 @@ impl<'a> DynViewMut<'a> {
         transfer::assign(DynView::of(source), self.operand_mut())
     }
 
+    /// Like [`assign`](Self::assign), only where a mask of bools, which has this shape, is true.
+    #[doc(hidden)]
+    pub fn assign_where(&mut self, source: &impl Source, mask: &impl Source) -> Result<()> {
+        transfer::assign_where(DynView::of(source), DynView::of(mask), self.operand_mut())
+    }
+
     /// Adds a source, broadcast to this shape and cast to this type. Integers wrap, and bools or.
     pub fn add(&mut self, source: &impl Source) -> Result<()> {
         transfer::add(DynView::of(source), self.operand_mut())

@@ -78,17 +78,10 @@ impl Intake {
     #[inline]
     fn push(&mut self, view: &DynView<'_>) -> Result<()> {
         match self {
-            Self::Mask(mask) => {
-                // Any non-zero byte is a set bit, so plain bools need not become 0 or 1 first.
-                let mut bytes = view.clone();
-                if bytes.chain.ops.is_empty() {
-                    bytes.chain.source = DType::U8;
-                }
-                for_each_chunk(&bytes, |chunk| {
-                    cpu::extend_mask(mask, chunk);
-                    Ok(())
-                })
-            }
+            Self::Mask(mask) => for_each_chunk(&view.clone().with_bools_as_bytes(), |chunk| {
+                cpu::extend_mask(mask, chunk);
+                Ok(())
+            }),
             Self::List(table) => {
                 let wide = view.clone().cast(DType::I64)?;
                 for_each_chunk(&wide, |chunk| cpu::extend_table(table, chunk))

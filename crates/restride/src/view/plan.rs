@@ -8,7 +8,7 @@ use super::memory::sealed::Read;
 use super::{Chain, Destination, DynView, transfer};
 use crate::cpu::{self, Buffers};
 use crate::internal::{check_assignable, check_bounds, check_dtype, check_shape, check_writable};
-use crate::plan::{Effect, Gaps, Job, Schedule};
+use crate::plan::{Effect, Gaps, Job, Schedule, Tactic};
 use crate::{DType, Element, Index, Order, Result};
 
 /// A checked copy from one layout to another, ready to run on any buffers that fit.
@@ -52,14 +52,15 @@ impl Plan {
         }
         check_shape(source.shape(), destination.shape())?;
         check_dtype(source.dtype(), destination.source)?;
-        let schedule = Schedule::new(&Job {
+        let job = Job {
             source: source.input(Gaps::Readable),
             second: None,
             target: &destination.layout,
             target_width: destination.source.size(),
             effect: Effect::Copy,
             whole: 0,
-        });
+        };
+        let schedule = Schedule::new(&job, Tactic::default());
         Ok(Self { source: source.clone(), destination: destination.clone(), schedule })
     }
 

@@ -12,22 +12,21 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Chain;
-use super::memory::{Memory, Operand};
-use super::transfer::{copy_piece, share};
+use super::memory::Operand;
+use super::memory::sealed::Read;
+use super::transfer::{Aside, copy_piece, share};
 use crate::layout::{Digit, Dims, Layout, Lookup, Map, Mask, Term};
-use crate::loan::{Kept, lend};
 use crate::machine::Machine;
-use crate::{Index, Order, Result};
+use crate::plan::LINE;
+use crate::{Index, Result};
 
 /// Planning the copies of a slab takes about as long as computing this many offsets.
-const LEAST_ELEMENTS: usize = 2048;
+const LEAST_ELEMENTS: usize = 1024;
 /// Computing an offset takes at least as long as copying this many bytes, or this many elements.
 const BYTES_AN_OFFSET: usize = 32;
 const ELEMENTS_AN_OFFSET: usize = 8;
-
-thread_local! {
-    static SCRATCH: Kept<Vec<u8>> = const { Kept::new(None) };
-}
+/// The most scratch for a slab, in second-level caches.
+const MOST_CACHES: usize = 8;
 
 /// A chain's map, with its one lookup.
 struct Cut<'a> {
@@ -55,33 +54,24 @@ pub(super) fn copy(from: Operand<'_>, to: Operand<'_>, whole: usize) -> Result<b
         return Ok(false);
     }
     let machine = Machine::current();
-    let Some(slabs) = cut.slabs(machine.l2 / width, width) else { return Ok(false) };
+    // A slab outgrows the cache if it would otherwise write only a part of each line.
+    let most =
+        cut.span_of_rows(&target).clamp(machine.l2 / width, MOST_CACHES * machine.l2 / width);
+    let Some(slabs) = cut.slabs(most, width) else { return Ok(false) };
 
     let source = from.chain.clone().reshape(&lens)?;
     let traffic = map.size().saturating_mul(width + target.source.size());
     let threads = (traffic / machine.per_thread).clamp(1, crate::threads());
     share(threads, slabs.len(), &|number| {
-        let (key, mut outcome) = (&slabs[number], Ok(()));
+        let key = &slabs[number];
         let index = || key.iter().map(|&[start, end]| (start..end).into()).collect::<Vec<Index>>();
         let (mut own, place) = (source.clone().index(index())?, target.clone().index(index())?);
         let [staged, rest] = cut.maps(key, width)?;
         own.layout.set_map(rest);
         let staged = Chain::of(from.chain.source, Layout::of_map(staged, false));
-        let packed = Chain::new(staged.source, staged.shape(), Order::C)?;
-        lend(&SCRATCH, |scratch| {
-            scratch.resize(scratch.len().max(packed.byte_range().len()), 0);
-            let memory = Memory::of_mut(scratch);
-            outcome = copy_piece(
-                Operand { chain: &staged, ..from },
-                Operand { chain: &packed, memory },
-                0,
-            )
-            .and_then(|()| {
-                let to = Operand { chain: &place, ..to };
-                copy_piece(Operand { chain: &own, memory }, to, traffic.max(whole))
-            });
-        });
-        outcome
+        let scratch = Aside::new(Operand { chain: &staged, ..from })?;
+        let from = Operand { chain: &own, memory: scratch.operand().memory };
+        copy_piece(from, Operand { chain: &place, ..to }, traffic.max(whole))
     })?;
     Ok(true)
 }
@@ -134,6 +124,16 @@ impl<'a> Cut<'a> {
         self.mask.map_or(range.clone(), |(mask, first)| {
             mask.select(first + range.start) / 64 * 64..mask.select(first + range.end - 1) + 1
         })
+    }
+
+    /// The positions of the inner map that it takes to write a few lines in a row, of a destination
+    /// whose axes are the map's digits.
+    fn span_of_rows(&self, target: &Chain) -> usize {
+        let Some(strides) = target.layout.strides() else { return 0 };
+        let span = |(stride, by): (&isize, &isize)| {
+            (4 * LINE / stride.unsigned_abs().max(1)).saturating_mul(by.unsigned_abs())
+        };
+        strides.iter().zip(&self.term.strides).map(span).max().unwrap_or(0)
     }
 
     /// The digits that step through memory, and not through the inner map, the farthest first.
@@ -224,7 +224,8 @@ impl<'a> Cut<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{DType, DynView, DynViewMut, ix};
+    use crate::view::memory::Memory;
+    use crate::{DType, DynView, DynViewMut, Order, ix};
 
     /// Whether the steps on an array are staged. If so, checks the result against the map's offsets.
     fn is_staged(shape: &[usize], steps: impl Fn(Chain) -> Result<Chain>) -> Result<bool> {

@@ -8,8 +8,8 @@ use super::memory::{Access, Memory, Operand};
 use super::{Chain, DynView, staged};
 use crate::cpu::{self, Buffers, Function};
 use crate::internal::{check_assignable, check_dtype, check_shape};
-use crate::plan::{Effect, Gaps, Input, Job, with_schedule};
-use crate::{DType, Element, Error, Order, Result, buffer, with_threads};
+use crate::plan::{Effect, Gaps, Input, Job};
+use crate::{DType, Element, Error, Order, Result, buffer, tune, with_threads};
 
 /// Copies between operands of one shape and type.
 #[inline]
@@ -24,7 +24,7 @@ pub(crate) fn copy_piece(from: Operand<'_>, to: Operand<'_>, whole: usize) -> Re
     check_shape(from.chain.shape(), to.chain.shape())?;
     check_dtype(from.chain.dtype(), to.chain.source)?;
     if from.may_overlap(&to) {
-        return copy(Aside::new(from)?.operand(), to);
+        return if shift(from, to)? { Ok(()) } else { copy(Aside::new(from)?.operand(), to) };
     }
     from.check()?;
     to.check()?;
@@ -32,10 +32,41 @@ pub(crate) fn copy_piece(from: Operand<'_>, to: Operand<'_>, whole: usize) -> Re
     // SAFETY: both layouts are valid for their memory, agree in shape and type, and do not overlap.
     let done = cpu::is_tiny(source)
         && unsafe { cpu::copy_tiny(source, width, from.memory.start, target, to.memory.start) };
-    if !done && (source.layout.map().terms.is_empty() || !staged::copy(from, to, whole)?) {
+    let looks_up = [from, to].iter().any(|own| !own.chain.layout.map().terms.is_empty());
+    if !(done || looks_up && copy_with_lookups(from, to, whole)?) {
         run(&[from], to, None, whole);
     }
     Ok(())
+}
+
+/// Copies between operands that have been checked and are apart, if there is a faster way than one
+/// plan. Says whether it did.
+fn copy_with_lookups(from: Operand<'_>, to: Operand<'_>, whole: usize) -> Result<bool> {
+    let (source, target) = (from.chain.layout.map(), to.chain.layout.map());
+    let (dtype, start) = (to.chain.source, to.memory.start);
+    // SAFETY: both layouts are valid for their memory, agree in shape and type, and do not overlap.
+    let done = from.chain.ops.is_empty()
+        && from.chain.size() > 0
+        && unsafe { cpu::copy_unplanned(dtype, (from.memory.start, source), (start, target)) };
+    Ok(done || staged::copy(from, to, whole)?)
+}
+
+/// Copies in place, if the two differ only in where they start. Says whether it did.
+fn shift(from: Operand<'_>, to: Operand<'_>) -> Result<bool> {
+    let (source, target) = (from.chain, to.chain);
+    let is_plain = source.ops.is_empty() && target.ops.is_empty();
+    let moves_bytes = is_plain && source.source != DType::BOOL && source.size() > 0;
+    if !moves_bytes || (source.source, source.shape()) != (target.source, target.shape()) {
+        return Ok(false);
+    }
+    from.check()?;
+    to.check()?;
+    let (from, to) = (
+        (from.memory.start.cast_const(), source.layout.map()),
+        (to.memory.start, target.layout.map()),
+    );
+    // SAFETY: both layouts are valid for their memory, and agree in shape and type.
+    Ok(unsafe { cpu::copy_shifted(source.source.size(), from, to) })
 }
 
 /// Copies to a slice, if the source is tiny and of the slice's size and type. Says whether it did.
@@ -57,7 +88,39 @@ pub(super) fn copy_if_tiny<T: Element>(from: Operand<'_>, to: &mut [T]) -> Resul
 
 /// Writes a source, broadcast and cast to fit.
 pub(super) fn assign(from: DynView<'_>, to: Operand<'_>) -> Result<()> {
-    fitted(from, to, to.chain.source, &|from| copy(from, to))
+    if from.operand().may_overlap(&to) && shift(from.operand(), to)? {
+        return Ok(());
+    }
+    let write = |from: Operand<'_>| copy(from, to);
+    match short_rows(to.chain).filter(|_| from.size() == 1 && from.rank() <= to.chain.rank()) {
+        // Copies of one row of the value go run by run, where a broadcast would go element by element.
+        Some(row) => {
+            let row = DynView { chain: from.chain.fitted(to.chain.source, row)?, ..from };
+            fitted(DynView::of(&Aside::new(row.operand())?), to, to.chain.source, &write)
+        }
+        None => fitted(from, to, to.chain.source, &write),
+    }
+}
+
+/// The shape of a destination's rows, if they are short runs that an index array or a mask picks.
+fn short_rows(to: &Chain) -> Option<&[usize]> {
+    /// A row of this many bytes stays in the first-level cache.
+    const LONGEST: usize = 8 << 10;
+    let (map, width) = (to.layout.map(), to.source.size());
+    let inner = (0..map.digits.len()).rev().take_while(|&digit| {
+        !map.looks_up(digit) && map.digits[digit].stride == (map.weight(digit + 1) * width) as isize
+    });
+    let run = map.weight(inner.last().filter(|_| !map.terms.is_empty())?);
+    let rows = (1..to.rank()).map(|axis| &to.shape()[axis..]);
+    rows.into_iter().find(|row| row.iter().product::<usize>() == run && run * width <= LONGEST)
+}
+
+/// Like [`assign`], only where a mask of the destination's shape is true.
+pub(super) fn assign_where(from: DynView<'_>, mask: DynView<'_>, to: Operand<'_>) -> Result<()> {
+    check_assignable(to.chain)?;
+    check_dtype(DType::BOOL, mask.dtype())?;
+    let (mask, masked) = (mask.with_bools_as_bytes(), cpu::Masked(to.chain.source.size()));
+    fitted(from, to, to.chain.source, &|from| apply(&[from, mask.operand()], to, &masked))
 }
 
 /// Adds a source, broadcast and cast to fit.
@@ -109,7 +172,11 @@ fn run(from: &[Operand<'_>], to: Operand<'_>, function: Option<&dyn Function>, w
         effect: function.map_or(Effect::Copy, Function::effect),
         whole,
     };
-    with_schedule(&job, |schedule, shift| {
+    let is_fresh = || {
+        let bytes = to.chain.byte_range();
+        buffer::is_untouched(to.memory.start.wrapping_offset(bytes.start.midpoint(bytes.end)))
+    };
+    tune::run(&job, is_fresh, &|schedule, shift| {
         let buffers = Buffers {
             source: from[0].memory.start.wrapping_offset(shift.source),
             second: from.get(1).map_or(std::ptr::null(), |second| second.memory.start),
@@ -140,6 +207,16 @@ pub(crate) fn share(
 #[inline]
 pub(super) fn input(Operand { chain, memory }: Operand<'_>) -> Input<'_> {
     chain.input(if memory.access == Access::Whole { Gaps::Readable } else { Gaps::Forbidden })
+}
+
+impl DynView<'_> {
+    /// For readers to which any byte but zero is true, so that plain bools need not become 0 or 1 first.
+    pub(super) fn with_bools_as_bytes(mut self) -> Self {
+        if self.chain.source == DType::BOOL && self.chain.ops.is_empty() {
+            self.chain.source = DType::U8;
+        }
+        self
+    }
 }
 
 impl Chain {

@@ -82,6 +82,10 @@ pub(crate) trait Vector: Copy {
     /// the 64 from `to` on. It touches no other byte on either side.
     #[inline(always)]
     unsafe fn expand<const WIDTH: usize>(mut from: *const u8, mut bits: u64, to: *mut u8) {
+        if bits == u64::MAX {
+            // SAFETY: the pointers are valid for all 64 cells.
+            return unsafe { super::moves::copy_bytes(from, to, 64 * WIDTH) };
+        }
         while bits != 0 {
             // SAFETY: the pointers are valid for these cells.
             unsafe {
@@ -237,4 +241,16 @@ pub(super) fn prefetch(address: *const u8) {
         std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
     let _ = address;
+}
+
+/// Like [`prefetch`], to the first-level cache.
+#[inline(always)]
+pub(super) fn prefetch_near(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    prefetch(address);
 }

@@ -4,10 +4,10 @@ use std::mem;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::Request;
 use super::order::Sorted;
 use super::rules::Rule;
 use super::tiling::Tiling;
+use super::{Reduction, Request};
 use crate::cpu::fold::{Results, Span, bytes_of};
 use crate::cpu::{self, Reader};
 use crate::layout::Map;
@@ -37,7 +37,11 @@ pub(super) fn run<A: Element + Default>(
         return transfer::assign(View::scalar(&nothing[0]).into_dyn(), to);
     }
     let Sorted { source, groups, results } = Sorted::new(request, A::DTYPE)?;
-    let source = DynView { chain: source.cast(rule.input)?, ..*request.source };
+    let mut source = DynView { chain: source, ..*request.source };
+    if matches!(request.reduction, Reduction::Min | Reduction::Max) {
+        source = source.with_bools_as_bytes();
+    }
+    let source = source.cast(rule.input)?;
     let machine = Machine::current();
     let bytes = source.size().saturating_mul(source.chain.source.size());
     let threads = (bytes / machine.per_thread).clamp(1, crate::threads());
