@@ -54,6 +54,18 @@ def test_every_task_reaches_the_report(tmp_path):
     assert {"fresh", "PyTorch"} <= {element.text for element in ElementTree.parse(chart).iter()}
 
 
+@pytest.mark.usefixtures("torch")
+def test_everyday_jobs_get_right_results():
+    printed = run("../everyday/run.py", "--check", "--count=12", "--bytes", "1e3", "3e6")
+    assert printed.count(" is right\n") == 23 * 12
+
+
+@pytest.mark.usefixtures("torch")
+def test_everyday_jobs_are_summed_up_by_kind():
+    printed = run("../everyday/run.py", "^roll", "--count=2", "--bytes", "1e3", "1e4", "--rounds=1")
+    assert [line.split()[0] for line in printed.splitlines()[-2:]] == ["roll", "all"]
+
+
 SMALL_JOBS = """
 from functools import partial
 import joins, scoreboard
