@@ -16,6 +16,8 @@ pub(super) struct Fill<'a> {
     pub upcoming: Option<*const u8>,
     /// The cells of the run that this tile holds. `source` is at the first, unless a mask picks it.
     pub cells: Range<usize>,
+    /// The number of a row's first run in its tile.
+    pub first_run: usize,
     /// The entries of a row's runs in the table of [`Family::Picks`].
     pub picks: Range<usize>,
 }

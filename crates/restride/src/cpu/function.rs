@@ -12,7 +12,7 @@ use num_complex::Complex;
 
 use super::Isa;
 use super::moves::Unaligned;
-use super::prefetch::for_each_scattered;
+use super::prefetch::{RUNS_AHEAD, for_each_scattered, is_scattered, prefetch_span};
 use crate::element::Primitive;
 use crate::element::cast::{Cast, Flag};
 use crate::plan::Effect;
@@ -75,9 +75,15 @@ impl<A: Copy, B: Copy, U, F: Fn(A, B, &mut U) + Sync> Function for Each<A, B, U,
         unsafe {
             match run {
                 1 => for_each_scattered(to, offsets, |index, to| self.stretch(from, index, to, 1)),
-                _ => for_each_scattered(to, offsets, |index, to| {
-                    self.stretch(from, index * run, to, run)
-                }),
+                _ => {
+                    let ahead = offsets.get(RUNS_AHEAD / 2..).filter(|_| is_scattered(offsets));
+                    for (index, &offset) in offsets.iter().enumerate() {
+                        if let Some(&ahead) = ahead.and_then(|ahead| ahead.get(index)) {
+                            prefetch_span(to.wrapping_offset(ahead), run * size_of::<U>());
+                        }
+                        self.stretch(from, index * run, to.wrapping_offset(offset), run);
+                    }
+                }
             }
         }
     }

@@ -64,6 +64,19 @@ pub(super) unsafe fn fill(
     isa.compiled(
         #[inline(always)]
         || {
+            if let [along] = *fill.along {
+                let from = fill.source.wrapping_offset(along);
+                for (across, rows) in fill.across.chunks(strip).zip(target.rows.chunks(strip)) {
+                    // SAFETY: each row is one run, and the mover touches only that on each side.
+                    unsafe {
+                        with_mover!(len, mover => for (&across, &row) in across.iter().zip(rows) {
+                            mover(from.wrapping_offset(across), target.start.wrapping_offset(row));
+                        })
+                    }
+                    prefetcher.advance(across.len() * len);
+                }
+                return;
+            }
             for (&across, &row) in fill.across.iter().zip(target.rows) {
                 let (from, mut to) =
                     (fill.source.wrapping_offset(across), target.start.wrapping_offset(row));

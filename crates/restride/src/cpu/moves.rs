@@ -42,6 +42,10 @@ pub(super) unsafe fn copy_long(from: *const u8, to: *mut u8, len: usize) {
             copy::<32>(from.add(at), to.add(at));
             copy::<32>(from.add(at + 32), to.add(at + 32));
         };
+        if len <= 128 {
+            line(0);
+            return line(len - 64);
+        }
         // After the first move, stores are aligned.
         copy::<32>(from, to);
         let mut done = 32 - to.addr() % 32;
@@ -142,24 +146,39 @@ pub(crate) unsafe fn fill_run(from: *const u8, cell: usize, to: *mut u8, len: us
         if let Some(byte) = repeated_byte(from, cell) {
             return to.write_bytes(byte, len);
         }
+        let pattern = match cell {
+            _ if len < PATTERN => None,
+            2 => Some(repeated::<2, PATTERN>(from)),
+            4 => Some(repeated::<4, PATTERN>(from)),
+            8 => Some(repeated::<8, PATTERN>(from)),
+            16 => Some(repeated::<16, PATTERN>(from)),
+            _ => None,
+        };
+        if let Some(pattern) = pattern {
+            let store = |at: usize| to.add(at).cast::<[u8; PATTERN]>().write(pattern);
+            // Between the first store and the last, all are as aligned as whole cells can be.
+            let skew = (to.addr().wrapping_neg() % PATTERN) & !(cell - 1);
+            store(0);
+            (0..(len - skew) / PATTERN).for_each(|number| store(skew + number * PATTERN));
+            return store(len - PATTERN);
+        }
         copy_bytes(from, to, cell);
-        let (mut done, has_pattern) = (cell, PATTERN.is_multiple_of(cell));
-        while done < len && !(has_pattern && done == 2 * PATTERN) {
+        let mut done = cell;
+        while done < len {
             let more = done.min(len - done);
             copy_bytes(to, to.add(done), more);
             done += more;
         }
-        if done < len {
-            // Every store but the last is aligned.
-            let skew = to.addr().wrapping_neg() % PATTERN;
-            let pattern = to.add(skew).cast::<[u8; PATTERN]>().read();
-            for number in 1..(len - skew) / PATTERN {
-                to.add(skew + number * PATTERN).cast::<[u8; PATTERN]>().write(pattern);
-            }
-            let last = to.cast::<[u8; PATTERN]>().read();
-            to.add(len - PATTERN).cast::<[u8; PATTERN]>().write(last);
-        }
     }
+}
+
+/// The cell must be readable.
+#[inline(always)]
+unsafe fn repeated<const CELL: usize, const LEN: usize>(cell: *const u8) -> [u8; LEN] {
+    let mut pattern = [0; LEN];
+    // SAFETY: the caller's contract.
+    pattern.as_chunks_mut::<CELL>().0.fill(unsafe { cell.cast::<[u8; CELL]>().read() });
+    pattern
 }
 
 /// The byte that a cell consists of, as zero and -1 do.

@@ -8,6 +8,8 @@ use crate::plan::Picks;
 
 /// The elements between two reports to the prefetcher.
 const STRIP: usize = 256;
+/// A strip of fewer elements is not worth starting.
+const FEW: usize = 48;
 
 /// # Safety
 ///
@@ -38,17 +40,23 @@ unsafe fn rows<const WIDTH: usize>(
     prefetcher: &mut Prefetcher<'_>,
 ) {
     let (all, scale) = (picks.entries(), picks.scale);
+    let by_table = picks.has_strides && picks.alike < FEW;
     for (&across, &row) in fill.across.iter().zip(target.rows) {
-        let from = fill.source.wrapping_offset(across);
-        for (number, entries) in all[fill.picks.clone()].chunks(STRIP).enumerate() {
-            let done = number * STRIP;
+        let (mut done, mut rest) = (0, &all[fill.picks.clone()]);
+        while !rest.is_empty() {
+            let (mut from, mut len) = (fill.source.wrapping_offset(across), STRIP.min(rest.len()));
+            if picks.has_strides && !by_table {
+                from = from.wrapping_offset(fill.along[done]);
+                len = len.min(picks.alike - (fill.first_run + done) % picks.alike);
+            }
+            let entries = rest.split_off(..len).expect("so many are left");
             let to = target.start.wrapping_offset(row).wrapping_add(done * WIDTH);
             let ahead = fill.picks.start + done + RUNS_AHEAD;
             let ahead = all.get(ahead..ahead + entries.len()).filter(|_| fill.pass.looks_ahead);
             let place = |entry: i32| from.wrapping_offset(entry as isize * scale);
             // SAFETY: these are the places of the row's runs, and the target's row has room for them.
             unsafe {
-                if picks.has_strides {
+                if by_table {
                     let along = &fill.along[done..][..entries.len()];
                     let place =
                         |entry, at: usize| place(entry).wrapping_offset(*along.get_unchecked(at));
@@ -61,7 +69,8 @@ unsafe fn rows<const WIDTH: usize>(
                     strip::<WIDTH>(entries, ahead, to, |entry, _| place(entry))
                 }
             }
-            prefetcher.advance(entries.len() * WIDTH);
+            prefetcher.advance(len * WIDTH);
+            done += len;
         }
     }
 }

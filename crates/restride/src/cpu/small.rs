@@ -1,4 +1,4 @@
-//! Copying one small piece of a join by nested loops, with no plan.
+//! Copying small pieces of a join by nested loops, with no plan.
 
 use super::moves::{copy_bools, copy_bytes, copy_strided, repeated_byte};
 use crate::DType;
@@ -91,7 +91,7 @@ pub(crate) unsafe fn copy_small(
 ///
 /// # Safety
 ///
-/// As for [`std::ptr::copy_nonoverlapping`].
+/// As for [`std::ptr::copy_nonoverlapping`], but bools may be copied onto themselves.
 #[inline]
 pub(crate) unsafe fn copy_run(dtype: DType, from: *const u8, to: *mut u8, count: usize) {
     // SAFETY: the caller's contract.
@@ -102,6 +102,38 @@ pub(crate) unsafe fn copy_run(dtype: DType, from: *const u8, to: *mut u8, count:
                 || copy_bools(from, to, count),
             ),
             _ => to.copy_from_nonoverlapping(from, count * dtype.size()),
+        }
+    }
+}
+
+/// Packs rows that are made of one row of each part. A part is its start and the bytes of its rows.
+///
+/// # Safety
+///
+/// Each part must have so many rows, end to end, and `to` must have room for all, apart from them.
+pub(crate) unsafe fn copy_side_by_side(
+    dtype: DType,
+    parts: &[(*const u8, usize)],
+    rows: usize,
+    to: *mut u8,
+) {
+    let Machine { isa, l1, .. } = Machine::current();
+    let pitch: usize = parts.iter().map(|&(_, len)| len).sum();
+    // The lines that one part leaves unfinished stay in the cache for the next.
+    let band = (l1 / 4 / pitch).max(1);
+    for first in (0..rows).step_by(band) {
+        let count = band.min(rows - first);
+        // SAFETY: these rows are the parts', and the destination's.
+        unsafe {
+            let start = to.add(first * pitch);
+            parts.iter().fold(start, |to, &(from, len)| {
+                let from = (from.add(first * len), len as isize);
+                copy_strided(isa, from, (to, pitch as isize), len, count);
+                to.add(len)
+            });
+            if dtype == DType::BOOL {
+                copy_run(dtype, start, start, count * pitch);
+            }
         }
     }
 }

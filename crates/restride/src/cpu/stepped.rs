@@ -68,6 +68,7 @@ pub(super) unsafe fn fill(
                 along: &ALONG[..along.len()],
                 upcoming: None,
                 cells: fill.cells.clone(),
+                first_run: 0,
                 picks: 0..0,
             };
             // SAFETY: a piece has at least a square's side, which is a lane of units, and the block

@@ -2,6 +2,8 @@
 
 use std::ptr;
 
+use smallvec::SmallVec;
+
 use super::moves::{copy_bools, with_mover};
 use crate::DType;
 use crate::layout::{Digit, Map, Repeats, join_digits, refine, sort_digits};
@@ -9,7 +11,7 @@ use crate::machine::Machine;
 use crate::plan::LINE;
 
 /// Planning takes about as long as looking up this many short runs.
-const MOST_RUNS: usize = 256;
+const MOST_RUNS: usize = 1536;
 
 /// Takes the innermost digit out of both maps if it is contiguous in both. Returns the bytes of a run.
 fn take_run(maps: &mut [Map; 2], width: usize) -> usize {
@@ -49,13 +51,14 @@ pub(crate) unsafe fn copy_unplanned(
     if runs > MOST_RUNS && run < LINE {
         return false;
     }
-    let mut offsets = [[0; MOST_RUNS]; 2];
+    let mut room = SmallVec::<[isize; 64]>::from_elem(0, 2 * runs.min(MOST_RUNS));
+    let mut offsets: [_; 2] = room.split_at_mut(runs.min(MOST_RUNS)).into();
     for first in (0..runs).step_by(MOST_RUNS) {
         let count = MOST_RUNS.min(runs - first);
         for (map, offsets) in maps.iter().zip(&mut offsets) {
             map.offsets(first, |_| 0, &mut offsets[..count]);
         }
-        let pairs = offsets[0][..count].iter().zip(&offsets[1]);
+        let pairs = offsets[0][..count].iter().zip(&*offsets[1]);
         let places = pairs.map(|(&read, &at)| (from.wrapping_offset(read), to.wrapping_offset(at)));
         machine.isa.compiled(
             #[inline(always)]

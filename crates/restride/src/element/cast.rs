@@ -80,17 +80,17 @@ cast!(f32 => [bf16], |value| {
     bf16::from_bits((if value.is_nan() { bits | 1 << 22 } else { rounded } >> 16) as u16)
 });
 
-/// An `f32` rounded to odd: of the two neighbours of an inexact value, the one whose last bit is
-/// set. Rounding that to a 16-bit float gives what rounding the value itself would.
+/// A value rounded to odd, at two bits more than a 16-bit float has: of the two neighbours of an inexact
+/// value, the one whose last bit is set. Rounding that to such a float gives what rounding the value would.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub(crate) struct Odd(pub f32);
 
 cast!(f64 => [Odd], |value| {
-    let nearest = value as f32;
-    let (exact, got) = (value.abs(), f64::from(nearest).abs());
-    let (above, below) = (u32::from(got > exact), u32::from(got < exact));
-    Odd(f32::from_bits((nearest.to_bits() - above) | above | below))
+    // An `f32` holds what is left, unless that is too large or too small for `bf16` anyway.
+    const SPARE: u64 = (1 << (f64::MANTISSA_DIGITS - half::f16::MANTISSA_DIGITS - 2)) - 1;
+    let bits = value.to_bits();
+    Odd(f64::from_bits((bits | ((bits & SPARE) + SPARE)) & !SPARE) as f32)
 });
 cast!(i32 => [Odd], |value| f64::from(value).cast());
 cast!(u32 => [Odd], |value| f64::from(value).cast());

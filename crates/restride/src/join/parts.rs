@@ -9,7 +9,7 @@ use super::{AnyView, Backing, Base, Constant, Join, MOST_DEPTH, Pad, Part, PartL
 use crate::element::Op;
 use crate::internal::axis_in;
 use crate::layout::{Dims, check_shape};
-use crate::plan::LINE;
+use crate::plan::{LANE, LINE};
 use crate::{Chain, DType, Error, Integer, Result};
 
 /// The layouts that are remembered for later parts to share: enough for rows of thousands of lengths.
@@ -222,7 +222,11 @@ impl<'a> Parts<'a> {
         };
         // Thin parts are far apart in memory, however close their positions would be.
         let run = (shape[axis] * inner(&order) / parts.len().max(1)).saturating_mul(dtype.size());
-        if largest.shape()[axis] <= 1 || run < LINE {
+        let is_thin = match totals.in_memory {
+            true => run < LANE,
+            false => run < LINE || largest.shape()[axis] <= 1,
+        };
+        if is_thin {
             let place = place(&order);
             order[..=place].rotate_right(1);
         }

@@ -1,5 +1,9 @@
 //! Copying from a join whose parts are plain runs of bytes, such as a batch of rows, with no cutting.
 
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
 use super::{AnyView, Base, Join, Pad, PartLayout};
 use crate::layout::{Bundle, Digit, Map};
 use crate::view::memory::Memory;
@@ -44,13 +48,17 @@ impl AnyView<'_> {
 impl Join<'_> {
     /// For each layout, its [run](PartLayout::run). It is empty unless every part is one, in memory.
     pub(super) fn find_runs(&self) -> Vec<Run> {
-        let is_plain = self.rows == 1
+        let is_plain = (self.rows == 1 || self.layouts.iter().all(|own| own.margins.is_none()))
             && self.totals.depth == 1
             && self.totals.in_memory
             && matches!(self.pad, Pad::Constant(_));
         let run =
             |own: &PartLayout| Some(Run { len: own.run()?, offset: own.chain.layout.map().offset });
         is_plain.then(|| self.layouts.iter().map(run).collect()).flatten().unwrap_or_default()
+    }
+
+    fn row_len(&self) -> usize {
+        self.ends.last().copied().unwrap_or(0)
     }
 
     /// Copies the positions of a bundle's second map to the offsets of its first, if both are runs and
@@ -60,17 +68,53 @@ impl Join<'_> {
     ///
     /// As for [`put`](super::copy::put). The first map must be valid for the memory.
     pub(super) unsafe fn copy_runs(&self, maps: &Bundle, memory: Memory) -> bool {
-        let (width, Pad::Constant(fill), [place, positions]) =
-            (self.dtype.size(), &self.pad, &maps[..])
-        else {
-            return false;
-        };
+        let (width, [place, positions]) = (self.dtype.size(), &maps[..]) else { return false };
         if self.runs.is_empty() || !is_run(place, width) || !is_run(positions, 1) {
             return false;
         }
-        let start = positions.offset as usize;
+        let (start, row_len) = (positions.offset as usize, self.row_len());
         let (end, mut at) = (start + positions.size(), start);
-        let mut to = memory.start.wrapping_offset(place.offset);
+        while at < end {
+            let to = memory.start.wrapping_offset(place.offset).wrapping_add((at - start) * width);
+            let (row, column, whole) = (at / row_len, at % row_len, (end - at) / row_len);
+            let by_rows = column == 0 && whole > 1;
+            let count = if by_rows { whole * row_len } else { (end - at).min(row_len - column) };
+            // SAFETY: these are the next positions, and the next places of the destination.
+            let is_done = unsafe {
+                match by_rows {
+                    true => self.copy_rows(row..row + whole, to),
+                    false => self.copy_in_row(row, column..column + count, to),
+                }
+            };
+            if !is_done {
+                return false;
+            }
+            at += count;
+        }
+        true
+    }
+
+    /// # Safety
+    ///
+    /// The rows must be the join's, and `to` must have room for them, apart from every source.
+    unsafe fn copy_rows(&self, rows: Range<usize>, to: *mut u8) -> bool {
+        let first_row = |number: usize| {
+            let bytes = self.range(number).len() * self.dtype.size();
+            Some((self.run_of(number)?.0.wrapping_add(rows.start * bytes), bytes))
+        };
+        let parts: Option<SmallVec<[_; BATCH]>> = (0..self.parts.len()).map(first_row).collect();
+        // SAFETY: a part of a join of several rows has no margins, so its run holds all its rows.
+        parts
+            .map(|parts| unsafe { cpu::copy_side_by_side(self.dtype, &parts, rows.len(), to) })
+            .is_some()
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::copy_rows`], with a part of one row.
+    unsafe fn copy_in_row(&self, row: usize, columns: Range<usize>, mut to: *mut u8) -> bool {
+        let (width, Pad::Constant(fill)) = (self.dtype.size(), &self.pad) else { return false };
+        let (Range { start, end }, mut at) = (columns.clone(), columns.start);
         let parts = self.ends.partition_point(|&own| own <= start)
             ..self.ends.partition_point(|&own| own < end) + 1;
         for first in parts.clone().step_by(BATCH) {
@@ -82,7 +126,8 @@ impl Join<'_> {
             for (source, number) in sources.into_iter().zip(batch) {
                 let Some((from, len)) = source else { return false };
                 let range = self.range(number);
-                let (skipped, count) = (at - range.start, range.end.min(end) - at);
+                let skipped = row * range.len() + at - range.start;
+                let count = range.end.min(end) - at;
                 let own = len.saturating_sub(skipped).min(count);
                 // SAFETY: the part's run lies in its source, and these are the next places of the
                 // destination's.

@@ -38,27 +38,18 @@ impl Map {
     /// Writes the offsets of the positions from `start` on. `shift` moves the position in each
     /// term's lookup, for digits that are kept outside this map.
     pub fn offsets(&self, start: usize, shift: impl Fn(usize) -> isize, out: &mut [isize]) {
-        if start == 0 && !out.is_empty() {
-            self.first_strided(out);
-        } else {
+        if start > 0 || out.is_empty() {
             out.fill(0);
-            self.add_strided(start, 1, out);
+            return self.add_offsets(start, 1, shift, out);
         }
-        self.add_looked_up(start, 1, shift, out);
-    }
-
-    /// Writes the first offsets without their lookups, doubling what is there so that every loop is long.
-    fn first_strided(&self, out: &mut [isize]) {
+        // What is looked up is the same for each value of the digits outside every lookup.
+        let outside = (0..self.digits.len()).take_while(|&digit| !self.looks_up(digit)).count();
+        let ((outer, inner), known) = (self.digits.split_at(outside), self.weight(outside));
+        let known = known.min(out.len());
         out[0] = self.offset;
-        let mut done = 1;
-        for digit in self.digits.iter().rev() {
-            let (end, mut step) = (out.len().min(done * digit.len), digit.stride);
-            while done < end {
-                let (known, rest) = out[..end].split_at_mut(done);
-                rest.iter_mut().zip(&*known).for_each(|(to, from)| *to = from + step);
-                (done, step) = (end.min(2 * done), step.wrapping_mul(2));
-            }
-        }
+        continue_by(inner, 1, &mut out[..known]);
+        self.add_looked_up(0, 1, shift, &mut out[..known]);
+        continue_by(outer, known, out);
     }
 
     pub(super) fn add_offsets(
@@ -107,6 +98,19 @@ impl Map {
             let chunk = &mut buffer[..CHUNK.min(range.end - start)];
             self.offsets(start, |_| 0, chunk);
             visit(start, chunk);
+        }
+    }
+}
+
+/// Goes on from the first `done` offsets by the strides of the digits around them. It doubles what is
+/// there, so that every loop is long.
+fn continue_by(digits: &[Digit], mut done: usize, out: &mut [isize]) {
+    for digit in digits.iter().rev() {
+        let (end, mut step) = (out.len().min(done * digit.len), digit.stride);
+        while done < end {
+            let (known, rest) = out[..end].split_at_mut(done);
+            rest.iter_mut().zip(&*known).for_each(|(to, from)| *to = from + step);
+            (done, step) = (end.min(2 * done), step.wrapping_mul(2));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Picking a kernel family, and the digits that it works on.
 
 use super::nest::Nest;
-use super::{Context, Family, Gaps, LANE, LINE, shuffle};
+use super::{Context, Effect, Family, Gaps, LANE, LINE, shuffle};
 use crate::layout::{Dims, Lookup, Mask, spacing};
 use crate::machine::Isa;
 
@@ -81,11 +81,25 @@ pub(super) fn choose(nest: &Nest, context: &Context) -> Choice {
     }
     let shared =
         line.first().copied().filter(|&digit| nest.src_stride(digit) == Some(source as isize));
-    let scattered = bytes < LINE && line.len() < nest.rank();
+    let unit = shared.map_or(1, |digit| nest.len(digit));
+    // A function is called once for all the runs of a scattered row, and requests their places ahead.
+    let updates_picks = context.effect == Effect::Update
+        && context.second_width == 0
+        && !nest.dst.terms.is_empty()
+        && unit * target == bytes;
+    let is_short = bytes < if updates_picks { LONG / 2 } else { LINE };
+    let scattered = is_short && line.len() < nest.rank();
     if scattered {
         line = (0..nest.rank()).rev().collect();
+        // A row of one long stride is stored faster than a longer one that needs a table of places.
+        let first = usize::from(shared.is_some());
+        if context.effect == Effect::Copy
+            && nest.len(line[first]) >= 2 * LINE
+            && nest.dst_stride(line[first]).is_some_and(|stride| stride.unsigned_abs() < LINE)
+        {
+            line.truncate(first + 1);
+        }
     }
-    let unit = shared.map_or(1, |digit| nest.len(digit));
     let chooser = Chooser {
         nest,
         context,

@@ -97,12 +97,14 @@ pub(crate) struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// The bytes read and written.
+    /// The bytes read and written. What a broadcast repeats is read once.
     #[inline]
     pub fn traffic(&self) -> usize {
-        self.target
-            .size()
-            .saturating_mul(self.source.dtype.size().saturating_add(self.target_width))
+        let map = self.source.layout.map();
+        let read = (0..map.digits.len()).filter(|&digit| map.varies_on(digit));
+        let read: usize = read.map(|digit| map.digits[digit].len).product();
+        let written = self.target.size().saturating_mul(self.target_width);
+        read.saturating_mul(self.source.dtype.size()).saturating_add(written)
     }
 }
 

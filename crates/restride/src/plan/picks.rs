@@ -13,6 +13,8 @@ pub(crate) struct Picks {
     pub scale: isize,
     /// Whether the digits along have strides as well.
     pub has_strides: bool,
+    /// So many runs in a row have the same offset from those strides.
+    pub alike: usize,
     /// The number of each tile's first entry.
     pub first: Map,
 }
@@ -37,10 +39,13 @@ impl Picks {
         let term = nest.src.terms.remove(number);
         let digits = nest.src.digits.iter().zip(term.strides);
         let digits = digits.map(|(digit, stride)| Digit { stride, ..*digit }).collect();
+        let unstrided =
+            along.iter().take_while(|&&digit| nest.src.digits[digit].stride == 0).count();
         Some(Self {
             table,
             scale: term.scale,
-            has_strides: along.iter().any(|&digit| nest.src.digits[digit].stride != 0),
+            has_strides: unstrided < along.len(),
+            alike: nest.size_of(&along[..unstrided]),
             first: Map { offset: term.start, digits, terms: Vec::new() },
         })
     }

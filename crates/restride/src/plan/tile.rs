@@ -2,13 +2,17 @@
 
 use super::choose::{Choice, PAGE};
 use super::nest::Nest;
-use super::{Context, Family, LINE, Split};
+use super::{Context, Effect, Family, LINE, Split, Store};
 use crate::layout::Dims;
 use crate::layout::spacing;
 use crate::machine::Machine;
 
 /// The most entries in a tile's table of offsets: 64 KiB of them.
 const LONGEST_TABLE: usize = 8192;
+/// A table of so many entries stays in the first-level cache.
+const SHORT_TABLE: usize = 1024;
+/// Longer tiles gain no more, and are harder to share between threads.
+const LONGEST_TILE: usize = 128 << 10;
 
 /// The digits of a group that go inside a tile, innermost first. The last may be cut into pieces.
 #[derive(Clone)]
@@ -140,7 +144,14 @@ impl Aim {
             {
                 Self { tile: 0, row: nest.len(choice.along[0]).min(l2 / 16 / run_bytes), rows: 1 }
             }
-            _ => Self { tile: panel * 2, row: panel * 2, rows: 1 },
+            _ => {
+                // A gather cuts a long row into panels.
+                let may_be_long = matches!(choice.family, Family::Gather);
+                let long = (may_be_long || needs_no_panel(choice, context))
+                    .then(|| (long_tile(context) / run_bytes).min(SHORT_TABLE));
+                let row = long.unwrap_or(0).max(panel * 2);
+                Self { tile: row, row, rows: 1 }
+            }
         }
     }
 }
@@ -150,16 +161,43 @@ fn panel_bytes(context: &Context) -> usize {
     context.machine.l1 / 4
 }
 
+/// The bytes of a tile that is read and written in order. Starting a tile takes as long as moving 8 KB
+/// within the last cache, but memory is slower, and there a short tile keeps the prefetches close.
+fn long_tile(context: &Context) -> usize {
+    match context.streams() || context.traffic >= context.machine.cached {
+        true => context.tactic.row_len(2 * panel_bytes(context)),
+        false => LONGEST_TILE.min(context.machine.l2 / 4),
+    }
+}
+
+/// Whether elements go straight from the source to the destination, in one sweep.
+fn needs_no_panel(choice: &Choice, context: &Context) -> bool {
+    let is_stored = !context.streams() && !choice.scattered;
+    match &choice.family {
+        Family::Direct | Family::DirectRows => {
+            let converts_in_place = is_stored && context.effect == Effect::Copy;
+            context.second_width == 0
+                && context.effect != Effect::Produce
+                && (!context.converts || converts_in_place)
+        }
+        Family::Shuffle(shuffle) if shuffle.networks.sweeps() > 1 => false,
+        _ => {
+            let is_staged = context.tactic.store == Some(Store::Staged);
+            is_stored && !is_staged && context.is_plain() && choice.across.is_empty()
+        }
+    }
+}
+
 impl Tile {
     pub fn new(nest: &Nest, choice: &Choice, context: &Context) -> Self {
         let (cell, planes) = (nest.size_of(&choice.cell), nest.size_of(&choice.planes));
         let (cell_bytes, panel_bytes) = (cell * context.widest() * planes, panel_bytes(context));
         let long_run = context.machine.l2 / 16 / cell_bytes;
+        let long = if needs_no_panel(choice, context) { long_tile(context) } else { 0 };
         let cells = match &choice.family {
             // These move their run as one unit.
             Family::Transpose { .. } | Family::Tiles => usize::MAX / 4,
             _ if choice.scattered => usize::MAX / 4,
-            // These need no panel, and a longer run has less to set up for each byte.
             Family::Direct if context.is_plain() || !context.streams() => long_run,
             Family::Repeat if context.is_plain() && !context.streams() => long_run,
             // Cells that lie far apart share their lines with other rows, so a tile needs many.
@@ -182,7 +220,8 @@ impl Tile {
             Family::Compress { .. } => 2 * panel_bytes / cell_bytes,
             _ => panel_bytes / cell_bytes,
         };
-        let run = Extent::new(nest, choice.run.as_slice(), cells.max(4), LINE);
+        let run =
+            Extent::new(nest, choice.run.as_slice(), cells.max(long / cell_bytes).max(4), LINE);
         let run_bytes = run.split.step * cell_bytes;
 
         let mut aim = Aim::new(nest, choice, context, run.split.step, run_bytes);
@@ -218,6 +257,7 @@ impl Tile {
             let all: Dims<usize> =
                 choice.across.iter().copied().chain(spare_digits(nest, choice, context)).collect();
             let rows = (4 * panel_bytes / row_bytes).min(LONGEST_TABLE);
+            let rows = rows.max((long / row_bytes).min(SHORT_TABLE));
             across = Extent::new(nest, &all, rows.max(granule), 1);
         }
         let rows = (panel_bytes / row_bytes / granule).max(aim.rows.div_ceil(granule)) * granule;
@@ -239,6 +279,7 @@ impl Tile {
         let panel = match choice.family {
             Family::Direct => [1, 1],
             Family::DirectRows => [1, along.split.len],
+            _ if long > 0 && resorted == 0 => [across.split.len, along.split.len],
             // The table of offsets takes up to eight times the room that the runs do.
             Family::Gather if resorted == 0 && row_bytes > panel_bytes => {
                 [1, (panel_bytes / (run_bytes + size_of::<isize>())).max(1)]

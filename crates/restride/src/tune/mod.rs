@@ -51,8 +51,8 @@ pub(crate) fn run(job: &Job<'_>, is_fresh: impl FnOnce() -> bool, run: &dyn Fn(&
 fn with_search<T>(kind: Kind, visit: impl FnOnce(&mut Search) -> T) -> Option<T> {
     let mut slot = SEARCHES[kind.number as usize % SLOTS].try_lock().ok()?;
     slot.take_if(|(own, _)| *own != kind);
-    let changes = if kind.fits_the_caches { search::IN_CACHE } else { search::IN_MEMORY };
-    Some(visit(&mut slot.get_or_insert_with(|| (kind, Search::new(changes))).1))
+    let rules = if kind.fits_the_caches { &search::IN_CACHE } else { &search::IN_MEMORY };
+    Some(visit(&mut slot.get_or_insert_with(|| (kind, Search::new(rules))).1))
 }
 
 fn run_trials(job: &Job<'_>, kind: Kind, run: &dyn Fn(&Schedule, Shift)) {

@@ -8,32 +8,49 @@ use crate::plan::{Store, Tactic};
 /// A tactic to try, given the best so far.
 pub(super) type Change = fn(Tactic) -> Tactic;
 
-/// The changes for a job that should fit the caches, those that matter most first.
-pub(super) const IN_CACHE: &[Change] = &[
-    |best| Tactic { row: 3, narrow_panels: true, ..best },
-    |best| Tactic { store: Some(Store::Staged), ..best },
-    |_| Tactic { store: Some(Store::Streaming), prefetch: Some(true), ..Tactic::default() },
-    |best| Tactic { prefetch: Some(true), ..best },
-    |best| Tactic { prefetch: Some(false), ..best },
-    |best| Tactic { store: Some(Store::Cached), ..best },
-    |best| Tactic { row: -1, ..best },
-];
+pub(super) struct Rules {
+    /// Those that matter most come first.
+    pub changes: &'static [Change],
+    /// The trials of the best tactic in a row, at first and whenever a change seems to beat it.
+    defences: u8,
+    /// A change wins if it takes at most this share of the time.
+    margin: f64,
+}
 
-/// Likewise for a job that goes to memory.
-pub(super) const IN_MEMORY: &[Change] = &[
-    |best| Tactic { row: -1, ..best },
-    |best| Tactic { row: if best.row < 0 { -2 } else { 1 }, ..best },
-    |best| Tactic { follows_source: true, ..best },
-    |best| Tactic { store: Some(Store::Cached), ..best },
-    |best| Tactic { store: Some(Store::Staged), ..best },
-    |best| Tactic { prefetch: Some(true), ..best },
-    |best| Tactic { prefetch: Some(false), ..best },
-];
+/// For a job that should fit the caches. It takes several runs to settle in the last one, and as many
+/// to return there after streaming.
+pub(super) const IN_CACHE: Rules = Rules {
+    changes: &[
+        |best| Tactic { row: 3, narrow_panels: true, ..best },
+        |best| Tactic { store: Some(Store::Staged), ..best },
+        |best| Tactic { prefetch: Some(true), ..best },
+        |best| Tactic { prefetch: Some(false), ..best },
+        |best| Tactic { store: Some(Store::Cached), ..best },
+        |best| Tactic { row: -1, ..best },
+        |_| Tactic { store: Some(Store::Streaming), prefetch: Some(true), ..Tactic::default() },
+    ],
+    defences: 8,
+    margin: 0.92,
+};
 
-/// The trials of a tactic in a row. The first leaves the caches as the second should find them.
+/// For a job that goes to memory.
+pub(super) const IN_MEMORY: Rules = Rules {
+    changes: &[
+        |best| Tactic { row: -1, ..best },
+        |best| Tactic { row: if best.row < 0 { -2 } else { 1 }, ..best },
+        |best| Tactic { row: if best.row > 0 { 2 } else { best.row }, ..best },
+        |best| Tactic { follows_source: true, ..best },
+        |best| Tactic { store: Some(Store::Cached), ..best },
+        |best| Tactic { store: Some(Store::Staged), ..best },
+        |best| Tactic { prefetch: Some(true), ..best },
+        |best| Tactic { prefetch: Some(false), ..best },
+    ],
+    defences: TRIALS,
+    margin: 0.96,
+};
+
+/// The trials of a change in a row. The first leaves the caches as the second should find them.
 const TRIALS: u8 = 2;
-/// A change wins if it takes at most this share of the time.
-const MARGIN: f64 = 0.96;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Next {
@@ -42,7 +59,7 @@ pub(super) enum Next {
 }
 
 pub(super) struct Search {
-    changes: &'static [Change],
+    rules: &'static Rules,
     best: Tactic,
     best_time: f64,
     /// The number of the change that is in question.
@@ -64,14 +81,14 @@ enum Turn {
 }
 
 impl Search {
-    pub fn new(changes: &'static [Change]) -> Self {
+    pub fn new(rules: &'static Rules) -> Self {
         let (best, time) = (Tactic::default(), f64::INFINITY);
-        Self { changes, best, best_time: time, change: 0, turn: Turn::First, trials: 0, time }
+        Self { rules, best, best_time: time, change: 0, turn: Turn::First, trials: 0, time }
     }
 
     pub fn next(&self) -> Next {
         let best = self.best;
-        match (self.changes.get(self.change), self.turn) {
+        match (self.rules.changes.get(self.change), self.turn) {
             (None, _) => Next::Winner(best),
             (Some(change), Turn::Change) => Next::Trial { tactic: change(best), best },
             (Some(_), Turn::First | Turn::Again(_)) => Next::Trial { tactic: best, best },
@@ -96,7 +113,8 @@ impl Search {
             return;
         }
         (self.trials, self.time) = (self.trials + 1, self.time.min(time));
-        if self.trials < TRIALS {
+        let wanted = if matches!(self.turn, Turn::Change) { TRIALS } else { self.rules.defences };
+        if self.trials < wanted {
             return;
         }
         match self.turn {
@@ -104,14 +122,15 @@ impl Search {
                 self.best_time = self.time;
                 self.go_on(0, Turn::Change);
             }
-            Turn::Change if self.time < MARGIN * self.best_time => {
+            Turn::Change if self.time < self.rules.margin * self.best_time => {
                 self.go_on(self.change, Turn::Again(self.time));
             }
             Turn::Change => self.go_on(self.change + 1, Turn::Change),
             Turn::Again(changed) => {
                 self.best_time = self.best_time.min(self.time);
-                if changed < MARGIN * self.best_time {
-                    (self.best, self.best_time) = (self.changes[self.change](self.best), changed);
+                if changed < self.rules.margin * self.best_time {
+                    (self.best, self.best_time) =
+                        (self.rules.changes[self.change](self.best), changed);
                 }
                 self.go_on(self.change + 1, Turn::Change);
             }

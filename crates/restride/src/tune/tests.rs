@@ -1,14 +1,14 @@
 use std::cell::Cell;
 
-use super::search::{IN_CACHE, IN_MEMORY};
+use super::search::{IN_CACHE, IN_MEMORY, Rules};
 use super::*;
 use crate::plan::{Effect, Gaps, Input, Store};
 use crate::{Array, Chain, DType, DynViewMut, Order, Result, View, with_threads};
 
 /// The winner of a search whose trials take these times, by their tactic and their number.
-fn winner(time: impl Fn(Tactic, usize) -> f64) -> Tactic {
-    let mut search = Search::new(IN_MEMORY);
-    for number in 0..=4 * IN_MEMORY.len() + 2 {
+fn winner(rules: &'static Rules, time: impl Fn(Tactic, usize) -> f64) -> Tactic {
+    let mut search = Search::new(rules);
+    for number in 0..=10 * (rules.changes.len() + 1) {
         match search.next() {
             Next::Trial { tactic, .. } => search.record(tactic, time(tactic, number)),
             Next::Winner(winner) => return winner,
@@ -25,20 +25,26 @@ fn changes_that_gain_add_up() {
         let others = if tactic.prefetch.is_some() || tactic.follows_source { 1.3 } else { 1.0 };
         stores * others * (1.0 + 0.1 * f64::from(tactic.row))
     };
-    assert_eq!(winner(time), best);
+    assert_eq!(winner(&IN_MEMORY, time), best);
 }
 
 #[test]
 fn noise_and_small_gains_change_nothing() {
     let usual = Tactic::default();
-    assert_eq!(winner(|_, number| if number < 2 { 3.0 } else { 1.0 }), usual);
-    assert_eq!(winner(|_, number| if number % 2 == 0 { 3.0 } else { 1.0 }), usual);
-    assert_eq!(winner(|tactic, _| if tactic == usual { 1.0 } else { 0.98 }), usual);
+    assert_eq!(winner(&IN_MEMORY, |_, number| if number < 2 { 3.0 } else { 1.0 }), usual);
+    assert_eq!(winner(&IN_MEMORY, |_, number| if number % 2 == 0 { 3.0 } else { 1.0 }), usual);
+    assert_eq!(winner(&IN_MEMORY, |tactic, _| if tactic == usual { 1.0 } else { 0.98 }), usual);
+}
+
+#[test]
+fn caches_that_warm_up_slowly_favour_no_change() {
+    let warming = |_, number: usize| 1.0 + 10.0 / (1 + number) as f64;
+    assert_eq!(winner(&IN_CACHE, warming), Tactic::default());
 }
 
 #[test]
 fn a_trial_that_the_search_has_passed_is_ignored() {
-    let mut search = Search::new(IN_CACHE);
+    let mut search = Search::new(&IN_CACHE);
     let before = search.next();
     let stale = Tactic { row: 1, ..Tactic::default() };
     (0..4).for_each(|_| search.record(stale, 0.0));
