@@ -20,7 +20,7 @@ const WIDE: usize = 32;
 /// The same for a short row, or the end of a long one.
 const NARROW: usize = 8;
 /// The values that a lane takes one after another. It bounds the rounding error: NumPy's take 16.
-const DEPTH: usize = 8;
+pub(crate) const DEPTH: usize = 8;
 /// How far ahead a long row is asked for, in bytes.
 const AHEAD: usize = 2048;
 
@@ -46,6 +46,7 @@ pub(crate) struct Loops<A> {
     /// Combines the input into as many values, one each.
     pub merge: fn(Isa, &[u8], &mut [A]),
     /// Combines the input along an axis, into the start of a slice that has room for all the input.
+    /// For one long row, room for one value in [`DEPTH`] will do.
     pub collapse: fn(Isa, &[u8], Span, &mut [A]),
 }
 
@@ -126,7 +127,7 @@ fn short_rows<I: Element + Into<A>, A, O: Operator<A>, const LEN: usize>(
     }
 }
 
-/// Leaves the result in `out[0]`, and works in as much of `out` as the row is long.
+/// Leaves the result in `out[0]`, and works in the start of `out`.
 #[inline(always)]
 fn long_row<I: Element + Into<A>, A: Copy, O: Operator<A>>(row: &[Unaligned<I>], out: &mut [A]) {
     if O::REORDERS || row.len() < NARROW {

@@ -136,13 +136,9 @@ impl Work<'_, '_> {
         };
         let across = &tables.across_src.offsets[rows];
         if let Family::DirectRows = pass.family {
-            // SAFETY: the panel is one row, which lies packed in the source.
+            // SAFETY: the rows lie packed in the source, and with work to do a panel has only one.
             return unsafe {
-                self.storer.store_from_source(
-                    tile.source.wrapping_offset(across[0]),
-                    &block,
-                    prefetcher,
-                )
+                self.storer.scatter_from_source(tile.source, across, &block, prefetcher)
             };
         }
         let (first_run, source) = (runs.start, tile.source);

@@ -61,6 +61,17 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// All the elements, if they lie packed in the source as they are to be read.
+    pub fn packed(&self) -> Option<&'a [u8]> {
+        let Second { map, width, pipeline } = &self.source;
+        let is_packed = map.digits[..] == [Digit { len: self.size, stride: *width as isize }]
+            && map.terms.is_empty()
+            && pipeline.steps.is_empty();
+        let start = self.start.wrapping_offset(map.offset);
+        // SAFETY: these bytes are the layout's elements.
+        is_packed.then(|| unsafe { slice::from_raw_parts(start, self.size * width) })
+    }
+
     /// Replaces a vector's contents by `count` elements from position `start` on.
     pub fn read<T: Element>(&self, start: usize, count: usize, values: &mut Vec<T>) {
         values.clear();

@@ -133,6 +133,30 @@ impl<'a> Storer<'a> {
         }
     }
 
+    /// Scatters rows that start at `source + rows[i]`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::store`], row by row. With element work or a function, there must be only one.
+    pub unsafe fn scatter_from_source(
+        &mut self,
+        source: *const u8,
+        rows: &[isize],
+        block: &Block<'_>,
+        prefetcher: &mut Prefetcher<'_>,
+    ) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            if self.pass.converts() || self.function.is_some() {
+                return self.scatter(source.wrapping_offset(rows[0]), block, prefetcher);
+            }
+            for (&read, &written) in rows.iter().zip(block.rows) {
+                let to = block.target.wrapping_offset(written);
+                self.scatter_row([source.wrapping_offset(read); 2], to, block, prefetcher);
+            }
+        }
+    }
+
     /// Stores a panel.
     ///
     /// # Safety
@@ -335,30 +359,39 @@ impl<'a> Storer<'a> {
         block: &Block<'_>,
         prefetcher: &mut Prefetcher<'_>,
     ) {
-        let (width, run) = (self.pass.widths.target, self.pass.run.len);
         // SAFETY: the runs are the destination's, and the panel holds as many elements.
         unsafe {
             let data = self.converted(data, block);
             for (row, &offset) in block.rows.iter().enumerate() {
-                let (from, to) =
-                    (self.operands(data, block, row), block.target.wrapping_offset(offset));
-                let runs = Runs {
-                    isa: self.isa,
-                    from: from[0],
-                    len: run * width,
-                    count: block.row_len / run,
-                };
-                match (self.function, &self.pass.places) {
-                    (Some(function), _) => function.scatter(from, to, block.runs, run),
-                    (None, Places::Table) => runs.by_table(to, block.runs),
-                    (None, Places::Stride(stride)) => runs.by_stride(to, *stride),
-                    (None, Places::Mask { mask, first }) => {
-                        runs.by_mask(to, mask, first + block.first_run)
-                    }
-                }
-                prefetcher.advance(block.row_len * width);
+                let from = self.operands(data, block, row);
+                self.scatter_row(from, block.target.wrapping_offset(offset), block, prefetcher);
             }
         }
+    }
+
+    #[inline]
+    unsafe fn scatter_row(
+        &self,
+        from: [*const u8; 2],
+        to: *mut u8,
+        block: &Block<'_>,
+        prefetcher: &mut Prefetcher<'_>,
+    ) {
+        let (width, run) = (self.pass.widths.target, self.pass.run.len);
+        let runs =
+            Runs { isa: self.isa, from: from[0], len: run * width, count: block.row_len / run };
+        // SAFETY: the operands hold a row of the block, and `to` is where that row starts.
+        unsafe {
+            match (self.function, &self.pass.places) {
+                (Some(function), _) => function.scatter(from, to, block.runs, run),
+                (None, Places::Table) => runs.by_table(to, block.runs),
+                (None, Places::Stride(stride)) => runs.by_stride(to, *stride),
+                (None, Places::Mask { mask, first }) => {
+                    runs.by_mask(to, mask, first + block.first_run)
+                }
+            }
+        }
+        prefetcher.advance(block.row_len * width);
     }
 }
 

@@ -278,7 +278,7 @@ impl Tile {
         };
         let panel = match choice.family {
             Family::Direct => [1, 1],
-            Family::DirectRows => [1, along.split.len],
+            Family::DirectRows if !context.is_plain() => [1, along.split.len],
             _ if long > 0 && resorted == 0 => [across.split.len, along.split.len],
             // The table of offsets takes up to eight times the room that the runs do.
             Family::Gather if resorted == 0 && row_bytes > panel_bytes => {

@@ -19,12 +19,23 @@ pub(super) struct Rule<A> {
     pub on_partials: Loops<A>,
     /// Turns the totals of so many elements into results.
     pub finish: fn(&mut [A], usize),
+    /// Whether nothing is rounded, so that values may combine in any order.
+    pub is_exact: bool,
 }
 
 impl<A: Element> Rule<A> {
     fn new<I: Element + Into<A>, O: Operator<A>>() -> Self {
         let (on_input, on_partials) = (Loops::new::<I, O>(), Loops::new::<A, O>());
-        Self { input: I::DTYPE, on_input, on_partials, finish: |_, _| {} }
+        let is_exact = O::REORDERS;
+        Self { input: I::DTYPE, on_input, on_partials, finish: |_, _| {}, is_exact }
+    }
+
+    fn of_extremes<O: Operator<A>>() -> Self
+    where
+        A: Extreme,
+    {
+        let finish = |found: &mut [A], _| found.iter_mut().for_each(|own| *own = own.usual());
+        Self { finish, is_exact: true, ..Self::new::<A, O>() }
     }
 }
 
@@ -34,8 +45,8 @@ pub(super) fn dispatch(request: &Request<'_>, to: Operand<'_>) -> Result<()> {
         ($($kind:pat => $own:ty, $sum:ty, $mean_input:ty => $mean:ty;)*) => {
             match (request.source.dtype().kind(), request.reduction) {
                 $(
-                    ($kind, Reduction::Min) => run(request, &Rule::<$own>::new::<$own, Min>(), to),
-                    ($kind, Reduction::Max) => run(request, &Rule::<$own>::new::<$own, Max>(), to),
+                    ($kind, Reduction::Min) => run(request, &Rule::<$own>::of_extremes::<Min>(), to),
+                    ($kind, Reduction::Max) => run(request, &Rule::<$own>::of_extremes::<Max>(), to),
                     ($kind, Reduction::Sum) => run(request, &Rule::<$sum>::new::<$own, Add>(), to),
                     ($kind, Reduction::Mean) => {
                         let sum = Rule::<$mean>::new::<$mean_input, Add>();
@@ -85,15 +96,48 @@ operator!(Add, [i64, u64], |a, b| a.wrapping_add(b));
 operator!(Add, [f32, f64, Complex<f32>, Complex<f64>], |a, b| a + b);
 operator!(Min, [i8, i16, i32, i64, u8, u16, u32, u64], |a, b| a.min(b));
 operator!(Max, [i8, i16, i32, i64, u8, u16, u32, u64], |a, b| a.max(b));
-// A comparison with a NaN is false, so a NaN in `b` wins too.
-operator!(Min, [f32, f64], |a, b| if a.is_nan() | (a < b) { a } else { b });
-operator!(Max, [f32, f64], |a, b| if a.is_nan() | (a > b) { a } else { b });
+// A NaN in `a` stays, since no comparison with it holds, and one in `b` sets every bit. That takes
+// three vector instructions, where a choice between the two would compile to a slow masked store.
+operator!(Min, [f32, f64], |a, b| (if b < a { b } else { a }).spoilt_by(b));
+operator!(Max, [f32, f64], |a, b| (if b > a { b } else { a }).spoilt_by(b));
 operator!(Min, [Complex<f32>, Complex<f64>], |a, b| {
     if a.is_nan() || (!b.is_nan() && (a.re, a.im) < (b.re, b.im)) { a } else { b }
 });
 operator!(Max, [Complex<f32>, Complex<f64>], |a, b| {
     if a.is_nan() || (!b.is_nan() && (a.re, a.im) > (b.re, b.im)) { a } else { b }
 });
+
+/// A least or greatest value.
+trait Extreme: Copy {
+    /// A NaN of some kind, if the other is one.
+    #[inline(always)]
+    fn spoilt_by(self, _: Self) -> Self {
+        self
+    }
+
+    /// The same, or the usual NaN for any other.
+    fn usual(self) -> Self {
+        self
+    }
+}
+
+macro_rules! extreme {
+    ($($float:ty: $bits:ty),*; $($other:ty),*) => {
+        $(impl Extreme for $float {
+            #[inline(always)]
+            fn spoilt_by(self, other: Self) -> Self {
+                Self::from_bits(self.to_bits() | <$bits>::from(other.is_nan()).wrapping_neg())
+            }
+
+            fn usual(self) -> Self {
+                if self.is_nan() { Self::NAN } else { self }
+            }
+        })*
+        $(impl Extreme for $other {})*
+    };
+}
+
+extreme!(f32: u32, f64: u64; i8, i16, i32, i64, u8, u16, u32, u64, Complex<f32>, Complex<f64>);
 
 /// A total that can become a mean. The division is in `f64`, since `f32` cannot hold every count.
 trait Total: Copy {

@@ -8,7 +8,7 @@ use super::order::Sorted;
 use super::rules::Rule;
 use super::tiling::Tiling;
 use super::{Reduction, Request};
-use crate::cpu::fold::{Results, Span, bytes_of};
+use crate::cpu::fold::{DEPTH, Results, Span, bytes_of};
 use crate::cpu::{self, Reader};
 use crate::layout::Map;
 use crate::machine::{Isa, Machine};
@@ -21,7 +21,7 @@ use crate::{Chain, DynView, Element, Result, View, buffer};
 /// machine, since it decides the order in which floats add.
 const TILE: usize = 16 << 10;
 /// The tiles that combine one after another into a leaf of the tree.
-const LEAF: usize = 8;
+const LEAF: usize = DEPTH;
 /// The pieces of work that each thread should have, for all to finish at about the same time.
 const PIECES_PER_THREAD: usize = 8;
 
@@ -46,8 +46,9 @@ pub(super) fn run<A: Element + Default>(
     let bytes = source.size().saturating_mul(source.chain.source.size());
     let threads = (bytes / machine.per_thread).clamp(1, crate::threads());
     let tiling = Tiling::new(&groups, TILE / size_of::<A>());
+    let (reader, count) = (source.reader(), request.count);
     let reducer =
-        Reducer { reader: source.reader(), rule, tiling, count: request.count, isa: machine.isa };
+        Reducer { packed: reader.packed(), reader, rule, tiling, count, isa: machine.isa };
 
     let len = results.size();
     to.check()?;
@@ -80,6 +81,8 @@ fn lies_in(results: &Chain, to: &Chain) -> Option<isize> {
 
 struct Reducer<'a, A> {
     reader: Reader<'a>,
+    /// The source, if it needs no reading.
+    packed: Option<&'a [u8]>,
     rule: &'a Rule<A>,
     tiling: Tiling,
     /// How many elements go into each result.
@@ -129,7 +132,8 @@ impl<A: Element + Default> Reducer<'_, A> {
     fn scratch(&self) -> Scratch<A> {
         let Tiling { len, ref spans, .. } = self.tiling;
         let room = |pass: usize| vec![A::default(); if pass < spans.len() { len } else { 0 }];
-        Scratch { input: vec![0; len * self.rule.input.size()], collapsed: [room(0), room(1)] }
+        let read = if self.packed.is_some() { 0 } else { len * self.rule.input.size() };
+        Scratch { input: vec![0; read], collapsed: [room(0), room(1)] }
     }
 
     /// Combines some partial results pairwise. The left half is always a power of two.
@@ -145,9 +149,21 @@ impl<A: Element + Default> Reducer<'_, A> {
     }
 
     fn branch(&self, pile: usize, leaves: Range<usize>, scratch: &mut Scratch<A>) -> Vec<A> {
+        // Starting on a tile takes half as long as collapsing it.
+        let is_one_row = self.rule.is_exact && self.tiling.piles_are_rows();
         self.tree(leaves, &mut |leaf| {
+            let tiles = leaf * LEAF..self.tiling.height().min((leaf + 1) * LEAF);
+            if let Some(all) = self.packed.filter(|_| is_one_row) {
+                let row = self.tiling.tile(pile, tiles.start).start
+                    ..self.tiling.tile(pile, tiles.end - 1).end;
+                let (width, room) = (self.rule.input.size(), &mut scratch.collapsed[0]);
+                let (values, span) =
+                    (&all[row.start * width..row.end * width], Span { len: row.len(), inner: 1 });
+                (self.rule.on_input.collapse)(self.isa, values, span, room);
+                return vec![room[0]];
+            }
             let mut totals = Vec::new();
-            for tile in leaf * LEAF..self.tiling.height().min((leaf + 1) * LEAF) {
+            for tile in tiles {
                 self.absorb(self.tiling.tile(pile, tile), scratch, &mut totals);
             }
             totals
@@ -159,7 +175,11 @@ impl<A: Element + Default> Reducer<'_, A> {
         let Scratch { input, collapsed: [first, second] } = scratch;
         let (mut next, mut last) = (first, second);
         let (mut loops, mut len) = (&self.rule.on_input, tile.len());
-        let mut values = self.reader.bytes(tile.start, &mut input[..len * self.rule.input.size()]);
+        let width = self.rule.input.size();
+        let mut values = match self.packed {
+            Some(all) => &all[tile.start * width..tile.end * width],
+            None => self.reader.bytes(tile.start, &mut input[..len * width]),
+        };
         for span in &self.tiling.spans {
             // A tile that ends early has less of its outermost group.
             let span = Span { len: span.len.min(len / span.inner), ..*span };

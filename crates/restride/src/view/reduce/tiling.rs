@@ -75,6 +75,12 @@ impl Tiling {
         start..start + self.len.min(self.period - start % self.period)
     }
 
+    /// Whether a pile's tiles follow each other, and have one result between them.
+    pub fn piles_are_rows(&self) -> bool {
+        matches!(self.tiles.digits[..], [Digit { stride, .. }] if stride == self.len as isize)
+            && matches!(self.spans[..], [Span { len, inner: 1 }] if len == self.len)
+    }
+
     /// The position of a pile's first result. The others follow it, and no two piles share one.
     pub fn first_result(&self, pile: usize) -> usize {
         self.results.at(pile) as usize
