@@ -1,7 +1,7 @@
 //! The steps of a view: for its `repr` and, if it has a file among its sources, for its pickle.
 //!
-//! A view of memory keeps its last few steps, and the text of the others. So it holds on to no index
-//! array, and a step costs no more at the end of a long chain.
+//! A view of memory keeps its last few steps, and the text of the others. So it holds on to no large
+//! index array, and a step costs no more at the end of a long chain.
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
@@ -13,6 +13,8 @@ use restride::Step;
 const LIMIT: usize = 320;
 /// The steps that are kept before they are turned into text.
 const KEPT: usize = 16;
+/// The most entries of an index array that is kept. Making its text takes as long as copying so many.
+const ENTRIES: usize = 4096;
 /// The most axes of a transposition that takes no allocation.
 const AXES: usize = 14;
 
@@ -120,17 +122,19 @@ impl History {
     }
 }
 
-/// Whether a step takes about as little memory as its text.
+/// Whether a step takes little memory.
 fn is_light(step: &Step) -> bool {
     use restride::internal::Item;
     match step {
         Step::Repeat { counts, .. } => counts.len() <= 1,
         // The chain has these anyway.
         Step::Affine { scales, offsets, .. } => scales.len().max(offsets.len()) <= KEPT,
-        _ => !step
-            .indices()
-            .iter()
-            .any(|it| matches!(it.item(), Some(Item::List(..) | Item::Mask(_)))),
+        _ => step.indices().iter().all(|index| match index.item() {
+            Some(Item::List(shape, _) | Item::Mask(shape)) => {
+                shape.iter().product::<usize>() <= ENTRIES
+            }
+            _ => true,
+        }),
     }
 }
 

@@ -8,6 +8,8 @@ use crate::plan::LINE;
 
 /// The bytes between two reports to the prefetcher.
 const STRIP: usize = 16 * LINE;
+/// Fewer copies of one run are made faster one by one.
+const FEW: usize = 24;
 
 /// Packs the runs of `len` bytes at `from + offsets[i]` into `to`.
 ///
@@ -47,7 +49,7 @@ pub(super) unsafe fn fill(
     if len == 0 {
         return;
     }
-    if fill.along.len() > LINE && (0..along.digits.len()).all(|digit| !along.varies_on(digit)) {
+    if fill.along.len() >= FEW && (0..along.digits.len()).all(|digit| !along.varies_on(digit)) {
         for (&across, &row) in fill.across.iter().zip(target.rows) {
             let (from, to) =
                 (fill.source.wrapping_offset(across), target.start.wrapping_offset(row));

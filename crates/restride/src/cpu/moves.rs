@@ -38,10 +38,7 @@ pub(super) unsafe fn copy_long(from: *const u8, to: *mut u8, len: usize) {
             return to.copy_from_nonoverlapping(from, len);
         }
         // The halves go in order, since stores that return to an earlier line run at half the speed.
-        let line = |at: usize| {
-            copy::<32>(from.add(at), to.add(at));
-            copy::<32>(from.add(at + 32), to.add(at + 32));
-        };
+        let line = |at: usize| copy_ends::<32>(from.add(at), to.add(at), 64);
         if len <= 128 {
             line(0);
             return line(len - 64);
@@ -112,24 +109,31 @@ pub(super) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
 #[inline(always)]
 pub(super) unsafe fn copy_bools(from: *const u8, to: *mut u8, len: usize) {
     const GROUP: usize = 32;
+    // A closure would not be inlined, and so miss the caller's instruction set.
+    #[inline(always)]
+    unsafe fn group(from: *const u8, to: *mut u8, at: usize) {
+        // SAFETY: the caller has so many bytes on both sides.
+        unsafe {
+            let mut bytes = from.add(at).cast::<[u8; GROUP]>().read();
+            for byte in &mut bytes {
+                *byte = (*byte).min(1);
+            }
+            to.add(at).cast::<[u8; GROUP]>().write(bytes);
+        }
+    }
     // SAFETY: every move lies inside the caller's `len` bytes.
     unsafe {
         if len < GROUP {
             return (0..len).for_each(|at| *to.add(at) = (*from.add(at)).min(1));
         }
-        let group = |at: usize| {
-            let mut bytes = from.add(at).cast::<[u8; GROUP]>().read();
-            bytes.iter_mut().for_each(|byte| *byte = (*byte).min(1));
-            to.add(at).cast::<[u8; GROUP]>().write(bytes);
-        };
         // After the first move, stores are aligned.
-        group(0);
+        group(from, to, 0);
         let mut done = GROUP - to.addr() % GROUP;
         while done + GROUP < len {
-            group(done);
+            group(from, to, done);
             done += GROUP;
         }
-        group(len - GROUP);
+        group(from, to, len - GROUP);
     }
 }
 
@@ -159,7 +163,9 @@ pub(crate) unsafe fn fill_run(from: *const u8, cell: usize, to: *mut u8, len: us
             // Between the first store and the last, all are as aligned as whole cells can be.
             let skew = (to.addr().wrapping_neg() % PATTERN) & !(cell - 1);
             store(0);
-            (0..(len - skew) / PATTERN).for_each(|number| store(skew + number * PATTERN));
+            for number in 0..(len - skew) / PATTERN {
+                store(skew + number * PATTERN);
+            }
             return store(len - PATTERN);
         }
         copy_bytes(from, to, cell);

@@ -1,9 +1,11 @@
 //! Copying small pieces of a join by nested loops, with no plan.
 
 use super::moves::{copy_bools, copy_bytes, copy_strided, repeated_byte};
+use super::prefetch::prefetch_span;
 use crate::DType;
 use crate::layout::{Dims, Map};
 use crate::machine::Machine;
+use crate::plan::{LINE, PAGE};
 
 /// Planning takes about as long as moving this many cells one by one.
 const MOST_CELLS: usize = 2048;
@@ -117,10 +119,14 @@ pub(crate) unsafe fn copy_side_by_side(
     rows: usize,
     to: *mut u8,
 ) {
-    let Machine { isa, l1, .. } = Machine::current();
+    /// The most streams that the processor is sure to follow by itself.
+    const FOLLOWED: usize = 8;
+    let Machine { isa, l1, l2, .. } = Machine::current();
     let pitch: usize = parts.iter().map(|&(_, len)| len).sum();
     // The lines that one part leaves unfinished stay in the cache for the next.
-    let band = (l1 / 4 / pitch).max(1);
+    let bytes = (8 * LINE * parts.len()).clamp(l1 / 4, l1.max(l2 / 4));
+    let band = (bytes / pitch).max(1);
+    let looks_ahead = parts.len() > FOLLOWED && pitch < PAGE / 2 * parts.len();
     for first in (0..rows).step_by(band) {
         let count = band.min(rows - first);
         // SAFETY: these rows are the parts', and the destination's.
@@ -128,6 +134,9 @@ pub(crate) unsafe fn copy_side_by_side(
             let start = to.add(first * pitch);
             parts.iter().fold(start, |to, &(from, len)| {
                 let from = (from.add(first * len), len as isize);
+                if looks_ahead {
+                    prefetch_span(from.0.wrapping_add(count * len), count * len);
+                }
                 copy_strided(isa, from, (to, pitch as isize), len, count);
                 to.add(len)
             });

@@ -8,7 +8,7 @@ use super::{AnyView, Base, Join, tiles};
 use crate::internal::{check_assignable, check_dtype, check_shape};
 use crate::layout::{Flow, Halt, Map, join_digits, sort_digits};
 use crate::machine::Machine;
-use crate::plan::LINE;
+use crate::plan::{LINE, PAGE};
 use crate::view::memory::sealed::Read;
 use crate::view::memory::{Memory, Operand};
 use crate::view::transfer::{self, Aside, share};
@@ -126,8 +126,10 @@ impl AnyView<'_> {
     ) -> Result<Option<Vec<Large>>> {
         let per_piece = 2 * Machine::current().per_thread;
         let most = FEW_PIECES + traffic / per_piece;
-        // While the caches hold the job, no plan beats copying whole parts one after another.
-        let are_runs = traffic < Machine::current().cached && self.is_runs_of(join, to);
+        // No plan beats copying run after run while the caches hold the job, or if the runs are short.
+        let are_short = join.size() / join.rows * join.dtype.size() < PAGE * join.parts.len();
+        let are_runs =
+            (traffic < Machine::current().cached || are_short) && self.is_runs_of(join, to);
         if traffic < per_piece || are_runs || join.sources_for(self.size()) > most {
             return Ok(None);
         }

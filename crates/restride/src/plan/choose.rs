@@ -8,6 +8,9 @@ use crate::machine::Isa;
 /// A stretch of memory this long is written about as fast as a longer one.
 const LONG: usize = 16 * LINE;
 
+/// So many places along one stride are worth a row of their own.
+const LONG_STRIDE: usize = 24;
+
 /// Reading gains from stretches up to the smallest page, where the processor's prefetcher stops.
 pub(crate) const PAGE: usize = 4096;
 
@@ -94,7 +97,7 @@ pub(super) fn choose(nest: &Nest, context: &Context) -> Choice {
         // A row of one long stride is stored faster than a longer one that needs a table of places.
         let first = usize::from(shared.is_some());
         if context.effect == Effect::Copy
-            && nest.len(line[first]) >= 2 * LINE
+            && nest.len(line[first]) >= LONG_STRIDE
             && nest.dst_stride(line[first]).is_some_and(|stride| stride.unsigned_abs() < LINE)
         {
             line.truncate(first + 1);

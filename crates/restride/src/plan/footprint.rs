@@ -93,7 +93,11 @@ impl Footprint {
             matches!(choice.family, Family::Transpose { .. })
                 || high.abs_diff(low) <= context.machine.cached / 2
         };
+        let are_long_rows = context.traffic < context.machine.cached
+            && nest.src.terms.is_empty()
+            && tile.run.split.len * context.widths.source >= PAGE / 4;
         let is_needless = one_stream
+            || are_long_rows
             || (context.fits_the_last_cache() && is_near())
             || context.traffic <= context.machine.l2.min(context.machine.cached);
         if !context.tactic.prefetch.unwrap_or(!is_needless)

@@ -172,20 +172,23 @@ fn long_tile(context: &Context) -> usize {
 
 /// Whether elements go straight from the source to the destination, in one sweep.
 fn needs_no_panel(choice: &Choice, context: &Context) -> bool {
-    let is_stored = !context.streams() && !choice.scattered;
     match &choice.family {
         Family::Direct | Family::DirectRows => {
-            let converts_in_place = is_stored && context.effect == Effect::Copy;
+            let converts_in_place =
+                !context.streams() && !choice.scattered && context.effect == Effect::Copy;
             context.second_width == 0
                 && context.effect != Effect::Produce
                 && (!context.converts || converts_in_place)
         }
         Family::Shuffle(shuffle) if shuffle.networks.sweeps() > 1 => false,
-        _ => {
-            let is_staged = context.tactic.store == Some(Store::Staged);
-            is_stored && !is_staged && context.is_plain() && choice.across.is_empty()
-        }
+        _ => fills_in_place(choice, context) && choice.across.is_empty(),
     }
+}
+
+/// Whether a kernel fills the destination itself.
+fn fills_in_place(choice: &Choice, context: &Context) -> bool {
+    let is_staged = context.tactic.store == Some(Store::Staged);
+    context.is_plain() && !context.streams() && !choice.scattered && !is_staged
 }
 
 impl Tile {
@@ -251,7 +254,7 @@ impl Tile {
         // A tile that is still small takes in more digits, as further rows.
         if whole_rows
             && across.holds_all(&choice.across)
-            && across.split.len * row_bytes <= panel_bytes
+            && across.split.len * row_bytes <= panel_bytes.max(long / 2)
         {
             granule = across.split.len;
             let all: Dims<usize> =
@@ -277,7 +280,7 @@ impl Tile {
             along.split.len * run.split.len * cell * context.widths.target
         };
         let panel = match choice.family {
-            Family::Direct => [1, 1],
+            Family::Direct if !fills_in_place(choice, context) => [1, 1],
             Family::DirectRows if !context.is_plain() => [1, along.split.len],
             _ if long > 0 && resorted == 0 => [across.split.len, along.split.len],
             // The table of offsets takes up to eight times the room that the runs do.

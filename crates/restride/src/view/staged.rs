@@ -80,7 +80,16 @@ pub(super) fn copy(from: Operand<'_>, to: Operand<'_>, whole: usize) -> Result<b
 fn reads_a_range(map: &Map) -> bool {
     let mut merged = map.clone();
     merged.merge();
-    merged.terms[0].strides.iter().map(|by| by.unsigned_abs()).sum::<usize>() == 1
+    is_consecutive(&merged.terms[0])
+}
+
+/// Whether a term of the inner map is gone once the planner has cut a range of that into boxes.
+fn falls_into_boxes(term: &Term) -> bool {
+    matches!(&term.lookup, Lookup::Nested(map) if map.terms.is_empty()) && is_consecutive(term)
+}
+
+fn is_consecutive(term: &Term) -> bool {
+    term.strides.iter().map(|by| by.unsigned_abs()).sum::<usize>() == 1
 }
 
 impl<'a> Cut<'a> {
@@ -105,7 +114,7 @@ impl<'a> Cut<'a> {
             }
             Lookup::Table(_) | Lookup::Mask(_) => return None,
         };
-        inner.terms.is_empty().then_some(Self { map, term, inner, mask })
+        inner.terms.iter().all(falls_into_boxes).then_some(Self { map, term, inner, mask })
     }
 
     /// The least value that the term looks up in a slab, and one more than the greatest.
@@ -270,6 +279,9 @@ mod tests {
         assert!(is_staged(&[300, 200], |a| {
             let scales = Vec::from_iter((0..125).map(f64::from));
             turned(a)?.cast(DType::F64)?.affine(&scales, &scales, 1)
+        })?);
+        assert!(is_staged(&[3, 100, 70], |planes| {
+            planes.index(ix![.., 3..99, 5..])?.transpose().reshape([3, 96, 65])?.permute([1, 0, 2])
         })?);
         let picked = |a: Chain| a.transpose().flat(mask(60_000, 2));
         assert!(is_staged(&[300, 200], picked)?);
