@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 
 use super::nest::Nest;
 use super::{
-    Context, Job, LINE, PAGE, Pass, Pipeline, Schedule, Second, Split, Tactic, Widths, choose,
-    loops,
+    Context, Job, LINE, PAGE, Pass, Pipeline, Schedule, Second, Split, Store, Tactic, Widths,
+    choose, loops,
 };
 use crate::element::{Stage, lower, output_of};
 use crate::layout::{Layout, Map, Place, Progression, into_boxes, spacing};
@@ -154,7 +154,9 @@ impl<'a> Planner<'a> {
                 Box::new(Second { map, width: own.dtype.size(), pipeline })
             });
             let choice = choose::choose(&nest, &context);
-            loops::pass(nest, choice, &context, pipeline, second)
+            let store = (tactic.is_fresh && choice.across.is_empty()).then_some(Store::Cached);
+            let tactic = Tactic { store: tactic.store.or(store), ..tactic };
+            loops::pass(nest, choice, &Context { tactic, ..context }, pipeline, second)
         };
         Schedule { machine: self.machine, passes: parts.map(pass).collect() }
     }

@@ -6,6 +6,9 @@ use super::Store;
 /// gives the same results, and one that does not suit a job is ignored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Tactic {
+    /// The destination's pages have yet to be faulted in. The system clears each at its first write,
+    /// which leaves it in the cache, so a job that writes in order should not stream.
+    pub is_fresh: bool,
     pub store: Option<Store>,
     /// Whether the source is requested before it is read.
     pub prefetch: Option<bool>,

@@ -6,7 +6,7 @@ use std::mem::discriminant;
 use crate::element::Op;
 use crate::layout::{Map, spacing};
 use crate::machine::Machine;
-use crate::plan::{Job, LINE, PAGE};
+use crate::plan::{Job, LINE, PAGE, Tactic};
 
 /// Lengths and strides count by their powers of two, so that a batch of 100 is of the same kind as one
 /// of 120. Two kinds that shared a number would only share a tactic.
@@ -14,16 +14,16 @@ use crate::plan::{Job, LINE, PAGE};
 pub(super) struct Kind {
     pub number: u64,
     pub fits_the_caches: bool,
+    /// Where its search starts.
+    pub usual: Tactic,
 }
 
 impl Kind {
-    pub fn of(job: &Job<'_>, is_fresh: impl FnOnce() -> bool) -> Self {
+    pub fn of(job: &Job<'_>, usual: Tactic) -> Self {
         let (cached, mut hasher) = (Machine::current().cached, DefaultHasher::new());
         let fits_the_caches = job.traffic().max(job.whole) < cached;
         let magnitudes = [job.traffic(), job.whole].map(usize::checked_ilog2);
-        // Asking takes a system call, and allocators keep the memory of smaller arrays.
-        let is_fresh = job.traffic() >= cached && is_fresh();
-        (fits_the_caches, magnitudes, is_fresh, crate::threads()).hash(&mut hasher);
+        (fits_the_caches, magnitudes, usual.is_fresh, crate::threads()).hash(&mut hasher);
         (job.source.dtype, job.target_width, job.second.is_some()).hash(&mut hasher);
         discriminant(&job.effect).hash(&mut hasher);
         for op in job.source.ops {
@@ -33,7 +33,7 @@ impl Kind {
         for map in [job.source.layout.map(), job.target.map()] {
             hash_digits(map, &mut hasher);
         }
-        Self { number: hasher.finish(), fits_the_caches }
+        Self { number: hasher.finish(), fits_the_caches, usual }
     }
 }
 

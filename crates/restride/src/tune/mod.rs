@@ -36,14 +36,17 @@ pub(crate) fn run(job: &Job<'_>, is_fresh: impl FnOnce() -> bool, run: &dyn Fn(&
     let machine = Machine::current();
     // The pieces of a large job come one after another, so a shorter timing will do for them.
     let least = if job.whole >= machine.cached { machine.trial / 16 } else { machine.trial };
-    if job.traffic() < least {
-        return with_schedule(job, Tactic::default(), run);
+    let traffic = job.traffic();
+    // Asking takes a system call, and allocators keep the memory of smaller arrays.
+    let usual = Tactic { is_fresh: traffic >= machine.cached && is_fresh(), ..Tactic::default() };
+    if traffic < least {
+        return with_schedule(job, usual, run);
     }
-    let kind = Kind::of(job, is_fresh);
+    let kind = Kind::of(job, usual);
     match with_search(kind, |search| search.next()) {
         Some(Next::Trial { .. }) => run_trials(job, kind, run),
         Some(Next::Winner(tactic)) => with_schedule(job, tactic, run),
-        None => with_schedule(job, Tactic::default(), run),
+        None => with_schedule(job, usual, run),
     }
 }
 
@@ -52,7 +55,7 @@ fn with_search<T>(kind: Kind, visit: impl FnOnce(&mut Search) -> T) -> Option<T>
     let mut slot = SEARCHES[kind.number as usize % SLOTS].try_lock().ok()?;
     slot.take_if(|(own, _)| *own != kind);
     let rules = if kind.fits_the_caches { &search::IN_CACHE } else { &search::IN_MEMORY };
-    Some(visit(&mut slot.get_or_insert_with(|| (kind, Search::new(rules))).1))
+    Some(visit(&mut slot.get_or_insert_with(|| (kind, Search::new(rules, kind.usual))).1))
 }
 
 fn run_trials(job: &Job<'_>, kind: Kind, run: &dyn Fn(&Schedule, Shift)) {
@@ -61,7 +64,7 @@ fn run_trials(job: &Job<'_>, kind: Kind, run: &dyn Fn(&Schedule, Shift)) {
     let most = if kind.fits_the_caches { 1 } else { MOST_SLABS };
     let count = (job.traffic() / least.max(1)).clamp(1, most);
     let slabs = planner.slabs(size.div_ceil(count));
-    let (mut done, mut best) = (0, Tactic::default());
+    let (mut done, mut best) = (0, kind.usual);
     while done < slabs.count() {
         let tactic;
         (tactic, best) = match with_search(kind, |search| search.next()) {

@@ -40,6 +40,7 @@ pub(super) const IN_MEMORY: Rules = Rules {
         |best| Tactic { row: if best.row < 0 { -2 } else { 1 }, ..best },
         |best| Tactic { row: if best.row > 0 { 2 } else { best.row }, ..best },
         |best| Tactic { follows_source: true, ..best },
+        |best| Tactic { store: Some(Store::Streaming), ..best },
         |best| Tactic { store: Some(Store::Cached), ..best },
         |best| Tactic { store: Some(Store::Staged), ..best },
         |best| Tactic { prefetch: Some(true), ..best },
@@ -81,8 +82,8 @@ enum Turn {
 }
 
 impl Search {
-    pub fn new(rules: &'static Rules) -> Self {
-        let (best, time) = (Tactic::default(), f64::INFINITY);
+    pub fn new(rules: &'static Rules, best: Tactic) -> Self {
+        let time = f64::INFINITY;
         Self { rules, best, best_time: time, change: 0, turn: Turn::First, trials: 0, time }
     }
 

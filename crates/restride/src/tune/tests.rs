@@ -7,7 +7,7 @@ use crate::{Array, Chain, DType, DynViewMut, Order, Result, View, with_threads};
 
 /// The winner of a search whose trials take these times, by their tactic and their number.
 fn winner(rules: &'static Rules, time: impl Fn(Tactic, usize) -> f64) -> Tactic {
-    let mut search = Search::new(rules);
+    let mut search = Search::new(rules, Tactic::default());
     for number in 0..=10 * (rules.changes.len() + 1) {
         match search.next() {
             Next::Trial { tactic, .. } => search.record(tactic, time(tactic, number)),
@@ -44,7 +44,7 @@ fn caches_that_warm_up_slowly_favour_no_change() {
 
 #[test]
 fn a_trial_that_the_search_has_passed_is_ignored() {
-    let mut search = Search::new(&IN_CACHE);
+    let mut search = Search::new(&IN_CACHE, Tactic::default());
     let before = search.next();
     let stale = Tactic { row: 1, ..Tactic::default() };
     (0..4).for_each(|_| search.record(stale, 0.0));
