@@ -360,3 +360,16 @@ def test_unusual_tensors_in_a_join(torch):
     assert rs.stack([z, z.conj(), z]).tolist() == torch.stack([z, z.conj(), z]).tolist()
     parts = [z.imag, z.conj().imag, torch.zeros(0)]
     assert rs.concatenate(parts).tolist() == [2, -1, -2, 1]
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", "f4"])
+@pytest.mark.parametrize("widths", [(17, 40), (70, 1, 300), (20,) * 30, (5000, 9000)])
+def test_parts_side_by_side_give_any_range_of_their_rows(dtype, widths):
+    random = np.random.default_rng(0)
+    parts = [random.integers(0, 2 if dtype == "?" else 99, (90, n)).astype(dtype) for n in widths]
+    whole, joined = np.concatenate(parts, 1), rs.View.concatenate(parts, 1)
+    assert np.array_equal(rs.concatenate(parts, 1), whole)
+    row = sum(widths)
+    for start, end in [(3, row - 3), (row - 1, 4 * row + 20), (2 * row, 89 * row)]:
+        assert np.array_equal(joined.ravel()[start:end].copy(), whole.ravel()[start:end])
+    assert np.array_equal(rs.stack([parts[0], parts[0][::-1].copy()], 1)[:, 1], parts[0][::-1])

@@ -4,7 +4,7 @@ use crate::{Error, Result};
 
 /// A multiple of every base page size in use.
 #[cfg(all(target_os = "linux", not(miri)))]
-const PAGE: usize = 64 << 10;
+pub(crate) const PAGE: usize = 64 << 10;
 
 /// An empty vector with room for `len` elements.
 pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
@@ -31,18 +31,3 @@ fn advise_huge_pages(start: *mut u8, bytes: usize) {
 
 #[cfg(not(all(target_os = "linux", not(miri))))]
 fn advise_huge_pages(_: *mut u8, _: usize) {}
-
-/// Whether the page at an address has yet to be faulted in. The system then clears it at the first
-/// write, which leaves it in the cache.
-#[cfg(all(target_os = "linux", not(miri)))]
-pub(crate) fn is_untouched(address: *mut u8) -> bool {
-    let (page, mut state) = (address.wrapping_sub(address.addr() % PAGE), 1);
-    // SAFETY: the call asks about one page, so it writes one byte. It fails where nothing is mapped.
-    unsafe { libc::mincore(page.cast(), 1, &mut state) };
-    state & 1 == 0
-}
-
-#[cfg(not(all(target_os = "linux", not(miri))))]
-pub(crate) fn is_untouched(_: *mut u8) -> bool {
-    false
-}

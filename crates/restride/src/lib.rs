@@ -41,7 +41,8 @@
 //!
 //! Large copies use every core, unless [`with_threads`], [`set_threads`] or `RESTRIDE_THREADS` says
 //! otherwise. The kernels are picked at run time; `RESTRIDE_SIMD=off` forces the portable ones, and
-//! `RESTRIDE_SIMD=avx2` rules out AVX-512.
+//! `RESTRIDE_SIMD=avx2` rules out AVX-512. The first large copies of each kind of layout time a few
+//! plans on their own work, unless `RESTRIDE_TUNING=off`. Results never depend on the plan.
 
 mod buffer;
 mod cpu;

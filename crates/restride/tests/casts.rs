@@ -183,6 +183,16 @@ fn wide_values_round_once_to_16_bit_floats() {
 }
 
 #[test]
+fn doubles_round_once_at_both_ends_of_f32() {
+    let powers = (-152..-120).chain(126..130).map(|power| 2f64.powi(power));
+    let ties = powers.flat_map(|power| (256..512).map(move |at| power * f64::from(at) / 256.0));
+    let near = ties.flat_map(|tie| [tie.next_down(), tie, -tie.next_up()]);
+    let bytes = Vec::from_iter(near.flat_map(f64::to_ne_bytes));
+    check(&bytes, DType::F64, DType::BF16);
+    check(&bytes, DType::F64, DType::F16);
+}
+
+#[test]
 fn floats_saturate_and_nan_is_zero() {
     let values = [f32::NAN, f32::NEG_INFINITY, -300.0, -1.9, 1.9, 300.0, 3e9, f32::INFINITY];
     assert_eq!(cast::<_, u8, _>(values), [0, 0, 0, 0, 1, 255, 255, 255]);

@@ -208,6 +208,23 @@ fn a_nan_wins_wherever_it_is() -> Result<()> {
 }
 
 #[test]
+fn one_value_in_a_very_long_row_is_found() -> Result<()> {
+    const LEN: usize = 70_001;
+    for at in [0, 4095, 4096, 32_767, 32_768, 65_536, LEN - 1] {
+        let mut values = vec![1f32; 3 * LEN];
+        (values[at], values[LEN + at], values[2 * LEN + at]) = (-2.0, -f32::NAN, 3.0);
+        let rows = View::from_slice(&values, [3, LEN])?;
+        let bits = |found: &[f32]| Vec::from_iter(found.iter().map(|own| own.to_bits()));
+        assert_eq!(bits(rows.min_over([1])?.as_slice()), bits(&[-2.0, f32::NAN, 1.0]));
+        assert_eq!(bits(rows.max_over([1])?.as_slice()), bits(&[1.0, f32::NAN, 3.0]));
+        let whole = rows.cast::<i16>().to_array()?;
+        let ones = LEN as i64 - 1;
+        assert_eq!(whole.view().sum_over([1])?.as_slice(), [ones - 2, ones, ones + 3]);
+    }
+    Ok(())
+}
+
+#[test]
 fn complex_numbers_compare_lexicographically() -> Result<()> {
     let mut values =
         [(1.0, 9.0), (2.0, -5.0), (1.0, 3.0), (2.0, -4.0)].map(|(re, im)| Complex::new(re, im));

@@ -65,10 +65,10 @@ impl Fill<'_> {
         // SAFETY: each kernel has this contract, and the planner has seen to its family's needs.
         unsafe {
             match &self.pass.family {
-                &Family::Transpose { segment, apart: Some(apart) } => {
-                    stepped::fill(isa, self, segment, apart, target, prefetcher)
+                Family::Transpose { segment, packer: Some(packer) } => {
+                    stepped::fill(isa, self, *segment, packer, target, prefetcher)
                 }
-                Family::Transpose { segment, apart: None } => {
+                Family::Transpose { segment, packer: None } => {
                     transpose::fill(isa, self, *segment, target, prefetcher)
                 }
                 Family::Shuffle(plan) => {

@@ -80,7 +80,7 @@ impl Work<'_, '_> {
     fn rows_before_the_line(&self) -> usize {
         let (pass, tile, tables) = (self.pass, self.tile, self.tables);
         let unit = pass.run.len * pass.widths.source;
-        let one_segment = matches!(pass.family, Family::Transpose { segment, apart: None } if segment >= tile.rows.len());
+        let one_segment = matches!(pass.family, Family::Transpose { segment, packer: None } if segment >= tile.rows.len());
         if !one_segment
             || !unit.is_power_of_two()
             || pass.resorted.is_some()

@@ -10,7 +10,7 @@ use super::fill::{Fill, Target};
 use super::prefetch::Prefetcher;
 use super::scratch::Line;
 use super::{Isa, gather, transpose};
-use crate::plan::{LANE, LINE, NO_PICK, Split, square_side};
+use crate::plan::{LANE, LINE, Packer, Split, square_side};
 
 /// A block has this many source rows, each closed up to a line.
 const HEIGHT: usize = 64;
@@ -33,13 +33,13 @@ static ACROSS: [[isize; PITCH]; 2] = [multiples(1), multiples(2)];
 
 /// # Safety
 ///
-/// As for [`Fill::run`]. In each group of `segment` rows, a row's units lie `apart` bytes after the
+/// As for [`Fill::run`]. In each group of `segment` rows, a row's units lie as the packer has them after the
 /// last row's, and the gaps between them are readable.
 pub(super) unsafe fn fill(
     isa: Isa,
     fill: &Fill<'_>,
     segment: usize,
-    apart: usize,
+    packer: &Packer,
     target: Target<'_>,
     prefetcher: &mut Prefetcher<'_>,
 ) {
@@ -52,7 +52,6 @@ pub(super) unsafe fn fill(
         fill.across.len().is_multiple_of(segment),
         "a panel holds whole segments, or part of one"
     );
-    let packer = &Packer::new(width, apart);
     let mut block = MaybeUninit::<[Line; MOST * PITCH / LINE]>::uninit();
     let block = block.as_mut_ptr().cast::<u8>();
     let (down, over) = (Split::by(fill.along.len(), HEIGHT), Split::by(segment, LINE / width));
@@ -85,33 +84,7 @@ pub(super) unsafe fn fill(
     }
 }
 
-/// How to make a lane of adjacent units from a few windows of the source.
-struct Packer {
-    width: usize,
-    apart: usize,
-    /// The bytes from the first of a lane's units to the end of the last.
-    reach: usize,
-    picks: [[u8; LANE]; 4],
-}
-
 impl Packer {
-    fn new(width: usize, apart: usize) -> Self {
-        let reach = (LANE / width - 1) * apart + width;
-        assert!(width <= 2 && (LANE + 1..=4 * LANE).contains(&reach), "two to four windows");
-        let mut packer = Self { width, apart, reach, picks: [[NO_PICK; LANE]; 4] };
-        for (unit, byte) in (0..LANE / width).flat_map(|unit| (0..width).map(move |b| (unit, b))) {
-            let at = unit * apart + byte;
-            packer.picks[at / LANE][unit * width + byte] = (at - packer.window(at / LANE)) as u8;
-        }
-        packer
-    }
-
-    /// Where a window starts. The last is pulled back to end with the last unit.
-    #[inline(always)]
-    fn window(&self, index: usize) -> usize {
-        (index * LANE).min(self.reach - LANE)
-    }
-
     /// Closes up `count` units from each `source + along[i]` on, as row `i` of the block.
     #[inline(always)]
     unsafe fn pack<V: Vector, const WINDOWS: usize>(

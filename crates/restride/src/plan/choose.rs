@@ -1,7 +1,7 @@
 //! Picking a kernel family, and the digits that it works on.
 
 use super::nest::Nest;
-use super::{Context, Effect, Family, Gaps, LANE, LINE, shuffle};
+use super::{Context, Effect, Family, Gaps, LANE, LINE, Packer, shuffle};
 use crate::layout::{Dims, Lookup, Mask, spacing};
 use crate::machine::Isa;
 
@@ -234,10 +234,10 @@ impl Chooser<'_> {
         &self.line[..(0..self.line.len()).take_while(short).count()]
     }
 
-    /// A transposition of rows that are adjacent in the source, or so many bytes `apart`.
-    fn transpose(&self, apart: Option<usize>) -> Option<Choice> {
+    /// A transposition of rows that are adjacent in the source, or that a packer makes so.
+    fn transpose(&self, packer: Option<Packer>) -> Option<Choice> {
         let side = register_tile(self.unit_bytes, self.context.machine.isa)?;
-        let width = apart.unwrap_or(self.unit_bytes);
+        let width = packer.as_ref().map_or(self.unit_bytes, |packer| packer.apart);
         let with_stride = |stride: usize| {
             let fits = |&digit: &usize| {
                 self.nest.src_stride(digit).is_some_and(|s| s.unsigned_abs() == stride)
@@ -259,7 +259,8 @@ impl Chooser<'_> {
                 across.push(next);
             }
             let segment = self.nest.size_of(&across);
-            let choice = self.of_units(Family::Transpose { segment, apart }).with_rows(across);
+            let packer = packer.clone().map(Box::new);
+            let choice = self.of_units(Family::Transpose { segment, packer }).with_rows(across);
             let fits = segment >= side && self.nest.size_of(&choice.along) >= side;
             (fits && segment * width >= need).then_some(choice)
         })
@@ -284,15 +285,11 @@ impl Chooser<'_> {
         cost.and_then(|cost| self.shuffle(cost)).or(Some(choice))
     }
 
-    /// A transposition of narrow units with short gaps between them. Wider units, and those with
-    /// longer gaps, move one by one as fast as memory delivers them.
+    /// A transposition of narrow units with short gaps between them.
     fn stepped(&self) -> Option<Choice> {
-        let apart = self.nest.nearest_besides(self.shared)?;
-        let possible = self.unit_bytes <= 2
-            && (self.unit_bytes + 1..=4 * self.unit_bytes).contains(&apart)
-            && self.context.gaps == Gaps::Readable
-            && self.context.machine.isa.shuffles();
-        possible.then(|| self.transpose(Some(apart)))?
+        let packer = Packer::new(self.unit_bytes, self.nest.nearest_besides(self.shared)?)?;
+        let possible = self.context.gaps == Gaps::Readable && self.context.machine.isa.shuffles();
+        possible.then(|| self.transpose(Some(packer)))?
     }
 
     fn shuffle(&self, limit: usize) -> Option<Choice> {

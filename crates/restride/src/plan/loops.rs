@@ -142,7 +142,7 @@ fn leads(
     context: &Context,
     footprint: Option<&Footprint>,
 ) -> [usize; 2] {
-    let Family::Transpose { segment, apart } = choice.family else { return [0; 2] };
+    let Family::Transpose { segment, ref packer } = choice.family else { return [0; 2] };
     if choice.scattered || footprint.is_some_and(|footprint| !matches!(footprint.rows, Rows::Along))
     {
         return [0; 2];
@@ -161,7 +161,7 @@ fn leads(
         let alike = unit.is_power_of_two() && (split.step * unit).is_multiple_of(LINE);
         if movable && alike && apart_by(map, other, LINE) { lead } else { 0 }
     };
-    let one_segment = tile.across.split.len <= segment && tile.resorted == 0 && apart.is_none();
+    let one_segment = tile.across.split.len <= segment && tile.resorted == 0 && packer.is_none();
     let across = || lead(&tile.across, &tile.along, &nest.src, context.widths.source);
     [
         lead(&tile.along, &tile.across, &nest.dst, context.widths.target),

@@ -47,7 +47,7 @@ pub(crate) use self::planner::Planner;
 pub(crate) use self::recent::{Shift, with_schedule};
 #[cfg(target_arch = "x86_64")]
 pub(crate) use self::shuffle::LineNetwork;
-pub(crate) use self::shuffle::{LANE, LaneNetwork, NO_PICK, Networks, Shuffle};
+pub(crate) use self::shuffle::{LANE, LaneNetwork, Networks, Packer, Shuffle};
 pub(crate) use self::tactic::Tactic;
 use crate::DType;
 use crate::element::Op;

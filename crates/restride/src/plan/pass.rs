@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Footprint, Picks, Pipeline, Shuffle};
+use super::{Footprint, Packer, Picks, Pipeline, Shuffle};
 use crate::layout::{Map, Mask};
 
 /// The bytes of an element at each point of its way.
@@ -30,8 +30,8 @@ pub(crate) enum Family {
     /// with those of the next rows.
     Tiles,
     /// Transposes in registers. Rows come in groups of `segment` that are adjacent in the source,
-    /// or so many bytes `apart` there.
-    Transpose { segment: usize, apart: Option<usize> },
+    /// or that a packer makes so.
+    Transpose { segment: usize, packer: Option<Box<Packer>> },
     /// Rearranges bytes in registers.
     Shuffle(Box<Shuffle>),
     /// Copies one cell all along the run.

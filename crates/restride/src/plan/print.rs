@@ -32,7 +32,7 @@ impl Pass {
             Family::Picks(_) if self.run.len == 1 => "element gather",
             Family::Gather | Family::Picks(_) => "row gather",
             Family::Tiles => "element tiles",
-            Family::Transpose { apart: None, .. } => "tiled transpose",
+            Family::Transpose { packer: None, .. } => "tiled transpose",
             Family::Transpose { .. } => "stepped transpose",
             Family::Shuffle(shuffle) if shuffle.planes > 1 => "deinterleave",
             Family::Shuffle(shuffle)

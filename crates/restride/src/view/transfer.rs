@@ -174,7 +174,10 @@ fn run(from: &[Operand<'_>], to: Operand<'_>, function: Option<&dyn Function>, w
     };
     let is_fresh = || {
         let bytes = to.chain.byte_range();
-        buffer::is_untouched(to.memory.start.wrapping_offset(bytes.start.midpoint(bytes.end)))
+        let at = |offset: isize| to.memory.start.wrapping_offset(offset);
+        let is_dense = to.chain.is_distinct() && bytes.len() == to.chain.size() * job.target_width;
+        cpu::is_untouched(at(bytes.start.midpoint(bytes.end)))
+            && !(is_dense && cpu::fault_in_small_pages(at(bytes.start), bytes.len()))
     };
     tune::run(&job, is_fresh, &|schedule, shift| {
         let buffers = Buffers {

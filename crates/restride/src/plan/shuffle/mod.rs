@@ -7,9 +7,11 @@
 
 mod lanes;
 mod lines;
+mod packer;
 
-pub(crate) use self::lanes::{LANE, LaneNetwork, NO_PICK};
+pub(crate) use self::lanes::{LANE, LaneNetwork};
 pub(crate) use self::lines::LineNetwork;
+pub(crate) use self::packer::Packer;
 use super::choose::{Choice, Chooser, MOST_STREAMS};
 use super::{Family, LINE};
 use crate::layout::spacing;
