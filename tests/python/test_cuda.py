@@ -104,6 +104,16 @@ def test_assignment_and_scatter_add(gpu):
     assert_same(gpu.get(target), expected)
 
 
+def test_overlapping_rows_of_an_index_are_written_in_order(gpu):
+    expected, values = np.zeros(60, "f4"), counting(3, 40).astype("f4")
+    target, index = gpu.put(expected), np.array([[9], [0], [5]]) + np.arange(40)
+    rs.view(target)[index] = gpu.put(values)
+    rs.view(target)[index].add(gpu.put(values))
+    expected[index] = values
+    np.add.at(expected, index, values)
+    assert_same(gpu.get(target), expected)
+
+
 def test_joins_and_pads(gpu):
     a, b = counting(2, 3), counting(1, 3).astype("i1")
     view = rs.View.concatenate([gpu.put(a), gpu.put(b)]).pad(1, constant_values=7)

@@ -154,3 +154,13 @@ def test_where_the_system_does_not_tell_only_a_memmap_of_another_file_is_safe():
         assert may_share_a_file(by_numpy(), [source])
     assert may_share_a_file(np.asarray(by_mmap()), [Path("b.raw")])
     assert may_share_a_file(by_numpy("store/chunk"), [Path("store")])
+
+
+def test_a_mask_leaves_the_rest_of_a_sparse_file_empty(tmp_path):
+    path, mask = tmp_path / "sparse.bin", np.arange(32 << 20, dtype="u4") < 10
+    mapped = np.memmap(path, "u1", "w+", shape=mask.shape)
+    before = path.stat().st_blocks
+    rs.copyto(mapped, np.uint8(1), where=mask)
+    mapped.flush()
+    assert mapped[:11].tolist() == [1] * 10 + [0]
+    assert (path.stat().st_blocks - before) * 512 <= mask.size // 4

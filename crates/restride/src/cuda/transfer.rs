@@ -85,6 +85,9 @@ unsafe fn run(from: &Bound, to: &Bound, effect: Effect<'_>, stream: &Stream) -> 
     for Bound { chain, memory } in [from, to] {
         chain.layout.validate(chain.source.size(), (memory.end - memory.start) as usize)?;
     }
+    let listed =
+        to.chain.for_ordered_writes()?.map(|chain| Bound { chain, memory: to.memory.clone() });
+    let to = listed.as_ref().unwrap_or(to);
     let Some(job) = DeviceJob::new(from, to, effect) else { return Ok(()) };
     let distinct = to.chain.layout.is_distinct_on_host();
     if distinct != Some(true) {

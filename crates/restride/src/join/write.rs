@@ -53,6 +53,9 @@ impl AnyView<'_> {
         values: &Chain,
         mut write: impl FnMut(&dyn super::Backing, Chain, Chain) -> Result<(), E>,
     ) -> Result<(), E> {
+        if let Some(chain) = self.chain.for_ordered_writes()? {
+            return AnyView { chain, base: self.base.clone() }.for_each_write(values, write);
+        }
         let repeats = self.chain.layout.repeats_of_pieces();
         self.for_each_piece(values, |piece| {
             let mut place = piece.chain();

@@ -15,6 +15,7 @@ impl Layout {
     /// An index of the given shape, from a table of valid positions.
     pub fn of_table(table: Arc<Table>, shape: &[usize]) -> Self {
         let mut index = Self::new(shape, Map::of_table(table, shape));
+        index.has_strided_picks = index.map.digits.len() > 1;
         index.repeats.unless_distinct(index.map.clone());
         index
     }
@@ -47,6 +48,7 @@ impl Layout {
             .ok_or_else(|| Error::IndexShapes { shapes: shapes().map(<[_]>::to_vec).collect() })?;
         let count = checked_size(&points, 1)?;
         let axes = first..first + indices.len();
+        self.has_strided_picks |= indices.iter().any(|index| index.has_strided_picks);
 
         // Indices that vary on different axes cross, and repeat a point only if one of them does.
         if indices.iter().try_fold(1usize, |all, index| all.checked_mul(index.size()))
@@ -92,6 +94,7 @@ impl Layout {
             layout.substitute(axis..axis + 1, &[points], std::slice::from_ref(index), 0)?;
         }
         self.repeats.unless_distinct(picked.map);
+        self.has_strided_picks |= index.has_strided_picks;
         Ok(())
     }
 

@@ -92,6 +92,8 @@ pub(crate) struct Layout {
     shape: Dims<usize>,
     map: Map,
     repeats: Repeats,
+    /// Whether an index array's evenly spaced rows have become strides, which may overlap like windows.
+    has_strided_picks: bool,
     /// The axes that are marked for a reduction, axis 0 in the lowest bit. Halfway through a key
     /// there can be twice `MAX_RANK` axes.
     marks: u128,
@@ -102,7 +104,7 @@ impl Clone for Layout {
     #[inline]
     fn clone(&self) -> Self {
         let (map, repeats) = (self.map.clone(), self.repeats.clone());
-        Self { shape: dims_of(&self.shape), map, repeats, marks: self.marks }
+        Self { shape: dims_of(&self.shape), map, repeats, ..*self }
     }
 }
 
@@ -157,7 +159,13 @@ impl Layout {
 
     #[inline(always)]
     fn new(shape: &[usize], map: Map) -> Self {
-        Self { shape: dims_of(shape), map, repeats: Repeats::Never, marks: 0 }
+        Self {
+            shape: dims_of(shape),
+            map,
+            repeats: Repeats::Never,
+            has_strided_picks: false,
+            marks: 0,
+        }
     }
 
     /// A layout with an axis for each of a map's digits.
@@ -165,7 +173,7 @@ impl Layout {
         map.drop_units();
         let shape: Dims<usize> = map.digits.iter().map(|digit| digit.len).collect();
         let repeats = if is_distinct { Repeats::Never } else { Repeats::Maybe };
-        Self { shape, map, repeats, marks: 0 }
+        Self { shape, map, repeats, has_strided_picks: false, marks: 0 }
     }
 
     #[inline]

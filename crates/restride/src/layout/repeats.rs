@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::{Digit, Dims, Layout, Map};
-use crate::buffer;
+use super::{Digit, Dims, Layout, Lookup, Map, Table};
+use crate::{Result, buffer};
 
 /// Older indices are searched and let go, so that a long chain does not keep every table alive.
 const MOST_UNSEARCHED: usize = 4;
@@ -85,6 +85,8 @@ impl Layout {
             Repeats::Never => true,
             _ if self.size() <= 1 => true,
             Repeats::IfPicked(maps) => maps.iter().all(|map| all_differ(map).unwrap_or(false)),
+            // A search would take memory in proportion to an axis.
+            Repeats::Windows if self.map.terms.is_empty() => are_nested(&self.map),
             Repeats::Windows => all_differ(&self.map).unwrap_or(false),
             Repeats::Picked | Repeats::Maybe => false,
         }
@@ -112,6 +114,19 @@ impl Layout {
     #[inline]
     pub fn has_overlapping_windows(&self) -> bool {
         matches!(self.repeats, Repeats::Windows) && !self.is_distinct()
+    }
+
+    /// The same elements by a table of their offsets, if the last write to each would not win otherwise.
+    /// Writers keep to row-major order where tables repeat a position, but not where strides do.
+    #[inline]
+    pub fn for_ordered_writes(&self) -> Result<Option<Self>> {
+        if !self.has_strided_picks || self.is_distinct() {
+            return Ok(None);
+        }
+        let table = Lookup::Table(Arc::new(Table::of_offsets(&self.map, |offset| offset)?));
+        let mut listed = Self::new(&self.shape, Map::of_lookup(table, self.size()));
+        listed.repeats = self.repeats_of_pieces();
+        Ok(Some(listed))
     }
 
     /// What holds of any selection from this layout's positions.
@@ -164,10 +179,14 @@ impl Layout {
     }
 }
 
+fn are_nested(map: &Map) -> bool {
+    matches!(Repeats::of_strides(&map.digits, 1), Repeats::Never)
+}
+
 /// Whether a map's offsets all differ. `None` if there is no memory, or no device, to find out.
 fn all_differ(map: &Map) -> Option<bool> {
-    if map.terms.is_empty() {
-        return Some(matches!(Repeats::of_strides(&map.digits, 1), Repeats::Never));
+    if map.terms.is_empty() && are_nested(map) {
+        return Some(true);
     }
     map.fetch().ok()?;
     let (size, (low, high)) = (map.size(), map.bounds()?);

@@ -119,6 +119,12 @@ impl Chain {
         Self::of(self.source, self.layout.clone())
     }
 
+    /// Another chain to write through in place of this one, if it takes that for the last write to win.
+    #[inline]
+    pub(crate) fn for_ordered_writes(&self) -> Result<Option<Self>> {
+        Ok(self.layout.for_ordered_writes()?.map(|layout| Self::of(self.source, layout)))
+    }
+
     /// This chain as a destination on the CPU, with the last write winning where its windows overlap.
     #[doc(hidden)]
     pub fn assignable(mut self) -> Self {

@@ -52,10 +52,11 @@ impl Plan {
         }
         check_shape(source.shape(), destination.shape())?;
         check_dtype(source.dtype(), destination.source)?;
+        let listed = destination.for_ordered_writes()?;
         let job = Job {
             source: source.input(Gaps::Readable),
             second: None,
-            target: &destination.layout,
+            target: &listed.as_ref().unwrap_or(destination).layout,
             target_width: destination.source.size(),
             effect: Effect::Copy,
             whole: 0,

@@ -23,6 +23,9 @@ pub(crate) fn copy_piece(from: Operand<'_>, to: Operand<'_>, whole: usize) -> Re
     check_assignable(to.chain)?;
     check_shape(from.chain.shape(), to.chain.shape())?;
     check_dtype(from.chain.dtype(), to.chain.source)?;
+    if let Some(chain) = &to.chain.for_ordered_writes()? {
+        return copy_piece(from, Operand { chain, ..to }, whole);
+    }
     if from.may_overlap(&to) {
         return if shift(from, to)? { Ok(()) } else { copy(Aside::new(from)?.operand(), to) };
     }
@@ -175,9 +178,11 @@ fn run(from: &[Operand<'_>], to: Operand<'_>, function: Option<&dyn Function>, w
     let is_fresh = || {
         let bytes = to.chain.byte_range();
         let at = |offset: isize| to.memory.start.wrapping_offset(offset);
-        let is_dense = to.chain.is_distinct() && bytes.len() == to.chain.size() * job.target_width;
+        let is_all_written = job.effect != Effect::Update
+            && to.chain.is_distinct()
+            && bytes.len() == to.chain.size() * job.target_width;
         cpu::is_untouched(at(bytes.start.midpoint(bytes.end)))
-            && !(is_dense && cpu::fault_in_small_pages(at(bytes.start), bytes.len()))
+            && !(is_all_written && cpu::fault_in_small_pages(at(bytes.start), bytes.len()))
     };
     tune::run(&job, is_fresh, &|schedule, shift| {
         let buffers = Buffers {
