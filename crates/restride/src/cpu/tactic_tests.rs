@@ -10,7 +10,7 @@ fn tactics() -> impl Iterator<Item = Tactic> + Clone {
         // The factor has none in common with the count, so neighbours differ in every choice.
         let number = number * 197 % 240;
         Tactic {
-            is_fresh: number % 7 == 0,
+            is_fresh: number.is_multiple_of(7),
             store: [None, Some(Store::Cached), Some(Store::Staged), Some(Store::Streaming)]
                 [number % 4],
             prefetch: [None, Some(false), Some(true)][number / 4 % 3],
