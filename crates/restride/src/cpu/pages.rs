@@ -34,8 +34,9 @@ pub(crate) fn fault_in_small_pages(start: *mut u8, bytes: usize) -> bool {
     let fault_in = |offset: usize, len: usize| unsafe {
         libc::madvise(place(offset).cast(), len, libc::MADV_POPULATE_WRITE) == 0
     };
-    let are_small =
-        pieces > 0 && bytes <= MOST && fault_in(0, PAGE) && is_untouched(place(PIECE - PAGE));
+    // An emulator may accept the call and do nothing.
+    let works = pieces > 0 && bytes <= MOST && fault_in(0, PAGE) && !is_untouched(place(0));
+    let are_small = works && is_untouched(place(PIECE - PAGE));
     if are_small {
         super::share(crate::threads(), pieces, &|own| {
             fault_in(own.start * PIECE, own.len() * PIECE);
