@@ -9,11 +9,9 @@ use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
 use super::Isa;
-use super::arch::prefetch_near;
 use super::moves::Unaligned;
 use crate::Element;
 use crate::element::Primitive;
-use crate::plan::LINE;
 
 /// The values of a long row that are in flight at once: four 256-bit vectors of `f32`.
 const WIDE: usize = 32;
@@ -21,8 +19,6 @@ const WIDE: usize = 32;
 const NARROW: usize = 8;
 /// The values that a lane takes one after another. It bounds the rounding error: NumPy's take 16.
 pub(crate) const DEPTH: usize = 8;
-/// How far ahead a long row is asked for, in bytes.
-const AHEAD: usize = 2048;
 
 /// A way to combine two values into one.
 pub(crate) trait Operator<A> {
@@ -182,19 +178,11 @@ fn in_order<I: Element + Into<A>, A, O: Operator<A>>(row: &[Unaligned<I>]) -> A 
 fn in_lanes<I: Element + Into<A>, A: Copy, O: Operator<A>, const LANES: usize>(
     groups: &[[Unaligned<I>; LANES]],
 ) -> [A; LANES] {
-    // The processor's own prefetcher falls behind while partial results are combined.
-    let request_after = |group: &[Unaligned<I>; LANES]| {
-        for line in 0..size_of_val(group) / LINE {
-            prefetch_near(group.as_ptr().cast::<u8>().wrapping_add(AHEAD + line * LINE));
-        }
-    };
-    request_after(&groups[0]);
     let mut lanes = [groups[0][0].get(); LANES];
     for (lane, value) in lanes.iter_mut().zip(&groups[0]) {
         *lane = value.get();
     }
     for group in &groups[1..] {
-        request_after(group);
         combine_each::<I, A, O>(group, &mut lanes);
     }
     lanes

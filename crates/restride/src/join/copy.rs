@@ -127,7 +127,7 @@ impl AnyView<'_> {
         let per_piece = 2 * Machine::current().per_thread;
         let most = FEW_PIECES + traffic / per_piece;
         // No plan beats copying run after run while the caches hold the job, or if the runs are short.
-        let are_short = join.size() / join.rows * join.dtype.size() < PAGE * join.parts.len();
+        let are_short = join.row_len() * join.dtype.size() < PAGE * join.parts.len();
         let are_runs =
             (traffic < Machine::current().cached || are_short) && self.is_runs_of(join, to);
         if traffic < per_piece || are_runs || join.sources_for(self.size()) > most {

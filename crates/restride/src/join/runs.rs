@@ -57,7 +57,7 @@ impl Join<'_> {
         is_plain.then(|| self.layouts.iter().map(run).collect()).flatten().unwrap_or_default()
     }
 
-    fn row_len(&self) -> usize {
+    pub(super) fn row_len(&self) -> usize {
         self.ends.last().copied().unwrap_or(0)
     }
 

@@ -167,10 +167,11 @@ impl Map {
     fn of_table(table: Arc<Table>, shape: &[usize]) -> Self {
         /// Shorter rows are read about as fast from the table.
         const SHORTEST_ROW: usize = 4;
-        let Some((&len, outer)) = shape.split_last() else { return table.into_map() };
-        let Some((starts, step)) = table.row_starts(len).filter(|_| len >= SHORTEST_ROW) else {
+        let Some((&len, outer)) = shape.split_last().filter(|(len, _)| **len >= SHORTEST_ROW)
+        else {
             return table.into_map();
         };
+        let Some((starts, step)) = table.row_starts(len) else { return table.into_map() };
         let mut map = Self::of_table(Arc::new(starts), outer);
         map.insert(map.digits.len(), len);
         map.digits.last_mut().expect("it has just been inserted").stride = step;
