@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::OnceLock;
 
-use restride::internal::{check_distinct, check_dtype, check_shape};
+use restride::internal::{check_distinct, check_dtype, check_shape, get_or_make};
 use restride::{AnyView, Destination, DynViewMut, Integer, Reduction};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -126,7 +126,7 @@ impl ReadOptions {
     fn memory_for(&self, view: &AnyView<'_>) -> usize {
         // Asking the system takes longer than a small read.
         static DEFAULT: OnceLock<usize> = OnceLock::new();
-        let default = || *DEFAULT.get_or_init(default_memory) + view.chain().table_bytes();
+        let default = || *get_or_make(&DEFAULT, default_memory) + view.chain().table_bytes();
         self.resources.memory.unwrap_or_else(default)
     }
 }

@@ -8,17 +8,16 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::call::PyCallArgs;
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyString};
+
+use crate::lazy::{import, intern};
 
 /// Calls a function of a Python module, which is looked up once per call site.
 macro_rules! call {
     ($py:expr, $module:literal, $name:literal $(, $arg:expr)*) => {{
-        static FUNCTION: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
         crate::callbacks::keep_from_compiler($py)
-            .and_then(|()| FUNCTION.import($py, $module, $name))
+            .and_then(|()| crate::lazy::import!($py, $module, $name))
             .and_then(|function| function.call1(($($arg,)*)))
     }};
 }
@@ -37,11 +36,10 @@ pub fn ask<'py>(
 
 pub fn keep_from_compiler(py: Python<'_>) -> PyResult<()> {
     static IS_TOLD: AtomicBool = AtomicBool::new(false);
-    static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
 
     if !IS_TOLD.load(Relaxed)
-        && MODULES
-            .import(py, "sys", "modules")?
+        && import!(py, "sys", "modules")?
+            .cast::<PyDict>()?
             .contains(intern!(py, "torch._dynamo.trace_rules"))?
     {
         IS_TOLD.store(true, Relaxed);

@@ -21,6 +21,7 @@ mod history;
 mod interrupt;
 mod join;
 mod key;
+mod lazy;
 mod mappings;
 mod ndarray;
 mod onnx;
@@ -54,9 +55,8 @@ mod _native {
         py.detach(|| restride_cli::run(args))
     }
 
-    /// Without NumPy, the first use of its C interface would panic.
     #[pymodule_init]
     fn init(py: Python<'_>) -> PyResult<()> {
-        py.import("numpy").map(drop)
+        crate::lazy::fill_the_libraries_cells(py)
     }
 }

@@ -6,13 +6,13 @@ use std::ptr;
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, PyArrayObject_fields};
 use numpy::prelude::*;
 use numpy::{PyArrayDescr, PyUntypedArray};
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyMemoryView};
 use restride::{Chain, Order};
 
 use crate::dtype;
 use crate::error::OrRaise;
+use crate::lazy::intern;
 
 pub type Array<'py> = Bound<'py, PyUntypedArray>;
 pub type Descr<'py> = Bound<'py, PyArrayDescr>;

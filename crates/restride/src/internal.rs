@@ -5,6 +5,7 @@
 pub use crate::index::{Item, keywords};
 pub use crate::integer::axis_in;
 pub use crate::join::{HostBytes, Parts, Piece};
+pub use crate::once::{get_or_make, get_or_try_make};
 pub use crate::step::{Argument, Call};
 pub use crate::view::ElementStep;
 pub use crate::view::steps::slices_between;

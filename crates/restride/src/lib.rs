@@ -58,6 +58,7 @@ mod join;
 mod layout;
 mod loan;
 mod machine;
+mod once;
 #[cfg(test)]
 mod oracle;
 mod plan;

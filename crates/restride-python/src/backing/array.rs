@@ -8,7 +8,6 @@ use std::any::Any;
 use numpy::PyUntypedArray;
 use numpy::prelude::*;
 use pyo3::exceptions::PyBufferError;
-use pyo3::intern;
 use pyo3::prelude::*;
 use restride::internal::HostBytes;
 use restride::{Backing, Chain, DType, DynViewMut};
@@ -16,6 +15,7 @@ use restride::{Backing, Chain, DType, DynViewMut};
 use super::Owner;
 use crate::callbacks::{ask, call};
 use crate::error::{OrRaise, read_only};
+use crate::lazy::intern;
 use crate::ndarray::{self, Array};
 
 pub struct OfArray {

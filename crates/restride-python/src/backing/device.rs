@@ -7,7 +7,6 @@
 use std::any::Any;
 use std::collections::HashMap;
 
-use pyo3::intern;
 use pyo3::marker::Ungil;
 use pyo3::prelude::*;
 use restride::cuda::{DeviceArray, DeviceView, DeviceViewMut, Stream};
@@ -17,6 +16,7 @@ use super::{Owner, downcast};
 use crate::callbacks::ask;
 use crate::dlpack::{Lent, Managed};
 use crate::error::{OrRaise, Raised, read_only};
+use crate::lazy::intern;
 
 pub struct OnDevice {
     pub ordinal: usize,

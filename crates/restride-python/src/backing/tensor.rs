@@ -5,13 +5,13 @@
 
 use std::any::Any;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use pyo3::exceptions::PyBufferError;
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyString, PyType};
 use restride::internal::HostBytes;
+use restride::internal::get_or_try_make;
 use restride::{Backing, Chain, DType};
 
 use super::Owner;
@@ -19,6 +19,7 @@ use crate::args::Dims;
 use crate::callbacks::call;
 use crate::dlpack::{DataType, Exchange};
 use crate::dtype;
+use crate::lazy::intern;
 use crate::ndarray::Descr;
 
 /// What is needed of PyTorch, from `restride._tensors.shortcut`.
@@ -32,7 +33,7 @@ struct Torch {
 }
 
 /// It is set at the first tensor, and is `None` for a PyTorch without the interface.
-static TORCH: PyOnceLock<Option<Torch>> = PyOnceLock::new();
+static TORCH: OnceLock<Option<Torch>> = OnceLock::new();
 
 impl Torch {
     fn load(py: Python<'_>) -> PyResult<Option<Self>> {
@@ -104,19 +105,16 @@ fn place(storage: &Bound<'_, PyAny>) -> PyResult<Range<usize>> {
 impl<'py> Tensors<'py> {
     /// Whether an object is known to be a plain tensor.
     pub fn is_one(object: &Bound<'_, PyAny>) -> bool {
-        TORCH
-            .get(object.py())
-            .and_then(Option::as_ref)
-            .is_some_and(|it| object.get_type().is(&it.kind))
+        TORCH.get().and_then(Option::as_ref).is_some_and(|it| object.get_type().is(&it.kind))
     }
 
     /// There is none unless the object is a plain tensor, and nothing is being traced.
     pub fn like(object: &Bound<'py, PyAny>) -> PyResult<Option<Self>> {
         let py = object.py();
-        if TORCH.get(py).is_none() && object.get_type().fully_qualified_name()? != "torch.Tensor" {
+        if TORCH.get().is_none() && object.get_type().fully_qualified_name()? != "torch.Tensor" {
             return Ok(None);
         }
-        let Some(torch) = TORCH.get_or_try_init(py, || Torch::load(py))? else { return Ok(None) };
+        let Some(torch) = get_or_try_make(&TORCH, || Torch::load(py))? else { return Ok(None) };
         let serves = object.get_type().is(&torch.kind) && torch.is_calm(py)?;
         Ok(serves.then_some(Self { torch, last: None }))
     }
@@ -214,13 +212,13 @@ impl<'py> Tensors<'py> {
 }
 
 impl OfTensor {
-    fn torch(py: Python<'_>) -> &'static Torch {
-        TORCH.get(py).and_then(Option::as_ref).expect("it has taken in this tensor")
+    fn torch() -> &'static Torch {
+        TORCH.get().and_then(Option::as_ref).expect("it has taken in this tensor")
     }
 
     /// Whether every tensor may be used, as far as that does not depend on the tensor.
     pub fn is_calm(py: Python<'_>) -> PyResult<bool> {
-        Self::torch(py).is_calm(py)
+        Self::torch().is_calm(py)
     }
 
     /// [`Owner::check`], for a caller who has asked [`Self::is_calm`].
@@ -261,8 +259,8 @@ impl Owner for OfTensor {
         call!(py, "restride._tensors", "note_write", &self.tensor).map(drop)
     }
 
-    fn lender<'a>(&'a self, py: Python<'_>) -> PyResult<Option<&'a Py<PyAny>>> {
-        Ok(Some(&Self::torch(py).lender))
+    fn lender<'a>(&'a self, _: Python<'_>) -> PyResult<Option<&'a Py<PyAny>>> {
+        Ok(Some(&Self::torch().lender))
     }
 
     fn mapping_owner<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {

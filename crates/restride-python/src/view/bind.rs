@@ -6,7 +6,6 @@ use std::sync::Arc;
 use numpy::PyUntypedArray;
 use numpy::prelude::*;
 use pyo3::exceptions::PyValueError;
-use pyo3::intern;
 use pyo3::prelude::*;
 use restride::internal::check_distinct;
 use restride::{AnyView, Chain, DynView, DynViewMut, Order, Step};
@@ -15,6 +14,7 @@ use super::View;
 use crate::backing::{self, OfArray, OfTensor, OnDevice, Owner, Tensors, downcast, owner};
 use crate::dlpack::{self, Terms};
 use crate::error::{OrRaise, Raised, exception};
+use crate::lazy::intern;
 use crate::ndarray::{self, Array, Region};
 use crate::{call, dtype};
 

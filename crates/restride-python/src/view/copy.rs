@@ -2,7 +2,6 @@
 
 use numpy::prelude::*;
 use pyo3::exceptions::{PyTypeError, PyValueError};
-use pyo3::intern;
 use pyo3::prelude::*;
 use restride::{Order, Plan};
 
@@ -10,6 +9,7 @@ use super::{Update, View};
 use crate::backing::{file, write_array};
 use crate::callbacks::ask;
 use crate::error::OrRaise;
+use crate::lazy::intern;
 use crate::ndarray::{self, Array, Descr};
 use crate::{args, call, dtype, threads};
 

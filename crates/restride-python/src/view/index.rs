@@ -2,7 +2,6 @@
 
 use pyo3::basic::CompareOp;
 use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use restride::{DType, Index, Step};
@@ -10,6 +9,7 @@ use restride::{DType, Index, Step};
 use super::View;
 use crate::call;
 use crate::key::{self, Item, Rules};
+use crate::lazy::intern;
 
 type Object<'py> = PyResult<Bound<'py, PyAny>>;
 

@@ -9,6 +9,7 @@ use super::cut::Piece;
 use super::{AnyView, Base, Constant, Join};
 use crate::internal::{check_assignable, check_writable};
 use crate::layout::Layout;
+use crate::once::get_or_try_make;
 use crate::view::memory::Operand;
 use crate::view::memory::sealed::Read;
 use crate::view::transfer;
@@ -34,13 +35,7 @@ impl AnyView<'_> {
         check_writable(&self.chain)?;
         let reason = match &self.base {
             Base::One(own) => own.address().is_none().then_some(NOT_MEMORY),
-            Base::Join(join) => match join.read_only.get() {
-                Some(&reason) => reason,
-                None => {
-                    let reason = read_only(join)?;
-                    *join.read_only.get_or_init(|| reason)
-                }
-            },
+            Base::Join(join) => *get_or_try_make(&join.read_only, || read_only(join))?,
         };
         reason.map_or(Ok(()), |reason| Err(Error::ReadOnly { reason }))
     }

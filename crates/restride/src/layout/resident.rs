@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::{Lookup, Map};
 use crate::Result;
+use crate::once::get_or_try_make;
 
 /// Bytes in a device's memory that never change.
 pub(crate) trait Resident: Any + Send + Sync {
@@ -54,11 +55,7 @@ pub(super) fn fetched<'a, T>(
     original: &dyn Resident,
     build: impl FnOnce(&[u8]) -> Result<T>,
 ) -> Result<&'a T> {
-    if let Some(host) = host.get() {
-        return Ok(host);
-    }
-    let built = build(&original.fetch()?)?;
-    Ok(host.get_or_init(|| built))
+    get_or_try_make(host, || build(&original.fetch()?))
 }
 
 impl Lookup {

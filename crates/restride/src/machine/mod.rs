@@ -6,12 +6,13 @@ mod x86;
 
 use std::cell::Cell;
 use std::env;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub(crate) use self::isa::Isa;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use self::x86::{HasAvx2, HasAvx512};
+use crate::once::get_or_make;
 
 /// The processor, as far as plans depend on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +30,7 @@ pub(crate) struct Machine {
     pub trial: usize,
 }
 
-static DETECTED: LazyLock<Machine> = LazyLock::new(|| {
+fn detect() -> Machine {
     let isa = match env::var("RESTRIDE_SIMD").as_deref() {
         Ok("off" | "0") => Isa::Portable,
         Ok("avx2") => Isa::best().narrow(),
@@ -48,7 +49,7 @@ static DETECTED: LazyLock<Machine> = LazyLock::new(|| {
             _ => 2 << 20,
         },
     }
-});
+}
 
 impl Machine {
     #[inline]
@@ -57,7 +58,8 @@ impl Machine {
         if let Some(machine) = PRETENDED.get() {
             return machine;
         }
-        *DETECTED
+        static DETECTED: OnceLock<Machine> = OnceLock::new();
+        *get_or_make(&DETECTED, detect)
     }
 
     /// Plans on this thread as if for this machine, so that small arrays can test every path.
@@ -81,19 +83,20 @@ thread_local! {
     static SCOPED_THREADS: Cell<usize> = const { Cell::new(0) };
 }
 
-static DEFAULT_THREADS: LazyLock<usize> = LazyLock::new(|| {
+fn default_threads() -> usize {
     let asked = env::var("RESTRIDE_THREADS").ok().and_then(|text| text.trim().parse().ok());
     let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     asked.filter(|&threads| threads > 0).unwrap_or_else(cores)
-});
+}
 
 /// The most threads that work started on this thread will use. Small jobs use fewer.
 ///
 /// It is the first that is set of [`with_threads`], [`set_threads`], the environment variable
 /// `RESTRIDE_THREADS`, and the number of cores that the process may use.
 pub fn threads() -> usize {
+    static DEFAULT: OnceLock<usize> = OnceLock::new();
     match (SCOPED_THREADS.get(), PROCESS_THREADS.load(Ordering::Relaxed)) {
-        (0, 0) => *DEFAULT_THREADS,
+        (0, 0) => *get_or_make(&DEFAULT, default_threads),
         (0, threads) | (threads, _) => threads,
     }
 }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use restride::internal::get_or_make;
+
 use super::entry::Entry;
 use super::listing::Opened;
 use super::names;
@@ -55,7 +57,8 @@ impl ArrayFile {
             let named = self.dtype.as_ref().filter(|_| is_meant).map(|dtype| array.named(dtype));
             named.and_then(Result::ok).unwrap_or(array)
         };
-        self.arrays.get_or_init(|| self.entries.all().iter().map(array).collect())
+        get_or_make(&self.arrays, || Vec::from_iter(self.entries.all().iter().map(array)))
+            .as_slice()
     }
 
     pub(crate) fn stored(&self, entry: Arc<Entry>) -> StoredArray {

@@ -6,6 +6,7 @@
 use std::io;
 use std::sync::{Arc, OnceLock};
 
+use restride::internal::get_or_try_make;
 use serde_json::Value;
 use zarrs::array::{BytesToBytesCodecTraits, Codec, CodecOptions};
 use zarrs::metadata::v3::MetadataV3;
@@ -20,10 +21,7 @@ fn on_one_thread<T: Send>(run: impl FnOnce() -> T + Send) -> io::Result<T> {
 
 pub(super) fn options() -> io::Result<&'static CodecOptions> {
     static OPTIONS: OnceLock<CodecOptions> = OnceLock::new();
-    match OPTIONS.get() {
-        Some(options) => Ok(options),
-        None => on_one_thread(CodecOptions::default).map(|made| OPTIONS.get_or_init(|| made)),
-    }
+    get_or_try_make(&OPTIONS, || on_one_thread(CodecOptions::default))
 }
 
 pub(super) fn metadata(value: &Value) -> Option<MetadataV3> {
