@@ -10,6 +10,8 @@ use crate::plan::{Family, Pass};
 pub(super) struct Fill<'a> {
     pub pass: &'a Pass,
     pub source: *const u8,
+    /// See [`Pass::readable_end`].
+    pub readable_end: Option<*const u8>,
     pub across: &'a [isize],
     pub along: &'a [isize],
     /// With `along`, an address in each source line that the next panel is the first to read.
@@ -77,6 +79,7 @@ impl Fill<'_> {
                 Family::Compress { mask, first } => compress::fill(isa, self, mask, *first, target),
                 Family::Picks(own) => picks::fill(self, own, target, prefetcher),
                 Family::Tiles => gather::columns(isa, self, target, prefetcher),
+                Family::Stretches(own) => gather::stretches(isa, self, own, target, prefetcher),
                 Family::Repeat => gather::repeat(isa, self, target),
                 Family::Gather | Family::Direct | Family::DirectRows => {
                     gather::fill(isa, self, target, prefetcher)

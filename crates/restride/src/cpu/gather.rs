@@ -1,10 +1,12 @@
 //! Moving runs one by one, from wherever a table says. This serves any layout.
 
+use std::ops::Range;
+
 use super::Isa;
 use super::fill::{Fill, Target};
-use super::moves::{fill_run, with_mover};
+use super::moves::{copy, copy_bytes, fill_run, with_mover};
 use super::prefetch::{Prefetcher, for_each_scattered, is_scattered};
-use crate::plan::LINE;
+use crate::plan::{LINE, Stretch};
 
 /// The bytes between two reports to the prefetcher.
 const STRIP: usize = 16 * LINE;
@@ -34,6 +36,36 @@ pub(super) unsafe fn gather(from: *const u8, offsets: &[isize], len: usize, to: 
             }
         })
     }
+}
+
+/// Like [`gather`] from `source.start`, for runs of an odd length, such as RGB pixels. One move of `WIDE`
+/// bytes takes the place of two, and what it spills is overwritten by the next run.
+///
+/// # Safety
+///
+/// As for [`gather`]. All bytes from a run up to `source.end` must be readable, and `WIDE` must be
+/// between `len` and twice that.
+#[inline(always)]
+unsafe fn spilling<const WIDE: usize>(
+    source: Range<*const u8>,
+    offsets: &[isize],
+    len: usize,
+    mut to: *mut u8,
+) {
+    let last_wide = source.end.addr().wrapping_sub(source.start.addr()) as isize - WIDE as isize;
+    let mut rest = offsets;
+    while let Some((&four, later @ [_, ..])) = rest.split_first_chunk::<4>()
+        && four.iter().all(|&offset| offset <= last_wide)
+    {
+        for offset in four {
+            // SAFETY: the move ends within the source, and within the place of the run that follows.
+            unsafe { copy::<WIDE>(source.start.wrapping_offset(offset), to) };
+            to = to.wrapping_add(len);
+        }
+        rest = later;
+    }
+    // SAFETY: the caller's contract.
+    unsafe { gather(source.start, rest, len, to) }
 }
 
 /// # Safety
@@ -84,7 +116,13 @@ pub(super) unsafe fn fill(
                     (fill.source.wrapping_offset(across), target.start.wrapping_offset(row));
                 for along in fill.along.chunks(strip) {
                     // SAFETY: the row's runs are the source's, and the target's row has room for them.
-                    unsafe { gather(from, along, len, to) };
+                    unsafe {
+                        match (len, fill.readable_end) {
+                            (3, Some(end)) => spilling::<4>(from..end, along, len, to),
+                            (5..=7, Some(end)) => spilling::<8>(from..end, along, len, to),
+                            _ => gather(from, along, len, to),
+                        }
+                    };
                     to = to.wrapping_add(along.len() * len);
                     prefetcher.advance(along.len() * len);
                 }
@@ -147,6 +185,39 @@ pub(super) unsafe fn columns(
                 }
                 prefetcher.advance(along.len() * fill.across.len() * len);
             })
+        },
+    );
+}
+
+/// Puts each run together from its stretches.
+///
+/// # Safety
+///
+/// As for [`Fill::run`], with the pass's own stretches.
+pub(super) unsafe fn stretches(
+    isa: Isa,
+    fill: &Fill<'_>,
+    stretches: &[Stretch],
+    target: Target<'_>,
+    prefetcher: &mut Prefetcher<'_>,
+) {
+    isa.compiled(
+        #[inline(always)]
+        || {
+            let mut pace = prefetcher.clone();
+            fill.for_each_run(
+                target,
+                #[inline(always)]
+                |row, mut to| {
+                    for &Stretch { from, len } in stretches {
+                        // SAFETY: the stretches are the source's cells, and together as long as the run.
+                        unsafe { copy_bytes(row.wrapping_offset(from), to, len) };
+                        to = to.wrapping_add(len);
+                        pace.advance(len);
+                    }
+                },
+            );
+            *prefetcher = pace;
         },
     );
 }

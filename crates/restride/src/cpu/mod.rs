@@ -53,7 +53,7 @@ pub(crate) use self::prefetch::prefetch_span;
 pub(crate) use self::reader::Reader;
 pub(crate) use self::small::{copy_run, copy_side_by_side, copy_small};
 pub(crate) use self::tiny::{copy_tiny, is_tiny};
-pub(crate) use self::unplanned::{copy_shifted, copy_unplanned};
+pub(crate) use self::unplanned::{copy_shifted, copy_unplanned, may_go_unplanned};
 use crate::machine::Isa;
 use crate::plan::Schedule;
 

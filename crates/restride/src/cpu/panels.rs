@@ -145,7 +145,17 @@ impl Work<'_, '_> {
         let picks = tile.first_pick + runs.start..tile.first_pick + runs.end;
         let along = if pass.lists_runs() { &tables.along_src.offsets[runs] } else { &[] };
         let cells = tile.cells.clone();
-        let fill = Fill { pass, source, across, along, upcoming, cells, first_run, picks };
+        let fill = Fill {
+            pass,
+            source,
+            readable_end: tile.readable_end,
+            across,
+            along,
+            upcoming,
+            cells,
+            first_run,
+            picks,
+        };
         if self.storer.takes_fills() {
             // SAFETY: the block's rows are contiguous elements of the destination, of the same type.
             unsafe {

@@ -65,7 +65,10 @@ pub(crate) unsafe fn copy_small(
         (cell, loops) = (cell * inner.len, outer);
     }
     let cells: usize = loops.iter().map(|own| own.len).product();
-    if (cell < LONG_CELL && cells > MOST_CELLS) || cells * cell > MOST_BYTES {
+    // A plan too stores one by one where cells lie apart, as those of a narrow margin do.
+    let are_apart =
+        loops.first().is_some_and(|inner| inner.to >= LONG_CELL as isize && inner.len >= LONG_CELL);
+    if (cell < LONG_CELL && cells > MOST_CELLS && !are_apart) || cells * cell > MOST_BYTES {
         return false;
     }
     // SAFETY: the loops visit the offsets of the two maps and no others.
@@ -81,9 +84,7 @@ pub(crate) unsafe fn copy_small(
             }
         }
         if dtype == DType::BOOL {
-            for_each(loops, from, to, &|_, to| {
-                (0..cell).for_each(|at| *to.add(at) = u8::from(*to.add(at) != 0));
-            });
+            for_each(loops, from, to, &|_, to| copy_run(dtype, to, to, cell));
         }
     }
     true

@@ -61,6 +61,7 @@ pub(super) unsafe fn fill(
             let (start, count) = (target.start.wrapping_add(y.start * width), x.len());
             let (along, target) = (&fill.along[y], Target { start, rows: &rows[x] });
             let closed_up = Fill {
+                readable_end: None,
                 pass: fill.pass,
                 source: block,
                 across: &ACROSS[width - 1][..count],

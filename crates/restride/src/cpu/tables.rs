@@ -45,6 +45,8 @@ pub(super) struct Tables {
 /// Where a tile starts, and how large it is.
 pub(super) struct Tile {
     pub source: *const u8,
+    /// See [`Pass::readable_end`].
+    pub readable_end: Option<*const u8>,
     pub target: *mut u8,
     pub position: isize,
     pub cells: Range<usize>,
@@ -115,6 +117,7 @@ impl Tables {
         let first = source.wrapping_offset(self.along_src.offsets.first().copied().unwrap_or(0));
         Tile {
             source,
+            readable_end: pass.readable_end.map(|end| buffers.source.wrapping_offset(end)),
             target,
             position,
             cells: pass.run.piece(outer[outer.len() - 1]),

@@ -2,7 +2,7 @@
 
 use super::{Buffers, Isa};
 use crate::machine::Machine;
-use crate::plan::{Effect, Gaps, Input, Job, Planner, Store, Tactic};
+use crate::plan::{Effect, Gaps, Input, Job, Order as Units, Planner, Store, Tactic};
 use crate::{Chain, DType, DynView, DynViewMut, Order, Result, ix};
 
 fn tactics() -> impl Iterator<Item = Tactic> + Clone {
@@ -17,6 +17,7 @@ fn tactics() -> impl Iterator<Item = Tactic> + Clone {
             row: [0, -1, -2, 1, 3][number / 12 % 5],
             narrow_panels: number / 60 % 2 == 1,
             follows_source: number / 120 == 1,
+            by_units: [None, Some(Units::Rows), Some(Units::Columns)][number % 11 % 3],
         }
     })
 }
@@ -34,6 +35,8 @@ fn chains() -> Result<Vec<Chain>> {
         array(DType::U8, &[70, 2100])?.cast(DType::F32)?.affine(&scales, &scales, 0)?,
         array(DType::I16, &[600, 70])?.cast(DType::F64)?.affine(&scales, &scales, 1)?.transpose(),
         array(DType::U32, &[300, 200])?.roll(7, 0)?.roll(99, 1)?.transpose(),
+        array(DType::U16, &[300, 90, 3])?.roll(7, 0)?.roll(31, 1)?,
+        array(DType::U16, &[40, 30, 19, 5])?.permute([1, 0, 3, 2])?,
         array(DType::U32, &[90_001])?.take(picks(30_000, 90_001), 0)?,
         array(DType::U32, &[500, 90])?.take(picks(700, 499), 0)?,
         array(DType::U16, &[3, 70_000])?

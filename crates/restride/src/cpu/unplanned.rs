@@ -1,10 +1,14 @@
-//! Copies that go run by run, with no plan: a small gather or scatter, and a shift in place.
+//! Copies that go run by run, with no plan: a small gather or scatter, long runs within the caches, and a
+//! shift in place.
 
+use std::ops::Range;
 use std::ptr;
 
 use smallvec::SmallVec;
 
-use super::moves::{copy_bools, with_mover};
+use super::moves::{copy_bools, copy_long, with_mover};
+use super::prefetch::prefetch_span;
+use super::{Buffers, share};
 use crate::DType;
 use crate::layout::{Digit, Map, Repeats, join_digits, refine, sort_digits};
 use crate::machine::Machine;
@@ -12,6 +16,10 @@ use crate::plan::LINE;
 
 /// Planning takes about as long as looking up this many short runs.
 const MOST_RUNS: usize = 1536;
+/// Within the caches, no plan moves runs of this many bytes faster than a loop does.
+const LONG_RUN: usize = 4 * LINE;
+/// How many bytes ahead the start of a run is requested. The processor finds the rest of a long one.
+const AHEAD: usize = 2048;
 
 /// Takes the innermost digit out of both maps if it is contiguous in both. Returns the bytes of a run.
 fn take_run(maps: &mut [Map; 2], width: usize) -> usize {
@@ -26,41 +34,80 @@ fn take_run(maps: &mut [Map; 2], width: usize) -> usize {
     len * width
 }
 
-/// Copies in row-major order, if the job is one thread's and its runs are few or long. Says whether it did.
+/// Whether [`copy_unplanned`] may take a job, at a glance.
+#[inline]
+pub(crate) fn may_go_unplanned(maps: [&Map; 2], width: usize) -> bool {
+    let is_long = |digit: &Digit| digit.stride == width as isize && digit.len * width >= LONG_RUN;
+    maps.iter().any(|map| !map.terms.is_empty())
+        || maps.iter().all(|map| map.digits.last().is_some_and(is_long))
+}
+
+/// Copies in row-major order, if the job is one thread's and its runs are few, or if it fits the caches
+/// and they are long. It may be a piece of a job that reads and writes `whole` bytes. Says whether it did.
 ///
 /// A job that fills the second-level cache pushes the planner's code out of it, and planning then takes
 /// several times as long as usual.
 ///
 /// # Safety
 ///
-/// The maps must have one size, other than zero, and meet the module's contract for their buffers.
+/// The maps must have one size, other than zero, and meet the module's contract for their buffers. The
+/// target's may repeat a position only by its lookups.
 pub(crate) unsafe fn copy_unplanned(
     dtype: DType,
-    (from, source): (*const u8, &Map),
-    (to, target): (*mut u8, &Map),
+    [source, target]: [&Map; 2],
+    buffers: Buffers,
+    whole: usize,
 ) -> bool {
     let (machine, width) = (Machine::current(), dtype.size());
-    let most = machine.per_thread * if crate::threads() == 1 { 2 } else { 1 };
-    if !(1..=most).contains(&source.size().saturating_mul(width)) {
+    let traffic = source.size().saturating_mul(2 * width);
+    let threads = (traffic / machine.per_thread).clamp(1, crate::threads());
+    let most = machine.per_thread * if crate::threads() == 1 { 4 } else { 2 };
+    let is_small = traffic <= most && !(source.terms.is_empty() && target.terms.is_empty());
+    let is_cached =
+        traffic.max(whole) < machine.cached && (threads == 1 || target.terms.is_empty());
+    if traffic == 0 || !(is_small || is_cached) {
         return false;
     }
     let mut maps = [source.clone(), target.clone()];
     refine(&mut maps.each_mut());
     let run = take_run(&mut maps, width);
-    let runs = maps[0].size();
-    if runs > MOST_RUNS && run < LINE {
-        return false;
-    }
-    let mut room = SmallVec::<[isize; 64]>::from_elem(0, 2 * runs.min(MOST_RUNS));
-    let mut offsets: [_; 2] = room.split_at_mut(runs.min(MOST_RUNS)).into();
-    for first in (0..runs).step_by(MOST_RUNS) {
-        let count = MOST_RUNS.min(runs - first);
+    let (runs, buffers) = (maps[0].size(), &buffers);
+    let threads = match is_small && (runs <= MOST_RUNS || run >= LINE) {
+        true => 1,
+        // A few runs are shared out badly.
+        false if is_cached && run >= LONG_RUN && (threads == 1 || runs >= 8 * threads) => threads,
+        false => return false,
+    };
+    // SAFETY: the caller's contract. Runs that are copied at once have places of their own.
+    share(threads, runs, &|range| unsafe { copy_runs(dtype, &maps, run, range, *buffers) });
+    true
+}
+
+/// Copies a range of the runs of `run` bytes, at the offsets of the source's map and the target's.
+unsafe fn copy_runs(
+    dtype: DType,
+    maps: &[Map; 2],
+    run: usize,
+    range: Range<usize>,
+    buffers: Buffers,
+) {
+    let longest = range.len().min(MOST_RUNS);
+    let mut room = SmallVec::<[isize; 64]>::from_elem(0, 2 * longest);
+    let mut offsets: [_; 2] = room.split_at_mut(longest).into();
+    let is_picked = run >= LONG_RUN && !maps[0].terms.is_empty();
+    let ahead = if is_picked { AHEAD.div_ceil(run) } else { longest };
+    for first in range.clone().step_by(MOST_RUNS) {
+        let count = MOST_RUNS.min(range.end - first);
         for (map, offsets) in maps.iter().zip(&mut offsets) {
             map.offsets(first, |_| 0, &mut offsets[..count]);
         }
-        let pairs = offsets[0][..count].iter().zip(&*offsets[1]);
-        let places = pairs.map(|(&read, &at)| (from.wrapping_offset(read), to.wrapping_offset(at)));
-        machine.isa.compiled(
+        let (read, written) = (&offsets[0][..count], &offsets[1][..count]);
+        let source = |offset: &isize| buffers.source.wrapping_offset(*offset);
+        let places = read
+            .iter()
+            .map(source)
+            .zip(written.iter().map(|&at| buffers.target.wrapping_offset(at)));
+        Machine::current().isa.compiled(
             #[inline(always)]
             // SAFETY: these are the places of the two maps' runs.
             || unsafe {
@@ -70,12 +117,19 @@ pub(crate) unsafe fn copy_unplanned(
                             copy_bools(from, to, run)
                         }
                     }
+                    _ if ahead < count => {
+                        for (number, (from, to)) in places.enumerate() {
+                            if let Some(next) = read.get(number + ahead) {
+                                prefetch_span(source(next), LONG_RUN);
+                            }
+                            copy_long(from, to, run);
+                        }
+                    }
                     _ => with_mover!(run, mover => for (from, to) in places { mover(from, to) }),
                 }
             },
         );
     }
-    true
 }
 
 /// Copies between two placings of the same strides, which may overlap, if their runs are long. It goes

@@ -4,6 +4,7 @@
 //! mixed-radix number is a few boxes, and inside a box the nested strides are plain ones.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::{Digit, Lookup, Map, Place, Progression};
 
@@ -14,10 +15,16 @@ const MOST_BOXES: usize = 32;
 
 /// Cuts maps of one size alike, into boxes that have fewer nested lookups.
 pub(crate) fn into_boxes(maps: Vec<Map>) -> Vec<Vec<Map>> {
+    into_boxes_around(maps, None)
+}
+
+/// Like [`into_boxes`], and leaves the lookups of one nested map whole.
+pub(crate) fn into_boxes_around(maps: Vec<Map>, kept: Option<&Arc<Map>>) -> Vec<Vec<Map>> {
     let (mut done, mut pending) = (Vec::new(), vec![maps]);
     while let Some(mut maps) = pending.pop() {
         maps.iter_mut().for_each(Map::merge);
-        let found = maps.iter().enumerate().find_map(|(map, own)| Some((map, Cut::find(own)?)));
+        let found =
+            maps.iter().enumerate().find_map(|(map, own)| Some((map, Cut::find(own, kept)?)));
         match found {
             Some((map, cut)) if done.len() + pending.len() + cut.pieces.len() <= MOST_BOXES => {
                 pending.extend(cut.pieces.iter().rev().map(|piece| cut.apply(&maps, map, piece)));
@@ -39,12 +46,15 @@ struct Cut {
 }
 
 impl Cut {
-    fn find(map: &Map) -> Option<Self> {
+    fn find(map: &Map, kept: Option<&Arc<Map>>) -> Option<Self> {
         map.terms.iter().enumerate().find_map(|(index, term)| {
             let Lookup::Nested(nested) = &term.lookup else { return None };
             let digit = term.strides.iter().position(|stride| stride.abs() == 1)?;
             let (len, step) = (map.digits[digit].len, term.strides[digit]);
-            if term.varies_outside(digit..digit + 1) || len < SHORTEST_RANGE {
+            if term.varies_outside(digit..digit + 1)
+                || len < SHORTEST_RANGE
+                || kept.is_some_and(|kept| Arc::ptr_eq(kept, nested))
+            {
                 return None;
             }
             let first = term.start as usize - if step < 0 { len - 1 } else { 0 };

@@ -39,7 +39,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-pub(crate) use self::boxes::into_boxes;
+pub(crate) use self::boxes::{into_boxes, into_boxes_around};
 pub(crate) use self::bundle::{Bundle, Flow, Halt};
 pub(crate) use self::cut::refine;
 pub(crate) use self::lookup::Lookup;

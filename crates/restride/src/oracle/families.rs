@@ -143,7 +143,11 @@ pub fn ranges(budget: usize, dice: &mut Dice) -> (Vec<usize>, Vec<Step>) {
     let mut steps = vec![Step::Permute(dice.permutation(rank))];
     let start = dice.below(size / 2);
     let range = Ix::every(dice.pick(&[1, 1, 1, 2, 3]), start, dice.within(64..=size.max(64)));
-    match dice.below(5) {
+    match dice.below(6) {
+        5 => {
+            let (axis, shift) = (rank - 1 - dice.below(rank.min(2)), dice.signed(300));
+            steps = vec![Step::Roll(dice.signed(3), 0), Step::Roll(shift, axis)];
+        }
         0 => steps.push(Step::Flat(range)),
         1 => steps.extend([Step::Flat(range), Step::Flip(0)]),
         2 => steps.extend([reshape(&shape, dice), Step::Transpose]),

@@ -1,7 +1,7 @@
 //! Picking a kernel family, and the digits that it works on.
 
 use super::nest::Nest;
-use super::{Context, Effect, Family, Gaps, LANE, LINE, Packer, shuffle};
+use super::{Context, Effect, Family, Gaps, LANE, LINE, Order, Packer, shuffle, stretches};
 use crate::layout::{Dims, Lookup, Mask, spacing};
 use crate::machine::Isa;
 
@@ -10,6 +10,9 @@ const LONG: usize = 16 * LINE;
 
 /// So many places along one stride are worth a row of their own.
 const LONG_STRIDE: usize = 24;
+
+/// A transposition's row of so few units takes longer to place than to move.
+const FEW_UNITS: usize = 12;
 
 /// Reading gains from stretches up to the smallest page, where the processor's prefetcher stops.
 pub(crate) const PAGE: usize = 4096;
@@ -116,8 +119,12 @@ pub(super) fn choose(nest: &Nest, context: &Context) -> Choice {
     chooser
         .direct()
         .or_else(|| chooser.along_one_digit())
-        .or_else(|| chooser.in_registers())
-        .or_else(|| chooser.stepped())
+        .or_else(|| chooser.stretches())
+        .or_else(|| {
+            let choice = chooser.in_registers().or_else(|| chooser.stepped())?;
+            (context.tactic.by_units.is_none() || chooser.is_beyond_doubt(&choice))
+                .then_some(choice)
+        })
         .unwrap_or_else(|| chooser.gather())
 }
 
@@ -204,6 +211,28 @@ impl Chooser<'_> {
         Some(self.of_cells(family, 0, Dims::new()))
     }
 
+    fn stretches(&self) -> Option<Choice> {
+        let &digit = self.line.first().filter(|_| !self.scattered)?;
+        let family = Family::Stretches(stretches::find(self.nest, digit, self.unit_bytes)?);
+        Some(self.of_cells(family, 0, Dims::new()))
+    }
+
+    /// Whether work in registers is so much faster than moving units one by one that timing that
+    /// would only waste time.
+    fn is_beyond_doubt(&self, choice: &Choice) -> bool {
+        let is_long = |units: usize| units.saturating_mul(self.unit_bytes) >= 2 * LINE;
+        self.unit_bytes == 1
+            || match &choice.family {
+                Family::Transpose { segment, .. } => {
+                    is_long(*segment) && is_long(self.nest.size_of(&choice.along))
+                }
+                Family::Shuffle(shuffle) => {
+                    shuffle.is_whole && choice.run.is_some_and(|run| is_long(self.nest.len(run)))
+                }
+                _ => true,
+            }
+    }
+
     /// Whether a digit can pick rows, whichever digits go along.
     fn may_go_across(&self, digit: usize) -> bool {
         !self.context.ordered
@@ -271,8 +300,8 @@ impl Chooser<'_> {
         let Some(choice) = self.transpose(None) else { return self.shuffle(usize::MAX) };
         let [along, across] =
             [&choice.along, &choice.across].map(|digits| self.nest.size_of(digits));
-        // Placing a row takes as long as moving a few units one by one.
-        if along <= 4 && along * self.unit_bytes < LINE && choice.across.len() > 1 {
+        let is_uneven = choice.across.len() > 1 || !self.unit_bytes.is_power_of_two();
+        if along <= FEW_UNITS && along * self.unit_bytes < LINE && is_uneven {
             return self.shuffle(usize::MAX);
         }
         let cost = match (along * self.unit_bytes < 2 * LINE, across * self.unit_bytes < LINE) {
@@ -310,10 +339,10 @@ impl Chooser<'_> {
         digits.iter().filter(far).map(|&digit| self.nest.len(digit)).product()
     }
 
-    /// Whether a digit's rows lie at so few places in their pages that they push each other out of
-    /// the first-level cache.
-    fn is_crowded(&self, digit: usize) -> bool {
-        let rows = self.streams(&[digit]);
+    /// Whether up to `most` of a digit's rows lie at so few places in their pages that they push each
+    /// other out of the first-level cache.
+    fn is_crowded(&self, digit: usize, most: usize) -> bool {
+        let rows = self.streams(&[digit]).min(most);
         let stride = spacing(&self.nest.src, digit) % PAGE;
         let sets = (0..rows.min(PAGE / LINE * MOST_STREAMS))
             .fold(0u64, |sets, row| sets | 1 << (row * stride % PAGE / LINE));
@@ -324,16 +353,27 @@ impl Chooser<'_> {
         // Crowded lines do not last until the next digit comes back to them, so that one picks rows.
         let claim = match *self.line {
             [first, next, ..]
-                if spacing(&self.nest.src, next) <= LINE / 2 && self.is_crowded(first) =>
+                if spacing(&self.nest.src, next) <= LINE / 2
+                    && self.is_crowded(first, usize::MAX) =>
             {
                 0
             }
             _ => LONG / 4,
         };
         let mut choice = self.with_nearest_rows(self.of_units(Family::Gather), claim);
-        if choice.across.first().is_some_and(|&digit| spacing(&self.nest.src, digit) <= LINE / 2)
-            && self.unit_bytes < LINE
-        {
+        let Some(&across) = choice.across.first() else { return choice };
+        // Row by row is faster, while the source's lines last from one row to the next.
+        let by_columns = match self.context.tactic.by_units {
+            Some(order) => order == Order::Columns,
+            None => {
+                self.nest.src.looks_up(across)
+                    || self
+                        .line_of(LONG)
+                        .iter()
+                        .any(|&digit| self.is_crowded(digit, 8 * LINE / self.unit_bytes.max(1)))
+            }
+        };
+        if by_columns && spacing(&self.nest.src, across) <= LINE / 2 && self.unit_bytes < LINE {
             choice.family = Family::Tiles;
         }
         choice

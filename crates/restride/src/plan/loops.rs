@@ -9,8 +9,8 @@ use super::footprint::looks_ahead;
 use super::nest::Nest;
 use super::tile::{Extent, Tile};
 use super::{
-    Context, Effect, Family, Footprint, Group, LANE, LINE, Networks, Pass, PassId, Picks, Pipeline,
-    Places, Rows, Second, Shortcut, Side, Store,
+    Context, Effect, Family, Footprint, Gaps, Group, LANE, LINE, Networks, Pass, PassId, Picks,
+    Pipeline, Places, Rows, Second, Shortcut, Side, Store,
 };
 use crate::layout::spacing;
 use crate::layout::{Digit, Dims, Lookup, Map, Term};
@@ -89,6 +89,7 @@ pub(super) fn pass(
         pipeline,
         second,
         ordered: context.ordered,
+        readable_end: context.source_end.filter(|_| context.gaps == Gaps::Readable),
         cell: nest.size_of(&choice.cell),
         run: tile.run.split,
         along,

@@ -29,10 +29,13 @@ mod planner;
 mod print;
 mod recent;
 mod shuffle;
+mod stretches;
 mod tactic;
 #[cfg(test)]
 mod tests;
 mod tile;
+
+use std::mem::discriminant;
 
 use smallvec::SmallVec;
 
@@ -48,7 +51,8 @@ pub(crate) use self::recent::{Shift, with_schedule};
 #[cfg(target_arch = "x86_64")]
 pub(crate) use self::shuffle::LineNetwork;
 pub(crate) use self::shuffle::{LANE, LaneNetwork, Networks, Packer, Shuffle};
-pub(crate) use self::tactic::Tactic;
+pub(crate) use self::stretches::Stretch;
+pub(crate) use self::tactic::{Order, Tactic};
 use crate::DType;
 use crate::element::Op;
 use crate::layout::Layout;
@@ -123,6 +127,8 @@ struct Context {
     /// The bytes of an element of the second operand, after its element work.
     second_width: usize,
     gaps: Gaps,
+    /// The offset past the source's last byte.
+    source_end: Option<isize>,
     effect: Effect,
     /// The destination may repeat a position, so elements must land in row-major order.
     ordered: bool,
@@ -148,7 +154,14 @@ impl Schedule {
             let splits = [pass.run, pass.along.split, pass.across.split];
             let prefetches = (pass.footprints.len(), pass.looks_ahead);
             let loops = pass.outer_dst.digits.iter().filter(|digit| digit.len > 1).copied();
-            (pass.store, prefetches, splits, pass.panel, Vec::from_iter(loops))
+            (
+                discriminant(&pass.family),
+                pass.store,
+                prefetches,
+                splits,
+                pass.panel,
+                Vec::from_iter(loops),
+            )
         };
         self.passes.iter().map(outline).eq(other.passes.iter().map(outline))
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Footprint, Packer, Picks, Pipeline, Shuffle};
+use super::{Footprint, Packer, Picks, Pipeline, Shuffle, Stretch};
 use crate::layout::{Map, Mask};
 
 /// The bytes of an element at each point of its way.
@@ -34,6 +34,8 @@ pub(crate) enum Family {
     Transpose { segment: usize, packer: Option<Box<Packer>> },
     /// Rearranges bytes in registers.
     Shuffle(Box<Shuffle>),
+    /// Puts the run together from these stretches of the source.
+    Stretches(Vec<Stretch>),
     /// Copies one cell all along the run.
     Repeat,
     /// Keeps the cells that a mask picks, from its set bit number `first` on.
@@ -171,6 +173,8 @@ pub(crate) struct Pass {
     pub second: Option<Box<Second>>,
     /// Tiles must run one after another.
     pub ordered: bool,
+    /// Where the source ends, if a kernel may read all the bytes up to there.
+    pub readable_end: Option<isize>,
 
     /// The elements in each cell of the run.
     pub cell: usize,

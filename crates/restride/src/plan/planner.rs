@@ -7,10 +7,10 @@ use smallvec::SmallVec;
 use super::nest::Nest;
 use super::{
     Context, Job, LINE, PAGE, Pass, Pipeline, Schedule, Second, Split, Store, Tactic, Widths,
-    choose, loops,
+    choose, loops, stretches,
 };
 use crate::element::{Stage, lower, output_of};
-use crate::layout::{Layout, Map, Place, Progression, into_boxes, spacing};
+use crate::layout::{Layout, Lookup, Map, Place, Progression, into_boxes_around, spacing};
 use crate::machine::Machine;
 
 pub(crate) struct Planner<'a> {
@@ -70,7 +70,13 @@ impl<'a> Planner<'a> {
         if ordered || (dst.terms.is_empty() && src.terms.is_empty()) {
             push(dst, src, operand_maps);
         } else {
-            for mut maps in into_boxes([dst, src].into_iter().chain(operand_maps).collect()) {
+            let is_nested = src.terms.iter().any(|term| matches!(term.lookup, Lookup::Nested(_)));
+            let roll = is_nested.then(|| {
+                let nest = Nest::simplified(dst.clone(), src.clone(), &mut [], ordered);
+                stretches::roll_of_rows(&nest, job.source.dtype.size(), job.target_width)
+            });
+            let maps = [dst, src].into_iter().chain(operand_maps).collect();
+            for mut maps in into_boxes_around(maps, roll.flatten().as_ref()) {
                 push(maps.remove(0), maps.remove(0), maps);
             }
         }
@@ -141,6 +147,7 @@ impl<'a> Planner<'a> {
             second_width: second
                 .map_or(0, |(own, (_, stages))| output_of(own.dtype, stages).size()),
             gaps: job.source.gaps,
+            source_end: job.source.layout.reach(job.source.dtype.size()).ok().map(|it| it.end),
             effect: job.effect,
             ordered: self.ordered,
             traffic: job.traffic().max(job.whole),

@@ -41,6 +41,7 @@ impl Pass {
                 "interleave"
             }
             Family::Shuffle(_) => "shuffle",
+            Family::Stretches(_) => "stretches",
             Family::Repeat => "fill",
             Family::Compress { .. } => "compress",
         }

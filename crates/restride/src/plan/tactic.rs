@@ -18,6 +18,15 @@ pub(crate) struct Tactic {
     pub narrow_panels: bool,
     /// Tiles follow the source's rows to their ends first, and not the destination's.
     pub follows_source: bool,
+    /// Units move one by one in this order, if the planner has found no good use for registers.
+    pub by_units: Option<Order>,
+}
+
+/// The order in which a panel's units are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    Rows,
+    Columns,
 }
 
 impl Tactic {

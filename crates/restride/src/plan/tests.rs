@@ -126,8 +126,11 @@ fn whole_lines_are_shuffled_in_blocks_of_any_size() {
 fn rows_of_a_few_units_are_not_transposed_in_registers() {
     assert_family(
         packed(DType::F64, &[5, 3, 900, 700, 3]).permute([3, 2, 0, 4, 1]),
-        "element tiles",
+        "element gather",
     );
+    // Nor by a shuffle, whose planes would be as short.
+    let short = packed(DType::I16, &[2, 1000, 127, 5, 5, 2]).permute([5, 2, 1, 4, 3, 0]);
+    assert_family(short, "element gather");
 }
 
 #[test]
@@ -217,8 +220,10 @@ fn a_trailing_reshape_is_free() {
 fn ranges_that_cut_across_digits_become_boxes() {
     let matrix = || packed(DType::F32, &[200, 300]);
     for (chain, boxes) in [
-        (matrix().roll(7, 1), 2),
-        (matrix().roll(7, 1).and_then(|v| v.roll(-3, 0)), 4),
+        (matrix().roll(7, 1).map(Chain::transpose), 2),
+        (matrix().roll(7, 1).and_then(|v| v.roll(-3, 0)).map(Chain::transpose), 4),
+        (matrix().roll(7, 1).and_then(|v| v.roll(-70, 0)), 2),
+        (packed(DType::F32, &[200, 30_000]).roll(7, 1), 2),
         (matrix().transpose().flat(1..), 2),
         (matrix().transpose().flat(1..59_999), 3),
     ] {
@@ -260,10 +265,25 @@ fn repeated_positions_are_written_in_order() {
 }
 
 #[test]
-fn short_runs_that_share_lines_with_other_rows_go_down_columns() {
-    let matrix = packed(DType::F32, &[2000, 2000]);
-    assert_family(matrix.index(ix![..;2, ..;2]).map(Chain::transpose), "element tiles");
-    assert_family(packed(DType::F32, &[500, 600, 3]).permute([1, 0, 2]), "element tiles");
+fn short_runs_go_down_columns_only_where_the_sources_rows_are_crowded() {
+    let turned =
+        |side| packed(DType::F32, &[side, side]).index(ix![..;2, ..;2]).map(Chain::transpose);
+    assert_family(turned(2048), "element tiles");
+    assert_family(turned(2000), "element gather");
+    assert_family(packed(DType::F32, &[500, 1024, 3]).permute([1, 0, 2]), "element tiles");
+    assert_family(packed(DType::F32, &[500, 600, 3]).permute([1, 0, 2]), "row gather");
+}
+
+#[test]
+fn rows_of_a_few_stretches_take_one_pass() {
+    let matrix = || packed(DType::F32, &[200, 300]);
+    assert_family(matrix().roll(7, 1), "stretches");
+    assert_family(packed(DType::U8, &[99, 400, 3]).roll(7, 1), "stretches");
+    assert_family(matrix().take(Vec::from_iter((0..40).chain(90..300)), 1), "stretches");
+    assert_family(
+        matrix().take(Vec::from_iter((0..300).map(|at| at * at % 300)), 1),
+        "element gather",
+    );
 }
 
 #[test]
@@ -285,7 +305,7 @@ fn narrow_units_with_short_gaps_transpose_in_registers() {
     }
     let source = turned(DType::U8, [4000, 4000], 2).unwrap();
     let schedule = schedule(&source, &packed(DType::U8, source.shape()), Gaps::Forbidden);
-    assert_eq!(schedule.passes[0].family_name(), "element tiles");
+    assert_eq!(schedule.passes[0].family_name(), "element gather");
 }
 
 #[test]

@@ -199,7 +199,7 @@ impl Tile {
         let long = if needs_no_panel(choice, context) { long_tile(context) } else { 0 };
         let cells = match &choice.family {
             // These move their run as one unit.
-            Family::Transpose { .. } | Family::Tiles => usize::MAX / 4,
+            Family::Transpose { .. } | Family::Tiles | Family::Stretches(_) => usize::MAX / 4,
             _ if choice.scattered => usize::MAX / 4,
             Family::Direct if context.is_plain() || !context.streams() => long_run,
             Family::Repeat if context.is_plain() && !context.streams() => long_run,

@@ -3,7 +3,7 @@
 //! Other programs only ever make a trial slower. So each tactic's best time counts, and when a change
 //! seems to win, the tactic that it would replace is timed again.
 
-use crate::plan::{Store, Tactic};
+use crate::plan::{Order, Store, Tactic};
 
 /// A tactic to try, given the best so far.
 pub(super) type Change = fn(Tactic) -> Tactic;
@@ -21,6 +21,8 @@ pub(super) struct Rules {
 /// to return there after streaming.
 pub(super) const IN_CACHE: Rules = Rules {
     changes: &[
+        |best| Tactic { by_units: Some(Order::Rows), ..best },
+        |best| Tactic { by_units: Some(Order::Columns), ..best },
         |best| Tactic { row: 3, narrow_panels: true, ..best },
         |best| Tactic { store: Some(Store::Staged), ..best },
         |best| Tactic { prefetch: Some(true), ..best },
@@ -36,6 +38,8 @@ pub(super) const IN_CACHE: Rules = Rules {
 /// For a job that goes to memory.
 pub(super) const IN_MEMORY: Rules = Rules {
     changes: &[
+        |best| Tactic { by_units: Some(Order::Rows), ..best },
+        |best| Tactic { by_units: Some(Order::Columns), ..best },
         |best| Tactic { row: -1, ..best },
         |best| Tactic { row: if best.row < 0 { -2 } else { 1 }, ..best },
         |best| Tactic { row: if best.row > 0 { 2 } else { best.row }, ..best },

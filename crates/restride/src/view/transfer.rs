@@ -35,8 +35,8 @@ pub(crate) fn copy_piece(from: Operand<'_>, to: Operand<'_>, whole: usize) -> Re
     // SAFETY: both layouts are valid for their memory, agree in shape and type, and do not overlap.
     let done = cpu::is_tiny(source)
         && unsafe { cpu::copy_tiny(source, width, from.memory.start, target, to.memory.start) };
-    let looks_up = [from, to].iter().any(|own| !own.chain.layout.map().terms.is_empty());
-    if !(done || looks_up && copy_with_lookups(from, to, whole)?) {
+    let maps = [from, to].map(|own| own.chain.layout.map());
+    if !(done || cpu::may_go_unplanned(maps, width) && copy_without_one_plan(from, to, whole)?) {
         run(&[from], to, None, whole);
     }
     Ok(())
@@ -44,13 +44,15 @@ pub(crate) fn copy_piece(from: Operand<'_>, to: Operand<'_>, whole: usize) -> Re
 
 /// Copies between operands that have been checked and are apart, if there is a faster way than one
 /// plan. Says whether it did.
-fn copy_with_lookups(from: Operand<'_>, to: Operand<'_>, whole: usize) -> Result<bool> {
-    let (source, target) = (from.chain.layout.map(), to.chain.layout.map());
-    let (dtype, start) = (to.chain.source, to.memory.start);
+fn copy_without_one_plan(from: Operand<'_>, to: Operand<'_>, whole: usize) -> Result<bool> {
+    let maps = [from, to].map(|own| own.chain.layout.map());
+    let buffers =
+        Buffers { source: from.memory.start, second: std::ptr::null(), target: to.memory.start };
     // SAFETY: both layouts are valid for their memory, agree in shape and type, and do not overlap.
+    // The destination can be assigned to.
     let done = from.chain.ops.is_empty()
         && from.chain.size() > 0
-        && unsafe { cpu::copy_unplanned(dtype, (from.memory.start, source), (start, target)) };
+        && unsafe { cpu::copy_unplanned(to.chain.source, maps, buffers, whole) };
     Ok(done || staged::copy(from, to, whole)?)
 }
 

@@ -29,6 +29,8 @@ const LARGEST_BLOCK: usize = 64 * LINE;
 // Rough costs in tenths of a cycle, on a core that loads and shuffles a line's worth in a cycle.
 const UNIT_COST: usize = 13;
 const RUN_COST: usize = 40;
+/// For each row of a plane that is made from lanes.
+const PLANE_ROW_COST: usize = 300;
 /// For each lane of output that cannot be streamed straight from its register.
 const PANEL_COST: usize = 6;
 /// For each lane of a transposition whose rows are under two lines long.
@@ -197,6 +199,13 @@ impl Cells<'_> {
         let of_run =
             (self.len.div_ceil(cells) as u128 * cost as u128) + (sweeps * RUN_COST) as u128;
         let cost = (of_run * LANE as u128 / self.bytes_of(1) as u128 / self.len as u128) as usize;
+        let row = self
+            .chooser
+            .nest
+            .size_of(&self.choice.along)
+            .saturating_mul(self.len * self.cell_bytes);
+        let cost = cost
+            + if self.planes > 1 && register == LANE { PLANE_ROW_COST * LANE / row } else { 0 };
         let shuffle =
             Shuffle { cells, stride: self.stride, planes: self.planes, networks, is_whole };
         Design { shuffle, cost: cost + if is_whole { 0 } else { PANEL_COST } }
