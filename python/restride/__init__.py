@@ -10,6 +10,7 @@ view. Copying it moves every byte once.
 """
 
 from . import onnx
+from ._arrays import Arrays, open_all
 from ._info import ArrayInfo, FileInfo
 from ._native import (
     Indexer,
@@ -21,6 +22,7 @@ from ._native import (
     get_threads,
     info,
     open,
+    save,
     set_threads,
     stack,
     view,
@@ -29,6 +31,7 @@ from ._pickling import _restore as _restore  # Stored pickles name it, so it sta
 
 __all__ = [
     "ArrayInfo",
+    "Arrays",
     "FileInfo",
     "Indexer",
     "View",
@@ -40,6 +43,8 @@ __all__ = [
     "info",
     "onnx",
     "open",
+    "open_all",
+    "save",
     "set_threads",
     "stack",
     "view",

@@ -192,7 +192,7 @@ def _convertible(dtype: np.dtype[Any]) -> np.dtype[Any]:
     match _dtypes.stands_for(dtype):
         case None:
             return dtype
-        case "bfloat16":
+        case "bfloat16" | "float8_e4m3fn" | "float8_e5m2":
             return np.dtype(float)
         case name:
             raise TypeError(f"converting to {name} needs ml_dtypes")

@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 
 _NUMBER = re.compile(r"(b?float|complex|u?int)\d")
-_FLOATS = {"float16", "bfloat16", "float32", "float64", "complex64", "complex128"}
+#: The floats that the library computes with, and NumPy does not.
+_NARROW = {"float8_e4m3fn", "float8_e5m2", "float8_e8m0fnu", "bfloat16"}
+_FLOATS = {*_NARROW, "float16", "float32", "float64", "complex64", "complex128"}
 _FLOAT8 = re.compile(r"float8_e\dm\d\w*")
 
 
@@ -84,8 +86,17 @@ def sized(dtype: np.dtype[Any], sources: list[np.dtype[Any]]) -> np.dtype[Any]:
 
 
 def _computable(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """A dtype that NumPy has rules for: float32 in place of bfloat16."""
-    return np.dtype(np.float32) if name(dtype) == "bfloat16" else dtype
+    """A dtype that NumPy has rules for: float32 in place of bfloat16 and float8."""
+    return np.dtype(np.float32) if name(dtype) in _NARROW else dtype
+
+
+def result(dtype: np.dtype[Any], operands: list[Any]) -> np.dtype[Any]:
+    """`np.result_type` of a dtype, and of other dtypes and Python numbers."""
+    others = [it for it in operands if isinstance(it, np.dtype)]
+    if name(dtype) in _NARROW and all(name(it) == name(dtype) for it in others):
+        return dtype
+    every = [_computable(it) if isinstance(it, np.dtype) else it for it in (dtype, *operands)]
+    return np.result_type(*every)
 
 
 def accumulator(result: np.dtype[Any], out: np.dtype[Any]) -> np.dtype[Any] | None:

@@ -99,7 +99,12 @@ def _join(lazy: _Function, eager: _Function) -> _Function:
 _OF_A_VIEW: dict[_Function, _Function] = {
     np.reshape: _reshape,
     np.ravel: _ravel,
-    np.real: lambda val: NotImplemented if val.dtype.kind == "c" else val,
+    np.real: lambda val: val.real,
+    np.imag: lambda val: val.imag,
+    # NumPy's own would call the view's methods, which are lazy.
+    np.clip: lambda a, *args, **keywords: np.clip(np.asarray(a), *args, **keywords),
+    np.round: lambda a, *args, **keywords: np.round(np.asarray(a), *args, **keywords),
+    np.around: lambda a, *args, **keywords: np.round(np.asarray(a), *args, **keywords),
     np.expand_dims: lambda a, axis: a.expand_dims(axis),
     np.flip: lambda m, axis=None: m.flip(axis),
     np.flipud: _flip(0),

@@ -19,6 +19,7 @@ from . import _convert, _native
 #: The size of a file, and when it was last written, in nanoseconds.
 Stamp = tuple[int, int]
 #: The name of a member of `View` or "[]", its arguments or the items of its key, and its keywords.
+#: An argument that is a view stands as a dict: see `_operand`.
 Step = tuple[str, tuple[Any, ...], dict[str, Any]]
 
 
@@ -35,6 +36,7 @@ class Recipe(NamedTuple):
 
     def files(self) -> Iterator["Recipe"]:
         yield self
+        yield from _files_of_operands(self.steps)
 
     def check(self) -> None:
         if _stamp(self.path, self.options.get("name")) != self.stamp:
@@ -60,6 +62,7 @@ class Joined(NamedTuple):
         for part in self.call[1]:
             if len(part) > 1:
                 yield from _parsed(*part).files()
+        yield from _files_of_operands(self.steps)
 
     def view(self) -> _native.View:
         name, parts, keywords = self.call
@@ -75,11 +78,37 @@ class _Joining(NamedTuple):
     keywords: dict[str, Any]
 
 
+def _operand(view: _native.View) -> dict[str, Any]:
+    """The arguments of `_restore`, a shape to broadcast that view to, and the shape of the whole."""
+    recipe, digits = view._recipe(), view._repeats()
+    if recipe is not None or view.size == 0:
+        return {"view": _arguments(view, recipe), "repeated": view.shape, "shape": view.shape}
+    repeated = tuple(length for length, _ in digits)
+    once = view.reshape(repeated)[*(slice(1 if repeats else None) for _, repeats in digits), ...]
+    return {"view": _arguments(once, None), "repeated": repeated, "shape": view.shape}
+
+
+def _argument(given: Any) -> Any:
+    if not isinstance(given, dict):
+        return given
+    return _restore(*given["view"]).broadcast_to(given["repeated"]).reshape(given["shape"])
+
+
+def _files_of_operands(steps: list[Step]) -> Iterator[Recipe]:
+    for _, args, _ in steps:
+        for given in args:
+            if isinstance(given, dict) and len(given["view"]) > 1:
+                yield from _parsed(*given["view"]).files()
+
+
 def _replay(view: _native.View, steps: list[Step]) -> _native.View:
     for name, args, keywords in steps:
         member = view if name == "[]" else getattr(view, name)
         if callable(member):
-            view = member(*args, **keywords)
+            view = member(*map(_argument, args), **keywords)
+            continue
+        if name in ("real", "imag") or (args and isinstance(args[0], str)):
+            view = member[args[0]] if args else member
             continue
         # Stored pickles have keys such as `[1, 2]`, which need a `...` to give a view.
         is_full = len(args) == (1 if name == "flat" else view.ndim)
@@ -123,6 +152,10 @@ def joining(
 
 
 def recipe(start: Recipe | _Joining, steps: list[Step]) -> Recipe | Joined:
+    steps = [
+        (name, tuple(_operand(it) if isinstance(it, _native.View) else it for it in args), keywords)
+        for name, args, keywords in steps
+    ]
     if isinstance(start, Recipe):
         return start._replace(steps=steps)
     parts = [_arguments(part, part._recipe()) for part in start.parts]

@@ -5,7 +5,7 @@ import operator
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 from . import _native
 
@@ -77,14 +77,14 @@ def optimize(
     is taken. Only `force` replaces `dst`, and data that it alone reads. A damaged model, or an
     option that does not fit it, raises `ValueError` and leaves no output.
     """
-    options = {
+    options: dict[str, Any] = {
         "channels_last": bool(channels_last),
         "input_layout": _lists("input_layout", input_layout),
         "output_layout": _lists("output_layout", output_layout),
         "input_shape": _lists("input_shape", input_shape),
         "force": bool(force),
     }
-    data, text = _native.optimize_onnx(src, dst, options)
+    data, text = _native.optimize_onnx(src, dst, **options)
     report = json.loads(data)
     remaining = (Remaining(**one | {"perm": tuple(one["perm"])}) for one in report["remaining"])
     before, after = Totals(**report["before"]), Totals(**report["after"])

@@ -28,6 +28,7 @@ def library(name):
 torch, jax, einops, ml_dtypes = map(library, ["torch", "jax", "einops", "ml_dtypes"])
 safetensors, zarr, dask, distributed = map(library, ["safetensors", "zarr", "dask", "distributed"])
 xarray, numcodecs = map(library, ["xarray", "numcodecs"])
+transformers, huggingface_hub, gguf = map(library, ["transformers", "huggingface_hub", "gguf"])
 
 
 @pytest.fixture

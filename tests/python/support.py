@@ -156,3 +156,15 @@ def run_python(code, **environment):
 def bytes_read():
     """All that this process has read from files, on Linux."""
     return int(Path("/proc/self/io").read_text().split()[1])
+
+
+def unpacked(a, bits, signed=False):
+    """The fields of integers along the last axis, the lowest first."""
+    wide = a.astype("u8")[..., None] >> np.arange(0, 8 * a.itemsize, bits, "u8")
+    fields = (wide % (1 << bits)).astype("i1").reshape(*a.shape[:-1], a.shape[-1] * wide.shape[-1])
+    return fields - (fields >> (bits - 1) << bits) if signed else fields.astype("u1")
+
+
+def packed(a, bits):
+    fields = a.astype("u1").reshape(*a.shape[:-1], a.shape[-1] * bits // 8, 8 // bits) % (1 << bits)
+    return (fields << np.arange(0, 8, bits, "u1")).sum(-1, dtype="u1")

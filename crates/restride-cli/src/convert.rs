@@ -1,5 +1,6 @@
 //! `restride convert`.
 
+use std::collections::HashSet;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
@@ -12,6 +13,7 @@ use restride_io::{
 
 use crate::failure::{Failure, Result, SPLIT_VALUE};
 use crate::input::Input;
+use crate::names::Names;
 use crate::selection::{self, Spared};
 use crate::sources::Sources;
 use crate::steps::{MANY, Selection, Steps};
@@ -27,9 +29,10 @@ use crate::{progress, terminal, values};
   restride convert probe.bin probe.npy --dtype int16 --shape -1,384 --transpose 1,0 --memory 512M
   restride convert day*.npy year.npy --stack 0 --pad 0:0,8:8,8:8 --pad-mode edge
   restride convert in.safetensors out.safetensors --only '*.c_*.weight' --transpose 1,0
+  restride convert model/ half/ --cast bfloat16 --rename 'transformer.*=model.*' --max-shard-size 5GB
   restride convert in.zarr out.zarr --transpose 2,0,1 --chunks 1,512,512 --memory 512M")]
 pub(crate) struct Convert {
-    /// The files to read (.npy, .npz, .safetensors, raw data or Zarr stores), and then the file to
+    /// The files to read (.npy, .npz, .safetensors, checkpoint folders, raw data or Zarr stores), and then the file to
     /// write, whose extension picks the format
     #[arg(value_name = "IN... OUT", required = true, value_parser = values::file())]
     paths: Vec<PathBuf>,
@@ -50,12 +53,18 @@ pub(crate) struct Convert {
     /// Take this one array out of the input, or name the one that is written
     #[arg(long, help_heading = MANY)]
     name: Option<String>,
+    #[command(flatten)]
+    names: Names,
     /// Replace an existing output, or with --name that one array in it
     #[arg(long, help_heading = OUTPUT)]
     force: bool,
     /// The format, whatever the extension: npy, npz, safetensors, raw or zarr
     #[arg(long, help_heading = OUTPUT)]
     format: Option<Format>,
+    /// Make OUT a folder of .safetensors shards of at most this size, with their index: 5GB
+    #[arg(long, help_heading = OUTPUT, value_name = "BYTES", allow_hyphen_values = true)]
+    #[arg(value_parser = values::memory)]
+    max_shard_size: Option<usize>,
     /// Row-major or column-major
     #[arg(long, help_heading = OUTPUT, value_name = "C|F", default_value = "C")]
     #[arg(value_parser = values::order)]
@@ -110,7 +119,8 @@ impl Convert {
     fn convert(&self) -> Result {
         let (mut selections, join) = (self.steps.parse()?, self.steps.join()?);
         let (inputs, output) = self.split_paths(join.is_some())?;
-        let asked = match (self.format, output) {
+        let asked = match (self.format.or(self.max_shard_size.map(|_| Format::Safetensors)), output)
+        {
             (None, Some(output)) => Some(Format::from_extension(output)?),
             (format, _) => format,
         };
@@ -118,11 +128,15 @@ impl Convert {
         if for_store && asked.is_some_and(|format| format != Format::Zarr) {
             return Err(Failure::usage("--chunks, --shards and --codec need a Zarr output"));
         }
+        if self.max_shard_size.is_some() && asked != Some(Format::Safetensors) {
+            return Err(Failure::usage("--max-shard-size needs a .safetensors output"));
+        }
         if self.compress && !matches!(asked, None | Some(Format::Npz | Format::Zarr)) {
             return Err(Failure::usage("--compress needs a .npz or Zarr output"));
         }
         if let Some(output) = output.filter(|path| {
-            inputs.len() > 1 && !self.force && self.name.is_none() && !self.explain && path.exists()
+            let is_taken = path.exists() && self.max_shard_size.is_none();
+            inputs.len() > 1 && !self.force && self.name.is_none() && !self.explain && is_taken
         }) {
             // A glob without an output after it makes its last file the output.
             let failure = Failure::failed(format_args!("{}: the file exists", output.display()));
@@ -155,7 +169,9 @@ impl Convert {
         let reading = IndexBudget::new(self.read_options());
         let mut steps = selections.iter_mut().flat_map(|selection| &mut selection.steps);
         steps.try_for_each(|step| step.load(&reading))?;
-        let (contents, spared) = self.contents(&sources, &selections, format)?;
+        let excluded = self.names.excluded(&sources.files)?;
+        let (mut contents, spared) = self.contents(&sources, &selections, &excluded, format)?;
+        self.names.apply(&mut contents, &excluded)?;
         // The views have what they need of the index files, and the rest is not in the budget.
         drop(selections);
         // The warning waits until the progress bar has gone.
@@ -202,6 +218,9 @@ impl Convert {
         if let Some(Sides(sides)) = &self.shards {
             options = options.shards(sides);
         }
+        if let Some(bytes) = self.max_shard_size {
+            options = options.max_shard_size(bytes as u64);
+        }
         if let Some(codec) = self.codec {
             options = options.codec(codec);
         }
@@ -229,6 +248,7 @@ impl Convert {
         &self,
         sources: &Sources,
         selections: &[Selection<'_>],
+        excluded: &HashSet<&str>,
         format: Format,
     ) -> Result<(Contents<'static>, Spared)> {
         let is_lone = self.name.is_some()
@@ -240,7 +260,7 @@ impl Convert {
                     sources.files.iter().map(|file| self.one_array(file)).collect::<Result<_>>()?;
                 Ok((selection::one(sources, &parts, &only.steps)?, Spared::default()))
             }
-            _ => selection::all(sources, selections),
+            _ => selection::all(sources, selections, excluded),
         }
     }
 }

@@ -6,6 +6,7 @@ mod convert;
 mod failure;
 mod info;
 mod input;
+mod names;
 mod onnx;
 mod progress;
 mod selection;

@@ -2,14 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use restride::{AnyView, DType, Order, Step};
+use restride::{AnyView, DType, Order};
 use restride_io::{ArrayFile, Contents, FileView, Format, Item, Role, StoredArray};
 
 use crate::failure::{Failure, Result};
 use crate::sources::Sources;
 use crate::steps::{Selection, TypedStep};
 
-/// The arrays that casts and affine steps have passed over, by what they are.
+/// The arrays that element work has passed over, by what they are.
 #[derive(Default)]
 pub(crate) struct Spared(Vec<(&'static str, Vec<String>)>);
 
@@ -53,18 +53,21 @@ pub(crate) fn one(
     Ok(item.unwrap_or_else(|| (&parts[0]).into()).into())
 }
 
-/// All the arrays, with each selection's steps on its own. Those of several inputs join by name.
+/// All the arrays, with each selection's steps on its own. Those of several inputs join by name. The
+/// `excluded` ones stay as they are in the first input.
 pub(crate) fn all(
     sources: &Sources,
     selections: &[Selection<'_>],
+    excluded: &HashSet<&str>,
 ) -> Result<(Contents<'static>, Spared)> {
-    sources.check_names()?;
+    sources.check_names(excluded)?;
     let file = sources.first();
     let names = file.arrays().iter().map(name_of);
     let roles: HashMap<&str, Role> = names.zip(file.roles()).collect();
     let has_floats = (sources.files.iter().flat_map(ArrayFile::arrays))
         .any(|array| dtype_is(array, |own| own.is_float() || own.is_complex()));
 
+    let is_kept = |array: &&StoredArray| !excluded.contains(name_of(array));
     let (mut contents, mut spared) = (Contents::from(file), Spared::default());
     let mut taken: HashMap<&str, &Selection<'_>> = HashMap::new();
     for selection in selections {
@@ -78,7 +81,7 @@ pub(crate) fn all(
         let mut only_moved =
             Viewer::new(sources, steps.iter().filter(|step| !step.changes_values()));
 
-        for array in arrays {
+        for array in arrays.into_iter().filter(is_kept) {
             let name = name_of(array);
             if let Some(earlier) = taken.insert(name, selection) {
                 return Err(Failure::failed(format_args!(
@@ -111,7 +114,7 @@ pub(crate) fn all(
     }
     // The arrays that take no steps are joined all the same.
     let others = file.arrays().iter().filter(|array| !taken.contains_key(name_of(array)));
-    for array in others.filter(|_| sources.join.is_some()) {
+    for array in others.filter(is_kept).filter(|_| sources.join.is_some()) {
         let item = Viewer::new(sources, [].iter()).item(&sources.parts(array)?)?;
         item.into_iter().for_each(|item| _ = contents.insert(name_of(array), item));
     }
@@ -182,9 +185,7 @@ impl<'a> Viewer<'a> {
                 let views = parts.iter().map(|part| Ok(part.view()?.into()));
                 join.apply(views.collect::<Result<_>>()?).map_err(named)?
             }
-            None if self.steps.iter().any(|typed| matches!(typed.step, Step::Pad { .. })) => {
-                view.into()
-            }
+            None if self.steps.iter().any(|typed| typed.step.needs_a_view()) => view.into(),
             None => return Ok(Some((&self.file_view(view).map_err(named)?).into())),
         };
         let view = self.steps.iter().try_fold(start, |view, step| step.apply_to_view(view));

@@ -1,5 +1,7 @@
 //! The inputs of `convert`, and whether they fit together.
 
+use std::collections::HashSet;
+
 use restride_io::{ArrayFile, Role, StoredArray};
 
 use crate::failure::{Failure, Result};
@@ -29,7 +31,7 @@ impl Sources {
     }
 
     /// Refuses to join name by name if an array or a coordinate's meaning would be lost.
-    pub fn check_names(&self) -> Result {
+    pub fn check_names(&self, excluded: &HashSet<&str>) -> Result {
         if self.join.is_none() {
             return Ok(());
         }
@@ -37,6 +39,7 @@ impl Sources {
             for (array, role) in file.arrays().iter().zip(file.roles()) {
                 let (path, name) = (array.path().display(), array.name().unwrap_or_default());
                 let reason = match role {
+                    _ if excluded.contains(name) => continue,
                     Role::Coordinate => {
                         "is a coordinate, so one axis number cannot join this group"
                     }

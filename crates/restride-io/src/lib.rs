@@ -29,6 +29,7 @@
 //! | read or reduce within a budget, or with progress | [`ReadOptions`] |
 //! | join, stack or pad files | [`restride::AnyView`], which a [`FileView`] converts into |
 //! | save many arrays, or change some of a file's | [`Contents`] |
+//! | read or write a sharded checkpoint | [`ArrayFile::open`], [`SaveOptions::max_shard_size`] |
 //! | map an array as an ordinary view | [`StoredArray::map`], [`StoredArray::map_mut`] |
 
 // Three layers, each of which imports only those before it: `store` has bytes, `formats` headers, and

@@ -7,7 +7,7 @@ use restride::internal::{check_distinct, check_dtype, check_shape, get_or_make};
 use restride::{AnyView, Destination, DynViewMut, Integer, Reduction};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::catalog::parts::{files_of, for_each_piece, stored_in};
+use crate::formats::catalog::parts::{files_of, for_each_read, stored_in};
 use crate::formats::catalog::stored::StoredArray;
 use crate::formats::contents::Item;
 use crate::formats::missing::Markers;
@@ -110,7 +110,7 @@ impl ReadOptions {
             return Ok(());
         }
         input.run(self, byte_len(input.view.chain()), |job| {
-            for_each_piece(&input.view, |backing, chain, _| {
+            for_each_read(&input.view, &mut |backing, chain| {
                 let due = StoredArray::of(backing).filter(|stored| is_check_due(stored, &chain));
                 due.map_or(Ok(()), |stored| stored.check_crc(job))
             })

@@ -41,6 +41,10 @@ impl Backing for StoredArray {
         Some(self.name().map_or_else(|| path.to_string(), |name| format!("{name:?} in {path}")))
     }
 
+    fn is_flat(&self) -> bool {
+        self.store().is_none()
+    }
+
     fn as_any(&self) -> Option<&dyn Any> {
         Some(self)
     }

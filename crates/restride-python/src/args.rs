@@ -109,3 +109,11 @@ pub fn path(path: &Bound<'_, PyAny>) -> PyResult<PathBuf> {
 pub fn given<'a, 'py>(value: &'a Bound<'py, PyAny>) -> PyResult<Option<&'a Bound<'py, PyAny>>> {
     Ok(Some(value))
 }
+
+/// A size, given as a number or as text.
+pub fn bytes(given: &Bound<'_, PyAny>, name: &str) -> PyResult<usize> {
+    match given.extract::<&str>() {
+        Ok(text) => Ok(restride_io::parse_bytes(text).or_raise()?.try_into().unwrap_or(usize::MAX)),
+        Err(_) => length(given.extract()?, name),
+    }
+}

@@ -35,6 +35,10 @@ fn value<'py>(argument: &Argument<'_>, own: &Descr<'py>) -> Object<'py> {
         Argument::Text(text) => text.into_bound_py_any(py),
         Argument::Type(element) => descr(*element).map(Bound::into_any),
         Argument::Index(index) => item(py, index),
+        Argument::True => true.into_bound_py_any(py),
+        Argument::Number(constant) => {
+            value(&Argument::Constant(constant), own)?.call_method0("item")
+        }
         Argument::Constant(constant) => {
             let (element, bytes) = constant.element().expect("a call leaves zero out");
             call!(py, "numpy", "ndarray", (), descr(element)?, PyBytes::new(py, bytes))

@@ -48,9 +48,14 @@ fn unusual(descr: &Descr<'_>) -> PyResult<DType> {
         let message = format!("dtype {descr} holds objects, which cannot be moved as plain bytes");
         return Err(PyTypeError::new_err(message));
     }
-    let bfloat16 = descr.itemsize() == 2
-        && call!(descr.py(), "restride._dtypes", "name", descr)?.eq("bfloat16")?;
-    Ok(if bfloat16 { DType::BF16 } else { DType::opaque(descr.itemsize()) })
+    let opaque = DType::opaque(descr.itemsize());
+    if descr.itemsize() > 2 || descr.has_subarray() {
+        return Ok(opaque);
+    }
+    // NumPy lacks the floats of 8 bits, and bfloat16.
+    let name = call!(descr.py(), "restride._dtypes", "name", descr)?;
+    let named = name.extract::<&str>()?.parse::<DType>().ok();
+    Ok(named.filter(|own| own.is_float() && own.size() == opaque.size()).unwrap_or(opaque))
 }
 
 /// The dtype of this name and size. There is one even if NumPy has never heard of the name.
@@ -83,7 +88,7 @@ pub fn converts(from: (&Descr<'_>, DType), to: (&Descr<'_>, DType)) -> bool {
 
 #[cold]
 pub fn no_cast(from: &Descr<'_>, to: &Descr<'_>) -> PyErr {
-    let reason = "only bools, integers, and floats and complex numbers of 16 to 64 bits cast";
+    let reason = "only bools, integers, complex numbers and the common floats of 8 to 64 bits cast";
     PyTypeError::new_err(format!("cannot cast {} to {}: {reason}", label(from), label(to)))
 }
 

@@ -51,7 +51,7 @@ pub fn exception(error: Error) -> PyErr {
 }
 
 /// The exception of a call on elements of this dtype. The library knows an opaque type only by its
-/// size, and would call float8 "V1".
+/// size, and would call a datetime "V8".
 #[cold]
 pub fn exception_on(descr: &Descr<'_>, error: Error) -> PyErr {
     match error {

@@ -1,13 +1,13 @@
 //! `open` and `info`, and element types as files describe them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use numpy::prelude::*;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use restride::Order;
-use restride_io::{ArrayFile, OpenOptions, StoredArray};
+use restride_io::{ArrayFile, FileView, OpenOptions, StoredArray};
 
 use crate::args::{self, Ints};
 use crate::error::{OrRaise, file_exception};
@@ -34,6 +34,9 @@ pub fn describe(descr: &Descr<'_>) -> PyResult<restride_io::Descr> {
 pub fn dtype_of<'py>(py: Python<'py>, array: &StoredArray) -> PyResult<Option<Descr<'py>>> {
     let stored = array.descr();
     let Some(element) = stored.dtype() else { return Ok(None) };
+    if !element.is_opaque() {
+        return dtype::of_number(py, element).map(Some);
+    }
     let (name, literal, size) = (stored.to_string(), stored.numpy(), element.size());
     let descr: Descr =
         call!(py, "restride._files", "dtype_of", name, literal, size)?.cast_into()?;
@@ -46,7 +49,7 @@ pub fn dtype_of<'py>(py: Python<'py>, array: &StoredArray) -> PyResult<Option<De
 /// Return a lazy, read-only view of an array in a file. Only the file's header is read, and views
 /// of one file share that and its descriptor.
 ///
-/// The file may be .npy, .npz, .safetensors or the folder of a Zarr store, and `name` may be left
+/// The file may be .npy, .npz, .safetensors, or the folder of a Zarr store or a checkpoint, and `name` may be left
 /// out where it holds one array. Any other file is raw elements of `dtype`, from byte `offset` on.
 /// Their `shape` may have one -1, and is flat by default. Without an `offset`, it must cover the
 /// whole file. `dtype` also says what opaque elements are, such as bfloat16 in .npy.
@@ -77,8 +80,28 @@ pub fn open(
         options = options.offset(args::length(offset, "offset")? as u64);
     }
     // A file that is replaced between these two lines is later taken to have changed.
-    let stamp = call!(py, "restride._pickling", "stamp_before_opening", path.as_os_str())?;
+    let mut stamp = stamp(py, &path)?;
     let opened = py.detach(|| options.open_array(&path, name)?.view()).map_err(file_exception)?;
+    if opened.stored().path() != path {
+        // The array is in a shard, which is what a pickle will open.
+        stamp = py.None().into_bound(py);
+    }
+    view_of(opened, asked, (shape, offset), &stamp)
+}
+
+/// The `restride._pickling.Stamp` of a file. A folder has none.
+pub fn stamp<'py>(py: Python<'py>, path: &Path) -> PyResult<Bound<'py, PyAny>> {
+    call!(py, "restride._pickling", "stamp_before_opening", path.as_os_str())
+}
+
+/// The view of an array that `open` gives for these arguments. `stamp` is that of the path that was opened.
+pub fn view_of<'py>(
+    opened: FileView,
+    asked: Option<Descr<'py>>,
+    (shape, offset): (Option<Ints>, Option<isize>),
+    stamp: &Bound<'py, PyAny>,
+) -> PyResult<View> {
+    let py = stamp.py();
     let descr = match asked.clone() {
         // The caller's dtype says at least as much of opaque elements as the file can.
         Some(asked) if opened.dtype().is_opaque() && dtype::element(&asked)? == opened.dtype() => {
@@ -94,7 +117,7 @@ pub fn open(
     Ok(View::new(opened.into(), descr).with_history(History::start(None, Some(opening))))
 }
 
-/// List the arrays in an .npy, .npz or .safetensors file or a Zarr store, from its headers alone.
+/// List the arrays in an .npy, .npz or .safetensors file, a checkpoint or a Zarr store, from its headers alone.
 ///
 /// >>> np.savez("model.npz", weight=np.ones((3, 2), "f4"), step=7)
 /// >>> [(array.name, array.shape, array.nbytes) for array in rs.info("model.npz")]

@@ -6,7 +6,9 @@
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
+use numpy::PyArrayDescr;
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 use restride::Step;
 
 /// The bytes of text that are kept.
@@ -39,8 +41,32 @@ pub struct Link {
     names_source: bool,
 }
 
-enum Entry {
+/// A step whose arguments only Python can hold: a dtype, or other views.
+pub struct Call {
+    pub text: String,
+    /// A method of `View`, or `[]`.
+    pub name: &'static str,
+    pub arguments: Py<PyTuple>,
+    /// The dtype of the view that it was made on.
+    pub before: Py<PyArrayDescr>,
+}
+
+pub enum Taken {
     Step(Step),
+    Call(Call),
+}
+
+impl Display for Taken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Step(step) => step.fmt(f),
+            Self::Call(call) => f.write_str(&call.text),
+        }
+    }
+}
+
+enum Entry {
+    Step(Taken),
     Text(String),
     /// The text, and the object from which `restride._pickling` makes the recipe of the source.
     Start(String, Py<PyAny>),
@@ -61,11 +87,19 @@ impl History {
     }
 
     pub fn then(&self, step: Step) -> Self {
+        self.then_taken(is_light(&step), Taken::Step(step))
+    }
+
+    pub fn then_call(&self, call: Call) -> Self {
+        self.then_taken(false, Taken::Call(call))
+    }
+
+    fn then_taken(&self, is_light: bool, step: Taken) -> Self {
         let (count, is_recorded, names_source) = match self {
             Self::Linked(link) => (link.count, link.is_recorded, link.names_source),
             _ => (0, false, false),
         };
-        let link = if is_recorded || (count < KEPT && is_light(&step)) {
+        let link = if is_recorded || (count < KEPT && is_light) {
             let (earlier, entry) = (self.clone(), Entry::Step(step));
             Link { earlier, entry, count: count + 1, is_recorded, names_source }
         } else {
@@ -106,7 +140,7 @@ impl History {
     }
 
     /// What the view started from, and all its steps, if those are kept.
-    pub fn record(&self) -> Option<(&Py<PyAny>, Vec<&Step>)> {
+    pub fn record(&self) -> Option<(&Py<PyAny>, Vec<&Taken>)> {
         let mut steps = Vec::new();
         for history in self.backwards() {
             let Self::Linked(link) = history else { break };

@@ -22,6 +22,7 @@ mod interrupt;
 mod join;
 mod key;
 mod lazy;
+mod many;
 mod mappings;
 mod ndarray;
 mod onnx;
@@ -38,6 +39,7 @@ mod _native {
     use crate::{
         files::{info, open},
         join::{concatenate, stack},
+        many::{ArrayFile, save},
         ndarray::aligned_empty,
         onnx::optimize_onnx,
         threads::{get_threads, set_threads},

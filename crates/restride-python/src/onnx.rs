@@ -10,33 +10,30 @@ use restride_onnx::{ErrorKind, Optimizer};
 use crate::args;
 use crate::error::{exists_exception, io_exception};
 
-/// The keyword arguments of `restride.onnx.optimize`.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct Options {
-    channels_last: bool,
-    input_layout: BTreeMap<String, Vec<isize>>,
-    output_layout: BTreeMap<String, Vec<isize>>,
-    input_shape: BTreeMap<String, Vec<isize>>,
-    force: bool,
-}
+/// A list of numbers for some of a model's inputs or outputs.
+type ByName = BTreeMap<String, Vec<isize>>;
 
 /// Optimise a model, and return the report as JSON and as text.
 #[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
 pub fn optimize_onnx(
     py: Python<'_>,
     #[pyo3(from_py_with = args::path)] src: PathBuf,
     #[pyo3(from_py_with = args::path)] dst: PathBuf,
-    options: Options,
+    channels_last: bool,
+    input_layout: ByName,
+    output_layout: ByName,
+    input_shape: ByName,
+    force: bool,
 ) -> PyResult<(String, String)> {
-    let mut optimizer = Optimizer::new().channels_last(options.channels_last).force(options.force);
-    for (name, layout) in options.input_layout {
+    let mut optimizer = Optimizer::new().channels_last(channels_last).force(force);
+    for (name, layout) in input_layout {
         optimizer = optimizer.input_layout(name, layout);
     }
-    for (name, layout) in options.output_layout {
+    for (name, layout) in output_layout {
         optimizer = optimizer.output_layout(name, layout);
     }
-    for (name, shape) in options.input_shape {
+    for (name, shape) in input_shape {
         let lengths = shape.into_iter().map(|len| args::length(len, "a length of input_shape"));
         optimizer = optimizer.input_shape(name, lengths.collect::<PyResult<Vec<_>>>()?);
     }

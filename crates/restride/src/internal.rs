@@ -2,9 +2,10 @@
 //!
 //! This is no part of the API. Like every item that the docs hide, it may change in any release.
 
+pub use crate::element::Rule;
 pub use crate::index::{Item, keywords};
 pub use crate::integer::axis_in;
-pub use crate::join::{HostBytes, Parts, Piece};
+pub use crate::join::{Computed, HostBytes, Operand, Parts, Piece};
 pub use crate::once::{get_or_make, get_or_try_make};
 pub use crate::step::{Argument, Call};
 pub use crate::view::ElementStep;
@@ -64,7 +65,7 @@ pub fn check_distinct(destination: &Chain) -> Result<()> {
 #[inline]
 pub fn check_writable(chain: &Chain) -> Result<()> {
     if !chain.ops.is_empty() {
-        Err(Error::ReadOnly { reason: "it has a cast, conj or affine step" })
+        Err(Error::ReadOnly { reason: "it has a cast or other element work" })
     } else if chain.layout.overlaps() {
         Err(Error::ReadOnly { reason: "its elements may overlap, as in a broadcast" })
     } else {

@@ -69,7 +69,7 @@ mod view;
 pub use half::{bf16, f16};
 pub use num_complex::Complex;
 
-pub use self::element::{DType, Element};
+pub use self::element::{DType, Element, F8E4M3, F8E5M2, F8E8M0};
 pub use self::error::{Error, Result};
 pub use self::index::{Index, IntegerRange};
 pub use self::integer::Integer;

@@ -209,6 +209,49 @@ pub(super) const FLAGS: &[Flag] = &[
         help: "Compute x * scale + offset on floats: 1/255:0, or 0:0.5,0.25,2:0,0,-1",
         parse: affine,
     },
+    Flag {
+        name: "clip",
+        value: Some("LOW:HIGH"),
+        help: "Limit the values to a range, of which one end may be left out: 0:255",
+        parse: clip,
+    },
+    Flag {
+        name: "round",
+        value: None,
+        help: "Round to whole numbers, and a half to the even one",
+        parse: |_, _| Ok(Step::Round(0)),
+    },
+    Flag {
+        name: "round-to",
+        value: Some("DECIMALS"),
+        help: "Round to so many decimals: 2",
+        parse: |text, _| number(text, "a number of decimals, such as 2").map(Step::Round),
+    },
+    Flag {
+        name: "view",
+        value: Some("TYPE"),
+        help: "Take the bytes for another type; the last axis follows its size: int32",
+        parse: |text, _| Ok(Step::View(text.parse()?)),
+    },
+    Flag { name: "real", value: None, help: "Take the real parts", parse: |_, _| Ok(Step::Real) },
+    Flag {
+        name: "imag",
+        value: None,
+        help: "Take the imaginary parts",
+        parse: |_, _| Ok(Step::Imag),
+    },
+    Flag {
+        name: "unpack",
+        value: Some("BITS[:signed]"),
+        help: "Split integers into fields of 1, 2 or 4 bits along the last axis, the lowest first: 4",
+        parse: unpack,
+    },
+    Flag {
+        name: "pack",
+        value: Some("BITS"),
+        help: "Pack the low 1, 2 or 4 bits of integers into bytes, along the last axis: 4",
+        parse: |text, _| bits(text).map(Step::Pack),
+    },
 ];
 
 fn expected(form: &str) -> Failure {
@@ -331,4 +374,40 @@ fn affine(text: &str, _: Load<'_>) -> Result<Step> {
         return Err(Failure::usage("a list of factors needs its axis: AXIS:SCALES:OFFSETS"));
     }
     Ok(Step::Affine { axis, scales, offsets })
+}
+
+fn clip(text: &str, _: Load<'_>) -> Result<Step> {
+    let form = || expected("LOW:HIGH, as in 0:255 or 0:");
+    let bound = |text: &str| match text.trim() {
+        "" => Ok(None),
+        text if text.contains('/') => values::factor(text).map(|value| Some(value.into())),
+        text => number(text, "a bound, such as 255 or -0.5").map(Some),
+    };
+    let (low, high) = text.split_once(':').ok_or_else(form)?;
+    let ends = [low, high].map(|end| values::factor(end).ok());
+    match (bound(low)?, bound(high)?, ends) {
+        (None, None, _) => Err(form()),
+        (_, _, [Some(low), Some(high)]) if low > high => {
+            Err(expected("a LOW that is not above HIGH"))
+        }
+        (min, max, _) => Ok(Step::Clip { min, max }),
+    }
+}
+
+fn bits(text: &str) -> Result<usize> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|bits| [1, 2, 4].contains(bits))
+        .ok_or_else(|| expected("1, 2 or 4 bits"))
+}
+
+fn unpack(text: &str, _: Load<'_>) -> Result<Step> {
+    let (count, sign) = text.split_once(':').unwrap_or((text, "unsigned"));
+    match &*sign.trim().to_ascii_lowercase() {
+        sign @ ("signed" | "unsigned") => {
+            Ok(Step::Unpack { bits: bits(count)?, signed: sign == "signed" })
+        }
+        _ => Err(expected("BITS or BITS:signed, as in 4:signed")),
+    }
 }

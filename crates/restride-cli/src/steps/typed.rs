@@ -107,16 +107,27 @@ impl<'a> TypedStep<'a> {
         Ok(())
     }
 
-    /// Whether it is a cast or an affine step.
+    /// Whether it gives real numbers other values, or another type.
     pub fn changes_values(&self) -> bool {
-        matches!(self.step, Step::Cast(_) | Step::Affine { .. })
+        use Step::*;
+        matches!(
+            self.step,
+            Cast(_)
+                | Affine { .. }
+                | Clip { .. }
+                | Round(_)
+                | View(_)
+                | Imag
+                | Unpack { .. }
+                | Pack(_)
+        )
     }
 
     pub fn casts_to_float(&self) -> bool {
         matches!(self.step, Step::Cast(dtype) if dtype.is_float() || dtype.is_complex())
     }
 
-    /// It must not be a pad.
+    /// It must not need a view.
     pub fn apply(&self, chain: Chain) -> Result<Chain> {
         self.admit(&chain)?;
         chain.apply(&self.step).map_err(|error| self.failure(error))

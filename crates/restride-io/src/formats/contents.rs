@@ -9,7 +9,8 @@ use restride::AnyView;
 use super::catalog::file::ArrayFile;
 use super::catalog::stored::StoredArray;
 use super::catalog::view::FileView;
-use crate::error::Result;
+use super::descr::Descr;
+use crate::error::{Quoted, Result};
 
 /// One array to save or to read, made from a reference to any of these:
 ///
@@ -25,6 +26,8 @@ pub struct Item<'a> {
     pub(crate) view: Option<Box<AnyView<'a>>>,
     /// The array that it is made from, if that is one array in a file.
     pub(crate) stored: Option<StoredArray>,
+    /// What the caller says that its opaque elements are.
+    pub(crate) descr: Option<Descr>,
     /// As in a [`FileView`].
     names: Option<Arc<[Option<String>]>>,
     origins: Option<Arc<[Option<usize>]>>,
@@ -33,7 +36,14 @@ pub struct Item<'a> {
 impl<'a> Item<'a> {
     fn of(view: AnyView<'a>) -> Self {
         let stored = view.backing().and_then(StoredArray::of).cloned();
-        Self { view: Some(Box::new(view)), stored, names: None, origins: None }
+        Self { view: Some(Box::new(view)), stored, descr: None, names: None, origins: None }
+    }
+
+    /// Says what the opaque elements of a view are, as [`SaveOptions::descr`](crate::SaveOptions::descr)
+    /// does for all.
+    #[must_use]
+    pub fn descr(self, descr: Descr) -> Self {
+        Self { descr: Some(descr), ..self }
     }
 
     /// Its elements. It is an error if it is a stored array that cannot be viewed.
@@ -82,7 +92,7 @@ impl From<&FileView> for Item<'_> {
 
 impl From<&StoredArray> for Item<'_> {
     fn from(stored: &StoredArray) -> Self {
-        Self { view: None, stored: Some(stored.clone()), names: None, origins: None }
+        Self { view: None, stored: Some(stored.clone()), descr: None, names: None, origins: None }
     }
 }
 
@@ -138,6 +148,38 @@ impl<'a> Contents<'a> {
             None => self.items.push((Some(name), array.into())),
         }
         self
+    }
+
+    /// Gives each named array the name that `rename` makes of its own, or leaves it out if that gives none.
+    /// It is an error, and nothing changes, if two would have one name.
+    pub fn rename(
+        &mut self,
+        mut rename: impl FnMut(&str) -> Option<String>,
+    ) -> Result<(), restride::Error> {
+        let (mut items, mut places) = (Vec::new(), HashMap::<Arc<str>, usize>::new());
+        let mut old_names = Vec::new();
+        for (old, item) in &self.items {
+            let name = match old {
+                Some(old) => match rename(old) {
+                    Some(new) => Some(Arc::<str>::from(new)),
+                    None => continue,
+                },
+                None => None,
+            };
+            if let Some((new, earlier)) =
+                name.as_ref().and_then(|it| Some((it, places.insert(it.clone(), items.len())?)))
+            {
+                let [first, second] =
+                    [old_names[earlier], old.as_deref()].map(|it| Quoted(it.unwrap_or_default()));
+                let reason =
+                    format_args!("{first} and {second} would both be named {}", Quoted(new));
+                return Err(restride::Error::invalid("renaming", reason));
+            }
+            old_names.push(old.as_deref());
+            items.push((name, item.clone()));
+        }
+        (self.items, self.places) = (items, places);
+        Ok(())
     }
 
     /// The `__metadata__` of a .safetensors file, or the attributes of a Zarr store's root that

@@ -76,6 +76,7 @@ pub(crate) struct SaveRequest<'a> {
     pub name: Option<&'a str>,
     pub chunking: &'a ChunkOptions,
     pub compress: Option<bool>,
+    pub max_shard_size: Option<u64>,
     pub memory: usize,
     /// If set, the file at `path` is replaced only while this holds.
     pub precondition: Option<&'a dyn Fn() -> bool>,
@@ -163,14 +164,19 @@ impl Writer for FlatWriter<'_> {
     }
 
     fn write(&self, copy: &CopyArray<'_>, job: &mut Job<'_>) -> Result<Publish<'_>> {
-        self.request.write_file(|mut file| {
-            file.write_all(&self.header).map_err(|error| job.fault(error))?;
-            let mut offset = self.header.len() as u64;
-            for &array in &self.order {
-                copy(array, Output::File { file, offset }, job)?;
-                offset += self.request.arrays[array].byte_len;
-            }
-            Ok(())
-        })
+        self.request.write_file(|file| self.fill(file, copy, job))
+    }
+}
+
+impl FlatWriter<'_> {
+    /// Writes it all to an empty file.
+    pub fn fill(&self, mut file: &File, copy: &CopyArray<'_>, job: &mut Job<'_>) -> Result<()> {
+        file.write_all(&self.header).map_err(|error| job.fault(error))?;
+        let mut offset = self.header.len() as u64;
+        for &array in &self.order {
+            copy(array, Output::File { file, offset }, job)?;
+            offset += self.request.arrays[array].byte_len;
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Keeping missing elements missing through casts and affine steps.
+//! Keeping missing elements missing through element work.
 //!
 //! A variable of a dataset marks its missing elements with NaN, or with numbers that its attributes
 //! give: the markers. The first of these rules that fits a chain applies.
@@ -75,7 +75,7 @@ impl Guard {
         let casts = || steps.element_steps().filter_map(cast_of);
         let may_wrap = in_output == Markers::Declared
             && casts().any(|to| to.is_integer() && source.common(to) != Some(to))
-            && !has_affine(steps);
+            && !computes(steps);
         let newly_valid =
             array.filter(|_| may_wrap).and_then(|it| it.chunks.valid_range(it, source));
         let plain = Self { faults: Faults { newly_valid, ..faults }, ..plain };
@@ -87,7 +87,7 @@ impl Guard {
         let all_casts = |rule: &dyn Fn(Number, DType) -> bool| {
             markers.iter().all(|&marker| casts().all(|to| rule(marker, to)))
         };
-        let stay = !has_affine(steps) && all_casts(&|n, to| n.exactly(to).is_some());
+        let stay = !computes(steps) && all_casts(&|n, to| n.exactly(to).is_some());
         let new_marker =
             in_output == Markers::Declared && !all_casts(&|n, to| keeps_apart(n, source, to));
         let floats: Vec<f64> = markers.iter().map(|marker| marker.to_f64()).collect();
@@ -202,14 +202,17 @@ pub(crate) fn chain_for_margin(
 /// Whether a chain does more to its elements than change their byte order or conjugate them.
 pub(crate) fn changes_values(chain: &Chain) -> bool {
     let source = chain.without_element_work().dtype().native();
-    has_affine(chain) || chain.element_steps().filter_map(cast_of).any(|to| to != source)
+    computes(chain) || chain.element_steps().filter_map(cast_of).any(|to| to != source)
 }
 
-fn has_affine(chain: &Chain) -> bool {
-    chain.element_steps().any(|step| matches!(step, ElementStep::Affine { .. }))
+/// Whether a chain changes numbers by more than casts.
+fn computes(chain: &Chain) -> bool {
+    chain
+        .element_steps()
+        .any(|step| matches!(step, ElementStep::Affine(_) | ElementStep::Nonlinear))
 }
 
-pub(crate) fn cast_of(step: ElementStep<'_>) -> Option<DType> {
+pub(crate) fn cast_of(step: ElementStep) -> Option<DType> {
     if let ElementStep::Cast(dtype) = step { Some(dtype.native()) } else { None }
 }
 

@@ -1,6 +1,5 @@
 //! One real number, as metadata gives it and as the engine computes with it.
 
-use restride::internal::ElementStep;
 use restride::{Chain, DType, DynView, DynViewMut, Order};
 
 /// The value of an element that is neither complex nor opaque.
@@ -82,27 +81,10 @@ fn line(dtype: DType, len: usize) -> Option<Chain> {
     Chain::new(dtype, [len], Order::C).ok()
 }
 
-/// The casts and affine steps of `chain`, on a line of `len` elements of type `source`. There is no
-/// such line if an affine step has other factors for other positions.
+/// The element work of `chain`, on a line of `len` elements of type `source`. There is no such line if a
+/// step has other operands for other positions.
 pub(crate) fn work_on_line(chain: &Chain, source: DType, len: usize) -> Option<Chain> {
-    let own = chain.without_element_work().dtype();
-    with_work_of(chain, line(source, len)?.cast(own).ok()?)
-}
-
-/// Likewise, after the steps that a line has already.
-pub(crate) fn with_work_of(chain: &Chain, line: Chain) -> Option<Chain> {
-    chain.element_steps().try_fold(line, |line, step| match step {
-        ElementStep::Cast(dtype) => line.cast(dtype).ok(),
-        ElementStep::Affine { scales, offsets } => {
-            line.affine(&[common(scales)?], &[common(offsets)?], 0).ok()
-        }
-        ElementStep::Other => Some(line),
-    })
-}
-
-/// The one value that all the factors have.
-pub(crate) fn common(factors: &[f64]) -> Option<f64> {
-    factors.first().copied().filter(|first| factors.iter().all(|factor| factor == first))
+    line(source, len)?.cast(chain.without_element_work().dtype()).ok()?.with_work_of(chain)
 }
 
 /// The elements that a chain makes of some bytes.

@@ -64,6 +64,7 @@ impl<'a> OutputArray<'a> {
                     parts = stored_in(view)?;
                     template = Template::of(view, &parts)?.map(Box::new);
                 }
+                let descr = item.descr.as_ref().or(descr);
                 let descr = describe(view.dtype(), stored.iter().chain(&parts), descr)?;
                 (descr, view.shape(), trace::byte_len(view.chain()), order)
             }
@@ -116,9 +117,11 @@ impl<'a> OutputArray<'a> {
     /// Whether it has a stored array's elements, each at its position.
     pub fn is_unchanged(&self) -> bool {
         let Some(view) = &self.file_view else { return self.item.stored.is_some() };
-        let is_same =
-            |whole: Chain| whole.shape() == view.shape() && whole.strides() == view.chain.strides();
-        view.stored.chain().is_ok_and(is_same)
+        let is_same = |whole: Chain| {
+            (whole.dtype(), whole.shape(), whole.strides())
+                == (view.dtype(), view.shape(), view.chain.strides())
+        };
+        view.stored.chain().is_ok_and(is_same) && self.descr == *view.stored.descr()
     }
 
     /// Whether its bytes are those of a stored array.
@@ -164,7 +167,7 @@ impl<'a> OutputArray<'a> {
         };
         let view = if self.order == Order::F { view.transpose() } else { view };
         let wanted = wanted.unwrap_or(view.dtype());
-        Ok(view.cast(wanted)?)
+        Ok(if view.dtype().is_opaque() { view.view_as(wanted) } else { view.cast(wanted) }?)
     }
 }
 
@@ -175,7 +178,10 @@ fn describe<'s>(
     given: Option<&Descr>,
 ) -> Result<Descr, ErrorKind> {
     if let Some(given) = given {
-        restride::internal::check_dtype(given.addressable()?, dtype)?;
+        let named = given.addressable()?;
+        if dtype != DType::opaque(named.size()) {
+            restride::internal::check_dtype(named, dtype)?;
+        }
         return Ok(given.clone());
     }
     let mut alike = inputs.filter(|array| array.descr().dtype() == Some(dtype));

@@ -2,5 +2,6 @@
 
 #![forbid(unsafe_code)]
 
+mod checkpoint;
 pub(crate) mod options;
 mod shared;

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use restride::Integer;
 
-use super::shared;
 use super::shared::Request;
+use super::{checkpoint, shared};
 use crate::budget;
 use crate::error::{ErrorKind, Result};
 use crate::format::Format;
@@ -20,6 +20,7 @@ use crate::formats::catalog::stored::StoredArray;
 use crate::formats::catalog::{chunked, names};
 use crate::formats::descr::Descr;
 use crate::formats::foreign::{Foreign, Match, SIGNATURE_BYTES};
+use crate::formats::safetensors::index;
 use crate::formats::{foreign, raw, table};
 use crate::store::cursor::read_up_to;
 use crate::store::input::InputFile;
@@ -92,7 +93,7 @@ impl OpenOptions {
     }
 
     /// Opens a file and reads its headers. A file with a signature is what that says, whatever its
-    /// extension. Any other is raw data. A directory is a Zarr store, whatever its name.
+    /// extension. Any other is raw data. A directory is a Zarr store or a checkpoint, whatever its name.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<ArrayFile> {
         let path = path.as_ref();
         let opened = self.read(path).map_err(|kind| kind.at(path))?;
@@ -114,6 +115,7 @@ impl OpenOptions {
     pub fn open_array(&self, path: impl AsRef<Path>, name: Option<&str>) -> Result<StoredArray> {
         let path = path.as_ref();
         if path.is_dir()
+            && chunked::metadata_file(path).is_some()
             && let Some(array) = self.find_in_store(path, name).map_err(|kind| kind.at(path))?
         {
             return array.described_as(self.dtype.as_ref());
@@ -126,13 +128,21 @@ impl OpenOptions {
     }
 
     fn read(&self, path: &Path) -> Result<ArrayFile, ErrorKind> {
-        let metadata = fs::metadata(path)?;
-        let file = if metadata.is_dir() {
+        let is_dir = fs::metadata(path)?.is_dir();
+        let may_be_checkpoint = self.shape.is_none() && self.offset.is_none();
+        let start = match is_dir && may_be_checkpoint && chunked::metadata_file(path).is_none() {
+            true => index::start_in(path)?,
+            false => None,
+        };
+        let own = start.as_deref().unwrap_or(path);
+        let file = if is_dir && start.is_none() {
             self.list_store(path)?
+        } else if may_be_checkpoint && index::is_index(own) {
+            ErrorKind::unless_regular(&fs::metadata(own)?)?;
+            let shards = checkpoint::open([own, path], self.budget(), |it| self.open_file(it))?;
+            return Ok(ArrayFile { dtype: self.dtype.clone(), ..shards });
         } else {
-            // Opening a pipe would wait for a writer.
-            ErrorKind::unless_regular(&metadata)?;
-            self.open_file(path)?
+            self.open_file(own)?
         };
         let (entries, dtype) = if file.format == Format::Raw {
             let dtype = self.dtype.as_ref().ok_or(ErrorKind::UnknownFormat)?;
@@ -145,14 +155,14 @@ impl OpenOptions {
         } else {
             (file.entries.clone(), self.dtype.clone())
         };
-        Ok(ArrayFile { file, entries, arrays: Arc::default(), dtype })
+        Ok(ArrayFile { file, entries, shards: Arc::default(), arrays: Arc::default(), dtype })
     }
 
     /// The absolute path of a store's root, and its metadata file.
     fn store_root(&self, path: &Path) -> Result<(PathBuf, File), ErrorKind> {
         let Some(metadata) = chunked::metadata_file(path) else {
             let reason = "it is a directory, not a regular file, and has no zarr.json, .zarray or \
-                          .zgroup to make it a Zarr store";
+                          .zgroup to make it a Zarr store, nor a .safetensors file";
             return Err(io::Error::new(io::ErrorKind::IsADirectory, reason).into());
         };
         if self.shape.is_some() || self.offset.is_some() {
@@ -196,6 +206,8 @@ impl OpenOptions {
     }
 
     fn open_file(&self, path: &Path) -> Result<Arc<Opened>, ErrorKind> {
+        // Opening a pipe would wait for a writer.
+        ErrorKind::unless_regular(&fs::metadata(path)?)?;
         let (writable, memory) = (self.writable, self.budget());
         let file = File::options().read(true).write(writable).open(path)?;
         let stamp = Stamp::of(&file)?;
@@ -257,7 +269,8 @@ impl OpenOptions {
 impl ArrayFile {
     /// Opens a .npy, .npz or .safetensors file, whatever its extension, and checks that it holds
     /// all the data that its headers promise. A directory is a Zarr array or group, of version 2 or
-    /// 3. [`OpenOptions`] opens raw data.
+    /// 3, or else a checkpoint: its one .safetensors file, or the shards of its index. The index can be
+    /// given too. [`OpenOptions`] opens raw data.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         OpenOptions::new().open(path)
     }

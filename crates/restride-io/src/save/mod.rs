@@ -5,6 +5,7 @@
 mod container;
 mod left_out;
 pub(crate) mod options;
+mod read_ahead;
 mod run;
 
 use std::path::Path;
@@ -67,7 +68,8 @@ impl SaveOptions {
         path: &Path,
         act: impl Fn(&SaveRun<'_>) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
-        let format = self.format.map_or_else(|| Format::from_extension(path), Ok)?;
+        let format = self.format.or(self.max_shard_size.map(|_| Format::Safetensors));
+        let format = format.map_or_else(|| Format::from_extension(path), Ok)?;
         let (driver, failed) = (table::driver(format), |kind: ErrorKind| kind.at(path));
         let can = driver.capabilities();
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -76,6 +78,10 @@ impl SaveOptions {
 
         // A store takes a new array as it is, and one file must be written anew around it.
         let rewrites = replaces && self.name.is_some() && format.has_names() && !can.is_chunked;
+        if rewrites && contents.lone().is_some() && self.max_shard_size.is_some() {
+            let reason = "one array cannot be replaced among shards; save all the arrays";
+            return Err(failed(ErrorKind::Unsupported(reason.into())));
+        }
         let member = contents.lone().filter(|_| rewrites);
         let container =
             member.map(|_| Container::open(path, format, self.resources.memory)).transpose()?;
@@ -110,6 +116,7 @@ impl SaveOptions {
             name: self.name.as_deref(),
             chunking: &self.chunking,
             compress: self.compress,
+            max_shard_size: self.max_shard_size,
             memory: budget.memory,
             precondition: container.as_ref().map(|_| &is_as_found as _),
         };
@@ -176,6 +183,12 @@ impl SaveOptions {
                 && contents.has(name) =>
             {
                 format!("two arrays would be named {}", Quoted(name))
+            }
+            _ if self.max_shard_size.is_some() && format != Format::Safetensors => {
+                "only a checkpoint of .safetensors files has a largest shard".to_owned()
+            }
+            _ if self.max_shard_size == Some(0) => {
+                "the largest shard must have a byte or more".to_owned()
             }
             _ if can.has_fixed_layout && self.order == Order::F => {
                 format!("a .{format} file is always in C order")

@@ -38,6 +38,7 @@ pub struct SaveOptions {
     pub(super) descr: Option<Descr>,
     pub(super) compress: Option<bool>,
     pub(super) chunking: ChunkOptions,
+    pub(super) max_shard_size: Option<u64>,
     pub(super) if_exists: IfExists,
     pub(super) resources: Resources,
     pub(super) warn: Option<Warn>,
@@ -115,6 +116,16 @@ impl SaveOptions {
     /// from, or else zstd.
     pub fn codec(mut self, codec: Codec) -> Self {
         self.chunking.codec = Some(codec);
+        self
+    }
+
+    /// Writes a checkpoint as `transformers` reads it: the path is a folder, which gets .safetensors files
+    /// of at most so many bytes of tensors each, and an index. A larger tensor has a shard of its own. If
+    /// all fit in one, that is `model.safetensors` and there is no index.
+    ///
+    /// The folder's other files stay. With [`force`](Self::force), its checkpoint is replaced whole.
+    pub fn max_shard_size(mut self, bytes: u64) -> Self {
+        self.max_shard_size = Some(bytes);
         self
     }
 

@@ -4,6 +4,7 @@ use std::fmt::Write as _;
 
 use restride::Chain;
 
+use super::read_ahead::ReadAhead;
 use crate::error::{ErrorKind, Quoted, Result};
 use crate::formats::catalog::listing::Opened;
 use crate::formats::driver::{SaveRequest, Writer};
@@ -81,7 +82,9 @@ impl<'a> SaveRun<'a> {
         }
         let folder = self.writer.folder(request.path).map_err(|error| request.fault(error))?;
         let mut job = Job::new(self.resources, request.path, &folder, size);
+        let ahead = ReadAhead::new(request.arrays);
         let copy = |number: usize, output: Output<'_>, job: &mut Job<'_>| {
+            ahead.reach(number);
             let again = if number + 1 < request.arrays.len() { self.plan(number)? } else { None };
             again.as_ref().or(last.as_ref()).expect("the array has a destination").run(output, job)
         };

@@ -10,6 +10,7 @@
 //! | `input`, `stamp`, `descriptors` | an open input, and whether it is still the same |
 //! | `copies` | decoded copies of parts of an input |
 //! | `pending`, `access`, `lock` | a new file that takes its name only when it is complete |
+//! | `file_set` | new files that replace others in a folder, all or none |
 //! | `per_process` | caches that survive a fork |
 
 pub(crate) mod access;
@@ -19,6 +20,7 @@ pub(crate) mod copies;
 pub(crate) mod cursor;
 pub(crate) mod descriptors;
 pub(crate) mod failure;
+pub(crate) mod file_set;
 pub(crate) mod input;
 pub(crate) mod lock;
 pub(crate) mod output;

@@ -76,23 +76,40 @@ impl<'a> JoinTransfer<'a> {
         Ok(Self { view, parts, markers, schedule: Some(schedule), memory: for_pieces })
     }
 
-    /// Reads one piece. `paths` are the job's output and scratch folder, and `advance` gets the bytes
-    /// that have come out.
+    /// Reads one piece within so much `memory`. `paths` are the job's output and scratch folder, and
+    /// `advance` gets the bytes that have come out.
     fn read_piece(
         &self,
         (backing, chain): (&dyn Backing, Chain),
         mut to: DynViewMut<'_>,
-        paths: [&Path; 2],
-        mut advance: impl FnMut(u64) -> ControlFlow<()>,
+        (paths, memory): ([&Path; 2], usize),
+        advance: &mut dyn FnMut(u64) -> ControlFlow<()>,
     ) -> Result<()> {
         let (bytes, failed) = (byte_len(&chain), |kind: ErrorKind| kind.at(paths[0]));
         if let Some(stored) = StoredArray::of(backing) {
             // The view's own tables are counted already.
-            let memory = self.memory.saturating_add(chain.table_bytes());
+            let memory = memory.saturating_add(chain.table_bytes());
             let transfer = scan::plan(stored, &chain, self.markers, OutputKind::Memory, memory);
             let transfer = transfer.map_err(|kind| stored.fault(kind))?;
             let size = Size { bytes, work: transfer.work() };
             return transfer.run(Output::Memory(to), &mut Job::nested(paths, size, advance));
+        }
+        if let Some(computed) = backing.computed() {
+            // A chunk is decoded again for each tile that it meets. A tile may have two operands.
+            let has_chunks = self.parts.iter().any(|part| part.store().is_some());
+            let tile = if has_chunks { memory / 8 } else { (memory / 8).min(FOR_FLAT_PIECES / 4) };
+            let left = if tile > FOR_FLAT_PIECES / 4 { memory / 2 } else { memory };
+            let mut unreported = bytes;
+            let mut advance_part = |done: u64| {
+                let done = done.min(unreported);
+                unreported -= done;
+                advance(done)
+            };
+            return computed.read_by(&chain, &mut to, tile, &mut |input, to| {
+                input.copy_by(to, |backing, chain, to| {
+                    self.read_piece((backing, chain), to, (paths, left), &mut advance_part)
+                })
+            });
         }
         let chain = match backing.as_any().and_then(|any| any.downcast_ref::<Constant>()) {
             Some(constant) => chain_for_margin(constant, chain, self.parts).map_err(failed)?,
@@ -116,7 +133,9 @@ impl Transfer for JoinTransfer<'_> {
                 scheduled::run(schedule, (&source, self.view.chain()), None, output, job)
             }
             (None, Output::Memory(mut to)) => self.view.copy_by(&mut to, |backing, chain, to| {
-                self.read_piece((backing, chain), to, paths, |bytes| job.poll(bytes))
+                self.read_piece((backing, chain), to, (paths, self.memory), &mut |bytes| {
+                    job.poll(bytes)
+                })
             }),
             (None, _) => unreachable!("planned for another output"),
         }
@@ -177,7 +196,7 @@ impl Loader for JoinLoader<'_, '_, '_> {
                 if self.read_in_place(piece.backing, (&from, &place), buffer, monitor)? {
                     return Ok(());
                 }
-                let advance = |_| {
+                let advance = &mut |_| {
                     if monitor.tick(0).is_ok() {
                         ControlFlow::Continue(())
                     } else {
@@ -185,7 +204,12 @@ impl Loader for JoinLoader<'_, '_, '_> {
                     }
                 };
                 let to = DynViewMut::new(buffer, place)?;
-                Ok::<_, Failure>(transfer.read_piece((piece.backing, from), to, paths, advance)?)
+                Ok::<_, Failure>(transfer.read_piece(
+                    (piece.backing, from),
+                    to,
+                    (paths, transfer.memory),
+                    advance,
+                )?)
             })
         })?;
         Ok(Some(Loaded { window, chain }))

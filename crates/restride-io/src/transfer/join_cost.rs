@@ -3,10 +3,9 @@
 use restride::{AnyView, Backing, Chain, DType, Index, Order, RegionOptions};
 
 use crate::formats::catalog::chunked::ChunkedArray;
-use crate::formats::catalog::parts::looks_up;
+use crate::formats::catalog::parts::{for_each_read, looks_up};
 use crate::formats::catalog::stored::StoredArray;
 use crate::formats::missing::changes_values;
-use crate::formats::number;
 use crate::schedule::chunks::scratch::ScratchChunks;
 use crate::schedule::grid::{Grid, Window, key, volume};
 use crate::schedule::plan::estimate::{Estimator, ReadCost, Staged};
@@ -86,22 +85,21 @@ impl JoinCost<'_, '_> {
     ) -> Result<bool> {
         let view = self.view.steps(|_| Ok(chain))?;
         let (mut samples, mut in_files) = (Vec::new(), 0);
-        let walked =
-            view.for_each_piece(&Chain::new(DType::U8, view.shape(), Order::C)?, |piece| {
-                let (chain, from) = (piece.chain(), cost_of(piece.backing));
-                let own = Estimator { from, to: OutputKind::Memory, ..*estimator };
-                let mut load = own.stores(&chain, Grid::whole(chain.shape()));
-                // Planning a piece costs about as much as a request.
-                load.cost = estimator.tuning.read as f64;
-                from.add_loads(&own, &chain, &mut load).map_err(Stop::Failed)?;
-                samples.push(load);
-                in_files += usize::from(!from.is_in_memory());
-                if in_files == SAMPLED_PIECES || samples.len() == MOST_PIECES {
-                    Err(Stop::Sampled)
-                } else {
-                    Ok(())
-                }
-            });
+        let walked = for_each_read(&view, &mut |backing, chain| {
+            let from = cost_of(backing);
+            let own = Estimator { from, to: OutputKind::Memory, ..*estimator };
+            let mut load = own.stores(&chain, Grid::whole(chain.shape()));
+            // Planning a piece costs about as much as a request.
+            load.cost = estimator.tuning.read as f64;
+            from.add_loads(&own, &chain, &mut load).map_err(Stop::Failed)?;
+            samples.push(load);
+            in_files += usize::from(!from.is_in_memory());
+            if in_files == SAMPLED_PIECES || samples.len() == MOST_PIECES {
+                Err(Stop::Sampled)
+            } else {
+                Ok(())
+            }
+        });
         if let Err(Stop::Failed(failure)) = walked {
             return Err(failure);
         }
@@ -158,8 +156,7 @@ impl JoinCost<'_, '_> {
         };
         let is_guarded =
             changes_values(chain) && self.parts.iter().filter_map(StoredArray::store).any(may_miss);
-        let is_known = |step| !matches!(step, restride::internal::ElementStep::Other);
-        if is_guarded || !chain.element_steps().all(is_known) || self.view.backing().is_some() {
+        if is_guarded || self.view.backing().is_some() {
             return Ok(None);
         }
         let first = reach.start as usize / dtype.size();
@@ -169,7 +166,7 @@ impl JoinCost<'_, '_> {
         let region = on_bytes.region(&trace::all_of(chain.shape()), options)?;
         let (1, Some(run)) = (region.runs().len(), region.runs().next()) else { return Ok(None) };
         let offset = (run.start - reach.start as usize) as u64;
-        Ok(number::with_work_of(chain, region.chain()?).map(|rest| Staged { copy, rest, offset }))
+        Ok(region.chain()?.with_work_of(chain).map(|rest| Staged { copy, rest, offset }))
     }
 }
 

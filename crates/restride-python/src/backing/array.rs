@@ -132,7 +132,8 @@ fn check_writable(array: &Array<'_>, element: DType) -> PyResult<()> {
     if !ndarray::is_writable(array) {
         return Err(read_only());
     }
-    if element.is_opaque() {
+    // A view of other elements than the array's own may reach any byte of its records.
+    if element.is_opaque() || array.dtype().has_fields() {
         call!(array.py(), "restride._memory", "check_whole_records", array)?;
     }
     Ok(())

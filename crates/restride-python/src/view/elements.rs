@@ -71,31 +71,12 @@ impl View {
         self.step(py, Step::Conj)
     }
 
-    /// Compute `x * scale + offset` on floats, in their own precision, as they are copied.
+    /// Round to so many decimals as the elements are copied, and a half to even, as `np.round` does.
     ///
-    /// Each factor is a number, or has one value per position of `axis`.
-    ///
-    /// >>> rs.view(np.ones((2, 2))).affine([2, 3], -1, axis=1).copy()
-    /// array([[1., 2.],
-    ///        [1., 2.]])
-    #[pyo3(signature = (scale, offset, axis = None))]
-    fn affine(
-        &self,
-        py: Python<'_>,
-        scale: &Bound<'_, PyAny>,
-        offset: &Bound<'_, PyAny>,
-        axis: Option<isize>,
-    ) -> PyResult<Self> {
-        self.step(py, Step::Affine { scales: factors(scale)?, offsets: factors(offset)?, axis })
+    /// >>> rs.view(np.array([0.5, 1.5, -2.7])).round().copy()
+    /// array([ 0.,  2., -3.])
+    #[pyo3(signature = (decimals = 0))]
+    fn round(&self, py: Python<'_>, decimals: i32) -> PyResult<Self> {
+        self.step(py, Step::Round(decimals))
     }
-}
-
-fn factors(given: &Bound<'_, PyAny>) -> PyResult<Vec<f64>> {
-    let py = given.py();
-    let given = if View::is_array(given)? {
-        View::of(given)?.to_numpy(py)?.into_any()
-    } else {
-        given.clone()
-    };
-    call!(py, "restride._convert", "factors", given)?.extract()
 }

@@ -1,9 +1,10 @@
 //! Selecting and assigning by a key, under each of the three sets of rules.
 
+use numpy::PyArrayDescrMethods;
 use pyo3::basic::CompareOp;
 use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyDict, PyString, PyTuple};
 use restride::{DType, Index, Step};
 
 use super::View;
@@ -16,12 +17,30 @@ type Object<'py> = PyResult<Bound<'py, PyAny>>;
 impl View {
     /// What a key selects, as a live view even if that is one element.
     pub(super) fn select(&self, key: &Bound<'_, PyAny>, rules: Rules) -> PyResult<Self> {
-        self.select_by(key.py(), &key::items(key)?, rules)
+        match self.field_in(key, rules) {
+            Some(name) => self.field(name),
+            None => self.select_by(key.py(), &key::items(key)?, rules),
+        }
+    }
+
+    #[inline]
+    fn field_in<'k, 'py>(
+        &self,
+        key: &'k Bound<'py, PyAny>,
+        rules: Rules,
+    ) -> Option<&'k Bound<'py, PyString>> {
+        let has_fields = self.any.dtype().is_opaque()
+            && matches!(rules, Rules::NumPy)
+            && self.descr(key.py()).has_fields();
+        has_fields.then(|| key.cast().ok())?
     }
 
     /// What a subscript gives. As in NumPy, that is the element's value if integers alone pick it,
     /// so that a swap reads both elements before it writes either.
     fn get<'py>(&self, key: &Bound<'py, PyAny>, rules: Rules) -> Object<'py> {
+        if let Some(name) = self.field_in(key, rules) {
+            return Ok(Bound::new(key.py(), self.field(name)?)?.into_any());
+        }
         let (py, items) = (key.py(), key::items(key)?);
         let view = self.select_by(py, &items, rules)?;
         if view.any.rank() == 0 && !items.iter().any(|item| matches!(item, Item::Rest)) {

@@ -7,9 +7,11 @@ mod copy;
 mod elements;
 mod extend;
 mod index;
+mod operands;
 mod operators;
 mod overlap;
 mod reduce;
+mod reinterpret;
 mod save;
 mod send;
 mod steps;
@@ -27,10 +29,11 @@ pub use self::assign::copyto;
 pub use self::bind::view_of;
 pub use self::copy::ascontiguousarray;
 pub use self::index::Indexer;
+pub use self::save::Saving;
 pub use self::transfer::Update;
 use crate::backing;
 use crate::error::{exception, exception_on};
-use crate::history::History;
+use crate::history::{Call, History};
 use crate::ndarray::Descr;
 
 /// A lazy, live view of an array. Make one with `view` or `open`.
@@ -92,6 +95,21 @@ impl View {
             }
             Err(error) => Err(exception_on(self.descr(py), error)),
         }
+    }
+
+    /// The view that a public call has made of this one, where no [`Step`] can stand for that call.
+    fn after_call<'py>(
+        &self,
+        any: AnyView<'static>,
+        descr: &Descr<'py>,
+        text: String,
+        name: &'static str,
+        arguments: impl IntoIterator<Item: IntoPyObject<'py>, IntoIter: ExactSizeIterator>,
+    ) -> PyResult<Self> {
+        let py = descr.py();
+        let arguments = PyTuple::new(py, arguments)?.unbind();
+        let call = Call { text, name, arguments, before: self.descr.clone_ref(py) };
+        Ok(Self::new(any, descr.clone()).with_history(self.history.then_call(call)))
     }
 
     /// This view after steps of our own. It has no history, and must not reach the caller.

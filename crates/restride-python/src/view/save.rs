@@ -1,32 +1,95 @@
 //! Writing a view to a file.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
+use numpy::PyArrayDescrMethods;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use restride::Chain;
-use restride_io::{Format, Item, SaveOptions, StoredArray};
+use restride_io::{Contents, Format, Item, SaveOptions, StoredArray};
 
 use super::View;
 use crate::backing::downcast;
 use crate::error::{OrRaise, file_exception};
+use crate::history::Taken;
 use crate::interrupt::Watch;
 use crate::{args, call, files};
 
+/// The keywords that saving one array shares with saving many.
+pub struct Saving<'a, 'py> {
+    pub memory: Option<&'a Bound<'py, PyAny>>,
+    pub force: bool,
+    pub format: Option<&'a str>,
+    pub compress: Option<bool>,
+    pub codec: Option<&'a str>,
+    pub scratch: Option<&'a Bound<'py, PyAny>>,
+}
+
+impl Saving<'_, '_> {
+    pub fn run(
+        self,
+        py: Python<'_>,
+        mut options: SaveOptions,
+        contents: Contents<'_>,
+        path: &Path,
+    ) -> PyResult<()> {
+        if let Some(format) = self.format {
+            options = options.format(format.parse().or_raise()?);
+        }
+        if let Some(memory) = self.memory {
+            options = options.memory(args::bytes(memory, "memory")?);
+        }
+        if let Some(compress) = self.compress {
+            options = options.compress(compress);
+        }
+        if let Some(codec) = self.codec {
+            options = options.codec(codec.parse().or_raise()?);
+        }
+        if let Some(scratch) = self.scratch {
+            options = options.scratch(args::path(scratch)?);
+        }
+        let (watch, (warn, warnings)) = (Watch::new(py)?, mpsc::channel());
+        let options = options.force(self.force).progress(watch.callback());
+        let options = options.on_left_out(move |what| _ = warn.send(what.to_owned()));
+        watch.run(py, || options.save(contents, path))?;
+        warnings.try_iter().try_for_each(|what| {
+            call!(py, "warnings", "warn", format!("{}: {what}", path.display())).map(drop)
+        })
+    }
+}
+
 impl View {
     /// What is saved. The dimension names of one array in a store follow its steps.
-    fn to_save(&self) -> PyResult<Item<'_>> {
+    pub fn to_save(&self, py: Python<'_>) -> PyResult<Item<'static>> {
+        if self.ordinal().is_some() {
+            return self.on_host(py)?.to_save(py);
+        }
+        self.check(py)?;
         let stored = self.any.backing().and_then(downcast::<StoredArray>);
-        let Some((stored, (_, steps))) = stored.zip(self.history.record()) else {
-            return Ok(Item::from(self.any()));
+        let item = match stored.zip(self.history.record()) {
+            Some((stored, (_, taken))) => {
+                // The steps are taken again only to see where they carry a mark. Any others that leave
+                // a view of a store move no axis.
+                let steps = taken.iter().filter_map(|taken| match taken {
+                    Taken::Step(step) if !step.needs_a_view() => Some(step),
+                    _ => None,
+                });
+                let steps = |start: Chain| match start.marked().is_empty() {
+                    true => Ok(self.chain().clone()),
+                    false => steps.clone().try_fold(start, Chain::apply),
+                };
+                Item::from(&stored.view().map_err(file_exception)?.steps(steps).or_raise()?)
+            }
+            None => Item::from(self.any()),
         };
-        // The steps are taken again only to see where they carry a mark.
-        let steps = |start: Chain| match start.marked().is_empty() {
-            true => Ok(self.chain().clone()),
-            false => steps.iter().copied().try_fold(start, Chain::apply),
-        };
-        Ok(Item::from(&stored.view().map_err(file_exception)?.steps(steps).or_raise()?))
+        if !self.any.dtype().is_opaque() {
+            return Ok(item);
+        }
+        // A file says more of its own opaque elements than their dtype does.
+        let own = stored.and_then(|stored| files::dtype_of(py, stored).ok()?);
+        let is_own = own.is_some_and(|own| own.is_equiv_to(self.descr(py)));
+        Ok(if is_own { item } else { item.descr(files::describe(self.descr(py))?) })
     }
 }
 
@@ -60,40 +123,32 @@ impl View {
         format = None, compress = None, codec = None, shards = None, scratch = None
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
-    fn save(
+    fn save<'py>(
         &self,
-        py: Python<'_>,
+        py: Python<'py>,
         #[pyo3(from_py_with = args::path)] path: PathBuf,
         name: Option<&str>,
         #[pyo3(from_py_with = args::order_name)] order: &str,
-        chunks: Option<&Bound<'_, PyAny>>,
-        memory: Option<&Bound<'_, PyAny>>,
+        chunks: Option<&Bound<'py, PyAny>>,
+        memory: Option<&Bound<'py, PyAny>>,
         #[pyo3(from_py_with = args::flag)] force: bool,
         format: Option<&str>,
         compress: Option<bool>,
         codec: Option<&str>,
-        shards: Option<&Bound<'_, PyAny>>,
-        scratch: Option<&Bound<'_, PyAny>>,
+        shards: Option<&Bound<'py, PyAny>>,
+        scratch: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<()> {
-        let format = match format {
-            Some(format) => format.parse().or_raise()?,
-            None => Format::from_extension(&path).map_err(file_exception)?,
-        };
-        let (order, watch) = (self.order(order)?, Watch::new(py)?);
-        let mut options =
-            SaveOptions::new().format(format).order(order).force(force).progress(watch.callback());
+        let mut options = SaveOptions::new().order(self.order(order)?);
         if let Some(name) = name {
+            let format = match format {
+                Some(format) => format.parse().or_raise()?,
+                None => Format::from_extension(&path).map_err(file_exception)?,
+            };
             if !format.has_names() {
                 let message = format!("name must be None: the {format} format has no names");
                 return Err(PyValueError::new_err(message));
             }
             options = options.name(name);
-        }
-        if let Some(memory) = memory {
-            options = options.memory(bytes(memory)?);
-        }
-        if let Some(compress) = compress {
-            options = options.compress(compress);
         }
         let sides = |name: &str, given| -> PyResult<Vec<usize>> {
             call!(py, "restride._convert", "sides", name, given, self.any.rank())?.extract()
@@ -104,34 +159,7 @@ impl View {
         if let Some(shards) = shards {
             options = options.shards(sides("shards", shards)?);
         }
-        if let Some(codec) = codec {
-            options = options.codec(codec.parse().or_raise()?);
-        }
-        if let Some(scratch) = scratch {
-            options = options.scratch(args::path(scratch)?);
-        }
-
-        // One array in a file knows what its opaque elements are.
-        let is_stored = self.any.backing().and_then(downcast::<StoredArray>).is_some();
-        if self.any.dtype().is_opaque() && !is_stored {
-            options = options.descr(files::describe(self.descr(py))?);
-        }
-        let from_device = self.ordinal().map(|_| self.on_host(py)).transpose()?;
-        let view = from_device.as_ref().unwrap_or(self);
-        view.check(py)?;
-        let (item, (warn, warnings)) = (view.to_save()?, mpsc::channel());
-        let options = options.on_left_out(move |what| _ = warn.send(what.to_owned()));
-        watch.run(py, || options.save(item, &path))?;
-        warnings.try_iter().try_for_each(|what| {
-            call!(py, "warnings", "warn", format!("{}: {what}", path.display())).map(drop)
-        })
-    }
-}
-
-/// A size, given as a number or as text.
-fn bytes(given: &Bound<'_, PyAny>) -> PyResult<usize> {
-    match given.extract::<&str>() {
-        Ok(text) => Ok(restride_io::parse_bytes(text).or_raise()?.try_into().unwrap_or(usize::MAX)),
-        Err(_) => args::length(given.extract()?, "memory"),
+        let saving = Saving { memory, force, format, compress, codec, scratch };
+        saving.run(py, options, self.to_save(py)?.into(), &path)
     }
 }

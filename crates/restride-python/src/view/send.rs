@@ -2,13 +2,16 @@
 
 use std::ffi::OsString;
 
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use restride_io::StoredArray;
 
 use super::View;
 use crate::backing::{self, downcast, file};
 use crate::error::Raised;
+use crate::history::Taken;
 use crate::{call, calls, threads};
 
 type Object<'py> = PyResult<Bound<'py, PyAny>>;
@@ -24,9 +27,19 @@ impl View {
             return Err(PyTypeError::new_err(message));
         }
         let Some((start, steps)) = self.history.record() else { return Ok(None) };
-        let calls = steps.into_iter().map(|step| calls::of(step, self.descr(py)));
-        call!(py, "restride._pickling", "recipe", start, calls.collect::<PyResult<Vec<_>>>()?)
-            .map(Some)
+        // Backwards, since only a call tells which dtype the steps before it had.
+        let (mut descr, mut calls) = (self.descr(py), Vec::new());
+        for taken in steps.into_iter().rev() {
+            calls.push(match taken {
+                Taken::Step(step) => calls::of(step, descr)?,
+                Taken::Call(call) => {
+                    descr = call.before.bind(py);
+                    (call.name, &call.arguments, PyDict::new(py)).into_bound_py_any(py)?
+                }
+            });
+        }
+        calls.reverse();
+        call!(py, "restride._pickling", "recipe", start, calls).map(Some)
     }
 }
 
@@ -81,6 +94,11 @@ impl View {
             Ok::<_, Raised>(())
         })?;
         Ok(files)
+    }
+
+    /// Lengths that the view can be reshaped to, each with whether its elements repeat along it.
+    fn _repeats(&self) -> Vec<(usize, bool)> {
+        self.chain().repeating_digits()
     }
 
     fn _recipe<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {

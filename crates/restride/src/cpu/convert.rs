@@ -5,12 +5,13 @@ use std::mem::MaybeUninit;
 use half::{bf16, f16};
 use num_complex::Complex;
 
+use super::Isa;
 use super::arch::{Vector, with_vector};
-use super::{Isa, affine};
-use crate::DType;
+use super::operands::{affine, apply, clip};
 use crate::element::cast::{Cast, Flag, Odd, small_whole};
-use crate::element::{Primitive, Stage};
-use crate::plan::{Conversion, LINE};
+use crate::element::{Primitive, Rule, Stage, Word};
+use crate::plan::{Conversion, LINE, Spread};
+use crate::{DType, F8E4M3, F8E5M2, F8E8M0};
 
 /// The bytes that pass from one step to the next at a time. Both buffers stay in the first cache.
 const CHUNK: usize = 4096;
@@ -87,17 +88,31 @@ unsafe fn run_step(
     // SAFETY: each arm names the types that its step takes and gives.
     unsafe {
         match *step {
-            Conversion::Affine32(DType::U8, ref spread) => {
-                affine::apply::<u8, f32>(run, spread, position)
+            Conversion::Affine32(from, ref spread) => match from {
+                DType::U8 => apply::<u8, f32>(run, spread, position, affine),
+                DType::U16 => apply::<u16, f32>(run, spread, position, affine),
+                DType::I16 => apply::<i16, f32>(run, spread, position, affine),
+                _ => apply::<f32, f32>(run, spread, position, affine),
+            },
+            Conversion::With(rule, ref spread) => with_operands(run, rule, spread, position),
+            Conversion::Plain(Stage::Round(dtype)) => {
+                let part = dtype.part().unwrap_or(dtype);
+                let run = Run { count: count * (dtype.size() / part.size()), ..run };
+                match part {
+                    DType::F32 => run.map(f32::round_ties_even),
+                    _ => run.map(f64::round_ties_even),
+                }
             }
-            Conversion::Affine32(DType::U16, ref spread) => {
-                affine::apply::<u16, f32>(run, spread, position)
-            }
-            Conversion::Affine32(DType::I16, ref spread) => {
-                affine::apply::<i16, f32>(run, spread, position)
-            }
-            Conversion::Affine32(_, ref spread) => affine::apply::<f32, f32>(run, spread, position),
-            Conversion::Affine64(ref spread) => affine::apply::<f64, f64>(run, spread, position),
+            Conversion::Plain(Stage::Unpack { bits, signed }) => match bits.word() {
+                DType::U16 => run.unpack::<u16>(signed),
+                DType::U32 => run.unpack::<u32>(signed),
+                _ => run.unpack::<u64>(signed),
+            },
+            Conversion::Plain(Stage::Pack(bits)) => match bits.word() {
+                DType::U16 => run.map(u16::pack),
+                DType::U32 => run.map(u32::pack),
+                _ => run.map(u64::pack),
+            },
             Conversion::Plain(Stage::Cast(from, to)) => cast(run, from.kind(), to.kind()),
             Conversion::Plain(Stage::RoundToOdd(from)) => match from.kind() {
                 Primitive::I32 => run.cast::<i32, Odd>(),
@@ -126,9 +141,32 @@ unsafe fn run_step(
                     _ => run.map(u64::swap_bytes),
                 }
             }
-            Conversion::Plain(Stage::Affine { .. }) => {
-                unreachable!("an affine stage is a step of its own")
+            Conversion::Plain(Stage::With { .. }) => unreachable!("it is a step of its own"),
+        }
+    }
+}
+
+unsafe fn with_operands(run: Run, rule: Rule, spread: &Spread, position: usize) {
+    macro_rules! clipped {
+        ($($kind:ident $type:ty),*) => {
+            match spread.dtype() {
+                $(DType::$kind => apply::<$type, $type>(run, spread, position, clip),)*
+                _ => unreachable!("no other type is clipped"),
             }
+        };
+    }
+    // SAFETY: each arm names the type of the operands, which is that of the elements.
+    unsafe {
+        match (rule, spread.dtype()) {
+            (Rule::Affine, DType::F32) => apply::<f32, f32>(run, spread, position, affine),
+            (Rule::Affine, _) => apply::<f64, f64>(run, spread, position, affine),
+            (Rule::Divide, DType::F32) => {
+                apply::<f32, f32>(run, spread, position, |x, by, _| x / by)
+            }
+            (Rule::Divide, _) => apply::<f64, f64>(run, spread, position, |x, by, _| x / by),
+            (Rule::Clip, _) => clipped!(
+                I8 i8, I16 i16, I32 i32, I64 i64, U8 u8, U16 u16, U32 u32, U64 u64, F32 f32, F64 f64
+            ),
         }
     }
 }
@@ -161,6 +199,11 @@ unsafe fn cast(run: Run, from: Primitive, to: Primitive) {
             (Primitive::F64, Primitive::I64) => run.truncate::<f64>(),
             (Primitive::BF16, _) => run.cast::<bf16, f32>(),
             (_, Primitive::BF16) => run.cast::<f32, bf16>(),
+            (Primitive::F8E4M3, _) => run.cast::<F8E4M3, f32>(),
+            (_, Primitive::F8E4M3) => run.cast::<f32, F8E4M3>(),
+            (Primitive::F8E5M2, _) => run.cast::<F8E5M2, f32>(),
+            (_, Primitive::F8E5M2) => run.cast::<f32, F8E5M2>(),
+            (Primitive::F8E8M0, _) => run.cast::<F8E8M0, f32>(),
             (Primitive::C64, _) => run.cast::<Complex<f32>, Complex<f64>>(),
             (Primitive::C128, _) => run.cast::<Complex<f64>, Complex<f32>>(),
             _ => between!(
@@ -176,6 +219,13 @@ impl Run {
     unsafe fn cast<S: Cast<D>, D>(self) {
         // SAFETY: the caller's contract.
         unsafe { self.map(S::cast) }
+    }
+
+    unsafe fn unpack<W: Word>(self, signed: bool) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            if signed { self.map(|byte| W::unpack(byte).signed()) } else { self.map(W::unpack) }
+        }
     }
 
     #[inline(always)]

@@ -5,10 +5,10 @@
 
 use std::mem::MaybeUninit;
 
-use half::f16;
+use half::{bf16, f16};
 
-use super::affine::{Part, parts};
 use super::arch::{Avx2, Vector};
+use super::operands::{Part, parts};
 use super::prefetch::Prefetcher;
 use super::scratch::Line;
 use super::stream::{Seams, Stretch, stream_line};
@@ -51,11 +51,12 @@ pub(super) fn kernel(isa: Isa, step: &Conversion) -> Option<Kernel> {
             (Primitive::I32, Primitive::F32) => cast::<i32, f32>,
             (Primitive::F64, Primitive::F32) => cast::<f64, f32>,
             (Primitive::F32, Primitive::F64) => cast::<f32, f64>,
+            (Primitive::F32, Primitive::BF16) => cast::<f32, bf16>,
             (Primitive::F16, Primitive::F32) => by_eights::<f16, f32>,
             (Primitive::F32, Primitive::F16) => by_eights::<f32, f16>,
             _ => return None,
         },
-        Conversion::Plain(_) | Conversion::Affine64(_) => return None,
+        Conversion::Plain(_) | Conversion::With(..) => return None,
     })
 }
 
@@ -105,7 +106,7 @@ unsafe fn affine<S: Cast<f32>>(row: Row<'_, '_>) {
         #[inline(always)]
         // SAFETY: the parts make up the stretch, and each has factors for all of its elements.
         || unsafe {
-            for (range, part) in parts(spread, position, stretch.len / WIDTH) {
+            for (range, part) in parts::<f32>(spread, position, stretch.len / WIDTH) {
                 let own = Stretch {
                     from: stretch.from.add(range.start * size_of::<S>()),
                     to: stretch.to.add(range.start * WIDTH),

@@ -16,7 +16,7 @@ use super::prefetch::{RUNS_AHEAD, for_each_scattered, is_scattered, prefetch_spa
 use crate::element::Primitive;
 use crate::element::cast::{Cast, Flag};
 use crate::plan::Effect;
-use crate::{DType, Element};
+use crate::{DType, Element, F8E4M3, F8E5M2};
 
 /// A function of one or two sources' elements and the destination's.
 ///
@@ -146,12 +146,14 @@ pub(crate) fn addition(dtype: DType) -> Option<Box<dyn Function>> {
         Primitive::I16 | Primitive::U16 => of::<_, 2>(dtype, u16::wrapping_add),
         Primitive::I32 | Primitive::U32 => of::<_, 4>(dtype, u32::wrapping_add),
         Primitive::I64 | Primitive::U64 => of::<_, 8>(dtype, u64::wrapping_add),
+        Primitive::F8E4M3 => of::<F8E4M3, 1>(dtype, in_f32),
+        Primitive::F8E5M2 => of::<F8E5M2, 1>(dtype, in_f32),
         Primitive::F16 => of::<f16, 2>(dtype, in_f32),
         Primitive::BF16 => of::<bf16, 2>(dtype, in_f32),
         Primitive::F32 => of::<f32, 4>(dtype, |a, b| a + b),
         Primitive::F64 => of::<f64, 8>(dtype, |a, b| a + b),
         Primitive::C64 => of::<Complex<f32>, 4>(dtype, |a, b| a + b),
         Primitive::C128 => of::<Complex<f64>, 8>(dtype, |a, b| a + b),
-        Primitive::Opaque => return None,
+        Primitive::F8E8M0 | Primitive::Opaque => return None,
     })
 }

@@ -4,7 +4,6 @@
 //! `Layout::validate` for its buffer, that the source does not overlap the destination, and that
 //! the destination's elements may be written. A schedule then names only those elements.
 
-mod affine;
 mod arch;
 mod block;
 mod compress;
@@ -20,6 +19,7 @@ mod indices;
 mod lines;
 mod masked;
 mod moves;
+mod operands;
 mod pages;
 mod panels;
 mod picks;

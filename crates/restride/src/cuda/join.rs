@@ -1,4 +1,5 @@
-//! Joins and pads of device views. Each piece is a launch of its own.
+//! Joins and pads of device views. Each piece is a launch of its own. What a computed source is made
+//! from is first copied, whole, to new memory on the device.
 
 use std::any::Any;
 use std::marker::PhantomData;
@@ -31,12 +32,13 @@ impl Backing for OnDevice {
 }
 
 impl OnDevice {
-    fn view(&self, chain: Chain) -> DeviceView<'_> {
+    /// The view must not outlast the [`AnyView`] that has this source.
+    fn view<'v>(&self, chain: Chain) -> DeviceView<'v> {
         let bound = Bound { chain, memory: self.memory.clone() };
         DeviceView { bound, stream: self.stream.clone(), borrow: PhantomData }
     }
 
-    fn bind(backing: &dyn Backing, chain: Chain) -> Result<DeviceView<'_>> {
+    fn bind<'v>(backing: &dyn Backing, chain: Chain) -> Result<DeviceView<'v>> {
         let own = backing.as_any().and_then(<dyn Any>::downcast_ref::<Self>);
         own.map(|own| own.view(chain)).ok_or_else(|| Error::invalid("part", "it is not on a GPU"))
     }
@@ -56,7 +58,7 @@ impl<'a> DeviceView<'a> {
 }
 
 /// Binds a chain to the device memory that a source stands for.
-type Bind<'b, 'v, V> = &'b dyn Fn(&'v dyn Backing, Chain) -> Result<V>;
+type Bind<'b, 'v> = &'b dyn Fn(&dyn Backing, Chain) -> Result<DeviceView<'v>>;
 
 impl AnyView<'_> {
     /// Copies a join or a pad of [`DeviceView`]s to a destination of the same shape and type on their
@@ -79,18 +81,39 @@ impl AnyView<'_> {
 
     /// Like [`copy_to_device`](Self::copy_to_device), for sources of the caller's own.
     #[doc(hidden)]
-    pub fn copy_to_device_by<'v>(
-        &'v self,
+    pub fn copy_to_device_by(
+        &self,
         destination: &mut DeviceViewMut<'_>,
-        bind: Bind<'_, 'v, DeviceView<'v>>,
+        bind: Bind<'_, '_>,
     ) -> Result<()> {
         let to = destination.view();
         check_dtype(self.dtype(), to.dtype())?;
         check_assignable(to.chain())?;
         let (mut pieces, mut is_in_the_way) = (Vec::new(), !to.chain().is_distinct());
         let mut constants: Vec<(&Constant, DeviceArray)> = Vec::new();
+        let mut staged = Vec::new();
+        // The array must outlast the pieces.
+        let on = |array: &DeviceArray, chain: Chain| {
+            let DeviceView { bound, stream, .. } = array.view();
+            DeviceView { bound: Bound { chain, ..bound }, stream, borrow: PhantomData }
+        };
         self.for_each_piece(to.chain(), |piece| {
             let chain = piece.chain();
+            if let Some(computed) = piece.backing.computed() {
+                return computed.for_each_tile(
+                    (&chain, &piece.companion()),
+                    usize::MAX,
+                    &mut |tile| {
+                        let cells = tile.cells(&mut |operand, to| operand.copy_into(to))?;
+                        let mut array =
+                            DeviceArray::zeros(cells.dtype(), cells.shape(), to.stream())?;
+                        cells.copy_to_device_by(&mut array.view_mut(), bind)?;
+                        pieces.push((on(&array, tile.from), tile.to));
+                        staged.push(array);
+                        Ok::<_, Error>(())
+                    },
+                );
+            }
             let from = match piece.backing.as_any().and_then(<dyn Any>::downcast_ref::<Constant>) {
                 None => bind(piece.backing, chain)?,
                 Some(value) => {
@@ -100,10 +123,7 @@ impl AnyView<'_> {
                         let host = DynView::new(bytes, Chain::new(dtype, [], Order::C)?)?;
                         constants.push((value, DeviceArray::from_host(&host, to.stream())?));
                     }
-                    let DeviceView { bound, stream, .. } =
-                        constants[known.unwrap_or(constants.len() - 1)].1.view();
-                    // The array outlasts the pieces.
-                    DeviceView { bound: Bound { chain, ..bound }, stream, borrow: PhantomData }
+                    on(&constants[known.unwrap_or(constants.len() - 1)].1, chain)
                 }
             };
             is_in_the_way |= super::transfer::meet(&from.bound, &to.bound);

@@ -137,7 +137,7 @@ impl DeviceView<'_> {
         sizes: Sizes,
     ) -> Result<()> {
         if let Some(dtype) =
-            [self.dtype(), destination.dtype()].into_iter().find(|dtype| dtype.is_opaque())
+            [self.dtype(), destination.dtype()].into_iter().find(|dtype| !dtype.takes_results())
         {
             return Err(Error::UnsupportedType { operation: "an expression", dtype });
         }

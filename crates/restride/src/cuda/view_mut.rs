@@ -61,7 +61,9 @@ impl DeviceViewMut<'_> {
     /// Adds a source, broadcast to this shape and cast to this type. Integers wrap, and bools or.
     pub fn add(&mut self, source: &DeviceView<'_>) -> Result<()> {
         match self.dtype() {
-            dtype if dtype.is_opaque() => Err(Error::UnsupportedType { operation: "add", dtype }),
+            dtype if !dtype.takes_results() => {
+                Err(Error::UnsupportedType { operation: "add", dtype })
+            }
             dtype => self.write(source, Effect::Add, dtype.native()),
         }
     }

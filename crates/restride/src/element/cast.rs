@@ -69,7 +69,7 @@ cast!(
 cast!(Complex<f32> => [Complex<f64>], |value| Complex::new(value.re.into(), value.im.into()));
 cast!(Complex<f64> => [Complex<f32>], |value| Complex::new(value.re as f32, value.im as f32));
 
-// The 16-bit floats reach every other type through f32, which holds all their values.
+// The floats of 8 and 16 bits reach every other type through f32, which holds all their values.
 cast!(f16 => [f32], |value| value.to_f32());
 cast!(f32 => [f16], |value| f16::from_f32(value));
 cast!(bf16 => [f32], |value| f32::from_bits(u32::from(value.to_bits()) << 16));

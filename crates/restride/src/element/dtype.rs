@@ -17,6 +17,9 @@ pub(crate) enum Primitive {
     U16,
     U32,
     U64,
+    F8E4M3,
+    F8E5M2,
+    F8E8M0,
     F16,
     BF16,
     F32,
@@ -70,6 +73,9 @@ dtypes! {
     U16 2 "uint16" "u16" Some("u2");
     U32 4 "uint32" "u32" Some("u4");
     U64 8 "uint64" "u64" Some("u8");
+    F8E4M3 1 "float8_e4m3fn" "float8_e4m3fn" None;
+    F8E5M2 1 "float8_e5m2" "float8_e5m2" None;
+    F8E8M0 1 "float8_e8m0fnu" "float8_e8m0fnu" None;
     F16 2 "float16" "f16" Some("f2");
     BF16 2 "bfloat16" "bf16" None;
     F32 4 "float32" "f32" Some("f4");
@@ -124,7 +130,27 @@ impl DType {
 
     /// Whether this is a real floating-point type.
     pub const fn is_float(self) -> bool {
-        matches!(self.kind, Primitive::F16 | Primitive::BF16 | Primitive::F32 | Primitive::F64)
+        use Primitive::*;
+        matches!(self.kind, F8E4M3 | F8E5M2 | F8E8M0 | F16 | BF16 | F32 | F64)
+    }
+
+    /// The type that arithmetic on this one is done in: float32 for the floats of 8 and 16 bits.
+    pub(crate) const fn widened(self) -> Self {
+        if self.is_float() && self.size < 4 { Self::F32 } else { self.native() }
+    }
+
+    /// Whether the result of arithmetic can be rounded to this type.
+    pub(crate) const fn takes_results(self) -> bool {
+        !matches!(self.kind, Primitive::Opaque | Primitive::F8E8M0)
+    }
+
+    /// The type of a complex number's parts.
+    pub(crate) const fn part(self) -> Option<Self> {
+        match self.kind {
+            Primitive::C64 => Some(Self::F32.swapped_if(self.swapped)),
+            Primitive::C128 => Some(Self::F64.swapped_if(self.swapped)),
+            _ => None,
+        }
     }
 
     /// Whether this is a complex type.
@@ -177,6 +203,7 @@ impl DType {
         match self {
             _ if self == other || other == Self::BOOL => !other.is_opaque(),
             _ if self == Self::BOOL || other.is_opaque() => false,
+            Self::F16 if other == Self::F8E8M0 => false,
             _ if self.is_integer() => {
                 other.is_integer()
                     && self.size > other.size
@@ -192,8 +219,8 @@ impl DType {
         self.kind
     }
 
-    /// NumPy's array-protocol string, such as `<f4`. It has none for bfloat16, which it stores as
-    /// two opaque bytes.
+    /// NumPy's array-protocol string, such as `<f4`. It has none for bfloat16 and the 8-bit floats,
+    /// which it stores as opaque bytes.
     pub fn typestr(self) -> String {
         match self.names().and_then(|names| names.3) {
             Some(code) if self.size == 1 => format!("|{code}"),
@@ -238,7 +265,11 @@ impl FromStr for DType {
         match lower.as_str() {
             "i8" => return refuse("it is ambiguous; write int8 (as in Rust) or int64 (NumPy)"),
             "u8" => return refuse("it is ambiguous; write uint8 (as in Rust) or uint64 (NumPy)"),
-            "f8" => return refuse("it is ambiguous; write V1 (an 8-bit float) or float64 (NumPy)"),
+            "f8" => {
+                return refuse(
+                    "it is ambiguous; write float8_e4m3fn, float8_e5m2 or float64 (NumPy)",
+                );
+            }
             _ => {}
         }
         let name = lower.strip_prefix(['<', '>', '=', '|']).unwrap_or(&lower);
@@ -255,8 +286,8 @@ impl FromStr for DType {
             (None, Some(Ok(size))) => Self::opaque(size),
             _ => {
                 return refuse(
-                    "expected bool, int8 to int64, uint8 to uint64, float16, bfloat16, float32, \
-                     float64, complex64, complex128, or a code such as >i2",
+                    "expected bool, int8 to int64, uint8 to uint64, float8_e4m3fn, float8_e5m2, \
+                     float16, bfloat16, float32, float64, complex64, complex128, or a code such as >i2",
                 );
             }
         };
@@ -277,7 +308,7 @@ mod tests {
         let all = NAMES.iter().map(|names| names.0).chain([DType::opaque(12)]);
         for dtype in all.flat_map(|dtype| [dtype.little_endian(), dtype.big_endian()]) {
             assert_eq!(dtype.to_string().parse(), Ok(dtype));
-            if dtype.native() != DType::BF16 {
+            if dtype.names().is_none_or(|names| names.3.is_some()) {
                 assert_eq!(dtype.typestr().parse(), Ok(dtype));
             }
         }

@@ -3,9 +3,9 @@
 use half::{bf16, f16};
 use num_complex::Complex;
 
-use super::DType;
+use super::{DType, F8E4M3, F8E5M2, F8E8M0};
 
-/// A type that arrays can hold: `bool`, the integers, [`f16`](struct@f16), [`bf16`], `f32`, `f64`
+/// A type that arrays can hold: `bool`, the integers, the 8-bit floats, [`f16`](struct@f16), [`bf16`], `f32`, `f64`
 /// and [`Complex`] floats. It is sealed.
 ///
 /// An array of numbers, such as an `[u8; 3]` pixel, is an element too. It is opaque: it moves bit
@@ -44,6 +44,9 @@ elements! {
     u32 => DType::U32,
     u64 => DType::U64,
     usize => if usize::BITS == 64 { DType::U64 } else { DType::U32 },
+    F8E4M3 => DType::F8E4M3,
+    F8E5M2 => DType::F8E5M2,
+    F8E8M0 => DType::F8E8M0,
     f16 => DType::F16,
     bf16 => DType::BF16,
     f32 => DType::F32,

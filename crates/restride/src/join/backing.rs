@@ -61,6 +61,18 @@ pub trait Backing: Send + Sync {
     fn address(&self) -> Option<usize> {
         self.memory().map(|bytes| bytes.memory.start.addr())
     }
+
+    /// Whether a chain may read any of its bytes as any type, and not only its own elements.
+    #[doc(hidden)]
+    fn is_flat(&self) -> bool {
+        self.address().is_some()
+    }
+
+    /// Itself, if it is made from other views. Its chains then count positions, and not bytes.
+    #[doc(hidden)]
+    fn computed(&self) -> Option<&super::Computed<'_>> {
+        None
+    }
 }
 
 /// Memory that can be read for `'a`.

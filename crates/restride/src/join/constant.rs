@@ -65,16 +65,33 @@ impl Constant {
         }
     }
 
+    /// The value as a bound on elements of a type, unless it limits none. `none` is the infinity on its side.
+    pub(crate) fn as_bound(&self, dtype: DType, none: f64) -> Result<Option<Self>> {
+        let own = if self.bytes.is_empty() { self.cast(dtype)? } else { self.clone() };
+        if dtype.is_float() {
+            return own.cast(dtype).map(Some);
+        }
+        let (value, farthest) = (own.cast(DType::F64)?.get::<f64>(), Self::from(none).cast(dtype)?);
+        let is_beyond =
+            |(own, farthest): (i128, i128)| (own > farthest) == (none > 0.0) && own != farthest;
+        if value == Some(none) || own.integer().zip(farthest.integer()).is_some_and(is_beyond) {
+            return Ok(None);
+        }
+        let misfit =
+            |_| Error::invalid("clip", format_args!("{dtype} cannot hold the bound {self}"));
+        own.fitted(dtype).map(Some).map_err(misfit)
+    }
+
     /// The same value as an element of another type.
     pub(super) fn fitted(self, dtype: DType) -> Result<Self> {
         if self.dtype == dtype {
             return Ok(self);
         }
         let fitted = self.cast(dtype)?;
-        let is_infinite = |own: &Self| own.get::<Complex<f64>>().is_some_and(Complex::is_infinite);
+        let is_finite = |own: &Self| own.get::<Complex<f64>>().is_some_and(Complex::is_finite);
         let fits = match dtype.is_float() || dtype.is_complex() {
             _ if self.bytes.is_empty() => true,
-            true => !is_infinite(&fitted) || is_infinite(&self),
+            true => is_finite(&fitted) || !is_finite(&self),
             false => self.integer().is_some() && self.integer() == fitted.integer(),
         };
         let misfit = || Error::invalid("fill value", format_args!("{dtype} cannot hold {self}"));

@@ -4,7 +4,7 @@
 //! that share the destination's cache lines, go [tile by tile](super::tiles).
 
 use super::cut::{Companion, Piece};
-use super::{AnyView, Base, Join, tiles};
+use super::{AnyView, Backing, Base, Join, tiles};
 use crate::internal::{check_assignable, check_dtype, check_shape};
 use crate::layout::{Flow, Halt, Map, join_digits, sort_digits};
 use crate::machine::Machine;
@@ -22,7 +22,7 @@ const SHORT_RUN: usize = 4 * LINE;
 impl AnyView<'_> {
     /// Copies to a destination of the same shape and type, which may overlap any source.
     pub(super) fn copy_to(&self, to: Operand<'_>) -> Result<()> {
-        if let Base::Join(_) = self.base
+        if !matches!(self.base, Base::One(_))
             && (!to.chain.is_distinct() || self.may_overlap(&to)?)
         {
             check_shape(self.shape(), to.chain.shape())?;
@@ -63,6 +63,7 @@ impl AnyView<'_> {
         check_assignable(to.chain)?;
         let join = match &self.base {
             Base::Join(join) => join,
+            Base::Computed(own) => return own.read(&self.chain, &mut DynViewMut::on(to)),
             Base::One(own) => {
                 return match own.memory() {
                     Some(own) => {
@@ -78,7 +79,7 @@ impl AnyView<'_> {
         }
         let traffic = self.traffic(join);
         let places = Companion { dtype: to.chain.source, ops: &[], is_distinct: true };
-        if !join.totals.in_memory {
+        if !join.totals.in_memory || join.totals.computes {
             // SAFETY: the caller's contract.
             let mut put = |piece: &Piece<'_, '_, '_>| unsafe { put(piece, to.memory, traffic) };
             return finished(self.cut(to.chain, places, &mut put));
@@ -99,9 +100,10 @@ impl AnyView<'_> {
             Ok::<_, Error>(())
         })?;
         let pieces = match &self.base {
-            Base::Join(join) if self.is_in_memory() && count > 0 => {
+            Base::Join(join) if self.is_in_memory() && !join.totals.computes && count > 0 => {
                 self.large_pieces(join, &to, self.traffic(join))?
             }
+            Base::Computed(_) => return Ok("tile by tile, by way of scratch in the cache\n".into()),
             _ => return Ok(format!("pieces: {count}, each copied on its own\n")),
         };
         let Some(pieces) = pieces else {

@@ -1,7 +1,7 @@
 //! Cutting a chain over a join into pieces over plain sources.
 //!
 //! The walk carries a [`Bundle`]: the maps of a companion chain, such as the destination's, then
-//! those that pick affine factors, and last the offsets in the source at hand. At a join those are
+//! those that pick operands, and last the offsets in the source at hand. At a join those are
 //! positions. They are partitioned among the parts, moved out of any margins, and looked up in the
 //! part's layout, which gives offsets in the part's own source. Time grows with the parts that are
 //! touched, and not with those that there are.
@@ -20,7 +20,7 @@ use crate::{Chain, DType, Error, Result};
 /// So few sources are listed without asking which of them a chain reaches.
 const FEW_SOURCES: usize = 8;
 
-/// Element work, and the number in the bundle of the first map that picks its factors.
+/// Element work, and the number in the bundle of the first map that picks its operands.
 type Work<'v> = (&'v [Op], usize);
 
 /// Elements of one source, and those of a companion chain at the same positions.
@@ -62,7 +62,7 @@ impl Piece<'_, '_, '_> {
     }
 }
 
-/// A chain with the element work of several, each with the maps that pick its factors.
+/// A chain with the element work of several, each with the maps that pick its operands.
 pub(super) fn assemble<'w>(
     dtype: DType,
     layout: Layout,
@@ -71,12 +71,9 @@ pub(super) fn assemble<'w>(
     let mut chain = Chain::of(dtype, layout);
     for (ops, maps) in work {
         let mut maps = maps.iter().map(|map| Layout::of_map(map.clone(), false));
-        chain.ops.extend(ops.iter().map(|op| match op {
-            Op::Affine(factors, _) => {
-                Op::Affine(factors.clone(), maps.next().expect("each has a map").into())
-            }
-            other => other.clone(),
-        }));
+        chain
+            .ops
+            .extend(ops.iter().map(|op| op.renumbered(|| maps.next().expect("each has a map"))));
     }
     chain
 }
@@ -109,6 +106,7 @@ impl<'f, 'v, 'a> Cutter<'f, 'v, 'a> {
         }
         let flow = match base {
             Base::One(backing) => self.emit(&**backing, dtype, maps),
+            Base::Computed(own) => self.emit(&**own, dtype, maps),
             Base::Join(join) => maps.unnested(&mut |maps| self.among_parts(join, maps)),
         };
         self.work.truncate(levels);
@@ -212,7 +210,7 @@ impl Place<'_, '_> {
 }
 
 /// The bundle of a chain and a companion of its shape, which has elements, and the number in it of
-/// the first map that picks the chain's factors.
+/// the first map that picks the chain's operands.
 pub(super) fn bundle(chain: &Chain, companion: &Chain) -> (Bundle, usize) {
     let mut maps: Vec<Map> = companion.maps().cloned().collect();
     let first = maps.len();
@@ -221,7 +219,7 @@ pub(super) fn bundle(chain: &Chain, companion: &Chain) -> (Bundle, usize) {
 }
 
 /// Runs a walk whose callback has errors of its own.
-fn walk<E: From<Error>>(
+pub(super) fn walk<E: From<Error>>(
     run: impl FnOnce(&mut dyn FnMut(Result<(), E>) -> Flow) -> Flow,
 ) -> Result<(), E> {
     let mut failure = None;
@@ -291,13 +289,11 @@ fn reached<'v, 'a>(
     let join = match base {
         Base::One(backing) => return visit(&**backing),
         Base::Join(join) => join,
+        Base::Computed(own) => return own.inputs().try_for_each(|join| all_of(join, visit)),
     };
     let (size, sources) = (chain.size(), join.totals.sources);
-    if sources <= FEW_SOURCES || size >= sources.max(join.size() / 2) {
-        let each = |part: &'v Part<'a>| {
-            reached(&part.base, &join.layouts[part.layout].chain, part.shift, visit)
-        };
-        return join.parts.iter().try_for_each(each);
+    if sources <= FEW_SOURCES || join.totals.computes || size >= sources.max(join.size() / 2) {
+        return all_of(join, visit);
     }
     if size == 0 {
         return Ok(());
@@ -312,4 +308,14 @@ fn reached<'v, 'a>(
         (&[], 0),
         &mut maps,
     )
+}
+
+fn all_of<'v, 'a>(
+    join: &'v Join<'a>,
+    visit: &mut dyn FnMut(&'v (dyn Backing + 'a)) -> Flow,
+) -> Flow {
+    let each = |part: &'v Part<'a>| {
+        reached(&part.base, &join.layouts[part.layout].chain, part.shift, visit)
+    };
+    join.parts.iter().try_for_each(each)
 }

@@ -9,6 +9,7 @@
 //! |---|---|
 //! | `backing`, `constant` | the sources that are not joins |
 //! | `parts`, `pad` | making a join |
+//! | `computed`, `reinterpret`, `operands` | sources that are made from other views, and the steps that need them |
 //! | `cut` | from a chain over a join to pieces |
 //! | `copy`, `tiles`, `runs` | reading: in large pieces, tile by tile, or part by part |
 //! | `copy_by` | reading, where the caller reads each piece |
@@ -16,13 +17,16 @@
 //! | `view`, `view_mut`, `eager` | the public faces |
 
 mod backing;
+mod computed;
 mod constant;
 mod copy;
 mod copy_by;
 mod cut;
 mod eager;
+mod operands;
 mod pad;
 mod parts;
+mod reinterpret;
 mod runs;
 mod tiles;
 mod view;
@@ -32,12 +36,14 @@ mod write;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 pub use self::backing::{Backing, HostBytes};
+pub use self::computed::Computed;
 pub use self::constant::Constant;
 pub use self::cut::Piece;
 pub use self::eager::{concatenate, concatenate_into, stack, stack_into};
+pub use self::operands::Operand;
 use self::pad::Margins;
 pub use self::pad::Pad;
 pub use self::parts::Parts;
@@ -56,6 +62,8 @@ enum Base<'a> {
     One(Arc<dyn Backing + 'a>),
     /// Its positions.
     Join(Arc<Join<'a>>),
+    /// Its positions.
+    Computed(Arc<Computed<'a>>),
 }
 
 /// Parts side by side. A pad is a join of one part with margins.
@@ -95,7 +103,7 @@ struct Part<'a> {
 
 struct PartLayout {
     /// Its axes are in the join's order, its elements come out in the join's type, and its layout
-    /// and its factors have the same digits.
+    /// and its operands have the same digits.
     chain: Chain,
     /// There are none if the part fills its place.
     margins: Option<Margins>,
@@ -108,14 +116,23 @@ struct Totals {
     /// Sources, counted as often as they occur.
     sources: usize,
     in_memory: bool,
+    /// Whether every source is in this machine's memory or in a device's.
+    is_addressed: bool,
+    /// Whether any is [`Computed`].
+    computes: bool,
 }
 
 impl<'a> Base<'a> {
     #[inline]
     fn totals(&self) -> Totals {
         match self {
-            Self::One(own) => Totals { depth: 0, sources: 1, in_memory: own.memory().is_some() },
+            Self::One(own) => {
+                let in_memory = own.memory().is_some();
+                let is_addressed = in_memory || own.address().is_some();
+                Totals { depth: 0, sources: 1, in_memory, is_addressed, computes: false }
+            }
             Self::Join(join) => join.totals,
+            Self::Computed(own) => own.totals,
         }
     }
 
@@ -124,18 +141,22 @@ impl<'a> Base<'a> {
         match self {
             Self::One(own) => own,
             Self::Join(join) => &join.first,
+            Self::Computed(own) => own.first(),
         }
     }
 }
 
 impl Totals {
-    /// Those of a join of these parts.
-    fn of<'p, 'a: 'p>(parts: impl Iterator<Item = &'p Part<'a>>) -> Result<Self> {
-        let none = Self { depth: 1, sources: 0, in_memory: true };
-        let all = parts.map(|part| part.base.totals()).fold(none, |all, own| Self {
+    /// Those of a base above these.
+    fn of(below: impl Iterator<Item = Self>) -> Result<Self> {
+        let none =
+            Self { depth: 1, sources: 0, in_memory: true, is_addressed: true, computes: false };
+        let all = below.fold(none, |all, own| Self {
             depth: all.depth.max(own.depth + 1),
             sources: all.sources.saturating_add(own.sources),
             in_memory: all.in_memory && own.in_memory,
+            is_addressed: all.is_addressed && own.is_addressed,
+            computes: all.computes || own.computes,
         });
         if all.depth > MOST_DEPTH {
             let reason =
@@ -147,6 +168,37 @@ impl Totals {
 }
 
 impl<'a> Join<'a> {
+    /// A join whose positions are a view's, in row-major order.
+    fn around(view: AnyView<'a>) -> Result<Self> {
+        let (shape, order) = (Dims::from_slice(view.shape()), (0..view.rank()).collect());
+        Self::of_one(view, shape, order, None, Pad::ZERO)
+    }
+
+    /// A join of one part, which has these margins in a place of this shape.
+    fn of_one(
+        AnyView { chain, base }: AnyView<'a>,
+        shape: Dims<usize>,
+        order: Dims<usize>,
+        margins: Option<Margins>,
+        pad: Pad,
+    ) -> Result<Self> {
+        Ok(Self {
+            dtype: chain.dtype(),
+            layouts: smallvec![PartLayout::new(chain, &order, margins)?],
+            ends: smallvec![shape.iter().product()],
+            totals: Totals::of([base.totals()].into_iter())?,
+            first: base.first().clone(),
+            parts: vec![Part { base, layout: 0, shift: 0 }],
+            axis: order[0],
+            rows: 1,
+            runs: Vec::new(),
+            read_only: OnceLock::new(),
+            pad,
+            shape,
+            order,
+        })
+    }
+
     fn size(&self) -> usize {
         self.shape.iter().product()
     }

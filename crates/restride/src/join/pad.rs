@@ -2,11 +2,10 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::OnceLock;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-use super::{AnyView, Constant, Join, Part, PartLayout, Totals};
+use super::{AnyView, Constant, Join};
 use crate::layout::{Dims, check_shape};
 use crate::{Error, Result};
 
@@ -178,27 +177,9 @@ impl<'a> AnyView<'a> {
             return Ok(self);
         }
 
-        let (dtype, Self { chain, base }) = (self.dtype(), self);
-        let order = chain.layout.memory_order();
-        let margins = Margins::new(order.iter().map(|&axis| (chain.shape()[axis], widths[axis])));
-        let first = base.first().clone();
-        let parts = vec![Part { base, layout: 0, shift: 0 }];
-        let join = Join {
-            layouts: smallvec![PartLayout::new(chain, &order, margins)?],
-            ends: smallvec![shape.iter().product()],
-            totals: Totals::of(parts.iter())?,
-            axis: order[0],
-            rows: 1,
-            runs: Vec::new(),
-            pad: mode,
-            read_only: OnceLock::new(),
-            dtype,
-            shape,
-            order,
-            parts,
-            first,
-        };
-        Ok(join.into_view())
+        let order = self.chain.layout.memory_order();
+        let margins = Margins::new(order.iter().map(|&axis| (self.shape()[axis], widths[axis])));
+        Ok(Join::of_one(self, shape, order, margins, mode)?.into_view())
     }
 
     /// Pads one axis by margins that show the view several times: one period, tiled and sliced.

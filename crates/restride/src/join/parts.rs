@@ -164,7 +164,7 @@ impl<'a> Parts<'a> {
     fn unnested(self, axis: usize, dtype: DType) -> Self {
         let is_deep = |part: &Part<'_>| match &part.base {
             Base::Join(join) => join.totals.depth >= MOST_DEPTH / 2,
-            Base::One(_) => false,
+            Base::One(_) | Base::Computed(_) => false,
         };
         if !self.parts.iter().any(is_deep) {
             return self;
@@ -211,7 +211,7 @@ impl<'a> Parts<'a> {
         shape[axis] = parts.iter().map(|part| lens[part.layout]).fold(0, usize::saturating_add);
         let size = check_shape(&shape, 1)?;
         let first = parts[0].base.first().clone();
-        let totals = Totals::of(parts.iter())?;
+        let totals = Totals::of(parts.iter().map(|part| part.base.totals()))?;
         parts.retain(|part| size > 0 && lens[part.layout] > 0);
 
         let largest = chains.iter().max_by_key(|chain| chain.size()).expect("there is a part");

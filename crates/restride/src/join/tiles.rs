@@ -49,18 +49,10 @@ pub(super) unsafe fn copy(
     maps.cut_at_axes(view.shape());
     let [target, source] = [&maps[0], maps.subject()].map(nearest_first);
     let is_staged = !view.chain.ops.is_empty() || source != target;
-    let sides = sides(&maps, [&source, &target], most);
-    let counts: Dims<usize> =
-        maps.digits().iter().zip(&sides).map(|(d, &side)| d.len.div_ceil(side)).collect();
+    let tiling = Tiling::new(&maps, [&source, &target], most);
 
-    share(threads, counts.iter().product(), &|mut number| {
-        let mut tile = maps.clone();
-        for digit in (0..counts.len()).rev() {
-            let (start, len) = (number % counts[digit] * sides[digit], maps.digits()[digit].len);
-            tile.iter_mut()
-                .for_each(|map| map.narrow(digit, start, 1, sides[digit].min(len - start)));
-            number /= counts[digit];
-        }
+    share(threads, tiling.count(), &|number| {
+        let mut tile = tiling.tile(&maps, number);
         if !is_staged {
             // SAFETY: the caller's contract, and tiles have no element in common.
             return unsafe { fill(view, &mut tile, to.memory, traffic) };
@@ -121,27 +113,13 @@ fn stage(
     scratch: &mut Vec<u8>,
     (to, traffic): (Operand<'_>, usize),
 ) -> Result<()> {
-    let (dtype, positions) = (view.chain.source, tile.subject());
-    let mut staged = Map::weighted_sum(tile.digits(), 0, [].into_iter());
-    let mut bytes = dtype.size();
-    for &digit in order {
-        staged.digits[digit].stride = bytes as isize;
-        bytes *= staged.digits[digit].len;
-        if positions.digits[digit].stride < 0 {
-            staged.flip(digit);
-        }
-    }
+    let dtype = view.chain.source;
+    let (staged, once) = staged(tile, order, dtype.size());
+    let bytes = once[0].size() * dtype.size();
     if scratch.len() < bytes {
         scratch.resize(bytes, 0);
     }
     let memory = Memory::of_mut(scratch);
-
-    // What a broadcast repeats is staged once.
-    let mut once = [staged.clone(), positions.clone()];
-    for map in &mut once {
-        map.reorder(&order.iter().rev().copied().collect::<Dims<_>>());
-        map.drop_units();
-    }
     // SAFETY: the scratch is this thread's own, and packed.
     unsafe { fill(view, &mut Bundle::new(once.into()), memory, traffic) }?;
 
@@ -151,8 +129,57 @@ fn stage(
     transfer::copy_piece(Operand { chain: &from, memory }, Operand { chain: &place, ..to }, traffic)
 }
 
+/// Where a tile's elements, of `width` bytes, lie in scratch that has them in the `order` of their positions.
+/// Then that map and the positions again, without what a broadcast repeats.
+pub(super) fn staged(tile: &Bundle, order: &[usize], width: usize) -> (Map, [Map; 2]) {
+    let (positions, mut bytes) = (tile.subject(), width);
+    let mut staged = Map::weighted_sum(tile.digits(), 0, [].into_iter());
+    for &digit in order {
+        staged.digits[digit].stride = bytes as isize;
+        bytes *= staged.digits[digit].len;
+        if positions.digits[digit].stride < 0 {
+            staged.flip(digit);
+        }
+    }
+    let mut once = [staged.clone(), positions.clone()];
+    for map in &mut once {
+        map.reorder(&order.iter().rev().copied().collect::<Dims<_>>());
+        map.drop_units();
+    }
+    (staged, once)
+}
+
+/// A bundle's positions, cut into boxes.
+pub(super) struct Tiling {
+    sides: Dims<usize>,
+    counts: Dims<usize>,
+}
+
+impl Tiling {
+    /// Boxes of up to `most` elements, which are long in two orders of the digits.
+    pub fn new(maps: &Bundle, orders: [&[usize]; 2], most: usize) -> Self {
+        let sides = sides(maps, orders, most);
+        let counts = maps.digits().iter().zip(&sides).map(|(d, &side)| d.len.div_ceil(side));
+        Self { counts: counts.collect(), sides }
+    }
+
+    pub fn count(&self) -> usize {
+        self.counts.iter().product()
+    }
+
+    pub fn tile(&self, maps: &Bundle, mut number: usize) -> Bundle {
+        let mut tile = maps.clone();
+        for (digit, (&count, &side)) in self.counts.iter().zip(&self.sides).enumerate().rev() {
+            let (start, len) = (number % count * side, maps.digits()[digit].len);
+            tile.iter_mut().for_each(|map| map.narrow(digit, start, 1, side.min(len - start)));
+            number /= count;
+        }
+        tile
+    }
+}
+
 /// The digits on which a map varies, from the most closely spaced.
-fn nearest_first(map: &Map) -> Dims<usize> {
+pub(super) fn nearest_first(map: &Map) -> Dims<usize> {
     let mut order: Dims<usize> =
         (0..map.digits.len()).filter(|&digit| map.varies_on(digit)).collect();
     order.sort_by_key(|&digit| (spacing(map, digit), Reverse(digit)));

@@ -97,7 +97,7 @@ impl<'a> AnyView<'a> {
         Ok(Self { chain: steps(self.chain.clone())?, base: self.base.clone() })
     }
 
-    /// Its source, unless that is a join.
+    /// Its source, unless that is a join or is computed from other views.
     #[inline]
     pub fn backing(&self) -> Option<&(dyn Backing + 'a)> {
         if let Base::One(backing) = &self.base { Some(&**backing) } else { None }

@@ -16,7 +16,8 @@ use crate::view::transfer;
 use crate::{Chain, DynView, Error, Region, RegionOptions, Result};
 
 const PADDED: &str = "it has padding";
-const CONVERTED: &str = "a part has another element type, or a cast, conj or affine step";
+const CONVERTED: &str = "a part has another element type, or element work";
+const COMPUTED: &str = "its elements are computed from others";
 const NOT_MEMORY: &str = "a part is not in memory";
 const OVERLAPS: &str = "its parts overlap, or repeat their elements";
 
@@ -35,6 +36,7 @@ impl AnyView<'_> {
         check_writable(&self.chain)?;
         let reason = match &self.base {
             Base::One(own) => own.address().is_none().then_some(NOT_MEMORY),
+            Base::Computed(_) => Some(COMPUTED),
             Base::Join(join) => *get_or_try_make(&join.read_only, || read_only(join))?,
         };
         reason.map_or(Ok(()), |reason| Err(Error::ReadOnly { reason }))
@@ -67,7 +69,7 @@ impl AnyView<'_> {
         let dtype = if update == Update::Add { dtype.native() } else { dtype };
         match update {
             Update::Assign => check_assignable(&self.chain)?,
-            Update::Add if dtype.is_opaque() => {
+            Update::Add if !dtype.takes_results() => {
                 return Err(Error::UnsupportedType { operation: "add", dtype });
             }
             Update::Add => {}
@@ -142,6 +144,9 @@ fn read_only(join: &Arc<Join<'_>>) -> Result<Option<&'static str>> {
 fn addresses(piece: &Piece<'_, '_, '_>) -> Result<Range<usize>, &'static str> {
     if piece.backing.as_any().is_some_and(|source| source.is::<Constant>()) {
         return Err(PADDED);
+    }
+    if piece.backing.computed().is_some() {
+        return Err(COMPUTED);
     }
     if !piece.work.is_empty() {
         return Err(CONVERTED);

@@ -21,6 +21,7 @@ mod bundle;
 pub mod cursor;
 mod cut;
 pub mod descriptor;
+mod elements;
 mod gather;
 mod lookup;
 mod map;

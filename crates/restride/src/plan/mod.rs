@@ -45,7 +45,7 @@ pub(crate) use self::pass::{
     Family, Group, Pass, PassId, Places, Second, Shortcut, Side, Split, Store, Widths,
 };
 pub(crate) use self::picks::Picks;
-pub(crate) use self::pipeline::{Conversion, Pipeline, Spread};
+pub(crate) use self::pipeline::{Conversion, Pipeline, Spread, Turns};
 pub(crate) use self::planner::Planner;
 pub(crate) use self::recent::{Shift, with_schedule};
 #[cfg(target_arch = "x86_64")]

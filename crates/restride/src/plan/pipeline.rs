@@ -1,15 +1,18 @@
 //! Element work in the form that the converters run.
 
 use std::fmt;
+use std::sync::Arc;
 
-use crate::DType;
-use crate::element::cast::Cast;
-use crate::element::{Factors, Stage};
+use crate::buffer::Numbers;
+use crate::element::{Operands, Rule, Stage};
 use crate::layout::Map;
+use crate::{DType, Element};
 
-/// Factors that stay the same for this many elements are applied as scalars.
+/// Operands that stay the same for this many elements, or that lie in a row, need no gathering.
 const LONG_RUN: usize = 32;
-/// A cycle of factors is written out to at least this many, and is at most `LONGEST_CYCLE`.
+/// Where they would be gathered one by one, shorter runs are worth finding too.
+const SHORT_RUN: usize = 16;
+/// A cycle of operands is written out to at least this many, and is at most `LONGEST_CYCLE`.
 const SHORTEST_CYCLE: usize = 256;
 const LONGEST_CYCLE: usize = 1 << 16;
 
@@ -21,46 +24,76 @@ pub(crate) struct Pipeline {
 
 #[derive(Clone)]
 pub(crate) enum Conversion {
-    /// Any stage but an affine one.
+    /// A stage without operands.
     Plain(Stage),
     /// A cast from the given type to float32, and an affine step, in one loop.
-    Affine32(DType, Spread<f32>),
-    Affine64(Spread<f64>),
+    Affine32(DType, Spread),
+    /// Any other stage with operands.
+    With(Rule, Spread),
 }
 
-/// Which factors apply at each position.
+/// Which operands apply at each position.
 #[derive(Clone)]
-pub(crate) struct Spread<F> {
-    pub scales: Vec<F>,
-    pub offsets: Vec<F>,
-    /// The number of the factors at each position, and for how many positions at a time it stays
-    /// the same. Without it, the factors apply in turn, round and round.
-    pub runs: Option<(Map, usize)>,
+pub(crate) struct Spread {
+    lists: [Arc<Numbers>; 2],
+    pub turns: Turns,
 }
 
-impl<F: Copy> Spread<F>
-where
-    f64: Cast<F>,
-{
-    fn new(factors: &Factors, map: &Map) -> Self {
+#[derive(Clone)]
+pub(crate) enum Turns {
+    /// So many positions in a row have one number, which the map gives for each such run.
+    Runs(Map, usize),
+    /// So many positions in a row have consecutive numbers, of which the map gives the first.
+    Rows(Map, usize),
+    /// The operands apply in turn, round and round.
+    Cycle,
+    /// The map gives the number at each position.
+    Any(Map),
+}
+
+impl Spread {
+    fn new(operands: &Operands, map: &Map) -> Self {
         let varying = || (0..map.digits.len()).filter(|&digit| map.varies_on(digit));
-        let run = varying().next_back().map_or(usize::MAX, |digit| map.weight(digit + 1));
-        let cycle = varying().next().map_or(1, |digit| map.weight(digit));
-        if run >= LONG_RUN || cycle > LONGEST_CYCLE {
-            let narrow = |values: &[f64]| values.iter().map(|value| value.cast()).collect();
-            let (scales, offsets) = (narrow(&factors.scales), narrow(&factors.offsets));
-            return Self { scales, offsets, runs: Some((map.clone(), run)) };
+        let outer = |digits: usize| {
+            let mut outer = map.clone();
+            outer.reorder(&Vec::from_iter(0..digits));
+            outer
+        };
+        let lists = operands.lists.clone();
+        let Some((first, last)) = varying().next().zip(varying().next_back()) else {
+            return Self { lists, turns: Turns::Runs(outer(0), usize::MAX) };
+        };
+        let (cycle, run) = (map.weight(first), map.weight(last + 1));
+        let is_row = run == 1 && map.digits[last].stride == 1 && !map.looks_up(last);
+        let row = if is_row { map.digits[last].len } else { 0 };
+        if run < LONG_RUN && row < SHORTEST_CYCLE && cycle <= LONGEST_CYCLE {
+            let mut numbers = vec![0; cycle];
+            map.offsets(0, |_| 0, &mut numbers);
+            let times = match cycle {
+                ..SHORTEST_CYCLE => SHORTEST_CYCLE.div_ceil(cycle).next_multiple_of(8),
+                _ => 1,
+            };
+            let numbers = numbers.repeat(times);
+            let written = |list: &Numbers| list.picked(numbers.iter().map(|&it| it as usize));
+            if let (Ok(a), Ok(b)) = (written(&lists[0]), written(&lists[1])) {
+                return Self { lists: [a.into(), b.into()], turns: Turns::Cycle };
+            }
         }
-        let mut numbers = vec![0; cycle];
-        map.offsets(0, |_| 0, &mut numbers);
-        let numbers = numbers.repeat(if cycle < SHORTEST_CYCLE {
-            SHORTEST_CYCLE.div_ceil(cycle).next_multiple_of(8)
-        } else {
-            1
-        });
-        let spread =
-            |values: &[f64]| numbers.iter().map(|&number| values[number as usize].cast()).collect();
-        Self { scales: spread(&factors.scales), offsets: spread(&factors.offsets), runs: None }
+        let turns = match (run, row) {
+            (SHORT_RUN.., _) => Turns::Runs(outer(last + 1), run),
+            (_, LONG_RUN..) => Turns::Rows(outer(last), row),
+            _ => Turns::Any(map.clone()),
+        };
+        Self { lists, turns }
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.lists[0].dtype()
+    }
+
+    #[inline]
+    pub fn lists<F: Element>(&self) -> [&[F]; 2] {
+        [self.lists[0].typed(), self.lists[1].typed()]
     }
 }
 
@@ -68,24 +101,23 @@ impl Pipeline {
     pub fn new(stages: &[Stage], operand_maps: &[Map]) -> Self {
         let mut steps = Vec::with_capacity(stages.len());
         for stage in stages {
-            let step = match stage {
-                Stage::Affine { dtype: DType::F64, factors, map } => {
-                    Conversion::Affine64(Spread::new(factors, &operand_maps[*map]))
-                }
-                Stage::Affine { factors, map, .. } => {
-                    let from_samples = |step: &mut Conversion| {
-                        matches!(
-                            step,
-                            Conversion::Plain(Stage::Cast(
-                                DType::U8 | DType::U16 | DType::I16,
-                                DType::F32
-                            ))
-                        )
-                    };
+            let Stage::With { operands, map } = stage else {
+                steps.push(Conversion::Plain(stage.clone()));
+                continue;
+            };
+            let spread = Spread::new(operands, &operand_maps[*map]);
+            let is_fused = (operands.rule, operands.dtype()) == (Rule::Affine, DType::F32)
+                && !matches!(spread.turns, Turns::Any(_));
+            let from_samples = |step: &mut Conversion| {
+                let Conversion::Plain(Stage::Cast(from, DType::F32)) = *step else { return false };
+                matches!(from, DType::U8 | DType::U16 | DType::I16)
+            };
+            let step = match is_fused {
+                true => {
                     let from = steps.pop_if(from_samples).map_or(DType::F32, |cast| cast.input());
-                    Conversion::Affine32(from, Spread::new(factors, &operand_maps[*map]))
+                    Conversion::Affine32(from, spread)
                 }
-                _ => Conversion::Plain(stage.clone()),
+                false => Conversion::With(operands.rule, spread),
             };
             steps.push(step);
         }
@@ -96,8 +128,9 @@ impl Pipeline {
     pub fn follows_positions(&self) -> bool {
         self.steps.iter().any(|step| match step {
             Conversion::Plain(_) => false,
-            Conversion::Affine32(_, spread) => spread.scales.len() > 1,
-            Conversion::Affine64(spread) => spread.scales.len() > 1,
+            Conversion::Affine32(_, spread) | Conversion::With(_, spread) => {
+                !matches!(spread.turns, Turns::Runs(_, usize::MAX))
+            }
         })
     }
 }
@@ -107,7 +140,7 @@ impl Conversion {
         match self {
             Self::Plain(stage) => stage.input(),
             Self::Affine32(from, _) => *from,
-            Self::Affine64(_) => DType::F64,
+            Self::With(_, spread) => spread.dtype(),
         }
     }
 
@@ -115,7 +148,7 @@ impl Conversion {
         match self {
             Self::Plain(stage) => stage.output(),
             Self::Affine32(..) => DType::F32,
-            Self::Affine64(_) => DType::F64,
+            Self::With(_, spread) => spread.dtype(),
         }
     }
 }
@@ -124,7 +157,8 @@ impl fmt::Display for Conversion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Plain(stage) => stage.fmt(f),
-            Self::Affine32(DType::F32, _) | Self::Affine64(_) => f.write_str("affine"),
+            Self::With(rule, _) => f.write_str(rule.name()),
+            Self::Affine32(DType::F32, _) => f.write_str("affine"),
             Self::Affine32(..) => f.write_str("cast to float32 with affine"),
         }
     }

@@ -67,7 +67,7 @@ impl<'a> Planner<'a> {
             planner.parts.push(Part { nest, operand_maps });
         };
         let (dst, src) = (job.target.map().clone(), job.source.layout.map().clone());
-        if ordered || (dst.terms.is_empty() && src.terms.is_empty()) {
+        if ordered || [&dst, &src].into_iter().chain(&operand_maps).all(|it| it.terms.is_empty()) {
             push(dst, src, operand_maps);
         } else {
             let is_nested = src.terms.iter().any(|term| matches!(term.lookup, Lookup::Nested(_)));

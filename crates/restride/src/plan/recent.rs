@@ -11,8 +11,8 @@ use crate::machine::Machine;
 const KEPT: usize = 8;
 /// Beside a job of more elements than this, planning does not show.
 const MOST_ELEMENTS: usize = 1 << 20;
-/// The most affine factors that are kept and compared.
-const MOST_FACTORS: usize = 64;
+/// The most operands that are kept and compared.
+const MOST_OPERANDS: usize = 64;
 
 /// How far a job's layouts lie from those that its schedule was made for, in bytes.
 #[derive(Clone, Copy, Default)]
@@ -70,14 +70,13 @@ pub(crate) fn with_schedule(job: &Job<'_>, tactic: Tactic, run: impl FnOnce(&Sch
 
 /// Only strides are kept, so that no index array outlives its view.
 fn is_worth_keeping(job: &Job<'_>) -> bool {
-    let is_light = |op: &Op| match op {
-        Op::Affine(factors, layout) => {
+    let is_light = |op: &Op| {
+        op.operands().is_none_or(|(operands, layout)| {
             let map = layout.map();
-            factors.scales.len() <= MOST_FACTORS
+            operands.len() <= MOST_OPERANDS
                 && map.terms.is_empty()
                 && map.digits.iter().filter(|digit| digit.stride != 0).count() <= 1
-        }
-        Op::Cast(_) | Op::Conj | Op::NanFor(_) => true,
+        })
     };
     job.second.is_none()
         && job.source.layout.map().terms.is_empty()

@@ -12,7 +12,7 @@ use crate::{AnyView, Chain, DType, Error, Index, Result};
 const WORTH_A_PART: usize = 128;
 
 impl Chain {
-    /// Takes a step. It is an error if that is a pad, which needs a view.
+    /// Takes a step. It is an error if that [needs a view](Step::needs_a_view).
     #[inline]
     pub fn apply(self, step: &Step) -> Result<Self> {
         // These two are most of all steps, and show in a tiny copy.
@@ -99,9 +99,16 @@ impl Chain {
                     _ => chain.repeat_each(counts, axis),
                 }
             }
-            Step::Pad { .. } => {
-                Err(Error::invalid("pad", "a chain has no source to pad; a view has"))
+            Step::Pad { .. }
+            | Step::View(_)
+            | Step::Real
+            | Step::Imag
+            | Step::Unpack { .. }
+            | Step::Pack(_) => {
+                Err(Error::invalid(step.call().name, "a chain has no source for it; a view has"))
             }
+            Step::Clip { min, max } => self.clip(min.clone(), max.clone()),
+            Step::Round(decimals) => self.round_to(*decimals),
             Step::Cast(dtype) => self.cast(*dtype),
             Step::Conj => self.conj(),
             Step::Affine { scales, offsets, axis } => {
@@ -175,6 +182,11 @@ impl AnyView<'_> {
     pub fn apply(self, step: &Step) -> Result<Self> {
         match step {
             Step::Pad { widths, mode } => self.pad(widths, mode.clone()),
+            Step::View(dtype) => self.view_as(*dtype),
+            Step::Real => self.real(),
+            Step::Imag => self.imag(),
+            Step::Unpack { bits, signed } => self.unpack(*bits, *signed),
+            Step::Pack(bits) => self.pack(*bits),
             Step::Repeat { counts, axis } if counts.len() > 1 => {
                 let (view, axis) =
                     (self.with_chain(|it| it.flat_without(*axis))?, axis.unwrap_or(0));

@@ -27,6 +27,9 @@ pub enum Argument<'a> {
     Type(DType),
     Index(&'a Index),
     Constant(&'a Constant),
+    /// A constant as a Python number, which has no type of its own.
+    Number(&'a Constant),
+    True,
 }
 
 fn integers<I: crate::Integer>(list: &[I]) -> Argument<'static> {
@@ -91,6 +94,19 @@ impl Step {
             }
             Self::Pad { widths, mode } => ("pad", vec![A::Pairs(widths), A::Text(mode.name())]),
             Self::Cast(dtype) => ("astype", vec![A::Type(*dtype)]),
+            Self::Clip { min, max } => {
+                ("clip", [min, max].map(|bound| bound.as_ref().map_or(A::None, A::Number)).into())
+            }
+            Self::Round(0) => ("round", Vec::new()),
+            Self::Round(decimals) => ("round", vec![A::Integer((*decimals).into())]),
+            Self::View(dtype) => ("view", vec![A::Type(*dtype)]),
+            Self::Real => ("real", Vec::new()),
+            Self::Imag => ("imag", Vec::new()),
+            Self::Unpack { bits, signed } => {
+                keywords.extend(signed.then_some(("signed", A::True)));
+                ("unpack", vec![A::Integer(*bits as i128)])
+            }
+            Self::Pack(bits) => ("pack", vec![A::Integer(*bits as i128)]),
             Self::Conj => ("conj", Vec::new()),
             Self::Affine { scales, offsets, axis } => {
                 let factors = [A::Floats(scales), A::Floats(offsets)].into_iter();
@@ -113,6 +129,7 @@ impl Display for Step {
         let Call { name, arguments, keywords } = self.call();
         let positional = match (name, &arguments[..]) {
             ("transpose", []) => return f.write_str(".T"),
+            ("real" | "imag", _) => return write!(f, ".{name}"),
             ("[]", key) => return write!(f, "[{}]", commas(key)),
             ("oindex" | "flat", key) => return write!(f, ".{name}[{}]", commas(key)),
             ("transpose" | "reshape", [Argument::Integers(list)]) if !list.is_empty() => {
@@ -142,7 +159,8 @@ impl Display for Argument<'_> {
             Self::Text(text) => write!(f, "'{text}'"),
             Self::Type(dtype) => dtype.fmt(f),
             Self::Index(index) => index.fmt(f),
-            Self::Constant(value) => value.fmt(f),
+            Self::Constant(value) | Self::Number(value) => value.fmt(f),
+            Self::True => f.write_str("True"),
         }
     }
 }

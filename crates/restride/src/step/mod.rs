@@ -6,7 +6,7 @@ mod apply;
 mod call;
 
 pub use self::call::{Argument, Call};
-use crate::{DType, Index, Order, Pad};
+use crate::{Constant, DType, Index, Order, Pad};
 
 /// One step, which [`Chain::apply`](crate::Chain::apply) and [`AnyView::apply`](crate::AnyView::apply)
 /// take. It has the arguments and the rules of NumPy's function of that name, so negative axes count
@@ -72,8 +72,7 @@ pub enum Step {
     Tile(Vec<usize>),
     /// Repeats each position of an `axis`, or each element, by one count or by its own.
     Repeat { counts: Vec<usize>, axis: Option<isize> },
-    /// Margins of these `widths`, as [`AnyView::pad`](crate::AnyView::pad) adds. A chain alone cannot
-    /// take it.
+    /// Margins of these `widths`, as [`AnyView::pad`](crate::AnyView::pad) adds.
     Pad { widths: Vec<[usize; 2]>, mode: Pad },
     /// Converts the elements.
     Cast(DType),
@@ -81,9 +80,29 @@ pub enum Step {
     Conj,
     /// `x * scale + offset`. Without an `axis`, there is one of the `scales` and one of the `offsets`.
     Affine { scales: Vec<f64>, offsets: Vec<f64>, axis: Option<isize> },
+    /// Limits the elements to the range from `min` to `max`.
+    Clip { min: Option<Constant>, max: Option<Constant> },
+    /// Rounds to so many decimals, and a half to even.
+    Round(i32),
+    /// Takes the elements' bytes for another type, as [`AnyView::view_as`](crate::AnyView::view_as) does.
+    View(DType),
+    /// The real parts.
+    Real,
+    /// The imaginary parts.
+    Imag,
+    /// Splits integers into fields of so many `bits`, which may be `signed`.
+    Unpack { bits: usize, signed: bool },
+    /// Packs fields of so many bits into bytes.
+    Pack(usize),
 }
 
 impl Step {
+    /// Whether it may need a source of its own, so that a chain alone cannot take it.
+    pub fn needs_a_view(&self) -> bool {
+        use Step::*;
+        matches!(self, Pad { .. } | View(_) | Real | Imag | Unpack { .. } | Pack(_))
+    }
+
     /// The indices in it.
     pub fn indices(&self) -> &[Index] {
         match self {

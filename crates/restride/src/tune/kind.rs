@@ -3,7 +3,6 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::mem::discriminant;
 
-use crate::element::Op;
 use crate::layout::{Map, spacing};
 use crate::machine::Machine;
 use crate::plan::{Job, LINE, PAGE, Tactic};
@@ -27,8 +26,7 @@ impl Kind {
         (job.source.dtype, job.target_width, job.second.is_some()).hash(&mut hasher);
         discriminant(&job.effect).hash(&mut hasher);
         for op in job.source.ops {
-            let cast = if let Op::Cast(to) = op { Some(to) } else { None };
-            (discriminant(op), cast).hash(&mut hasher);
+            (discriminant(op), op.output()).hash(&mut hasher);
         }
         for map in [job.source.layout.map(), job.target.map()] {
             hash_digits(map, &mut hasher);

@@ -89,8 +89,7 @@ impl Chain {
     /// The type of the elements that come out.
     #[inline]
     pub fn dtype(&self) -> DType {
-        let cast = |op: &Op| if let Op::Cast(dtype) = op { Some(*dtype) } else { None };
-        self.ops.iter().rev().find_map(cast).unwrap_or(self.source)
+        self.ops.iter().rev().find_map(Op::output).unwrap_or(self.source)
     }
 
     /// The axes that `Mark` has tagged for a reduction. A mark follows its axis through later
@@ -112,8 +111,7 @@ impl Chain {
         self.layout.is_distinct()
     }
 
-    /// This chain without its casts, conjugation and affine steps: the same elements, as the source
-    /// has them.
+    /// This chain without its element work: the same elements, as the source has them.
     #[doc(hidden)]
     pub fn without_element_work(&self) -> Self {
         Self::of(self.source, self.layout.clone())
@@ -148,7 +146,7 @@ impl Chain {
         self.maps().try_for_each(Map::fetch)
     }
 
-    /// Applies a step to the layout, and to the factors that follow it.
+    /// Applies a step to the layout, and to the operands that follow it.
     #[inline]
     pub(crate) fn step(&mut self, step: impl Fn(&mut Layout) -> Result<()>) -> Result<()> {
         self.layouts_mut().try_for_each(|layout| step(layout).and_then(|()| layout.finish_step()))
@@ -156,21 +154,19 @@ impl Chain {
 
     #[inline]
     pub(crate) fn layouts_mut(&mut self) -> impl Iterator<Item = &mut Layout> {
-        let factors = self.ops.iter_mut().filter_map(|op| match op {
-            Op::Affine(_, layout) => Some(&mut **layout),
-            _ => None,
-        });
-        std::iter::once(&mut self.layout).chain(factors)
+        std::iter::once(&mut self.layout).chain(self.ops.iter_mut().filter_map(Op::layout_mut))
     }
 
-    /// The map of the offsets, and then those that pick affine factors.
+    /// The map of the offsets, and then those that pick operands.
     #[inline]
     pub(crate) fn maps(&self) -> impl Iterator<Item = &Map> {
-        let factors = self.ops.iter().filter_map(|op| match op {
-            Op::Affine(_, layout) => Some(layout.map()),
-            _ => None,
-        });
-        std::iter::once(self.layout.map()).chain(factors)
+        let operands = self.ops.iter().filter_map(|op| Some(op.operands()?.1.map()));
+        std::iter::once(self.layout.map()).chain(operands)
+    }
+
+    pub(crate) fn then(mut self, op: Op) -> Self {
+        self.ops.push(op);
+        self
     }
 
     /// Like [`Self::step`], for a step that cannot fail.

@@ -1,30 +1,23 @@
 //! The steps that change values. Each makes a view read-only.
 
-use std::sync::Arc;
-
+use super::operands::{Listed, everywhere};
 use super::{Chain, View};
-use crate::element::{Factors, Op, can_cast};
+use crate::buffer::Numbers;
+use crate::element::{Op, Rule, can_cast};
 use crate::integer::axis_in;
 use crate::layout::{Dims, Layout};
-use crate::{DType, Element, Error, Integer, Order, Result};
-
-/// The most affine steps in a chain. Every later step moves the factors of each, so without a limit
-/// the time to build a chain would grow with the square of its length.
-const MOST_AFFINE_STEPS: usize = 1024;
+use crate::{Constant, DType, DynView, Element, Error, Integer, Order, Result};
 
 /// A step that changes values, as restride's other crates see it.
-#[derive(Clone, Copy, Debug)]
-pub enum ElementStep<'a> {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ElementStep {
     /// A cast to this type.
     Cast(DType),
-    /// An affine step. The lists have one length, which is 1 if all elements are treated alike.
-    Affine {
-        /// What the elements are multiplied by.
-        scales: &'a [f64],
-        /// What is added then.
-        offsets: &'a [f64],
-    },
-    /// Any other step.
+    /// An affine step, with its scale and its offset if all elements have the same.
+    Affine(Option<[f64; 2]>),
+    /// Any other step that changes real numbers, such as a clip.
+    Nonlinear,
+    /// A step that leaves them as they are, or makes missing ones NaN.
     Other,
 }
 
@@ -32,7 +25,8 @@ impl Chain {
     /// Converts the elements, to NumPy's values wherever NumPy defines them.
     ///
     /// Integers wrap. A float becomes an integer by truncation, saturating, with NaN as zero.
-    /// Floats round once, to nearest even. Complex to real is an error.
+    /// Floats round once, to nearest even. Complex to real is an error. Beyond its largest value,
+    /// `float8_e4m3fn` gives NaN, and the other floats infinity.
     pub fn cast(mut self, dtype: DType) -> Result<Self> {
         let from = self.dtype();
         if !can_cast(from, dtype) {
@@ -60,22 +54,15 @@ impl Chain {
     /// `axis`, and follows that axis through later steps.
     ///
     /// It multiplies, rounds, adds and rounds, as NumPy does, with the factors in the elements'
-    /// type. For 16-bit floats the factors and the arithmetic are `f32`, rounded once at the end.
+    /// type. For floats of 8 and 16 bits the factors and the arithmetic are `f32`, rounded once at the end.
     /// A chain has at most 1,024 such steps.
     pub fn affine<F: Copy + Into<f64>>(
-        mut self,
+        self,
         scale: &[F],
         offset: &[F],
         axis: impl Integer,
     ) -> Result<Self> {
-        let dtype = self.dtype();
-        if !dtype.is_float() {
-            return Err(Error::UnsupportedType { operation: "affine", dtype });
-        }
-        if self.layouts_mut().count() > MOST_AFFINE_STEPS {
-            let reason = format!("a chain has at most {MOST_AFFINE_STEPS} of them; copy it first");
-            return Err(Error::invalid("affine step", reason));
-        }
+        let dtype = Rule::Affine.computed_in(self.dtype())?;
         // An array of rank 0 has no axis to name, and takes one factor as a line of one does.
         let axis = axis_in(axis, self.rank().max(1))?;
         let len = self.shape().get(axis).copied().unwrap_or(1);
@@ -87,22 +74,97 @@ impl Chain {
             (0..self.rank()).map(|k| if k == axis { count } else { 1 }).collect();
         let mut numbers = Layout::packed(&shape, 1, Order::C)?;
         numbers.broadcast(self.shape())?;
-        let spread = |values: &[F]| values.iter().cycle().take(count).map(|&v| v.into()).collect();
-        let factors = Factors { scales: spread(scale), offsets: spread(offset) };
-        self.ops.push(Op::Affine(Arc::new(factors), Box::new(numbers)));
-        Ok(self)
+        let listed = |values: &[F], numbers| {
+            let values: Dims<f64> = values.iter().cycle().take(count).map(|&v| v.into()).collect();
+            Listed::of_floats(&values, dtype, numbers)
+        };
+        self.with_operands(
+            Rule::Affine,
+            [listed(scale, numbers.clone())?, listed(offset, numbers)?],
+        )
+    }
+
+    /// Limits real numbers to a range, as NumPy's `clip` does: `min(max(x, min), max)`. A NaN stays one.
+    ///
+    /// A bound of integers must be a whole number. One that lies beyond their type limits nothing.
+    pub fn clip(self, min: Option<Constant>, max: Option<Constant>) -> Result<Self> {
+        let dtype = Rule::Clip.computed_in(self.dtype())?;
+        let listed = |bound: Option<Constant>, none: f64| {
+            let bound = bound.map(|bound| bound.as_bound(dtype, none)).transpose()?.flatten();
+            let Some((own, bytes)) = bound.as_ref().and_then(Constant::element) else {
+                return Listed::of_float(none, dtype, self.shape());
+            };
+            let list = Numbers::copied(DynView::new(bytes, Self::new(own, [], Order::C)?)?)?;
+            Listed::new(list, everywhere(self.shape())?)
+        };
+        let [least, most] = Rule::Clip.neutral();
+        let bounds = [listed(min, least)?, listed(max, most)?];
+        self.with_operands(Rule::Clip, bounds)
+    }
+
+    /// Rounds floats to the nearest whole number, and a half to the even one. Integers stay as they are.
+    pub fn round(self) -> Result<Self> {
+        self.round_to(0)
+    }
+
+    /// Rounds to so many decimals, which may be negative, as NumPy's `round` does: it scales by a power of
+    /// ten, rounds, and scales back. Complex numbers take only zero decimals.
+    pub fn round_to(self, decimals: i32) -> Result<Self> {
+        let dtype = self.dtype();
+        let is_whole = dtype.is_integer() || dtype == DType::BOOL;
+        match decimals {
+            _ if !dtype.takes_results() || (dtype.is_complex() && decimals != 0) => {
+                return Err(Error::UnsupportedType { operation: "round", dtype });
+            }
+            0.. if is_whole => return Ok(self),
+            _ if is_whole => return self.cast(DType::F64)?.round_to(decimals)?.cast(dtype),
+            0 => return Ok(self.then(Op::Round)),
+            _ => {}
+        }
+        // NumPy multiplies the power out in float64, and rounds it to the elements' type.
+        let power = (0..decimals.unsigned_abs().min(400)).fold(1.0, |power, _| power * 10.0);
+        let power = View::<f64>::scalar(&power).into_dyn().cast(dtype)?.cast(DType::F64)?;
+        let power = power.into_typed::<f64>()?.get([0usize; 0])?;
+        let by = |chain: Self, rule: Rule| {
+            let [a, b] = [power, rule.neutral()[1]]
+                .map(|it| Listed::of_float(it, dtype.widened(), chain.shape()));
+            chain.with_operands(rule, [a?, b?])
+        };
+        let [there, back] =
+            if decimals > 0 { [Rule::Affine, Rule::Divide] } else { [Rule::Divide, Rule::Affine] };
+        by(by(self, there)?.then(Op::Round), back)
     }
 
     /// The steps that change values, in order.
     #[doc(hidden)]
-    pub fn element_steps(&self) -> impl Iterator<Item = ElementStep<'_>> {
+    pub fn element_steps(&self) -> impl Iterator<Item = ElementStep> {
         self.ops.iter().map(|op| match op {
             Op::Cast(dtype) => ElementStep::Cast(*dtype),
-            Op::Affine(factors, _) => {
-                ElementStep::Affine { scales: &factors.scales, offsets: &factors.offsets }
+            Op::With(operands, _) if operands.rule == Rule::Affine => {
+                ElementStep::Affine(operands.uniform)
             }
+            Op::With(..) | Op::Round | Op::Unpack { .. } | Op::Pack(_) => ElementStep::Nonlinear,
             Op::Conj | Op::NanFor(_) => ElementStep::Other,
         })
+    }
+
+    /// This chain, followed by another's element work. There is none if that differs from position to
+    /// position, or takes another type than this gives, unless it starts with a cast.
+    #[doc(hidden)]
+    pub fn with_work_of(mut self, other: &Self) -> Option<Self> {
+        let starts_alike = self.dtype().native() == other.source.native();
+        if !starts_alike && other.ops.first().is_some_and(|op| !matches!(op, Op::Cast(_))) {
+            return None;
+        }
+        let numbers = everywhere(self.shape()).ok()?;
+        for op in &other.ops {
+            self = match op {
+                Op::Cast(dtype) => self.cast(*dtype).ok()?,
+                _ if op.operands().is_some_and(|(own, _)| own.uniform.is_none()) => return None,
+                _ => self.then(op.renumbered(|| numbers.clone())),
+            };
+        }
+        Some(self)
     }
 
     /// This chain, with NaN wherever the source has one of `numbers`, which its type must hold.
@@ -162,6 +224,25 @@ macro_rules! element_steps {
         ) -> Result<Self> {
             self.with_chain(|chain| chain.affine(scale, offset, axis))
         }
+
+        /// Limits real numbers to a range, by the rules of [`Chain::clip`].
+        pub fn clip(
+            self,
+            min: Option<$crate::Constant>,
+            max: Option<$crate::Constant>,
+        ) -> Result<Self> {
+            self.with_chain(|chain| chain.clip(min, max))
+        }
+
+        /// Rounds floats to the nearest whole number, and a half to the even one.
+        pub fn round(self) -> Result<Self> {
+            self.with_chain(Chain::round)
+        }
+
+        /// Rounds to so many decimals, by the rules of [`Chain::round_to`].
+        pub fn round_to(self, decimals: i32) -> Result<Self> {
+            self.with_chain(|chain| chain.round_to(decimals))
+        }
     };
 }
 
@@ -202,5 +283,26 @@ impl<'a, T: Element> View<'a, T> {
         axis: impl Integer,
     ) -> Result<Self> {
         self.inner.affine(scale, offset, axis).map(Self::wrap)
+    }
+
+    /// Limits real numbers to a range, by the rules of [`Chain::clip`].
+    ///
+    /// ```
+    /// let levels = restride::View::from(&[-0.7f32, 2.5, 300.0][..]);
+    /// assert_eq!(levels.round()?.clip(0.0, 255.0)?.cast::<u8>().to_vec()?, [0, 2, 255]);
+    /// # Ok::<(), restride::Error>(())
+    /// ```
+    pub fn clip(self, min: T, max: T) -> Result<Self> {
+        self.inner.clip(Some(min.into()), Some(max.into())).map(Self::wrap)
+    }
+
+    /// Rounds floats to the nearest whole number, and a half to the even one.
+    pub fn round(self) -> Result<Self> {
+        self.inner.round().map(Self::wrap)
+    }
+
+    /// Rounds to so many decimals, by the rules of [`Chain::round_to`].
+    pub fn round_to(self, decimals: i32) -> Result<Self> {
+        self.inner.round_to(decimals).map(Self::wrap)
     }
 }

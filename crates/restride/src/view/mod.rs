@@ -11,6 +11,7 @@ mod iter;
 pub(crate) mod memory;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+pub(crate) mod operands;
 mod plan;
 mod print;
 mod reduce;

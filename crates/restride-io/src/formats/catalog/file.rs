@@ -1,6 +1,6 @@
 //! An open file of arrays.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use restride::internal::get_or_make;
@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::format::Format;
 use crate::formats::descr::Descr;
 
-/// An open file of arrays, of which only the headers have been read.
+/// An open file of arrays, of which only the headers have been read. A sharded checkpoint counts as one.
 ///
 /// A file that is opened again by the same path, and has not changed, shares its descriptor and its
 /// headers with the earlier openings. The descriptor is closed when the last of their arrays goes.
@@ -22,6 +22,8 @@ use crate::formats::descr::Descr;
 pub struct ArrayFile {
     pub(crate) file: Arc<Opened>,
     pub(crate) entries: Arc<Entries>,
+    /// The file of each array, if this is the index of a sharded checkpoint.
+    pub(crate) shards: Arc<HashMap<String, Arc<Opened>>>,
     /// They are made on demand, so that taking one array does not take time for each of the others.
     pub(crate) arrays: Arc<OnceLock<Vec<StoredArray>>>,
     /// What the caller says that the elements are.
@@ -62,7 +64,8 @@ impl ArrayFile {
     }
 
     pub(crate) fn stored(&self, entry: Arc<Entry>) -> StoredArray {
-        StoredArray { file: self.file.clone(), entry }
+        let shard = entry.name.as_ref().and_then(|name| self.shards.get(name));
+        StoredArray { file: shard.unwrap_or(&self.file).clone(), entry }
     }
 
     /// The `__metadata__` of a .safetensors file, or those attributes of a Zarr group that are

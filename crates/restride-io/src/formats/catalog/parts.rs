@@ -41,6 +41,17 @@ pub(crate) fn for_each_piece<'a, E: From<restride::Error>>(
     Ok(())
 }
 
+/// Visits what is read for a view: each piece, or what it is computed from.
+pub(crate) fn for_each_read<E: From<restride::Error>>(
+    view: &AnyView<'_>,
+    visit: &mut dyn FnMut(&dyn Backing, Chain) -> Result<(), E>,
+) -> Result<(), E> {
+    for_each_piece(view, |backing, chain, _| match backing.computed() {
+        Some(own) => own.for_each_input(&chain, &mut |input| for_each_read(input, visit)),
+        None => visit(backing, chain),
+    })
+}
+
 /// Whether a chain has index arrays or masks.
 pub(crate) fn looks_up(chain: &Chain) -> bool {
     chain.without_element_work().table_bytes() > 0
@@ -52,7 +63,7 @@ pub(crate) fn stored_in(view: &AnyView<'_>) -> restride::Result<Vec<StoredArray>
         return Ok(view.backing().and_then(StoredArray::of).into_iter().cloned().collect());
     }
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
-    for_each_piece(view, |backing, _, _| {
+    for_each_read(view, &mut |backing, _| {
         found.extend(StoredArray::of(backing).filter(|array| seen.insert(array.key())).cloned());
         restride::Result::Ok(())
     })?;

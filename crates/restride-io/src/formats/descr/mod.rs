@@ -15,7 +15,7 @@ use safetensors::Dtype as Tensor;
 use crate::error::{ErrorKind, Quoted};
 
 /// The safetensors types that the engine computes with.
-const NUMBERS: [(Tensor, DType); 14] = [
+const NUMBERS: [(Tensor, DType); 17] = [
     (Tensor::BOOL, DType::BOOL),
     (Tensor::U8, DType::U8),
     (Tensor::U16, DType::U16),
@@ -25,6 +25,9 @@ const NUMBERS: [(Tensor, DType); 14] = [
     (Tensor::I16, DType::I16),
     (Tensor::I32, DType::I32),
     (Tensor::I64, DType::I64),
+    (Tensor::F8_E4M3, DType::F8E4M3),
+    (Tensor::F8_E5M2, DType::F8E5M2),
+    (Tensor::F8_E8M0, DType::F8E8M0),
     (Tensor::F16, DType::F16),
     (Tensor::BF16, DType::BF16),
     (Tensor::F32, DType::F32),
@@ -43,7 +46,7 @@ pub(super) const FLOAT8: [(Tensor, &str); 5] = [
 
 /// What a file says that its elements are.
 ///
-/// To the engine, a record, a string, a datetime or an 8-bit float is only an opaque [`DType`] of
+/// To the engine, a record, a string, a datetime or an 8-bit float of the `fnuz` kind is only an opaque [`DType`] of
 /// some size. This is the description that goes with it from one file to the next.
 ///
 /// It parses from what it prints: a [`DType`]'s names, an 8-bit float's (`float8_e4m3fn` or
@@ -156,12 +159,12 @@ impl Descr {
         self.tensor.is_none() && (code.starts_with('V') || code == "f1")
     }
 
-    /// What these elements are if a caller says that they are `wanted`. Only opaque elements can be
-    /// given another type, and they keep their byte order.
+    /// What these elements are if a caller says that they are `wanted`. Only opaque elements and 8-bit
+    /// floats can be given another type, and they keep their byte order.
     pub(crate) fn named(&self, wanted: &Self) -> Result<Self, ErrorKind> {
         let (stored, dtype) = (self.addressable()?, wanted.addressable()?);
         let refuse = |reason| Err(ErrorKind::Unsupported(reason));
-        if !stored.is_opaque() {
+        if !stored.is_opaque() && !is_float8(stored) {
             if stored == dtype || stored.native() == dtype {
                 return Ok(self.clone());
             }
@@ -200,12 +203,17 @@ impl fmt::Display for Descr {
     }
 }
 
+pub(crate) fn is_float8(dtype: DType) -> bool {
+    dtype.is_float() && dtype.size() == 1
+}
+
 /// NumPy's code for a type.
 fn code_of(dtype: DType) -> String {
-    // NumPy has no code for bfloat16. These are what it writes for the type from ml_dtypes.
+    // NumPy has no code for bfloat16 or the 8-bit floats. These are what it writes for ml_dtypes' types.
     match dtype {
         _ if dtype == DType::BF16.little_endian() => "<V2".to_owned(),
         _ if dtype == DType::BF16.big_endian() => ">V2".to_owned(),
+        _ if is_float8(dtype) => "<V1".to_owned(),
         _ => dtype.typestr(),
     }
 }

@@ -6,9 +6,9 @@ use half::f16;
 
 use super::writer::{Head, Writer};
 use crate::DType;
-use crate::cpu::affine::{Part, parts};
 use crate::cpu::arch::Avx512;
 use crate::cpu::converting::{Kernel, Row};
+use crate::cpu::operands::{Part, parts};
 use crate::cpu::prefetch::Prefetcher;
 use crate::cpu::stream::Stretch;
 use crate::element::{Primitive, Stage};
@@ -39,7 +39,7 @@ pub(in crate::cpu) fn kernel(step: &Conversion) -> Option<Kernel> {
             (Primitive::F32, Primitive::C64) => plain::<ToComplex>,
             _ => return None,
         },
-        Conversion::Plain(_) | Conversion::Affine64(_) => return None,
+        Conversion::Plain(_) | Conversion::With(..) => return None,
     })
 }
 
@@ -131,7 +131,8 @@ unsafe fn affine<R: Rule>(row: Row<'_, '_>) {
     let Conversion::Affine32(_, spread) = row.step else {
         unreachable!("the kernel is the step's")
     };
-    let (from, parts) = (row.stretch.from, parts(spread, row.position, row.stretch.len / WIDTH));
+    let (from, parts) =
+        (row.stretch.from, parts::<f32>(spread, row.position, row.stretch.len / WIDTH));
     // SAFETY: the parts make up the stretch, and each has factors for all of its elements.
     unsafe {
         row.with_output(

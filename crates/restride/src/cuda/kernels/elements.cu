@@ -3,6 +3,9 @@
 struct Flag { u8 byte; };
 struct Half { u16 bits; };
 struct BFloat16 { u16 bits; };
+struct E4M3 { u8 bits; };
+struct E5M2 { u8 bits; };
+struct E8M0 { u8 bits; };
 
 template <class F> struct Complex {
     F re, im;
@@ -73,6 +76,39 @@ template <> struct Codec<BFloat16> {
     }
 };
 
+// The rules of `element/float8.rs`. The hardware's own conversions saturate, and few GPUs have them.
+template <int FRACTION, u32 FIRST_SPECIAL, u32 QUIET> struct Float8 {
+    typedef f32 Value;
+    static constexpr u32 SPARE = 23 - FRACTION, REBIAS = (128u - (1u << (6 - FRACTION))) << 23;
+    // The bits of the step between subnormal values.
+    static constexpr u32 LEAST = REBIAS + (1u << 23) - (u32(FRACTION) << 23);
+    static DEVICE f32 decode(Bytes<1> bytes) {
+        u32 size = bytes.word[0] & 0x7f, shifted = size << SPARE, magnitude = shifted + REBIAS;
+        if (size < 1u << FRACTION) magnitude = __float_as_uint(f32(size) * __uint_as_float(LEAST));
+        if (size >= FIRST_SPECIAL) magnitude = FRACTION == 2 ? shifted | 0x7f800000u : 0x7fc00000u;
+        return __uint_as_float(magnitude | (bytes.word[0] & 0x80) << 24);
+    }
+    static DEVICE Bytes<1> encode(f32 value) {
+        constexpr u32 SHIFTER = LEAST + (23u << 23);
+        u32 bits = __float_as_uint(value), size = bits & 0x7fffffffu;
+        u32 rounded = (size - REBIAS + (1u << (SPARE - 1)) - 1 + (bits >> SPARE & 1)) >> SPARE;
+        if (rounded > FIRST_SPECIAL) rounded = FIRST_SPECIAL;
+        if (size < REBIAS + (1u << 23))
+            rounded = __float_as_uint(__uint_as_float(size) + __uint_as_float(SHIFTER)) - SHIFTER;
+        return {{(value != value ? QUIET : rounded) | bits >> 31 << 7}};
+    }
+};
+template <> struct Codec<E4M3> : Float8<3, 0x7f, 0x7f> {};
+template <> struct Codec<E5M2> : Float8<2, 0x7c, 0x7e> {};
+
+template <> struct Codec<E8M0> {
+    typedef f32 Value;
+    static DEVICE f32 decode(Bytes<1> bytes) {
+        u32 power = bytes.word[0];
+        return __uint_as_float(power << 23 | (power == 0 || power == 0xff ? 1u << 22 : 0));
+    }
+};
+
 template <class F> struct Codec<Complex<F>> {
     typedef Complex<F> Value;
     static DEVICE Value decode(Bytes<2 * sizeof(F)> bytes) {
@@ -117,7 +153,7 @@ template <class From, class To> DEVICE Bytes<sizeof(To)> cast(Bytes<sizeof(From)
     return Codec<To>::encode(Convert<typename Codec<To>::Value>::from(Codec<From>::decode(bytes)));
 }
 
-// To the float32 whose last bit is set, unless one is exact. Rounding that on to 16 bits gives what
+// To the float32 whose last bit is set, unless one is exact. Rounding that on to fewer bits gives what
 // rounding the value itself would.
 template <class From> DEVICE Bytes<4> round_to_odd(Bytes<sizeof(From)> bytes) {
     From value = Codec<From>::decode(bytes);
@@ -148,20 +184,50 @@ template <int N> DEVICE Bytes<N> conjugate(Bytes<N> bytes) {
     return bytes;
 }
 
-// The float whose bits are the low bits of a word.
-template <class F> DEVICE F float_of(u64 bits) {
+// The number whose bits are the low bits of a word.
+template <class F> DEVICE F number_of(u64 bits) {
     return Codec<F>::decode(piece_of<sizeof(F)>(Codec<u64>::encode(bits), 0));
 }
 
 template <class F> DEVICE Bytes<sizeof(F)> nan_for(Bytes<sizeof(F)> bytes, u64 number) {
-    F nan = float_of<F>(sizeof(F) == 4 ? 0x7fc00000ull : 0x7ff8000000000000ull);
-    return Codec<F>::decode(bytes) == float_of<F>(number) ? Codec<F>::encode(nan) : bytes;
+    F nan = number_of<F>(sizeof(F) == 4 ? 0x7fc00000ull : 0x7ff8000000000000ull);
+    return Codec<F>::decode(bytes) == number_of<F>(number) ? Codec<F>::encode(nan) : bytes;
 }
 
-// The bits of a scale and of an offset.
-struct Pair { u64 scale, offset; };
+DEVICE f32 nearest_whole(f32 value) { return rintf(value); }
+DEVICE f64 nearest_whole(f64 value) { return rint(value); }
+template <class F> DEVICE Complex<F> nearest_whole(Complex<F> z) {
+    return {nearest_whole(z.re), nearest_whole(z.im)};
+}
 
-// A few factors, among the kernel's arguments.
+template <class F> DEVICE Bytes<sizeof(F)> round_to_even(Bytes<sizeof(F)> bytes) {
+    return Codec<F>::encode(nearest_whole(Codec<F>::decode(bytes)));
+}
+
+// A byte for each field of a byte, the lowest first.
+template <int BITS, bool SIGNED> DEVICE Bytes<8 / BITS> unpack(Bytes<1> byte) {
+    constexpr u32 SIGN = SIGNED ? 1u << (BITS - 1) : 0;
+    Bytes<8 / BITS> fields;
+#pragma unroll
+    for (int k = 0; k < 8 / BITS; ++k) {
+        u32 field = byte.word[0] >> k * BITS & ((1u << BITS) - 1);
+        set_piece(fields, k, Bytes<1>{{((field ^ SIGN) - SIGN) & 0xff}});
+    }
+    return fields;
+}
+
+template <int BITS> DEVICE Bytes<1> pack(Bytes<8 / BITS> fields) {
+    u32 byte = 0;
+#pragma unroll
+    for (int k = 0; k < 8 / BITS; ++k)
+        byte |= (piece_of<1>(fields, k).word[0] & ((1u << BITS) - 1)) << k * BITS;
+    return {{byte}};
+}
+
+// The bits of an element's two operands.
+struct Pair { u64 a, b; };
+
+// A few operands, among the kernel's arguments.
 template <int COUNT> struct Listed {
     Pair pairs[COUNT];
     DEVICE Pair at(u64 number) const {
@@ -173,7 +239,7 @@ template <int COUNT> struct Listed {
     }
 };
 
-// Any number of factors, in memory.
+// Any number of operands, in memory.
 struct Stored {
     const u64* bits;
     DEVICE Pair at(u64 number) const {
@@ -183,6 +249,17 @@ struct Stored {
 
 // Rounds twice, since kernels are compiled without fused multiply-adds.
 template <class F> DEVICE Bytes<sizeof(F)> affine(Bytes<sizeof(F)> bytes, Pair pair) {
-    F scale = float_of<F>(pair.scale), offset = float_of<F>(pair.offset);
+    F scale = number_of<F>(pair.a), offset = number_of<F>(pair.b);
     return Codec<F>::encode(Codec<F>::decode(bytes) * scale + offset);
+}
+
+template <class F> DEVICE Bytes<sizeof(F)> divide(Bytes<sizeof(F)> bytes, Pair pair) {
+    return Codec<F>::encode(Codec<F>::decode(bytes) / number_of<F>(pair.a));
+}
+
+template <class T> DEVICE Bytes<sizeof(T)> clip(Bytes<sizeof(T)> bytes, Pair pair) {
+    T value = Codec<T>::decode(bytes), low = number_of<T>(pair.a), high = number_of<T>(pair.b);
+    if (value < low || low != low) value = low;
+    if (value > high || high != high) value = high;
+    return Codec<T>::encode(value);
 }

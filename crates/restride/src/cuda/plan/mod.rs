@@ -93,13 +93,11 @@ impl<'a> DeviceJob<'a> {
         };
         let mut operand_maps = Vec::new();
         let stages = lower(from.chain.source, &from.chain.ops, &mut operand_maps);
-        let has_factors = |stage: &Stage| match stage {
-            Stage::Affine { factors, map, .. } => {
-                check::lies_below(&operand_maps[*map], factors.scales.len())
-            }
+        let has_operands = |stage: &Stage| match stage {
+            Stage::With { operands, map } => check::lies_below(&operand_maps[*map], operands.len()),
             _ => true,
         };
-        assert!(stages.iter().all(has_factors), "steps keep to the factors that they are given");
+        assert!(stages.iter().all(has_operands), "steps keep to the operands that they are given");
         let maps: Vec<Map> = [placed(to), placed(from)].into_iter().chain(operand_maps).collect();
         assert!(maps.iter().all(check::stays_in_lookups), "steps keep inside their lookups");
         Some(Self {

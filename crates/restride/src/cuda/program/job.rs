@@ -59,11 +59,10 @@ impl Program {
             fields += &format!("    {} {name};\n", writer.address(&maps[side], given));
         }
         for stage in &job.stages {
-            if let Stage::Affine { dtype, factors, map: n } = stage {
+            if let Stage::With { operands, map: n } = stage {
                 fields +=
                     &format!("    {} number{n};\n", writer.address(&maps[SOURCE + 1 + n], None));
-                fields +=
-                    &format!("    {} factors{n};\n", work::factors(factors, *dtype, writer.words));
+                fields += &format!("    {} operands{n};\n", work::operands(operands, writer.words));
             }
         }
         let (walk, room) = writer.walk(&maps, |digit| pass.steps[digit]);

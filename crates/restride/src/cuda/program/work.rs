@@ -4,9 +4,9 @@ use super::Word;
 use crate::DType;
 use crate::cuda::plan::{DeviceJob, Effect};
 use crate::element::cast::Cast;
-use crate::element::{Factors, Primitive, Stage, output_of};
+use crate::element::{Operands, Primitive, Stage, output_of};
 
-/// This many factors fit among the arguments: enough for the channels of an image.
+/// This many operands fit among the arguments: enough for the channels of an image.
 const LISTED: usize = 4;
 
 fn type_name(dtype: DType) -> &'static str {
@@ -20,6 +20,9 @@ fn type_name(dtype: DType) -> &'static str {
         Primitive::U16 => "u16",
         Primitive::U32 => "u32",
         Primitive::U64 => "u64",
+        Primitive::F8E4M3 => "E4M3",
+        Primitive::F8E5M2 => "E5M2",
+        Primitive::F8E8M0 => "E8M0",
         Primitive::F16 => "Half",
         Primitive::BF16 => "BFloat16",
         Primitive::F32 => "f32",
@@ -50,9 +53,12 @@ pub(super) fn work(job: &DeviceJob<'_>, offset: impl Fn(usize) -> usize) -> Stri
             Stage::NanFor(dtype, number) => {
                 format!("nan_for<{from}>({x}, {:#x}ull)", bits(number, dtype))
             }
-            Stage::Affine { map: n, .. } => {
+            Stage::Round(_) => format!("round_to_even<{from}>({x})"),
+            Stage::Unpack { bits, signed } => format!("unpack<{}, {signed}>({x})", bits.get()),
+            Stage::Pack(bits) => format!("pack<{}>({x})", bits.get()),
+            Stage::With { ref operands, map: n } => {
                 let number = format!("job.number{n}.at(offsets + {})", offset(n));
-                format!("affine<{from}>({x}, job.factors{n}.at({number}))")
+                format!("{}<{from}>({x}, job.operands{n}.at({number}))", operands.rule.name())
             }
         };
         text += &format!("    auto x{} = {call};\n", index + 1);
@@ -103,12 +109,13 @@ fn bits(number: f64, dtype: DType) -> u64 {
     }
 }
 
-/// Appends the factors of an affine step on `dtype`, and returns their type.
-pub(super) fn factors(factors: &Factors, dtype: DType, words: &mut Vec<Word>) -> String {
-    let pairs = factors.scales.iter().zip(&factors.offsets);
-    let mut pairs: Vec<u64> =
-        pairs.flat_map(|(&scale, &offset)| [bits(scale, dtype), bits(offset, dtype)]).collect();
-    let room = match factors.scales.len() {
+/// Appends the operands of a stage, and returns their type.
+pub(super) fn operands(operands: &Operands, words: &mut Vec<Word>) -> String {
+    let width = operands.dtype().size();
+    let word = |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+    let [a, b] = operands.lists.each_ref().map(|list| list.bytes().chunks(width).map(word));
+    let mut pairs: Vec<u64> = a.zip(b).flat_map(<[_; 2]>::from).collect();
+    let room = match operands.len() {
         1 => 1,
         ..=LISTED => LISTED,
         _ => {

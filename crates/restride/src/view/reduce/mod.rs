@@ -25,7 +25,7 @@ use crate::{DType, Error, Integer, Result};
 #[non_exhaustive]
 pub enum Reduction {
     /// The total, and zero for no elements. Integers and bools add in 64 bits, and wrap. Floats add
-    /// pairwise along every axis, the 16-bit ones in `f32`.
+    /// pairwise along every axis, the narrower ones in `f32`.
     Sum,
     /// The least element, or a NaN if there is one. Complex numbers compare by their real parts
     /// first. It is an error if there are no elements to compare.
@@ -49,7 +49,7 @@ impl Reduction {
     pub fn dtype(self, input: DType) -> Result<DType> {
         use Primitive::*;
         Ok(match (self, input.kind()) {
-            (_, Opaque) => {
+            (_, F8E8M0 | Opaque) => {
                 return Err(Error::UnsupportedType { operation: self.name(), dtype: input });
             }
             (Self::Sum, Bool | I8 | I16 | I32) => DType::I64,

@@ -53,7 +53,7 @@ pub(super) fn dispatch(request: &Request<'_>, to: Operand<'_>) -> Result<()> {
                         run(request, &Rule { finish: divide, ..sum }, to)
                     }
                 )*
-                (Primitive::Opaque, _) => unreachable!("an opaque type has no type of result"),
+                (Primitive::F8E8M0 | Primitive::Opaque, _) => unreachable!("it has no type of result"),
             }
         };
     }
@@ -68,7 +68,7 @@ pub(super) fn dispatch(request: &Request<'_>, to: Operand<'_>) -> Result<()> {
         Primitive::U16 => u16, u64, u16 => f64;
         Primitive::U32 => u32, u64, u32 => f64;
         Primitive::U64 => u64, u64, f64 => f64;
-        Primitive::F16 | Primitive::BF16 | Primitive::F32 => f32, f32, f32 => f32;
+        Primitive::F8E4M3 | Primitive::F8E5M2 | Primitive::F16 | Primitive::BF16 | Primitive::F32 => f32, f32, f32 => f32;
         Primitive::F64 => f64, f64, f64 => f64;
         Primitive::C64 => Complex<f32>, Complex<f32>, Complex<f32> => Complex<f32>;
         Primitive::C128 => Complex<f64>, Complex<f64>, Complex<f64> => Complex<f64>;

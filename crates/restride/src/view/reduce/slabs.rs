@@ -6,7 +6,6 @@
 #![forbid(unsafe_code)]
 
 use super::Reduction;
-use crate::element::Primitive;
 use crate::internal::{axes_in, check_dtype, check_shape};
 use crate::layout::Dims;
 use crate::{AnyView, Array, Chain, DType, Destination, DynView, DynViewMut};
@@ -58,11 +57,7 @@ impl<'a> AnyView<'a> {
             return Ok(whole.reduce_into(reduction, &axes, &mut to)?);
         }
 
-        let wide = if matches!(result.kind(), Primitive::F16 | Primitive::BF16) {
-            DType::F32
-        } else {
-            result
-        };
+        let wide = result.widened();
         let each = if reduction == Reduction::Mean { Reduction::Sum } else { reduction };
         let mut results = Results::new(wide, &kept(self.shape(), &axes, Some(1)))?;
         let mut slabs =

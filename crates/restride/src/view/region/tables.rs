@@ -8,7 +8,7 @@ use crate::element::Op;
 use crate::layout::{Lookup, Map};
 
 impl Chain {
-    /// About how many bytes this chain holds in index tables, masks and affine factors. Its clones
+    /// About how many bytes this chain holds in index tables, masks and operands. Its clones
     /// share them.
     #[doc(hidden)]
     pub fn table_bytes(&self) -> usize {
@@ -21,11 +21,9 @@ impl Chain {
         let mut tally = Tally::default();
         for chain in chains {
             chain.layout.maps().for_each(|map| tally.map(map));
-            for op in &chain.ops {
-                if let Op::Affine(factors, layout) = op {
-                    tally.add(factors, 2 * size_of_val(&factors.scales[..]));
-                    layout.maps().for_each(|map| tally.map(map));
-                }
+            for (operands, layout) in chain.ops.iter().filter_map(Op::operands) {
+                operands.lists.iter().for_each(|list| _ = tally.add(list, list.bytes().len()));
+                layout.maps().for_each(|map| tally.map(map));
             }
         }
         tally.bytes

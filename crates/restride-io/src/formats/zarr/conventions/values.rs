@@ -1,4 +1,4 @@
-//! The attributes that say what stored values mean, after casts and affine steps.
+//! The attributes that say what stored values mean, after element work.
 
 use restride::internal::ElementStep;
 use restride::{Chain, DType, Order};
@@ -9,7 +9,7 @@ use super::markers::{numbers, plain};
 use crate::error::ErrorKind;
 use crate::formats::missing::{Marked, cast_of, changes_values};
 use crate::formats::number;
-use crate::formats::number::{Number, common};
+use crate::formats::number::Number;
 use crate::formats::zarr::json::Object;
 
 /// A reader multiplies the stored values by the first, and adds the second.
@@ -37,8 +37,17 @@ pub(in crate::formats::zarr) fn follow_values(
     }
     markers::follow(attributes, source, chain.dtype().native(), marked);
 
+    // A clip or a rounding could bring an element that readers mask into the valid range.
+    if chain.element_steps().any(|step| step == ElementStep::Nonlinear) {
+        attributes.shift_remove("actual_range");
+        if let Some(key) =
+            VALUES.iter().chain(&["flag_masks"]).find(|&&key| attributes.contains_key(key))
+        {
+            return Err(cannot_follow(key));
+        }
+    }
     let factors = |step| match step {
-        ElementStep::Affine { scales, offsets } => Some(common(scales).zip(common(offsets))),
+        ElementStep::Affine(uniform) => Some(uniform.map(<(_, _)>::from)),
         _ => None,
     };
     let affines: Vec<Affine> = chain.element_steps().filter_map(factors).collect();
@@ -94,7 +103,7 @@ fn made_of(value: Number, chain: &Chain, source: DType) -> Option<Number> {
     // A bound may lie beyond the stored type's range, so it enters at the first cast.
     let mut line = Chain::new(DType::F64, [1], Order::C).ok()?;
     line = if source.is_float() { line.cast(source).ok()? } else { line };
-    let made = number::run(&value.element(DType::F64)?, number::with_work_of(chain, line)?)?;
+    let made = number::run(&value.element(DType::F64)?, line.with_work_of(chain)?)?;
     Number::of(&made, chain.dtype())
 }
 
@@ -151,6 +160,6 @@ fn follow_sign(attributes: &mut Object, chain: &Chain, source: DType) -> Result<
 
 fn cannot_follow(key: &str) -> ErrorKind {
     ErrorKind::Unsupported(format!(
-        "its attribute {key} cannot follow these affine steps; remove it from the store first"
+        "its attribute {key} cannot follow these steps; remove it from the store first"
     ))
 }

@@ -3,6 +3,9 @@
 //! The `safetensors` crate supplies the types and the form of a tensor's entry. Its reader and
 //! writer want all data in memory, so the header as a whole is handled here, as a stream.
 
+pub(crate) mod index;
+mod shards;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
@@ -13,6 +16,7 @@ use safetensors::tensor::TensorInfo;
 use serde::de::{Deserializer, Error as _, MapAccess, Visitor};
 use serde::ser::{SerializeMap, Serializer};
 
+use self::shards::Shards;
 use super::catalog::entry::Entry;
 use super::catalog::listing::Listing;
 use super::descr::Descr;
@@ -61,12 +65,26 @@ impl Driver for Safetensors {
 
     fn writer<'a>(&self, request: &'a SaveRequest<'a>) -> Result<Box<dyn Writer + 'a>> {
         request.for_each(|array| check(array.name, &array.descr))?;
-        let order = order(request.arrays);
-        let tensors = order.iter().map(|&number| &request.arrays[number]);
-        let header =
-            header(tensors, &request.contents.metadata).map_err(|kind| request.fault(kind))?;
-        Ok(Box::new(FlatWriter { request, header, order }))
+        Ok(match request.max_shard_size {
+            Some(bytes) => Box::new(Shards::new(request, bytes)?),
+            None => Box::new(shard(
+                request,
+                (0..request.arrays.len()).collect(),
+                &request.contents.metadata,
+            )?),
+        })
     }
+}
+
+/// Lays out one file, of the arrays with these numbers.
+fn shard<'a>(
+    request: &'a SaveRequest<'a>,
+    numbers: Vec<usize>,
+    metadata: &BTreeMap<String, String>,
+) -> Result<FlatWriter<'a>> {
+    let order = order(request.arrays, numbers);
+    let header = header(order.iter().map(|&number| &request.arrays[number]), metadata);
+    Ok(FlatWriter { request, header: header.map_err(|kind| request.fault(kind))?, order })
 }
 
 fn list(file: &File, len: u64, memory: usize) -> Result<Listing, ErrorKind> {
@@ -183,14 +201,13 @@ impl<'de> Visitor<'de> for Header<'_> {
 
 /// The numbers of the tensors in the file's order. They stay in the order given unless that would
 /// misalign one. Then the widest types go first, as the safetensors library has them.
-fn order(arrays: &[OutputArray<'_>]) -> Vec<usize> {
+fn order(arrays: &[OutputArray<'_>], mut order: Vec<usize>) -> Vec<usize> {
     let width =
         |array: &OutputArray<'_>| array.descr.dtype().map_or(1, |dtype| dtype.size() as u64);
     let aligned = |at: u64, array: &OutputArray<'_>| {
         at.is_multiple_of(width(array)).then(|| at + array.byte_len)
     };
-    let mut order = Vec::from_iter(0..arrays.len());
-    if arrays.iter().try_fold(0, aligned).is_none() {
+    if order.iter().map(|&number| &arrays[number]).try_fold(0, aligned).is_none() {
         order.sort_by_key(|&number| std::cmp::Reverse(width(&arrays[number])));
     }
     order

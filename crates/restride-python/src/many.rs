@@ -1,0 +1,111 @@
+//! Files of many arrays: what `open_all` holds, and `save`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use pyo3::exceptions::{PyKeyError, PyValueError};
+use pyo3::prelude::*;
+use restride_io::{Contents, SaveOptions};
+
+use crate::error::file_exception;
+use crate::view::{Saving, View};
+use crate::{args, call, files};
+
+type Object<'py> = Bound<'py, PyAny>;
+type Named<'py> = Vec<(String, Object<'py>)>;
+
+/// An open file of named arrays, which `restride.Arrays` makes a mapping of.
+#[pyclass(frozen, module = "restride._native")]
+pub struct ArrayFile {
+    file: restride_io::ArrayFile,
+    /// The `restride._pickling.Stamp` of each file that has arrays, from when it was opened.
+    stamps: HashMap<PathBuf, Py<PyAny>>,
+}
+
+#[pymethods]
+impl ArrayFile {
+    #[new]
+    fn new(py: Python<'_>, #[pyo3(from_py_with = args::path)] path: PathBuf) -> PyResult<Self> {
+        let file = py.detach(|| restride_io::ArrayFile::open(&path)).map_err(file_exception)?;
+        if !file.has_names() {
+            let message =
+                format!("{}: it holds one array, without a name: use open", path.display());
+            return Err(PyValueError::new_err(message));
+        }
+        let mut paths: Vec<&Path> =
+            file.arrays().iter().map(|array| array.absolute_path()).collect();
+        paths.dedup_by_key(|path| path.as_os_str().as_encoded_bytes().as_ptr());
+        let stamp = |path: &Path| Ok((path.to_owned(), files::stamp(py, path)?.unbind()));
+        Ok(Self { stamps: paths.into_iter().map(stamp).collect::<PyResult<_>>()?, file })
+    }
+
+    fn names(&self) -> Vec<Option<&str>> {
+        self.file.arrays().iter().map(|array| array.name()).collect()
+    }
+
+    fn metadata(&self) -> &BTreeMap<String, String> {
+        self.file.metadata()
+    }
+
+    /// The view of the array that has this place among the names.
+    fn view(&self, py: Python<'_>, place: usize) -> PyResult<View> {
+        let array = self.file.arrays().get(place).ok_or_else(|| PyKeyError::new_err(place))?;
+        let stamp = self.stamps[array.absolute_path()].bind(py);
+        files::view_of(array.view().map_err(file_exception)?, None, (None, None), stamp)
+    }
+}
+
+/// Write named arrays to one .safetensors or .npz file, a Zarr group, or a folder of shards.
+///
+/// `arrays` maps names to views, arrays or tensors. They are written one after the other within one
+/// `memory` budget, so all of them together may be larger than memory. `metadata` maps text to text.
+/// What `open_all` returned is saved with all that its file holds, and any other mapping with no more
+/// than it is given.
+///
+/// With `max_shard_size`, in bytes or as text such as "5GB", `path` is a folder that gets a checkpoint
+/// as `transformers` reads it. Its other files stay. The other options are those of `View.save`.
+///
+/// The output appears only once it is whole, and replaces an older one only with `force`.
+///
+/// >>> w = rs.view(np.arange(6, dtype="f4").reshape(2, 3))
+/// >>> rs.save("turned.safetensors", {"w": w.T.astype("float16"), "step": np.array(7)})
+/// >>> {name: v.shape for name, v in rs.open_all("turned.safetensors").items()}
+/// {'step': (), 'w': (3, 2)}
+#[pyfunction]
+#[pyo3(signature = (
+    path, arrays, *, metadata = None, max_shard_size = None, memory = None, force = false,
+    format = None, compress = None, codec = None, scratch = None
+))]
+#[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
+pub fn save<'py>(
+    py: Python<'py>,
+    #[pyo3(from_py_with = args::path)] path: PathBuf,
+    arrays: &Object<'py>,
+    metadata: Option<&Object<'py>>,
+    max_shard_size: Option<&Object<'py>>,
+    memory: Option<&Object<'py>>,
+    #[pyo3(from_py_with = args::flag)] force: bool,
+    format: Option<&str>,
+    compress: Option<bool>,
+    codec: Option<&str>,
+    scratch: Option<&Object<'py>>,
+) -> PyResult<()> {
+    let mut options = SaveOptions::new();
+    if let Some(size) = max_shard_size {
+        options = options.max_shard_size(args::bytes(size, "max_shard_size")? as u64);
+    }
+    let (whole, named, metadata): (Option<Bound<'py, ArrayFile>>, Named<'py>, _) =
+        call!(py, "restride._arrays", "to_save", arrays, metadata)?.extract()?;
+    let mut contents = whole.map_or_else(Contents::new, |whole| Contents::from(&whole.get().file));
+    for (name, value) in named {
+        let item = View::of_values(&value).and_then(|view| view.to_save(py));
+        let item = item.inspect_err(|error| {
+            _ = error.value(py).call_method1("add_note", (format!("in the array {name:?}"),))
+        })?;
+        contents.insert(name, item);
+    }
+    if let Some(metadata) = metadata {
+        *contents.metadata_mut() = metadata;
+    }
+    Saving { memory, force, format, compress, codec, scratch }.run(py, options, contents, &path)
+}
