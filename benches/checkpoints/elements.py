@@ -59,7 +59,9 @@ def to_bytes(rows: int, columns: int) -> Contenders:
     array, on_xla = tensor.numpy(), jax.numpy.asarray(tensor.numpy())
 
     def ours() -> Any:
-        return rs.view(array).affine(255).round().clip(0, 255).astype("u1").transpose(1, 2, 0).copy()
+        return (
+            rs.view(array).affine(255).round().clip(0, 255).astype("u1").transpose(1, 2, 0).copy()
+        )
 
     def theirs(tensor: torch.Tensor) -> torch.Tensor:
         return (tensor * 255).round_().clamp_(0, 255).byte().permute(1, 2, 0).contiguous()
@@ -92,6 +94,8 @@ def race(contenders: Contenders, rounds: int) -> Iterator[str]:
     for name, run in contenders.items():
         if wrong := np.count_nonzero(bits(run()) != expected):
             yield f"({name} differs in {wrong} bytes)"
+    # The compiler's processes take a while to settle.
+    time.sleep(3)
     for _ in range(rounds):
         for name, run in contenders.items():
             # The threads of the one before may still spin.

@@ -21,6 +21,8 @@ Stamp = tuple[int, int]
 #: The name of a member of `View` or "[]", its arguments or the items of its key, and its keywords.
 #: An argument that is a view stands as a dict: see `_operand`.
 Step = tuple[str, tuple[Any, ...], dict[str, Any]]
+#: A file's absolute path, the other arguments of `open`, and the file's stamp.
+_Opening = tuple[str, tuple[Any, ...], Stamp]
 
 
 class Recipe(NamedTuple):
@@ -137,11 +139,9 @@ def stamp_before_opening(path: str) -> Stamp | None:
     return None
 
 
-def opening(path: str, arguments: tuple[Any, ...], stamp: Stamp | None) -> Recipe:
-    """The recipe of the view that `open` returned for these arguments."""
-    given = zip(("name", "dtype", "shape", "offset"), arguments, strict=True)
-    options = {keyword: value for keyword, value in given if value is not None}
-    return Recipe(path, options, stamp or _stamp(path, options.get("name")), [])
+def opening(path: str, arguments: tuple[Any, ...]) -> _Opening:
+    """For an array that has just been opened, where there was no stamp to take before."""
+    return path, arguments, _stamp(path, arguments[0])
 
 
 def joining(
@@ -151,13 +151,15 @@ def joining(
     return _Joining(name, tuple(map(_convert.as_view, parts)), keywords)
 
 
-def recipe(start: Recipe | _Joining, steps: list[Step]) -> Recipe | Joined:
+def recipe(start: _Opening | _Joining, steps: list[Step]) -> Recipe | Joined:
     steps = [
         (name, tuple(_operand(it) if isinstance(it, _native.View) else it for it in args), keywords)
         for name, args, keywords in steps
     ]
-    if isinstance(start, Recipe):
-        return start._replace(steps=steps)
+    if not isinstance(start, _Joining):
+        path, arguments, stamp = start
+        given = zip(("name", "dtype", "shape", "offset"), arguments, strict=True)
+        return Recipe(path, {key: value for key, value in given if value is not None}, stamp, steps)
     parts = [_arguments(part, part._recipe()) for part in start.parts]
     return Joined((start.name, parts, start.keywords), steps)
 

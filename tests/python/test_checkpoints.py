@@ -91,7 +91,7 @@ def test_it_is_read_by_folder_or_index():
     assert_holds("model", ARRAYS)
     assert_holds(INDEX, ARRAYS)
     assert_same(rs.open("model", "w3").copy(), ARRAYS["w3"])
-    assert len(rs.info("model").arrays) == 6
+    assert len(rs.info("model")) == 6
     again = "import pickle; print(pickle.loads(pickle.dumps(rs.open_all('model')['w5'])).tolist())"
     assert run_python(again) == str(ARRAYS["w5"].tolist())
 
@@ -117,7 +117,8 @@ def test_the_command_shards_and_merges():
     convert("halves", "one.safetensors")
     assert_holds("one.safetensors", {name: a.astype("f2") for name, a in ARRAYS.items()})
     refuses("--force", "one.safetensors", "model", "--max-shard-size", "1GB")
-    refuses("input", "model", "model", "--max-shard-size", "1GB", "--exclude", "w0", "--force")
+    refuses("shards", "model", "model", "--max-shard-size", "1GB", "--name", "w0", "--force")
+    refuses("folder", "model", "two.safetensors", "--max-shard-size", "1GB")
 
 
 @pytest.mark.usefixtures("model")

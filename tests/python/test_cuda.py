@@ -16,6 +16,7 @@ import gpu_libraries
 import restride as rs
 from support import NATIVE, arrays, assert_same, counting, filled, run_python
 from test_chains import draw_chain
+from test_element_chains import draw_all
 
 standin = pytest.mark.usefixtures("on_standin")
 
@@ -57,6 +58,32 @@ def test_one_element_and_none(gpu, shape):
 def test_a_chain_gives_numpys_result(toy, a, data):
     view, expected = draw_chain(data.draw, rs.view(toy.asarray(a)), a)
     assert_same(view.copy().get(), expected)
+
+
+@settings(max_examples=settings().max_examples // 15)
+@given(arrays(NATIVE), st.data())
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_element_work_gives_numpys_result(toy, a, data):
+    view, expected = draw_all(data.draw, rs.view(toy.asarray(a)), a)
+    assert_same(np.asarray(view), expected)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        lambda v, _: v.unpack(4).T.pack(4),
+        lambda v, _: v.unpack(2, signed=True).clip(-1, None),
+        lambda v, _: v.unpack(1)[::-1].pack(1).view("i4"),
+        lambda v, _: v.astype("f4").affine(1.5, -9).round().clip(3, 200).astype("u1").T,
+        lambda v, _: v.astype("f8").affine(0.37).round(1).astype("c16").conj().imag,
+        lambda v, scales: v.astype("f4").affine(scales.repeat(8, 0).repeat(8, 1)).T,
+    ],
+)
+def test_low_precision_has_the_bits_of_the_cpu(gpu, steps):
+    a, scales = counting(16, 16).astype("u1"), filled((2, 2), "f4")
+    found = steps(rs.view(gpu.put(a)), rs.view(gpu.put(scales))).copy()
+    assert type(found) is gpu.kind
+    assert_same(gpu.get(found), steps(rs.view(a), rs.view(scales)).copy())
 
 
 def test_out_may_be_an_array_or_a_view_and_may_overlap(gpu):

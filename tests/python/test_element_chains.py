@@ -45,7 +45,10 @@ def draw_work(draw, view, a):
             decimals = draw(st.sampled_from([0, 0, 1, -1])) if kind == "f" and a.itemsize > 2 else 0
             return view.round(decimals), np.asarray(a.round(decimals), a.dtype)
         case "clip":
-            (low, lazy), high = draw_operand(draw, a.shape, a.dtype), draw(st.sampled_from([None, 70]))
+            (low, lazy), high = (
+                draw_operand(draw, a.shape, a.dtype),
+                draw(st.sampled_from([None, 70])),
+            )
             low, lazy = draw(st.sampled_from([(low, lazy), (20, 20)]))
             return view.clip(lazy, high), np.asarray(a.clip(low, high))
         case "affine":

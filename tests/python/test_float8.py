@@ -93,7 +93,9 @@ def test_they_serve_wherever_floats_do(name):
     assert_same(view.round().copy(), wide.round().astype(name))
     assert_same(view.max(0), wide.max(0).astype(name))
     assert_same(view.sum(0, dtype="f4"), wide.sum(0))
-    assert_same(view.pad(1, constant_values=2).copy(), np.pad(wide, 1, constant_values=2).astype(name))
+    assert_same(
+        view.pad(1, constant_values=2).copy(), np.pad(wide, 1, constant_values=2).astype(name)
+    )
     view.add(a.copy())
     assert_same(a, (2 * wide).astype(name))
 

@@ -15,7 +15,9 @@ pytestmark = pytest.mark.usefixtures("folder")
 @pytest.mark.parametrize("kind", ["float32", "float8_e8m0fnu"])
 def test_block_scales_dequantise_as_in_pytorch(torch, shape, kind):
     weights = torch.from_numpy(filled(shape, "f4") - 50).to(torch.float8_e4m3fn)
-    scales = torch.from_numpy(filled([-(-n // 128) for n in shape], "f4") + 1).to(getattr(torch, kind))
+    scales = torch.from_numpy(filled([-(-n // 128) for n in shape], "f4") + 1).to(
+        getattr(torch, kind)
+    )
     key = tuple(map(slice, shape))
     every = scales.float().repeat_interleave(128, 0).repeat_interleave(128, 1)[key]
     expected = (weights.float() * every).bfloat16().T
@@ -135,4 +137,21 @@ def test_dask_computes_them(dask):
     stored = rs.open_all("a.safetensors")
     view = stored["a"].affine(stored["scale"]).clip(None, 5000).T
     assert_same(view.to_dask((64, 64)).compute(), (a * scale).clip(None, 5000).T)
-    assert dask.base.tokenize(stored["a"].affine(scale)) != dask.base.tokenize(stored["a"].affine(a))
+    assert dask.base.tokenize(stored["a"].affine(scale)) != dask.base.tokenize(
+        stored["a"].affine(a)
+    )
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1"])
+@pytest.mark.parametrize("rounds", [False, True])
+@pytest.mark.parametrize("shape", [(), (3, 1), (1203,)])
+def test_bytes_saturate_after_any_factors(dtype, rounds, shape):
+    odd = [np.nan, np.inf, -np.inf, 3e9, -3e9, 70_000, -70_000]
+    a = np.resize([*odd, *np.arange(-600, 600) / 2], (3, 1203)).astype("f4")
+    scale, limits = (filled(shape, "i4") % 3 + 1).astype("f4") / 2, np.iinfo(dtype)
+    view, eager = rs.view(a).affine(scale, 0.5), a * scale + np.float32(0.5)
+    if rounds:
+        view, eager = view.round(), eager.round()
+    expected = np.nan_to_num(eager).clip(limits.min, limits.max).astype(dtype)
+    assert_same(view.astype(dtype).copy(), expected)
+    assert_same(view.astype(dtype).T.copy(), expected.T)

@@ -44,7 +44,9 @@ def test_writes_reach_the_source():
     assert records["at"].sum((0, 1)).tolist() == [0, 0, 8]
 
 
-@pytest.mark.parametrize("step", [lambda v: v.T.view("u2"), lambda v: v.unpack(4), lambda v: v.imag])
+@pytest.mark.parametrize(
+    "step", [lambda v: v.T.view("u2"), lambda v: v.unpack(4), lambda v: v.imag]
+)
 def test_what_is_computed_is_read_only(step):
     a = np.ones((2, 2), "u1")
     with pytest.raises(ValueError, match="read-only"):

@@ -91,14 +91,13 @@ def test_bfloat16_and_float8_without_ml_dtypes():
         rs.copyto(halves[1], t[1])
         small = rs.view(t.to(torch.float8_e5m2))
         print(halves.dtype, halves.tolist(), small.T.copy().float().tolist(), small.dtype)
-        try:
-            small[0] = np.ones(2, np.float32)
-        except TypeError as error:
-            print(error)
+        small[0] = np.ones(2, np.float32)
+        small[1, 1] = 5
+        print(small.astype("f4").tolist())
     """)
     assert printed.splitlines() == [
         "torch.bfloat16 [[1.5, 2.0], [2.0, 3.0]] [[0.0, 2.0], [1.0, 3.0]] [('float8_e5m2', 'V1')]",
-        "converting to float8_e5m2 needs ml_dtypes",
+        "[[1.0, 1.0], [2.0, 5.0]]",
     ]
 
 
@@ -108,10 +107,10 @@ def test_messages_name_float8(setup):
     printed = run_python(f"""
         {setup}
         import torch
-        v, wide = rs.view(torch.ones(2).to(torch.float8_e4m3fn)), rs.view(np.ones(2))
+        v, wide = rs.view(torch.ones(2).to(torch.float8_e4m3fnuz)), rs.view(np.ones(2))
         print(repr(v).rpartition(":")[2])
         for code in (
-            "wide.astype('float8_e4m3fn')", "v.astype('f4')", "v.astype('i1', casting='safe')",
+            "wide.astype('float8_e4m3fnuz')", "v.astype('f4')", "v.astype('i1', casting='safe')",
             "v.sum()", "v.max()", "v.affine(1, 0)", "v.conj()", "v.add(v)", "wide[v]",
             "v.copy(wide)",
         ):
@@ -120,7 +119,7 @@ def test_messages_name_float8(setup):
             except (TypeError, IndexError) as error:
                 print(error)
     """)
-    assert ["float8_e4m3fn" in line for line in printed.splitlines()] == [True] * 11
+    assert ["float8_e4m3fnuz" in line for line in printed.splitlines()] == [True] * 11
     assert "V1" not in printed
 
 

@@ -119,9 +119,10 @@ impl Convert {
     fn convert(&self) -> Result {
         let (mut selections, join) = (self.steps.parse()?, self.steps.join()?);
         let (inputs, output) = self.split_paths(join.is_some())?;
-        let asked = match (self.format.or(self.max_shard_size.map(|_| Format::Safetensors)), output)
-        {
-            (None, Some(output)) => Some(Format::from_extension(output)?),
+        let asked = match (self.format, output) {
+            (asked, Some(output)) => {
+                Some(Format::of_output(output, asked, self.max_shard_size.is_some())?)
+            }
             (format, _) => format,
         };
         let for_store = self.chunks.is_some() || self.shards.is_some() || self.codec.is_some();

@@ -51,6 +51,7 @@ mod read;
 mod save;
 mod schedule;
 mod size;
+mod small_read;
 mod store;
 mod trace;
 mod transfer;
@@ -77,6 +78,7 @@ pub use self::{
     index::{IndexBudget, IndexCost},
     schedule::memory::share_one_heap,
     size::parse_bytes,
+    small_read::read_if_small,
     store::pending::{IfExists, PendingFile},
     windows::ReadWindow,
 };

@@ -13,6 +13,7 @@ use crate::formats::contents::Item;
 use crate::formats::missing::Markers;
 use crate::job::{Job, Resources, Size, resource_options};
 use crate::schedule::memory::default_memory;
+use crate::small_read::read_if_small;
 use crate::store::input::while_unchanged;
 use crate::store::output::{Output, OutputKind};
 use crate::trace::byte_len;
@@ -57,8 +58,12 @@ impl ReadOptions {
         view: impl Into<Item<'a>>,
         destination: &mut impl Destination,
     ) -> Result<()> {
-        let (input, destination) = (Reading::of(view.into())?, DynViewMut::of(destination));
+        let (input, mut destination) = (Reading::of(view.into())?, DynViewMut::of(destination));
         check_destination(&input.view, &destination).map_err(|error| input.fault(error))?;
+        let is_plain = self.resources.progress.is_none() && self.resources.memory.is_none();
+        if is_plain && read_if_small(&input.view, &mut destination).is_some() {
+            return Ok(());
+        }
         let transfer = input.plan(&input.view, OutputKind::Memory, self.memory_for(&input.view))?;
         input.run(self, transfer.work(), |job| transfer.run(Output::Memory(destination), job))
     }

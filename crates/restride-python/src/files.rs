@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use numpy::prelude::*;
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -112,8 +113,11 @@ pub fn view_of<'py>(
     let (path, stored) = (opened.stored().absolute_path(), opened.stored());
     let shape = shape.map(|shape| PyTuple::new(py, &*shape)).transpose()?;
     let arguments = (stored.name(), asked, shape, offset);
-    let opening =
-        call!(py, "restride._pickling", "opening", path.as_os_str(), arguments, stamp)?.unbind();
+    // The recipe itself is made only for a pickle.
+    let opening = match stamp.is_none() {
+        true => call!(py, "restride._pickling", "opening", path.as_os_str(), arguments)?.unbind(),
+        false => (path.as_os_str(), arguments, stamp).into_py_any(py)?,
+    };
     Ok(View::new(opened.into(), descr).with_history(History::start(None, Some(opening))))
 }
 

@@ -41,4 +41,18 @@ impl Format {
         let format = if path.extension().is_some() { named(path) } else { in_store() };
         format.ok_or_else(|| ErrorKind::UnknownExtension.at(path))
     }
+
+    /// The format of a save that may have been `asked` for one, and for shards.
+    #[doc(hidden)]
+    pub fn of_output(path: &Path, asked: Option<Self>, has_shards: bool) -> Result<Self> {
+        match Self::from_extension(path) {
+            Ok(Self::Safetensors) if has_shards && !path.is_dir() => {
+                let reason =
+                    "shards go into a folder, and this is named as a file: leave the extension out";
+                Err(ErrorKind::Unsupported(reason.into()).at(path))
+            }
+            Err(_) if has_shards => Ok(asked.unwrap_or(Self::Safetensors)),
+            named => asked.map_or(named, Ok),
+        }
+    }
 }

@@ -68,8 +68,7 @@ impl SaveOptions {
         path: &Path,
         act: impl Fn(&SaveRun<'_>) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
-        let format = self.format.or(self.max_shard_size.map(|_| Format::Safetensors));
-        let format = format.map_or_else(|| Format::from_extension(path), Ok)?;
+        let format = Format::of_output(path, self.format, self.max_shard_size.is_some())?;
         let (driver, failed) = (table::driver(format), |kind: ErrorKind| kind.at(path));
         let can = driver.capabilities();
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();

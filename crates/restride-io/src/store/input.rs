@@ -104,6 +104,12 @@ impl InputFile {
         self.checked_stamp().map(drop)
     }
 
+    /// Gives what a short read gives, if the file is then as it was when its headers were last checked.
+    pub fn if_unchanged<T>(&self, read: impl FnOnce(&File) -> Option<T>) -> Option<T> {
+        let (version, file) = (self.version(), self.file.as_ref()?);
+        read(file).filter(|_| Stamp::of(file).is_ok_and(|now| digest(now) == version))
+    }
+
     fn checked_stamp(&self) -> Result<Option<Stamp>> {
         let Some(headers_hold) = &self.headers_hold else { return Ok(None) };
         let file = self.file()?;

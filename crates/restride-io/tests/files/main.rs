@@ -1,6 +1,7 @@
 //! What a library user can ask that the command never does. The command's tests cover the formats.
 
 mod changes;
+mod checkpoints;
 #[cfg(feature = "zarr")]
 mod damage;
 mod joins;

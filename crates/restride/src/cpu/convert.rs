@@ -8,6 +8,7 @@ use num_complex::Complex;
 use super::Isa;
 use super::arch::{Vector, with_vector};
 use super::operands::{affine, apply, clip};
+use super::quantise::quantise;
 use crate::element::cast::{Cast, Flag, Odd, small_whole};
 use crate::element::{Primitive, Rule, Stage, Word};
 use crate::plan::{Conversion, LINE, Spread};
@@ -94,6 +95,9 @@ unsafe fn run_step(
                 DType::I16 => apply::<i16, f32>(run, spread, position, affine),
                 _ => apply::<f32, f32>(run, spread, position, affine),
             },
+            Conversion::Quantise { ref affine, rounds, to } => {
+                quantise(run, affine.as_ref().map(|spread| (spread, position)), rounds, to)
+            }
             Conversion::With(rule, ref spread) => with_operands(run, rule, spread, position),
             Conversion::Plain(Stage::Round(dtype)) => {
                 let part = dtype.part().unwrap_or(dtype);

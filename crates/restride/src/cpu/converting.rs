@@ -56,7 +56,7 @@ pub(super) fn kernel(isa: Isa, step: &Conversion) -> Option<Kernel> {
             (Primitive::F32, Primitive::F16) => by_eights::<f32, f16>,
             _ => return None,
         },
-        Conversion::Plain(_) | Conversion::With(..) => return None,
+        _ => return None,
     })
 }
 

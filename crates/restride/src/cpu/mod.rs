@@ -25,6 +25,7 @@ mod panels;
 mod picks;
 mod pool;
 mod prefetch;
+mod quantise;
 mod reader;
 mod scatter;
 mod scratch;

@@ -83,6 +83,11 @@ fn casts_of_extreme_values_give_the_bits_of_the_cpu() -> Result<()> {
         (T::F16, T::U16),
         (T::BF16, T::BOOL),
         (T::BOOL, T::C64),
+        (T::F16, T::F8E4M3),
+        (T::BF16, T::F8E5M2),
+        (T::F8E4M3, T::F32),
+        (T::F8E5M2, T::F32),
+        (T::F8E8M0, T::F32),
         (T::C128.big_endian(), T::C64),
     ];
     if env::var_os("PROPTEST_CASES").is_some() {
@@ -104,7 +109,8 @@ fn casts_of_extreme_values_give_the_bits_of_the_cpu() -> Result<()> {
         view.cast(to)?.copy_to_host(&mut DynViewMut::new(&mut found, chain)?)?;
         let results = expected.chunks(to.size()).zip(found.chunks(to.size()));
         for (given, (expected, found)) in bytes.chunks(from.size()).zip(results) {
-            let agree = crate::oracle::agree(to, expected, found);
+            let agree =
+                expected == found || (to.size() > 1 && crate::oracle::agree(to, expected, found));
             assert!(agree, "{from} {given:02x?} is {expected:02x?} in {to}, not {found:02x?}");
         }
     }

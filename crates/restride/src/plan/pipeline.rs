@@ -28,6 +28,8 @@ pub(crate) enum Conversion {
     Plain(Stage),
     /// A cast from the given type to float32, and an affine step, in one loop.
     Affine32(DType, Spread),
+    /// From float32 to a byte in one loop: any affine step, any rounding, and the cast.
+    Quantise { affine: Option<Spread>, rounds: bool, to: DType },
     /// Any other stage with operands.
     With(Rule, Spread),
 }
@@ -101,6 +103,19 @@ impl Pipeline {
     pub fn new(stages: &[Stage], operand_maps: &[Map]) -> Self {
         let mut steps = Vec::with_capacity(stages.len());
         for stage in stages {
+            if let Stage::Cast(DType::F32, to @ (DType::U8 | DType::I8)) = *stage {
+                let rounds = steps
+                    .pop_if(|last| matches!(last, Conversion::Plain(Stage::Round(_))))
+                    .is_some();
+                let affine = match steps
+                    .pop_if(|last| matches!(last, Conversion::Affine32(DType::F32, _)))
+                {
+                    Some(Conversion::Affine32(_, spread)) => Some(spread),
+                    _ => None,
+                };
+                steps.push(Conversion::Quantise { affine, rounds, to });
+                continue;
+            }
             let Stage::With { operands, map } = stage else {
                 steps.push(Conversion::Plain(stage.clone()));
                 continue;
@@ -127,10 +142,10 @@ impl Pipeline {
     /// Whether the work differs from position to position.
     pub fn follows_positions(&self) -> bool {
         self.steps.iter().any(|step| match step {
-            Conversion::Plain(_) => false,
-            Conversion::Affine32(_, spread) | Conversion::With(_, spread) => {
-                !matches!(spread.turns, Turns::Runs(_, usize::MAX))
-            }
+            Conversion::Plain(_) | Conversion::Quantise { affine: None, .. } => false,
+            Conversion::Quantise { affine: Some(spread), .. }
+            | Conversion::Affine32(_, spread)
+            | Conversion::With(_, spread) => !matches!(spread.turns, Turns::Runs(_, usize::MAX)),
         })
     }
 }
@@ -140,6 +155,7 @@ impl Conversion {
         match self {
             Self::Plain(stage) => stage.input(),
             Self::Affine32(from, _) => *from,
+            Self::Quantise { .. } => DType::F32,
             Self::With(_, spread) => spread.dtype(),
         }
     }
@@ -148,6 +164,7 @@ impl Conversion {
         match self {
             Self::Plain(stage) => stage.output(),
             Self::Affine32(..) => DType::F32,
+            Self::Quantise { to, .. } => *to,
             Self::With(_, spread) => spread.dtype(),
         }
     }
@@ -157,6 +174,10 @@ impl fmt::Display for Conversion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Plain(stage) => stage.fmt(f),
+            Self::Quantise { affine, rounds, to } => {
+                let first = [affine.as_ref().map(|_| "affine, "), rounds.then_some("round, ")];
+                write!(f, "{}cast to {to}", String::from_iter(first.into_iter().flatten()))
+            }
             Self::With(rule, _) => f.write_str(rule.name()),
             Self::Affine32(DType::F32, _) => f.write_str("affine"),
             Self::Affine32(..) => f.write_str("cast to float32 with affine"),

@@ -39,7 +39,7 @@ pub(in crate::cpu) fn kernel(step: &Conversion) -> Option<Kernel> {
             (Primitive::F32, Primitive::C64) => plain::<ToComplex>,
             _ => return None,
         },
-        Conversion::Plain(_) | Conversion::With(..) => return None,
+        _ => return None,
     })
 }
 
