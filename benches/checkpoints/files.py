@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times the conversion of a checkpoint and the reading of many small tensors, beside safetensors.
 
-Each conversion is a process of its own, with the input in the page cache. It is timed from after its
-imports until its output is synced. Its memory is the peak of the whole process.
+Each conversion is a process of its own, with the input in the page cache. It is timed from after
+its imports until its output is synced. Its memory is the peak of the whole process.
 """
 
 import argparse

@@ -21,7 +21,7 @@ def factor(given: Any) -> View:
 def clipping(
     view: View, low: Any, high: Any
 ) -> tuple[View, list[View | _Number | None], list[View | None] | None]:
-    """The view in the result's dtype and shape, and its bounds. Then those as arrays, if any is one."""
+    """The view in the result's dtype and shape, its bounds, and those as arrays if any is one."""
     bounds = [
         it if it is None or type(it) in _NUMBERS else _convert.as_view(it) for it in (low, high)
     ]

@@ -81,7 +81,7 @@ class _Joining(NamedTuple):
 
 
 def _operand(view: _native.View) -> dict[str, Any]:
-    """The arguments of `_restore`, a shape to broadcast that view to, and the shape of the whole."""
+    """The arguments of `_restore`, a shape to broadcast that view to, and the whole's shape."""
     recipe, digits = view._recipe(), view._repeats()
     if recipe is not None or view.size == 0:
         return {"view": _arguments(view, recipe), "repeated": view.shape, "shape": view.shape}

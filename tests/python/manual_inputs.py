@@ -46,6 +46,25 @@ def gpt2(path):
     save_file({name: random(*shape) for name, shape in shapes.items()}, path, {"format": "pt"})
 
 
+def pickled(path):
+    import torch
+
+    torch.save(torch.nn.Linear(3, 2).state_dict(), path)
+
+
+def for_llama_cpp(path):
+    import gguf
+
+    writer, kind = gguf.GGUFWriter(path, "llama"), gguf.GGMLQuantizationType.BF16
+    weight = gguf.quantize(np.arange(6, dtype=np.float32).reshape(2, 3), kind)
+    writer.add_tensor("output.weight", weight, raw_dtype=kind)
+    writer.add_tensor("output_norm.weight", random(3))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
 def network(path):
     from onnx_support import Graph, onnx
 
@@ -62,6 +81,8 @@ MAKERS = {
     "volume.npy": volume,
     "probe.bin": recording,
     "model.safetensors": gpt2,
+    "pytorch_model.bin": pickled,
+    "model.gguf": for_llama_cpp,
     "model.onnx": network,
 }
 

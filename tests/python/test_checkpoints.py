@@ -110,6 +110,12 @@ def test_resharding_in_place_retires_the_old_files_and_no_others():
         assert_holds("model", ARRAYS)
 
 
+def test_an_index_as_the_path_names_the_files():
+    rs.save("unet/diffusion.safetensors.index.json", ARRAYS, max_shard_size=120)
+    assert names("unet")[0] == "diffusion-00001-of-00002.safetensors"
+    assert_holds("unet", ARRAYS)
+
+
 @pytest.mark.usefixtures("model")
 def test_the_command_shards_and_merges():
     convert("model", "halves", "--cast", "float16", "--max-shard-size", "60")

@@ -73,8 +73,18 @@ def test_without_an_offset_a_zero_keeps_its_sign():
 @pytest.mark.parametrize("dtype", REAL, ids=str)
 @pytest.mark.parametrize(
     "bounds",
-    [(10, 60), (None, 60), (10, None), (60, 10), (0.5, 60.5), (-1000, 100_000), (None, None)]
-    + [(np.int16(3), np.arange(37)), (np.nan, 5), (np.arange(9, dtype="f4")[:, None], None)],
+    [
+        (10, 60),
+        (None, 60),
+        (10, None),
+        (60, 10),
+        (0.5, 60.5),
+        (-1000, 100_000),
+        (None, None),
+        (np.int16(3), np.arange(37)),
+        (np.nan, 5),
+        (np.arange(9, dtype="f4")[:, None], None),
+    ],
     ids=repr,
 )
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
