@@ -1,7 +1,9 @@
 """The arrays of a file, as a mapping."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from ._native import ArrayFile, View
@@ -65,15 +67,29 @@ def open_all(path: _Path) -> Arrays:
 open_all.__module__ = "restride"
 
 
+def _is_read_by(path: Path, values: list[Any]) -> bool:
+    """Whether a file of named arrays, or a folder of them, is among the sources of these values."""
+    files = {
+        Path(file) for it in values if isinstance(it, View) for file, name in it._files() if name
+    }
+    target = path.resolve()
+    folder = target.parent if target.suffix == ".json" else target
+    return any(target == file.resolve() or folder == file.parent.resolve() for file in files)
+
+
 def to_save(
-    arrays: Any, metadata: Any
+    arrays: Any, metadata: Any, replaced: Path | None
 ) -> tuple[ArrayFile | None, list[tuple[str, Any]], dict[str, str] | None]:
-    """The file to save as it is, or else each name with its value, and any metadata."""
+    """The file whose contents are the start, any arrays in place of its own, and any metadata."""
     if isinstance(arrays, Arrays):
         whole, named = arrays._file, []
         metadata = arrays.metadata if metadata is None else metadata
     elif isinstance(arrays, Mapping):
         whole, named = None, list(arrays.items())
+        if replaced is not None and _is_read_by(replaced, list(arrays.values())):
+            # A folder may have inputs and no checkpoint.
+            with suppress(OSError, ValueError):
+                whole = ArrayFile(replaced)
     else:
         kind = type(arrays).__name__
         raise TypeError(

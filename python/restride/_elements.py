@@ -13,6 +13,8 @@ _Number = bool | int | float
 
 def factor(given: Any) -> View:
     """A factor of `affine`. A single value serves any shape."""
+    if given is None:
+        raise TypeError("cannot cast None to a scale: give a number or an array")
     view = _convert.as_view(given)
     _dtypes.check_cast(view.dtype, np.dtype(float), "same_kind")
     return view.reshape(()) if view.size == 1 else view

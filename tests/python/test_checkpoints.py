@@ -110,10 +110,19 @@ def test_resharding_in_place_retires_the_old_files_and_no_others():
         assert_holds("model", ARRAYS)
 
 
-def test_an_index_as_the_path_names_the_files():
-    rs.save("unet/diffusion.safetensors.index.json", ARRAYS, max_shard_size=120)
-    assert names("unet")[0] == "diffusion-00001-of-00002.safetensors"
-    assert_holds("unet", ARRAYS)
+@pytest.mark.parametrize(
+    ("index", "stem"),
+    [("unet.safetensors.index.json", "unet"), ("model.safetensors.index.fp16.json", "model.fp16")],
+)
+def test_other_names_are_given_by_the_index_and_kept_in_place(index, stem):
+    rs.save(f"a/{index}", ARRAYS, max_shard_size=120)
+    assert names("a") == [*(f"{stem}-0000{k}-of-00002.safetensors" for k in (1, 2)), index]
+    refuses("--force", "a", "a", "--max-shard-size", "1GB")
+    refuses("--max-shard-size", "a", "a", "--force")
+    for dtype in "float64", "float16":
+        convert("a", "a", "--cast", dtype, "--max-shard-size", "1GB", "--force")
+        assert names("a") == [f"{stem}.safetensors"]
+    assert_holds("a", {name: a.astype("f2") for name, a in ARRAYS.items()})
 
 
 @pytest.mark.usefixtures("model")
@@ -145,7 +154,8 @@ def test_an_error_leaves_the_old_checkpoint():
 def test_a_signal_leaves_the_old_checkpoint(name):
     before, number = names("model"), getattr(signal, name)
     status = run_python(f"""
-        import os, pathlib, time
+        import os, pathlib, signal, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         if not (child := os.fork()):
             large = rs.view(np.arange(1 << 20)).broadcast_to((1 << 11, 1 << 20))
             rs.save("model", dict(w0=[1], w1=large), max_shard_size=8, force=True)

@@ -65,7 +65,7 @@ MISTAKES = [
     ("v.digit_reverse([2, 2])", ValueError, "radices"),
     ("v.rearrange('a b -> a c')", ValueError, "pattern"),
     ("v.affine(1, 0)", TypeError, "floats"),
-    ("v.astype(float).affine([1, 2], 0)", ValueError, "needs an axis"),
+    ("v.astype(float).affine([1, 2], 0)", ValueError, "cannot broadcast"),
     ("v.astype(float).affine([1, 2], 0, 1)", ValueError, "2 factors"),
     ("v.astype(float).affine(None, 0)", TypeError, "cannot cast"),
     ("v.copy(threads=0)", ValueError, "threads"),

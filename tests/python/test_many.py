@@ -70,6 +70,22 @@ def test_a_file_is_rewritten_from_its_own_views(path):
     assert_same(rs.open(path, "w").copy(), a.T)
 
 
+def test_a_group_that_is_rewritten_keeps_its_attributes(zarr):
+    attributes = {"title": "x", "levels": [1, 2]}
+    group = zarr.open_group("a.zarr", attributes=attributes)
+    group["old"], group["dropped"] = np.ones(3), np.ones(2)
+    rs.save("a.zarr", {"new": rs.open_all("a.zarr")["old"].astype("f2")}, force=True)
+    group = zarr.open_group("a.zarr")
+    assert (list(group), dict(group.attrs)) == (["new"], attributes)
+
+
+@pytest.mark.parametrize(("given", "expected"), [(None, {"step": "7"}), ({}, {})])
+def test_a_file_that_is_rewritten_keeps_its_metadata_unless_told(given, expected):
+    rs.save("a.safetensors", {"w": [1]}, metadata={"step": "7"})
+    rs.save("a.safetensors", dict(rs.open_all("a.safetensors")), metadata=given, force=True)
+    assert rs.open_all("a.safetensors").metadata == expected
+
+
 def test_one_budget_covers_all_arrays():
     row = rs.view(filled(4000, "f4"))
     rs.save("a.safetensors", {f"w{k}": row.broadcast_to((3000, 4000)) for k in range(5)})
@@ -120,6 +136,8 @@ def test_the_command_renames_and_excludes(path):
     found = rs.open_all(path)
     assert set(found) == {"m.layers.0.w", "m.layers.1.w", "head"}
     assert_same(found["m.layers.1.w"].copy(), a.T + 1)
+    convert(path, path, "--exclude", "head", "--rename", "m.*=*", "--force")
+    assert set(rs.open_all(path)) == {"layers.0.w", "layers.1.w"}
     refuses('"x"', f"in-{path}", f"no-{path}", "--rename", "t.h.*.w=x")
     refuses('"head"', f"in-{path}", f"no-{path}", "--rename", "t.h.0.w=head")
     refuses("nothing", f"in-{path}", f"no-{path}", "--rename", "nothing=x")

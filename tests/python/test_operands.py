@@ -165,3 +165,40 @@ def test_bytes_saturate_after_any_factors(dtype, rounds, shape):
     expected = np.nan_to_num(eager).clip(limits.min, limits.max).astype(dtype)
     assert_same(view.astype(dtype).copy(), expected)
     assert_same(view.astype(dtype).T.copy(), expected.T)
+
+
+@pytest.mark.parametrize("side", [3, 200])
+def test_a_missing_operand_makes_a_missing_element(xarray, side):
+    a, scale = filled((side, side), "f4"), filled((side, side), "f4", 1)
+    a[0, 1] = scale[1, 2] = np.nan
+    dataset = xarray.Dataset({"a": (("y", "x"), a, {"units": "K"}), "scale": (("y", "x"), scale)})
+    encoding = {name: {"_FillValue": -9999.0} for name in dataset}
+    dataset.to_zarr("a.zarr", encoding=encoding, zarr_format=2)
+    stored = rs.open_all("a.zarr")
+    np.testing.assert_equal(stored["a"].clip(None, stored["scale"]).copy(), a.clip(None, scale))
+    np.testing.assert_equal(stored["a"].affine(stored["scale"][1], axis=1).copy(), a * scale[1])
+    rs.save("b.zarr", {"a": stored["a"].affine(stored["scale"]).T})
+    found = xarray.open_zarr("b.zarr", consolidated=False)["a"]
+    assert (found.dims, found.attrs) == (("x", "y"), {"units": "K"})
+    np.testing.assert_equal(found.values, (a * scale).T)
+
+
+def test_a_join_of_block_scales_is_not_expanded():
+    side, scales = 1 << 20, filled((4, 4), "f4")
+    halves = [
+        rs.view(half).repeat(side // 4, 0).repeat(side // 4, 1) for half in np.split(scales, 2)
+    ]
+    view = rs.view(np.float32(2)).broadcast_to((side, side)).affine(rs.View.concatenate(halves))
+    assert_same(view[:: side // 4, :: side // 4].copy(), 2 * scales)
+
+
+@pytest.mark.parametrize("in_file", [False, True])
+def test_fused_weights_take_their_joined_scales(in_file):
+    a, scales = filled((512, 256), "f4"), filled((4, 2), "f4")
+    np.save("a.npy", a)
+    halves = [rs.view(half).repeat(128, 0).repeat(128, 1) for half in np.split(scales, 2)]
+    view = (rs.open("a.npy") if in_file else rs.view(a)).affine(rs.View.concatenate(halves)).T
+    expected = (a * scales.repeat(128, 0).repeat(128, 1)).T
+    view.save("b.npy")
+    for found in view.copy(), np.load("b.npy"), pickle.loads(pickle.dumps(view)).copy():
+        assert_same(found, expected)

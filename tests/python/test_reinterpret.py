@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import restride as rs
-from support import assert_same, filled, packed, run_python, unpacked
+from support import assert_same, bytes_read, filled, packed, run_python, unpacked
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -116,6 +116,16 @@ def test_repacking_takes_no_temporary():
         print(peak_memory() - before)
     """)
     assert int(grown) < 24 << 20
+
+
+@pytest.mark.parametrize("step", [lambda v: v.unpack(4).T.pack(4), lambda v: v.T.view("u2")])
+def test_a_transposition_of_packed_fields_reads_its_file_only_a_few_times(step):
+    np.save("a.npy", a := random_bytes(4096, 4096))
+    view = step(rs.open("a.npy"))
+    for job, times in (view.copy, 1), (lambda: view.save("b.npy", memory="8M"), 12):
+        before = bytes_read()
+        job()
+        assert bytes_read() - before < (times + 0.1) * a.nbytes
 
 
 def test_repacking_in_place():

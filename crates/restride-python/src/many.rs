@@ -7,7 +7,7 @@ use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
 use restride_io::{Contents, SaveOptions};
 
-use crate::error::file_exception;
+use crate::error::{OrRaise, file_exception};
 use crate::view::{Saving, View};
 use crate::{args, call, files};
 
@@ -60,7 +60,7 @@ impl ArrayFile {
 /// `arrays` maps names to views, arrays or tensors. They are written one after the other within one
 /// `memory` budget, so all of them together may be larger than memory. `metadata` maps text to text.
 /// What `open_all` returned is saved with all that its file holds, and any other mapping with no more
-/// than it is given.
+/// than it is given. A file that is saved over from its own views keeps all but its old arrays.
 ///
 /// With `max_shard_size`, in bytes or as text such as "5GB", `path` is a folder that gets a checkpoint
 /// as `transformers` reads it. Its other files stay. The other options are those of `View.save`.
@@ -95,8 +95,12 @@ pub fn save<'py>(
         options = options.max_shard_size(args::bytes(size, "max_shard_size")? as u64);
     }
     let (whole, named, metadata): (Option<Bound<'py, ArrayFile>>, Named<'py>, _) =
-        call!(py, "restride._arrays", "to_save", arrays, metadata)?.extract()?;
+        call!(py, "restride._arrays", "to_save", arrays, metadata, force.then_some(&path))?
+            .extract()?;
     let mut contents = whole.map_or_else(Contents::new, |whole| Contents::from(&whole.get().file));
+    if !named.is_empty() {
+        contents.rename(|_| None).or_raise()?;
+    }
     for (name, value) in named {
         let item = View::of_values(&value).and_then(|view| view.to_save(py));
         let item = item.inspect_err(|error| {

@@ -26,7 +26,7 @@ fn every_value_and_every_tie_of_the_8_bit_floats() -> Outcome {
         assert_eq!(narrow.clone().view_as(DType::U8)?.to_array::<u8>()?.as_slice(), expected);
         let exact = narrow.index(ix![..4 * usize::from(beyond)])?.reshape([-1, 4])?.take(0, 1)?;
         let values = Vec::from_iter((0..beyond).map(|bits| value(bits, fraction)));
-        assert_eq!(exact.to_array::<f32>()?.as_slice(), values);
+        assert_eq!(exact.cast(DType::F32)?.to_array::<f32>()?.as_slice(), values);
     }
     assert!(View::scalar(&F8E4M3(0xff)).cast::<f32>().to_vec()?[0].is_nan());
     assert_eq!(View::scalar(&F8E5M2(0xfc)).cast::<f32>().to_vec()?, [f32::NEG_INFINITY]);
@@ -59,9 +59,18 @@ fn floats_are_scaled_rounded_and_clipped_to_bytes() -> Outcome {
         .affine_by(View::scalar(&2f32), View::scalar(&1f32))?;
     let each = |rule: fn(f32) -> f32| values.iter().map(move |x| rule(x * 2.0 + 1.0));
     let rounded = scaled.clone().round()?;
-    assert!(each(|x| x).map(|x| x as u8).eq(scaled.to_array::<u8>()?.into_vec()));
-    assert!(each(f32::round_ties_even).map(|x| x as i8).eq(rounded.to_array::<i8>()?.into_vec()));
-    let clipped = rounded.clip_by(View::scalar(&3f32), View::scalar(&200f32))?.to_array::<u8>()?;
+    assert!(each(|x| x).map(|x| x as u8).eq(scaled.cast(DType::U8)?.to_array::<u8>()?.into_vec()));
+    assert!(
+        each(f32::round_ties_even).map(|x| x as i8).eq(rounded
+            .clone()
+            .cast(DType::I8)?
+            .to_array::<i8>()?
+            .into_vec())
+    );
+    let clipped = rounded
+        .clip_by(View::scalar(&3f32), View::scalar(&200f32))?
+        .cast(DType::U8)?
+        .to_array::<u8>()?;
     assert!(
         each(|x| x.round_ties_even().clamp(3.0, 200.0)).map(|x| x as u8).eq(clipped.into_vec())
     );

@@ -27,7 +27,7 @@ pub struct Item<'a> {
     /// The array that it is made from, if that is one array in a file.
     pub(crate) stored: Option<StoredArray>,
     /// What the caller says that its opaque elements are.
-    pub(crate) descr: Option<Descr>,
+    pub(crate) descr: Option<Box<Descr>>,
     /// As in a [`FileView`].
     names: Option<Arc<[Option<String>]>>,
     origins: Option<Arc<[Option<usize>]>>,
@@ -43,7 +43,7 @@ impl<'a> Item<'a> {
     /// does for all.
     #[must_use]
     pub fn descr(self, descr: Descr) -> Self {
-        Self { descr: Some(descr), ..self }
+        Self { descr: Some(descr.into()), ..self }
     }
 
     /// Its elements. It is an error if it is a stored array that cannot be viewed.

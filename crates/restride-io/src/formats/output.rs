@@ -64,7 +64,7 @@ impl<'a> OutputArray<'a> {
                     parts = stored_in(view)?;
                     template = Template::of(view, &parts)?.map(Box::new);
                 }
-                let descr = item.descr.as_ref().or(descr);
+                let descr = item.descr.as_deref().or(descr);
                 let descr = describe(view.dtype(), stored.iter().chain(&parts), descr)?;
                 (descr, view.shape(), trace::byte_len(view.chain()), order)
             }

@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 
 use super::driver::Driver;
+use super::safetensors::index;
 use super::{npy, npz, raw, safetensors, zarr};
 use crate::error::{ErrorKind, Result};
 use crate::format::Format;
@@ -52,6 +53,14 @@ impl Format {
                 Err(ErrorKind::Unsupported(reason.into()).at(path))
             }
             Err(_) if has_shards => Ok(asked.unwrap_or(Self::Safetensors)),
+            Err(_)
+                if asked.is_none()
+                    && (index::is_index(path) || matches!(index::start_in(path), Ok(Some(_)))) =>
+            {
+                let reason = "a checkpoint's folder needs a largest shard, such as 5GB: give \
+                              --max-shard-size, or max_shard_size in Python or Rust";
+                Err(ErrorKind::Unsupported(reason.into()).at(path))
+            }
             named => asked.map_or(named, Ok),
         }
     }

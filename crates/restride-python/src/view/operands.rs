@@ -3,10 +3,10 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyInt};
 use restride::internal::Rule;
-use restride::{AnyView, Constant, DynViewMut, Step};
+use restride::{AnyView, Constant, DType, DynViewMut, Step};
 
 use super::View;
-use crate::error::{Raised, exception_on};
+use crate::error::{OrRaise, Raised, exception_on};
 use crate::ndarray::Descr;
 use crate::{call, dtype};
 
@@ -139,9 +139,11 @@ fn factors(given: &Object<'_>) -> PyResult<Vec<f64>> {
         return Ok(vec![number]);
     }
     let given = if View::is_array(given)? {
-        let view = View::of(given)?;
         let wide: Descr<'_> = numpy::dtype::<f64>(py);
-        view.cast(&wide)?.to_numpy(py)?.into_any()
+        let view = View::of(given)?.cast(&wide)?;
+        View::new((*view.any).clone().as_operand(DType::F64).or_raise()?, wide)
+            .to_numpy(py)?
+            .into_any()
     } else {
         given.clone()
     };

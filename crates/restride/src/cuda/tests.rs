@@ -94,10 +94,12 @@ fn casts_of_extreme_values_give_the_bits_of_the_cpu() -> Result<()> {
         let all = crate::oracle::NUMERIC;
         pairs.extend(all.iter().flat_map(|&from| all.map(|to| (from, to))));
     }
-    for (from, to) in pairs {
+    for (from, via) in pairs {
+        // The reference knows no 8-bit floats, whose NaNs may differ in their signs.
+        let to = if via.is_float() && via.size() == 1 { T::F32 } else { via };
         let bytes = extremes(from);
         let source = DynView::new(&bytes, packed(from, &[bytes.len() / from.size()]))?;
-        let Ok(cast) = source.clone().cast(to) else { continue };
+        let Ok(cast) = source.clone().cast(via).and_then(|view| view.cast(to)) else { continue };
         let chain = packed(to, cast.shape());
         let [mut expected, mut found] = [(); 2].map(|()| vec![0; cast.size() * to.size()]);
         cast.copy_into(&mut DynViewMut::new(&mut expected, chain.clone())?)?;
@@ -106,11 +108,10 @@ fn casts_of_extreme_values_give_the_bits_of_the_cpu() -> Result<()> {
         // SAFETY: the chain covers the array.
         let view =
             unsafe { DeviceView::from_raw(array.address(), source.chain().clone(), &stream) };
-        view.cast(to)?.copy_to_host(&mut DynViewMut::new(&mut found, chain)?)?;
+        view.cast(via)?.cast(to)?.copy_to_host(&mut DynViewMut::new(&mut found, chain)?)?;
         let results = expected.chunks(to.size()).zip(found.chunks(to.size()));
         for (given, (expected, found)) in bytes.chunks(from.size()).zip(results) {
-            let agree =
-                expected == found || (to.size() > 1 && crate::oracle::agree(to, expected, found));
+            let agree = crate::oracle::agree(to, expected, found);
             assert!(agree, "{from} {given:02x?} is {expected:02x?} in {to}, not {found:02x?}");
         }
     }

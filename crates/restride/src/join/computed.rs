@@ -23,6 +23,7 @@ use crate::layout::{Bundle, Digit, Dims, Flow, Layout, Map, check_shape, join_di
 use crate::machine::Machine;
 use crate::view::memory::sealed::Write;
 use crate::view::memory::{Memory, Operand};
+use crate::view::operands::Listed;
 use crate::view::transfer::{self, share};
 use crate::{Chain, DType, DynViewMut, Error, Order, Result, buffer};
 
@@ -99,19 +100,19 @@ impl<'a> Computed<'a> {
         check_shape(&shape, 1)?;
         let count = lens.iter().product();
         // The digits of the cells, and then one for the elements of each.
-        let mut digits = Dims::from_elem(count, 1);
+        let (mut digits, mut order) = (Dims::from_elem(count, 1), input.chain.layout.clone());
         if count > 0 {
-            let mut map = input.chain.layout.map().clone();
+            let mut map = order.map().clone();
             map.merge();
             map.cut(&[cells.taken]);
             digits = map.digits.iter().map(|digit| digit.len).collect();
             while digits.iter().product::<usize>() > count {
                 digits.pop();
             }
+            order.set_map(map);
         }
         digits.push(cells.taken);
         let last = digits.len() - 1;
-        let mut order = input.chain.layout.clone();
         order.reshape(&digits, Order::C);
         let order: Dims<usize> =
             order.memory_order().into_iter().filter(|&it| it != last).collect();
@@ -143,6 +144,17 @@ impl<'a> Computed<'a> {
 
     pub(super) fn inputs(&self) -> impl Iterator<Item = &Arc<Join<'a>>> {
         [&self.input].into_iter().chain(self.operation.iter().flat_map(|(_, operands)| operands))
+    }
+
+    /// If the source applies a rule, the view of its input that a chain selects. It has a step of that
+    /// rule whose operands are not the real ones, so it only tells where elements come from, and how.
+    pub fn without_operands(&self, chain: &Chain) -> Result<Option<AnyView<'a>>> {
+        let Some((rule, [first, _])) = &self.operation else { return Ok(None) };
+        let unknown = Listed::unknown(first.dtype, chain.shape())?;
+        let mut own =
+            chain.without_element_work().with_operands(*rule, [unknown.clone(), unknown])?;
+        own.ops.extend(chain.ops.iter().cloned());
+        Ok(Some(AnyView { chain: own, base: Base::Join(self.input.clone()) }))
     }
 
     fn cell_bytes(&self) -> usize {

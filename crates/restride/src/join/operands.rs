@@ -7,7 +7,7 @@ use super::{AnyView, Backing, HostBytes};
 use crate::buffer::Numbers;
 use crate::element::Rule;
 use crate::view::operands::Listed;
-use crate::{Chain, DynViewMut, Error, Order, Result};
+use crate::{Chain, DType, DynViewMut, Error, Order, Result};
 
 /// An operand of so many different elements is read at once, even from a file: 64 KiB of float32.
 const READ_AT_ONCE: usize = 1 << 14;
@@ -46,8 +46,8 @@ impl<'a> AnyView<'a> {
     /// Computes `x * scale + offset` as [`Chain::affine`] does, with factors that broadcast to this view's
     /// shape. What a broadcast or a repeat shows many times is held once, so block scales are never expanded.
     ///
-    /// Factors are read here, as index arrays are. But if this view and a large factor are both of
-    /// files, that is read with the view, a piece at a time.
+    /// Factors are read here, as index arrays are. But a large one is read with this view, a piece at a
+    /// time, if both are of files or if it is a join in memory.
     ///
     /// ```
     /// use restride::{AnyView, DType, View};
@@ -89,10 +89,27 @@ impl<'a> AnyView<'a> {
             let reason = format_args!("{} cannot hold a bound of type {given}", self.dtype());
             return Err(Error::invalid(rule.name(), reason).into());
         }
-        let view = view.cast(dtype)?.broadcast(self.shape())?;
-        let is_lazy = [self, &view].iter().all(|own| !own.base.totals().is_addressed)
-            && view.chain.without_repeats().0.size() > READ_AT_ONCE;
+        let view = view.as_operand(dtype)?.broadcast(self.shape())?;
+        let (own, theirs) = (self.base.totals(), view.base.totals());
+        // The repeats within the parts of a join cannot be taken out.
+        let may_wait = match theirs.in_memory {
+            true => view.backing().is_none() && (own.in_memory || !own.is_addressed),
+            false => !theirs.is_addressed && !own.is_addressed,
+        };
+        let is_lazy = may_wait && view.chain.without_repeats().0.size() > READ_AT_ONCE;
         Ok(Operand(if is_lazy { Held::Lazy(view) } else { Held::Listed(view.listed(read)?) }))
+    }
+
+    /// Its values as operands of this type. A file may mark missing elements with a number, which a cast
+    /// keeps. A clip that limits nothing tells the file's reader that they will be computed with.
+    #[doc(hidden)]
+    pub fn as_operand(self, dtype: DType) -> Result<Self> {
+        let view = self.cast(dtype)?;
+        if view.base.totals().is_addressed {
+            Ok(view)
+        } else {
+            view.with_chain(|it| it.clip(None, None))
+        }
     }
 
     pub(super) fn listed<E: From<Error>>(&self, read: ReadView<'_, 'a, E>) -> Result<Listed, E> {

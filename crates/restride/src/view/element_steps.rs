@@ -113,8 +113,11 @@ impl Chain {
         let dtype = self.dtype();
         let is_whole = dtype.is_integer() || dtype == DType::BOOL;
         match decimals {
-            _ if !dtype.takes_results() || (dtype.is_complex() && decimals != 0) => {
+            _ if !dtype.takes_results() => {
                 return Err(Error::UnsupportedType { operation: "round", dtype });
+            }
+            _ if dtype.is_complex() && decimals != 0 => {
+                return Err(Error::UnsupportedType { operation: "rounding to decimals", dtype });
             }
             0.. if is_whole => return Ok(self),
             _ if is_whole => return self.cast(DType::F64)?.round_to(decimals)?.cast(dtype),

@@ -52,6 +52,11 @@ impl Listed {
         Self::of_floats(&[value], dtype, everywhere(shape)?)
     }
 
+    /// One that stands for any values.
+    pub fn unknown(dtype: DType, shape: &[usize]) -> Result<Self> {
+        Ok(Self { uniform: None, ..Self::of_float(1.0, dtype, shape)? })
+    }
+
     /// The chain that gives the values from the list's bytes.
     pub fn chain(&self) -> Chain {
         let (mut layout, dtype) = (self.numbers.clone(), self.list.dtype());

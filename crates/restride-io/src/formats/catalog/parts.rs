@@ -16,7 +16,7 @@ const CUT_AT_ONCE: usize = 1 << 18;
 
 /// Visits pieces that make up a view: the source of each, its chain, and a chain whose offsets are
 /// its row-major positions in the view.
-pub(crate) fn for_each_piece<'a, E: From<restride::Error>>(
+fn for_each_piece<'a, E: From<restride::Error>>(
     view: &AnyView<'a>,
     mut visit: impl FnMut(&(dyn Backing + 'a), Chain, Chain) -> Result<(), E>,
 ) -> Result<(), E> {
@@ -39,6 +39,29 @@ pub(crate) fn for_each_piece<'a, E: From<restride::Error>>(
         }
     }
     Ok(())
+}
+
+type VisitOrigin<'v, E> = &'v mut dyn FnMut(&dyn Backing, Chain, Chain) -> Result<(), E>;
+
+/// Like [`for_each_piece`], with the pieces that a rule is applied to in place of its results. Their chains
+/// tell what is done to the elements, but must not be run.
+pub(crate) fn for_each_origin<E: From<restride::Error>>(
+    view: &AnyView<'_>,
+    visit: VisitOrigin<'_, E>,
+) -> Result<(), E> {
+    for_each_piece(view, |backing, chain, positions| origins((backing, chain, positions), visit))
+}
+
+fn origins<E: From<restride::Error>>(
+    (backing, chain, positions): (&dyn Backing, Chain, Chain),
+    visit: VisitOrigin<'_, E>,
+) -> Result<(), E> {
+    match backing.computed().map(|own| own.without_operands(&chain)).transpose()?.flatten() {
+        Some(input) => input.for_each_piece(&positions, |piece| {
+            origins((piece.backing, piece.chain(), piece.companion()), visit)
+        }),
+        None => visit(backing, chain, positions),
+    }
 }
 
 /// Visits what is read for a view: each piece, or what it is computed from.
@@ -157,7 +180,7 @@ fn largest_piece(
     is_wanted: impl Fn(&StoredArray) -> bool,
 ) -> restride::Result<Option<(StoredArray, Chain, usize)>> {
     let mut largest: Option<(StoredArray, Chain, usize)> = None;
-    for_each_piece(view, |backing, chain, positions| {
+    for_each_origin(view, &mut |backing, chain, positions| {
         let is_larger = largest.as_ref().is_none_or(|(_, best, _)| chain.size() > best.size());
         if let Some(stored) = StoredArray::of(backing).filter(|array| is_larger && is_wanted(array))
         {

@@ -101,22 +101,41 @@ pub(crate) fn text(map: &BTreeMap<&str, &str>, bytes: u64) -> String {
 /// Where a checkpoint is written.
 pub(crate) struct Place {
     pub folder: PathBuf,
+    pub index: String,
     stem: String,
 }
 
 impl Place {
-    /// The path is the folder, or the index in it.
-    pub fn new(path: &Path) -> io::Result<Self> {
+    /// The path is the folder, or the index in it. `inputs` are the files that the tensors are read from.
+    /// If they are all in that folder, its checkpoint keeps its name.
+    pub fn new(path: &Path, inputs: &[&Path]) -> io::Result<Self> {
         let path = std::path::absolute(path)?;
-        let stem = path.file_name().and_then(|name| name.to_str()?.strip_suffix(INDEX));
-        Ok(match stem.zip(path.parent()) {
-            Some((stem, folder)) => Self { folder: folder.into(), stem: stem.into() },
-            None => Self { folder: path.clone(), stem: STEM.into() },
-        })
-    }
-
-    pub fn index(&self) -> String {
-        format!("{}{INDEX}", self.stem)
+        let is_inside = |input: &&Path| {
+            let folders = [input.parent().unwrap_or(input), &path].map(Path::canonicalize);
+            matches!(folders, [Ok(own), Ok(target)] if own == target)
+        };
+        let start = if is_index(&path) {
+            Some(path.clone())
+        } else if !inputs.is_empty() && inputs.iter().all(is_inside) {
+            start_in(&path).ok().flatten()
+        } else {
+            None
+        };
+        let named = start.as_deref().and_then(|start| {
+            let name = start.file_name()?.to_str()?;
+            let (stem, index) = match name.split_once(".safetensors.index") {
+                Some((stem, end)) => (format!("{stem}{}", end.strip_suffix(".json")?), name.into()),
+                None => name
+                    .strip_suffix(EXTENSION)
+                    .map(|stem| (stem.into(), format!("{stem}{INDEX}")))?,
+            };
+            Some(Self { folder: start.parent()?.into(), index, stem })
+        });
+        Ok(named.unwrap_or_else(|| Self {
+            folder: path,
+            index: format!("{STEM}{INDEX}"),
+            stem: STEM.into(),
+        }))
     }
 
     /// The name of a shard, counted from 0. The only one needs no index.
@@ -129,7 +148,7 @@ impl Place {
 
     /// The files that the checkpoint now in the folder may have. Those that readers start from come first.
     pub fn old_files(&self) -> io::Result<Vec<String>> {
-        let index = self.folder.join(self.index());
+        let index = self.folder.join(&self.index);
         let listed = index.is_file().then(|| read(&File::open(index).ok()?).ok()).flatten();
         let listed: BTreeSet<_> = listed
             .iter()
@@ -139,6 +158,6 @@ impl Place {
         let mut shards = names_in(&self.folder)?;
         shards.retain(|name| name.ends_with(EXTENSION) && *name != self.shard(0, 1));
         shards.retain(|name| listed.contains(&**name) || stem_of_shard(name) == Some(&self.stem));
-        Ok([vec![self.index(), self.shard(0, 1)], shards].concat())
+        Ok([vec![self.index.clone(), self.shard(0, 1)], shards].concat())
     }
 }

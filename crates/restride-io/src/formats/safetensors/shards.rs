@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::index::{self, Place};
 use super::shard;
 use crate::error::{ErrorKind, Result};
+use crate::formats::catalog::parts::files_of;
 use crate::formats::driver::{CopyArray, FlatWriter, Publish, SaveRequest, Writer};
 use crate::job::Job;
 use crate::store::file_set::FileSet;
@@ -24,7 +25,9 @@ pub(super) struct Shards<'a> {
 
 impl<'a> Shards<'a> {
     pub fn new(request: &'a SaveRequest<'a>, most_bytes: u64) -> Result<Self> {
-        let place = Place::new(request.path).map_err(|error| request.fault(error))?;
+        let inputs = files_of(request.arrays.iter().flat_map(|array| array.inputs()));
+        let inputs = Vec::from_iter(inputs.iter().map(|file| &*file.input.absolute));
+        let place = Place::new(request.path, &inputs).map_err(|error| request.fault(error))?;
         let groups = split(request.arrays.iter().map(|array| array.byte_len), most_bytes);
         // Some releases of `transformers` refuse a file that does not name its framework.
         let mut metadata = request.contents.metadata.clone();
@@ -106,7 +109,7 @@ impl Writer for Shards<'_> {
             shard.fill(files.add(name).map_err(failed)?, copy, job)?;
         }
         if self.shards.len() > 1 {
-            let mut file = files.add(&self.place.index()).map_err(failed)?;
+            let mut file = files.add(&self.place.index).map_err(failed)?;
             file.write_all(self.index().as_bytes()).map_err(|error| failed(error.into()))?;
         }
         Ok(Box::new(move |job| {

@@ -84,7 +84,11 @@ impl<'a> StorePlan<'a> {
         }
         if source.is_some_and(|groups| groups.folder == *target) {
             // An array that has joined the input since it was listed is not in the output.
-            replaced.retain(|(path, _)| path.to_str().is_some_and(|path| arrays.contains(path)));
+            let listed = self.source().into_iter().flat_map(|file| file.arrays());
+            let listed: BTreeSet<&Path> =
+                listed.filter_map(|array| array.name().map(Path::new)).collect();
+            let is_written = |path: &Path| path.to_str().is_some_and(|path| arrays.contains(path));
+            replaced.retain(|(path, _)| is_written(path) || listed.contains(&**path));
         }
 
         let group = |&path: &&str| {

@@ -18,7 +18,7 @@ use super::DIMENSIONS;
 use super::markers::{ALSO_MISSING, MISSING, held, numbers};
 use super::values::{PACKING, follow_values};
 use crate::error::{ErrorKind, Quoted};
-use crate::formats::catalog::parts::for_each_piece;
+use crate::formats::catalog::parts::for_each_origin;
 use crate::formats::catalog::stored::StoredArray;
 use crate::formats::missing::{Guard, Marked, Markers, chain_for_margin};
 use crate::formats::number;
@@ -42,7 +42,7 @@ pub(in crate::formats::zarr) fn attributes(
     }
     let mut merged = Merged::new(view);
     let (mut bare, mut margins) = (None, Vec::new());
-    for_each_piece(view, |backing, chain, _| {
+    for_each_origin(view, &mut |backing, chain, _| {
         let name = || backing.name().unwrap_or_else(|| "a part in memory".to_owned());
         if let Some(array) = StoredArray::of(backing).and_then(StoredArray::store) {
             let mut own = array.attributes.values.clone();
@@ -76,7 +76,7 @@ pub(in crate::formats::zarr) fn attributes(
 /// Refuses a join for a format without attributes, if the numbers of its parts mean different things.
 pub(in crate::formats::zarr) fn check_meanings(view: &AnyView<'_>) -> Result<(), ErrorKind> {
     let mut merged = Merged::new(view);
-    for_each_piece(view, |backing, chain, _| {
+    for_each_origin(view, &mut |backing, chain, _| {
         let Some(array) = StoredArray::of(backing).and_then(StoredArray::store) else {
             return Ok(());
         };
