@@ -9,6 +9,9 @@ view. Copying it moves every byte once.
 (2, 3, 56, 56)
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 from . import onnx
 from ._arrays import Arrays, open_all
 from ._info import ArrayInfo, FileInfo
@@ -49,3 +52,11 @@ __all__ = [
     "stack",
     "view",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """`restride.torch` is imported at its first use, since it imports PyTorch."""
+        if name == "torch":
+            return importlib.import_module("restride.torch")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,6 +5,7 @@ None of these follows a read or a write of ours, so a tensor that takes part in 
 
 import importlib
 import sys
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -111,6 +112,7 @@ def _no_memory() -> BufferError:
     )
 
 
+@cache
 def keep_from_compiler() -> None:
     """Has `torch.compile` run the modules that the extension calls as they are written."""
     rules = importlib.import_module("torch._dynamo.trace_rules")

@@ -25,3 +25,9 @@ def test_it_has_a_docstring_whose_examples_hold(name):
     docstring = PUBLIC.get(name, rs).__doc__
     assert docstring
     run_examples(docstring, name)
+
+
+@pytest.mark.parametrize("name", ["accelerate", "collate", "rearrange"])
+@pytest.mark.usefixtures("torch")
+def test_so_do_those_for_pytorch(name):
+    run_examples(getattr(rs.torch, name).__doc__, name)

@@ -57,6 +57,17 @@ mod _native {
         py.detach(|| restride_cli::run(args))
     }
 
+    /// The outline of an einops pattern for an array of this rank.
+    #[pyfunction]
+    fn parse_pattern(
+        pattern: &str,
+        sized: Vec<String>,
+        rank: usize,
+    ) -> PyResult<restride::internal::Outline> {
+        let sized = Vec::from_iter(sized.iter().map(String::as_str));
+        restride::internal::outline(pattern, &sized, rank).map_err(crate::error::exception)
+    }
+
     #[pymodule_init]
     fn init(py: Python<'_>) -> PyResult<()> {
         crate::lazy::fill_the_libraries_cells(py)

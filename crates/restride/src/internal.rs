@@ -3,6 +3,7 @@
 //! This is no part of the API. Like every item that the docs hide, it may change in any release.
 
 pub use crate::element::Rule;
+pub use crate::index::pattern::{Outline, outline};
 pub use crate::index::{Item, keywords};
 pub use crate::integer::axis_in;
 pub use crate::join::{Computed, HostBytes, Operand, Parts, Piece};

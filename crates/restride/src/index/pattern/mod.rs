@@ -28,10 +28,37 @@ pub(crate) fn solve(
 ) -> Result<Rearrangement> {
     Pattern::parse(pattern)
         .and_then(|parsed| parsed.solve(sizes, shape))
-        .map_err(|reason| Error::invalid(format_args!("pattern {pattern:?}"), reason))
+        .map_err(|reason| refusal(pattern, reason))
 }
 
-/// Why a pattern was refused. [`solve`] adds the pattern itself.
+/// A pattern for a caller whose lengths are symbols: the names in each input axis, the permutation of all
+/// those, and how many of them each output axis takes.
+pub type Outline = (Vec<Vec<String>>, Vec<usize>, Vec<usize>);
+
+/// Checks all of `pattern` that does not depend on lengths. `sized` are the names that have one given.
+pub fn outline(pattern: &str, sized: &[&str], rank: usize) -> Result<Outline> {
+    let ones = Vec::from_iter(sized.iter().map(|&name| (name, 1)));
+    let of = |parsed: Pattern<'_>| {
+        let fixed = parsed.left.iter().filter(|term| matches!(term, Term::Group(_))).count();
+        let rest = rank.saturating_sub(fixed);
+        if rank < fixed || (rest > 0 && fixed == parsed.left.len()) {
+            return Err(format!("its left side has rank {fixed}, and the array has rank {rank}"));
+        }
+        let axes = parsed.solve(&ones, &vec![1; rank])?.axes;
+        let groups = parsed.left.iter().flat_map(|term| {
+            let names = Vec::from_iter(term.names().iter().map(|&name| name.to_owned()));
+            iter::repeat_n(names, if matches!(term, Term::Rest) { rest } else { 1 })
+        });
+        Ok((groups.collect(), axes, counts(&parsed.right, rest).collect()))
+    };
+    Pattern::parse(pattern).and_then(of).map_err(|reason| refusal(pattern, reason))
+}
+
+fn refusal(pattern: &str, reason: Reason) -> Error {
+    Error::invalid(format_args!("pattern {pattern:?}"), reason)
+}
+
+/// Why a pattern was refused. [`refusal`] adds the pattern itself.
 type Reason = String;
 
 const REST: &str = "...";
@@ -192,16 +219,19 @@ fn names<'a>(side: &[Term<'a>]) -> impl Iterator<Item = &'a str> {
     side.iter().flat_map(Term::names).copied()
 }
 
-/// For each axis of a side, its place among the side's split axes if it is just one of them. `...`
-/// stands for `rest` axes.
-fn lone_axes(side: &[Term<'_>], rest: usize) -> impl Iterator<Item = Option<usize>> {
-    let counts = side.iter().flat_map(move |term| match term {
+/// For each axis of a side, how many of the side's split axes it has. `...` stands for `rest` axes.
+fn counts(side: &[Term<'_>], rest: usize) -> impl Iterator<Item = usize> {
+    side.iter().flat_map(move |term| match term {
         Term::Rest => iter::repeat_n(1, rest),
         Term::Group(names) => {
             iter::repeat_n(names.iter().map(|&name| if name == REST { rest } else { 1 }).sum(), 1)
         }
-    });
-    counts.scan(0, |next, count| {
+    })
+}
+
+/// For each axis of a side, its place among the side's split axes if it is just one of them.
+fn lone_axes(side: &[Term<'_>], rest: usize) -> impl Iterator<Item = Option<usize>> {
+    counts(side, rest).scan(0, |next, count| {
         *next += count;
         Some((count == 1).then(|| *next - 1))
     })
