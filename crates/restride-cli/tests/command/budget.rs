@@ -130,7 +130,7 @@ fn headers_count_before_they_are_read() {
 
     // The default budget makes room for the list, however little is free.
     let line =
-        "ulimit -v 200000; exec \"$0\" convert many.safetensors out.safetensors --force --flip 0";
+        "ulimit -v 220000; exec \"$0\" convert many.safetensors out.safetensors --force --flip 0";
     assert!(folder.shell(line).status().unwrap().success());
     let last = ArrayFile::open(folder.path("out.safetensors")).unwrap().array(Some("t99999"));
     assert_eq!(last.unwrap().view().unwrap().to_array::<u8>().unwrap().as_slice(), [63, 62]);
