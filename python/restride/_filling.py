@@ -37,7 +37,7 @@ def is_worth_it(x: Any, keeps_runs: bool) -> bool:
         and x.is_cpu
         and x.dtype in _DTYPES
         and torch.autograd.forward_ad._current_level < 0
-        and not (x.is_nested or x.is_conj() or x.is_neg() or any(getattr(x, "names", ())))
+        and not (x.is_nested or x.is_conj() or x.is_neg())
     )
 
 

@@ -33,14 +33,30 @@ def _fake(x: Any, _split: _Ints, _axes: _Ints, shape: _Ints) -> Any:
     return x.new_empty(shape)
 
 
-def _note_the_inverse(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-    x, split, axes, _ = inputs
-    back = sorted(range(len(axes)), key=axes.__getitem__)
-    ctx.inverse = [split[axis] for axis in axes], back, x.shape
+def _below_autograd(*arguments: Any) -> Any:
+    with torch._C._AutoDispatchBelowAutograd():
+        return torch.ops.restride.rearrange(*arguments)
 
 
-def _backward(ctx: Any, grad: Any) -> tuple[Any, ...]:
-    return torch.ops.restride.rearrange(grad, *ctx.inverse), None, None, None
+class _Recorded(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(ctx: Any, x: Any, split: _Ints, axes: _Ints, shape: _Ints) -> Any:
+        back = sorted(range(len(axes)), key=axes.__getitem__)
+        ctx.inverse = [split[axis] for axis in axes], back, x.shape
+        return _below_autograd(x, split, axes, shape)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Any) -> tuple[Any, ...]:
+        return torch.ops.restride.rearrange(grad, *ctx.inverse), None, None, None
+
+
+def _with_autograd(x: Any, *arguments: _Ints) -> Any:
+    """A rule from `register_autograd` would drop tangents, and fail under `torch.func.grad`."""
+    is_transformed = torch._C._functorch.is_functorch_wrapped_tensor(x)
+    if is_transformed or torch.autograd.forward_ad._current_level >= 0:
+        return _by_pytorch(x, *arguments)
+    is_recorded = x.requires_grad and torch.is_grad_enabled()
+    return (_Recorded.apply if is_recorded else _below_autograd)(x, *arguments)
 
 
 def _batched(
@@ -55,20 +71,13 @@ _library = torch.library.Library("restride", "FRAGMENT")
 _library.define("rearrange(Tensor x, SymInt[] split, int[] axes, SymInt[] shape) -> Tensor")
 _library.impl("rearrange", _by_pytorch, "CompositeExplicitAutograd")
 _library.impl("rearrange", _on_cpu, "CPU")
+_library.impl("rearrange", _with_autograd, "Autograd")
 torch.library.register_fake(_NAME, _fake, lib=_library)
-torch.library.register_autograd(_NAME, _backward, setup_context=_note_the_inverse, lib=_library)
 torch.library.register_vmap(_NAME, _batched, lib=_library)
 
 
 def run(x: Any, split: _Ints, axes: _Ints, shape: _Ints) -> Any:
-    """The operator, where it is quicker and right.
-
-    An operator that is registered from Python drops a tangent, and fails under `torch.func.grad`.
-    """
-    transforms = torch._C._functorch.get_interpreter_stack() or ()
-    is_plain = torch.autograd.forward_ad._current_level < 0 and all(
-        transform.key() == torch._C._functorch.TransformType.Vmap for transform in transforms
-    )
-    if is_plain and (transforms or _is_worth_it(x, axes)):
+    """The operator, where that is quicker."""
+    if torch._C._functorch.is_batchedtensor(x) or _is_worth_it(x, axes):
         return torch.ops.restride.rearrange(x, split, axes, shape)
     return _by_pytorch(x, split, axes, shape)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils.data._utils import collate as collating
 
@@ -47,6 +48,10 @@ def rearrange(x: torch.Tensor, pattern: str, /, **sizes: int) -> torch.Tensor:
     for count in counts:
         shape.append(math.prod([split[axis] for axis in axes[first : first + count]]))
         first += count
+    if torch.jit.is_tracing() or torch.autograd.forward_ad._current_level >= 0:
+        # The operator cannot take traced lengths, nor learn of a dual level in a compiled graph.
+        turned = x.reshape(split).permute(axes)
+        return turned.clone(memory_format=torch.contiguous_format).view(shape)
     if torch.compiler.is_compiling():
         return torch.ops.restride.rearrange(x, split, list(axes), shape)
     return _operator.run(x, split, axes, shape)
@@ -64,8 +69,10 @@ def collate(samples: Sequence[Any], *, pin_memory: bool = False) -> Any:
     (torch.Size([2, 3, 4, 8]), tensor([0, 1]))
     """
 
-    def stack(views: Sequence[Any], **_: Any) -> torch.Tensor:
-        batch = _native.View.stack(views)
+    def stack(parts: Sequence[Any], **_: Any) -> torch.Tensor:
+        if not any(isinstance(part, _native.View) for part in parts):
+            return collating.default_collate(parts)
+        batch = _native.View.stack(parts)
         batch = batch if batch.dtype.isnative else batch.astype(batch.dtype.newbyteorder("="))
         dtype = _sources.library_dtype(torch, batch.dtype)
         if torch.utils.data.get_worker_info() is None:
@@ -75,7 +82,8 @@ def collate(samples: Sequence[Any], *, pin_memory: bool = False) -> Any:
             out = torch.empty(0, dtype=dtype, device="cpu").set_(storage, 0, batch.shape)
         return _filling.fill(out, batch)
 
-    rules = {**collating.default_collate_fn_map, _native.View: stack}
+    arrays = dict.fromkeys([_native.View, np.ndarray, torch.Tensor], stack)
+    rules = collating.default_collate_fn_map | arrays
     return collating.collate(samples, collate_fn_map=rules)
 
 

@@ -121,6 +121,39 @@ def test_function_transforms(torch, fills):
         assert torch.equal(transform(turn)(x[0]), transform(lambda x: x.T.flatten())(x[0]))
 
 
+@pytest.mark.parametrize("name", ["grad", "jacfwd"])
+def test_transforms_under_the_compiler(torch, name):
+    x, rearrange, transform = torch.rand(2, 3), rs.torch.rearrange, getattr(torch.func, name)
+    ours = transform(lambda x: rearrange(x, "a b -> b a")[1].sin().sum())
+    expected = transform(lambda x: x.T[1].sin().sum())(x)
+    assert torch.equal(torch.compile(ours, backend="aot_eager", fullgraph=True)(x), expected)
+
+
+def test_a_dual_level_under_the_compiler(torch):
+    forward, rearrange, x = torch.autograd.forward_ad, rs.torch.rearrange, torch.rand(2, 3)
+
+    def tangent(x):
+        with forward.dual_level():
+            return forward.unpack_dual(rearrange(forward.make_dual(x, x), "a b -> b a")).tangent
+
+    assert torch.equal(torch.compile(tangent, backend="aot_eager")(x), x.T)
+
+
+@pytest.mark.usefixtures("fills")
+def test_a_tangent_passes_through_the_backward_pass(torch):
+    x, grad = torch.rand(2, 3, requires_grad=True), torch.rand(3, 2)
+    y = rs.torch.rearrange(x, "a b -> b a")
+    tangent = torch.func.jvp(lambda it: torch.autograd.grad(y, x, it)[0], (grad,), (grad,))[1]
+    assert torch.equal(tangent, grad.T)
+
+
+@pytest.mark.usefixtures("fills")
+def test_a_trace_serves_other_lengths(torch):
+    traced = torch.jit.trace(lambda x: rs.torch.rearrange(x, HEADS, head=3), torch.rand(2, 5, 12))
+    x = torch.rand(1, 7, 6)
+    assert torch.equal(traced(x), x.unflatten(2, (3, 2)).transpose(1, 2))
+
+
 COPIES = {
     "contiguous": lambda torch, x: x.transpose(1, 3).contiguous(),
     "reshape": lambda torch, x: x.transpose(1, 2).reshape(2, -1),
@@ -237,6 +270,13 @@ def test_a_loader_batches_views_of_memory_and_files(torch, workers):
         for place, found in enumerate(batch["x"]):
             assert found.dtype == [torch.float32, torch.uint16][place]
             assert np.array_equal(found, [np.asarray(it["x"][place]) for it in own])
+
+
+def test_views_mix_with_arrays_and_tensors_in_any_order(torch):
+    a = np.arange(3)
+    for other in a, torch.from_numpy(a):
+        for samples in [other, rs.view(a)], [rs.view(a), other], [other, other]:
+            assert torch.equal(rs.torch.collate(samples), torch.arange(3).expand(2, 3))
 
 
 def test_a_worker_writes_straight_into_shared_memory(torch, monkeypatch):
