@@ -1,8 +1,5 @@
 """Copying into a tensor that PyTorch has just allocated, and which copies are worth our doing."""
 
-import ctypes
-import mmap
-import sys
 from typing import Any
 
 import torch
@@ -15,17 +12,12 @@ LEAST_BYTES = 2 << 20
 #: allocator maps new pages for each.
 LEAST_BYTES_IN_RUNS = 28 << 20
 
-_HUGE_PAGE = 2 << 20
 #: Bools are left out, since restride makes each 0 or 1 whatever its byte.
 _DTYPES = {
     *(torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
     *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
     *(torch.complex64, torch.complex128, torch.float8_e4m3fn, torch.float8_e5m2),
 }
-
-if sys.platform == "linux":
-    _madvise = ctypes.CDLL(None).madvise
-    _madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
 
 def is_worth_it(x: Any, keeps_runs: bool) -> bool:
@@ -43,9 +35,6 @@ def is_worth_it(x: Any, keeps_runs: bool) -> bool:
 
 def fill(out: Any, view: _native.View) -> Any:
     """Copies a view to a new tensor, on as many threads as PyTorch would take."""
-    if sys.platform == "linux" and out.nbytes >= 2 * _HUGE_PAGE:
-        # Faulting small pages in would take as long as the copy.
-        start, skipped = out.data_ptr(), -out.data_ptr() % mmap.PAGESIZE
-        _madvise(start + skipped, out.nbytes - skipped, mmap.MADV_HUGEPAGE)
+    _native.advise_huge_pages(out.data_ptr(), out.nbytes)
     view.copy(out, threads=min(torch.get_num_threads(), _native.get_threads()))
     return out

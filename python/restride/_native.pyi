@@ -27,6 +27,7 @@ __all__ = [
     "Indexer",
     "View",
     "__version__",
+    "advise_huge_pages",
     "aligned_empty",
     "ascontiguousarray",
     "concatenate",
@@ -376,6 +377,7 @@ def optimize_onnx(
     force: bool,
 ) -> tuple[str, str]: ...
 def aligned_empty(shape: Sequence[int], dtype: np.dtype[Any], is_fortran: bool) -> NDArray[Any]: ...
+def advise_huge_pages(address: int, bytes: int) -> None: ...
 def parse_pattern(
     pattern: str, sized: Sequence[str], rank: int
 ) -> tuple[list[list[str]], list[int], list[int]]: ...

@@ -134,7 +134,7 @@ fn as_json(file: &ArrayFile) -> String {
             "name": array.name(),
             "shape": array.shape(),
             "dtype": dtype.map_or_else(|| descr.to_string(), |dtype| dtype.to_string()),
-            "descr": dtype.is_none_or(|dtype| dtype.is_opaque() || (dtype.is_float() && dtype.size() == 1)).then(|| descr.to_string()),
+            "descr": dtype.is_none_or(|dtype| dtype.is_opaque() || dtype.is_float8()).then(|| descr.to_string()),
             "order": order(array),
             "bytes": array.byte_len(),
             "compressed": array.is_compressed(),

@@ -78,7 +78,7 @@ pub use self::{
     index::{IndexBudget, IndexCost},
     schedule::memory::share_one_heap,
     size::parse_bytes,
-    small_read::read_if_small,
+    small_read::{may_be_small, read_if_small},
     store::pending::{IfExists, PendingFile},
     windows::ReadWindow,
 };

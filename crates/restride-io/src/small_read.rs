@@ -4,25 +4,26 @@ use restride::{AnyView, DynView, DynViewMut, RegionOptions};
 
 use crate::formats::catalog::stored::StoredArray;
 use crate::store::storage::Storage;
-use crate::trace::byte_len;
+use crate::trace::{all_of, byte_len};
 
 const MOST_BYTES: u64 = 64 << 10;
 const MOST_RUNS: usize = 8;
 
+fn small_source<'v>(view: &'v AnyView<'_>) -> Option<&'v StoredArray> {
+    let is_small = byte_len(view.chain()).max(view.size() as u64) <= MOST_BYTES;
+    view.backing().and_then(StoredArray::of).filter(|stored| is_small && stored.is_bare())
+}
+
+/// Whether [`read_if_small`] may take a view, at a glance.
+pub fn may_be_small(view: &AnyView<'_>) -> bool {
+    small_source(view).is_some()
+}
+
 /// Reads a view into a destination of its shape and type, if the view is small and its file has not changed.
 /// Gives `None` if anything is amiss, and [`ReadOptions`](crate::ReadOptions) then finds out what.
 pub fn read_if_small(view: &AnyView<'_>, to: &mut DynViewMut<'_>) -> Option<()> {
-    let (stored, chain) = (view.backing().and_then(StoredArray::of)?, view.chain());
-    let is_flat = stored.entry.member.is_none() && stored.store().is_none();
-    if !is_flat
-        || byte_len(chain) > MOST_BYTES
-        || chain.size() as u64 > MOST_BYTES
-        || !to.chain().is_distinct()
-    {
-        return None;
-    }
-    let whole: Vec<_> = chain.shape().iter().map(|&len| 0..len).collect();
-    let region = chain.region(&whole, RegionOptions::new()).ok()?;
+    let (stored, chain) = (small_source(view).filter(|_| to.chain().is_distinct())?, view.chain());
+    let region = chain.region(&all_of(chain.shape()), RegionOptions::new()).ok()?;
     if region.runs().len() > MOST_RUNS || region.bytes() as u64 > MOST_BYTES {
         return None;
     }

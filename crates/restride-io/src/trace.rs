@@ -5,6 +5,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use restride::internal::gcd;
 use restride::{Chain, RegionOptions};
 
 /// So many positions of an axis are looked at, beside its first two.
@@ -109,10 +110,6 @@ pub(crate) fn packed_strides(shape: &[usize], width: usize) -> Vec<usize> {
         strides[axis - 1] = strides[axis].saturating_mul(shape[axis]);
     }
     strides
-}
-
-pub(crate) fn gcd(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 pub(crate) fn lcm(a: usize, b: usize) -> usize {

@@ -57,6 +57,12 @@ mod _native {
         py.detach(|| restride_cli::run(args))
     }
 
+    /// Ask for huge pages on a large allocation that is still to be written.
+    #[pyfunction]
+    fn advise_huge_pages(address: usize, bytes: usize) {
+        restride::internal::advise_huge_pages(std::ptr::without_provenance_mut(address), bytes);
+    }
+
     /// The outline of an einops pattern for an array of this rank.
     #[pyfunction]
     fn parse_pattern(

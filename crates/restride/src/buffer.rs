@@ -20,20 +20,21 @@ pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>> {
 
 /// Faulting in small pages takes several times as long as the copy that fills them.
 #[cfg(all(target_os = "linux", not(miri)))]
-fn advise_huge_pages(start: *mut u8, bytes: usize) {
+pub fn advise_huge_pages(start: *mut u8, bytes: usize) {
     /// The smallest allocation that is sure to hold a whole 2 MiB page.
     const WORTH_ASKING: usize = 4 << 20;
     if bytes >= WORTH_ASKING {
         let skip = start.addr().wrapping_neg() % PAGE;
         let (start, len) = (start.wrapping_add(skip), (bytes - skip) / PAGE * PAGE);
-        // SAFETY: the range lies inside the allocation, and this advice changes no contents. A
-        // refusal only leaves the pages small.
+        // SAFETY: this advice changes no contents, whatever the range. A refusal
+        // only leaves the pages small.
         unsafe { libc::madvise(start.cast(), len, libc::MADV_HUGEPAGE) };
     }
 }
 
+/// Only Linux takes such advice.
 #[cfg(not(all(target_os = "linux", not(miri))))]
-fn advise_huge_pages(_: *mut u8, _: usize) {}
+pub fn advise_huge_pages(_: *mut u8, _: usize) {}
 
 /// A list of integers or floats whose type is known at run time.
 #[derive(Debug)]

@@ -2,6 +2,7 @@
 //!
 //! This is no part of the API. Like every item that the docs hide, it may change in any release.
 
+pub use crate::buffer::advise_huge_pages;
 pub use crate::element::Rule;
 pub use crate::index::pattern::{Outline, outline};
 pub use crate::index::{Item, keywords};
@@ -89,4 +90,9 @@ pub fn check_assignable(destination: &Chain) -> Result<()> {
 #[inline]
 pub fn check_bounds(chain: &Chain, len: usize) -> Result<()> {
     chain.layout.validate(chain.source.size(), len)
+}
+
+/// The greatest common divisor.
+pub fn gcd(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { gcd(b, a % b) }
 }

@@ -226,9 +226,7 @@ impl JoinLoader<'_, '_, '_> {
         buffer: &mut [u8],
         monitor: &mut dyn Monitor,
     ) -> Result<bool, Failure> {
-        let is_flat =
-            |array: &&StoredArray| array.store().is_none() && array.entry.member.is_none();
-        let stored = StoredArray::of(backing).filter(is_flat);
+        let stored = StoredArray::of(backing).filter(|array| array.is_bare());
         let (Some(stored), Some(_), Some((_, strides))) = (stored, from.strides(), place.strides())
         else {
             return Ok(false);

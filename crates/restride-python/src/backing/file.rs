@@ -24,7 +24,9 @@ fn reading<T: Send>(
 /// Reads into a destination of the view's shape and type, which no source overlaps.
 pub fn read(py: Python<'_>, from: &AnyView<'_>, to: &mut DynViewMut<'_>) -> PyResult<()> {
     // It ends too soon to need a watch for signals.
-    if py.detach(|| restride_io::read_if_small(from, to)).is_some() {
+    if restride_io::may_be_small(from)
+        && py.detach(|| restride_io::read_if_small(from, to)).is_some()
+    {
         return Ok(());
     }
     reading(py, |options| options.read_into(from, to))

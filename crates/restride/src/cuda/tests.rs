@@ -96,7 +96,7 @@ fn casts_of_extreme_values_give_the_bits_of_the_cpu() -> Result<()> {
     }
     for (from, via) in pairs {
         // The reference knows no 8-bit floats, whose NaNs may differ in their signs.
-        let to = if via.is_float() && via.size() == 1 { T::F32 } else { via };
+        let to = if via.is_float8() { T::F32 } else { via };
         let bytes = extremes(from);
         let source = DynView::new(&bytes, packed(from, &[bytes.len() / from.size()]))?;
         let Ok(cast) = source.clone().cast(via).and_then(|view| view.cast(to)) else { continue };

@@ -134,6 +134,12 @@ impl DType {
         matches!(self.kind, F8E4M3 | F8E5M2 | F8E8M0 | F16 | BF16 | F32 | F64)
     }
 
+    /// Whether this is one of the 8-bit floats.
+    #[doc(hidden)]
+    pub const fn is_float8(self) -> bool {
+        self.is_float() && self.size == 1
+    }
+
     /// The type that arithmetic on this one is done in: float32 for the floats of 8 and 16 bits.
     pub(crate) const fn widened(self) -> Self {
         if self.is_float() && self.size < 4 { Self::F32 } else { self.native() }

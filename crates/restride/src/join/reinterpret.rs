@@ -8,6 +8,7 @@
 use super::computed::{Cells, Computed};
 use super::{AnyView, Base, Pad};
 use crate::element::{Bits, Op};
+use crate::internal::gcd;
 use crate::layout::Dims;
 use crate::{Chain, DType, Error, Result};
 
@@ -44,10 +45,7 @@ impl AnyView<'_> {
             return refuse("one of the two has no bytes");
         }
         // The fewest elements that make up whole new ones.
-        let (mut common, mut rest) = (from, to);
-        while rest > 0 {
-            (common, rest) = (rest, common % rest);
-        }
+        let common = gcd(from, to);
         let cells = Cells { taken: to / common, first: 0, given: from / common };
         if !len.is_multiple_of(cells.taken) {
             return refuse(&format!(

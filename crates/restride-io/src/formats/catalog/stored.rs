@@ -121,6 +121,11 @@ impl StoredArray {
             && self.store().is_none()
     }
 
+    /// Whether reading its bytes from the file is all there is to do: there is no chunk and no CRC.
+    pub(crate) fn is_bare(&self) -> bool {
+        self.store().is_none() && self.entry.member.is_none()
+    }
+
     pub(crate) fn store(&self) -> Option<&ChunkedArray> {
         self.entry.store.as_deref()
     }

@@ -164,7 +164,7 @@ impl Descr {
     pub(crate) fn named(&self, wanted: &Self) -> Result<Self, ErrorKind> {
         let (stored, dtype) = (self.addressable()?, wanted.addressable()?);
         let refuse = |reason| Err(ErrorKind::Unsupported(reason));
-        if !stored.is_opaque() && !is_float8(stored) {
+        if !stored.is_opaque() && !stored.is_float8() {
             if stored == dtype || stored.native() == dtype {
                 return Ok(self.clone());
             }
@@ -203,17 +203,13 @@ impl fmt::Display for Descr {
     }
 }
 
-pub(crate) fn is_float8(dtype: DType) -> bool {
-    dtype.is_float() && dtype.size() == 1
-}
-
 /// NumPy's code for a type.
 fn code_of(dtype: DType) -> String {
     // NumPy has no code for bfloat16 or the 8-bit floats. These are what it writes for ml_dtypes' types.
     match dtype {
         _ if dtype == DType::BF16.little_endian() => "<V2".to_owned(),
         _ if dtype == DType::BF16.big_endian() => ">V2".to_owned(),
-        _ if is_float8(dtype) => "<V1".to_owned(),
+        _ if dtype.is_float8() => "<V1".to_owned(),
         _ => dtype.typestr(),
     }
 }

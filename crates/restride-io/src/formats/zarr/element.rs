@@ -12,7 +12,7 @@ use zarrs::array::{DataType, FillValue};
 use super::json::{as_string, lengths, named, unmarked};
 use super::{json, library};
 use crate::formats::descr::fields::Field;
-use crate::formats::descr::{Descr, fields, is_float8, numpy};
+use crate::formats::descr::{Descr, fields, numpy};
 
 const NUMBERS: [&str; 15] = [
     "bool",
@@ -120,10 +120,10 @@ pub(super) fn fill_bytes(fill: &Value, descr: &Descr) -> Option<Vec<u8>> {
     if fill.is_null() && !is_time || fill.as_f64().is_some_and(|number| number.to_bits() == 0) {
         return Some(vec![0; dtype.size()]);
     }
-    if is_float8(dtype) && fill.as_str().is_none_or(|text| !text.starts_with("0x")) {
+    if dtype.is_float8() && fill.as_str().is_none_or(|text| !text.starts_with("0x")) {
         return cast(&fill_bytes(fill, &DType::F64.into())?, DType::F64, dtype);
     }
-    if !dtype.is_opaque() && !is_float8(dtype) {
+    if !dtype.is_opaque() && !dtype.is_float8() {
         let fill = serde_json::from_value(lenient(fill, dtype)).ok()?;
         let native = library_type(&data_type)?.fill_value_v3(&fill).ok()?;
         return cast(native.as_ne_bytes(), dtype.native(), dtype);
@@ -172,7 +172,7 @@ pub(super) fn fill_value(bytes: &[u8], descr: &Descr) -> Option<Value> {
         return Some(BASE64_STANDARD.encode(bytes).into());
     }
     let (dtype, data_type, big) = (descr.dtype()?, data_type(descr)?, is_big_endian(descr));
-    if !dtype.is_opaque() && !is_float8(dtype) {
+    if !dtype.is_opaque() && !dtype.is_float8() {
         let native = FillValue::new(cast(bytes, dtype, dtype.native())?);
         return serde_json::to_value(library_type(&data_type)?.metadata_fill_value(&native).ok()?)
             .ok();
