@@ -29,6 +29,10 @@ def eager(x: torch.Tensor, pattern: str, **sizes: int) -> torch.Tensor:
     return einops.rearrange(x, pattern, **sizes).contiguous()
 
 
+def by_view(x: torch.Tensor, pattern: str, **sizes: int) -> torch.Tensor:
+    return rs.view(x).rearrange(pattern, **sizes).copy()
+
+
 def copies(batch: int) -> Iterator[Race]:
     images, weight = torch.rand(batch, 96, 56, 56), torch.rand(batch * 196, 1536)
     yield "channels-last", partial(images.contiguous, memory_format=torch.channels_last), None
@@ -68,8 +72,9 @@ def races(with_models: bool) -> Iterator[Race]:
         yield from ((f"accelerate/{name}, {size}", *jobs) for name, *jobs in copies(batch))
         for name, (_, shape, _) in PATTERNS.items():
             x = torch.rand(batch, *shape, requires_grad=True)
-            jobs = (there_and_back(function, x, name) for function in (eager, rs.torch.rearrange))
-            yield f"rearrange/{name}, {size}", *jobs
+            for way, ours in ("rearrange", rs.torch.rearrange), ("view", by_view):
+                jobs = (there_and_back(function, x, name) for function in (eager, ours))
+                yield f"{way}/{name}, {size}", *jobs
     if with_models:
         yield from models()
 

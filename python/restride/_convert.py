@@ -29,7 +29,7 @@ def checked(value: Any, dtype: np.dtype[Any] | None = None) -> Any:
         items = [checked(item, None if dtype is None or dtype.names else dtype) for item in value]
         return tuple(items) if isinstance(value, tuple) else items
     if _sources.is_tensor(value):
-        _sources.borrow(value)
+        _native.view(value)._check()
     elif isinstance(value, np.ndarray):
         _wrappers.check(value)
     elif hasattr(value, "__array__") and not isinstance(value, np.generic):

@@ -49,7 +49,9 @@ class DeviceLender(_sources.Lender):
         tensor = self.tensor
         # JAX has a namespace, but its arrays may not be written.
         if not hasattr(tensor, "__array_namespace__") or _sources.is_a(tensor, "jax", "Array"):
-            raise TypeError(f"cannot make a new {type(tensor).__name__} on the GPU: pass `out`")
+            raise TypeError(
+                f"cannot make a new {type(tensor).__name__} on the GPU: pass `out` or `like`"
+            )
         library = tensor.__array_namespace__()
         options = {"dtype": _sources.library_dtype(library, dtype), "device": tensor.device}
         if order == "C":
@@ -81,6 +83,7 @@ class _Torch(DeviceLender, _sources.Torch):
 class _CuPy(DeviceLender):
     has_current_stream = True
     legacy_is_writable = True
+    library = "cupy"
 
     def __init__(self, tensor: Any, ordinal: int) -> None:
         super().__init__(tensor, ordinal)
@@ -102,6 +105,22 @@ class _CuPy(DeviceLender):
             return sys.modules["cupy"].empty(shape, dtype, order)
 
 
+class _Interface(DeviceLender):
+    """An object that has `__cuda_array_interface__` and no DLPack, as Numba's arrays do."""
+
+    def stream(self) -> int:
+        return self.tensor.__cuda_array_interface__.get("stream") or _LEGACY_STREAM
+
+    def export(self) -> object:
+        interface = self.tensor.__cuda_array_interface__
+        if interface.get("mask") is not None:
+            raise ValueError("the array has a mask, and its masked elements would pass for data")
+        (address, is_read_only), dtype = interface["data"], np.dtype(interface["typestr"])
+        if dtype.kind == "V" and "descr" in interface:
+            dtype = np.lib.format.descr_to_dtype(interface["descr"])
+        return address, interface["shape"], interface.get("strides"), dtype, not is_read_only
+
+
 def _reversal(shape: list[int]) -> tuple[int, ...]:
     return tuple(reversed(range(len(shape))))
 
@@ -109,7 +128,18 @@ def _reversal(shape: list[int]) -> tuple[int, ...]:
 def lender(tensor: Any, ordinal: int) -> DeviceLender:
     if _sources.is_a(tensor, "torch", "Tensor"):
         return _Torch(tensor, ordinal)
+    if not hasattr(tensor, "__dlpack__"):
+        return _Interface(tensor, ordinal)
     return (_CuPy if _sources.is_a(tensor, "cupy", "ndarray") else DeviceLender)(tensor, ordinal)
+
+
+def release_caches(ordinal: int) -> None:
+    """Is called when a table or a temporary does not fit beside what the libraries keep."""
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
+    if cupy := sys.modules.get("cupy"):
+        with cupy.cuda.Device(ordinal):
+            cupy.get_default_memory_pool().free_all_blocks()
 
 
 def _in_wheels(name: str) -> Iterator[str]:

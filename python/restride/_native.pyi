@@ -25,6 +25,7 @@ from ._info import FileInfo
 __all__ = [
     "ArrayFile",
     "Indexer",
+    "Selection",
     "View",
     "__version__",
     "advise_huge_pages",
@@ -32,11 +33,13 @@ __all__ = [
     "ascontiguousarray",
     "concatenate",
     "copyto",
+    "device_of",
     "get_threads",
     "info",
     "open",
     "optimize_onnx",
     "parse_pattern",
+    "relabel",
     "run_command",
     "save",
     "set_threads",
@@ -47,6 +50,10 @@ __all__ = [
 class _Tensor(Protocol):
     def __dlpack__(self, /) -> Any: ...
 
+class _OnDevice(Protocol):
+    @property
+    def __cuda_array_interface__(self) -> Any: ...
+
 class _Convertible(Protocol):
     def __array__(self, /) -> Any: ...
 
@@ -54,7 +61,7 @@ class _TorchDType(Protocol):
     @property
     def is_floating_point(self) -> bool: ...
 
-_Source: TypeAlias = View | NDArray[Any] | Buffer | _Tensor | _Convertible
+_Source: TypeAlias = View | NDArray[Any] | Buffer | _Tensor | _OnDevice | _Convertible
 _Values: TypeAlias = _Source | ArrayLike
 _DType: TypeAlias = DTypeLike | _TorchDType
 _Ints: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
@@ -212,9 +219,39 @@ class View:
 
     # Results. A fresh one is the same kind of array as the source, which only the caller knows.
     @overload
-    def copy(self, out: None = None, order: _Order = "C", *, threads: int | None = None) -> Any: ...
+    def copy(
+        self,
+        out: None = None,
+        order: _Order = "C",
+        *,
+        like: Literal["torch", "numpy", "cupy"] | _Source | None = None,
+        device: object = None,
+        memory: SupportsIndex | str | None = None,
+        threads: int | None = None,
+    ) -> Any: ...
     @overload
-    def copy(self, out: _Out, order: _Order = "C", *, threads: int | None = None) -> _Out: ...
+    def copy(
+        self,
+        out: _Out,
+        order: _Order = "C",
+        *,
+        memory: SupportsIndex | str | None = None,
+        threads: int | None = None,
+    ) -> _Out: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    @property
+    def _is_tracked(self) -> bool: ...
+    def _tape(self) -> tuple[Any, list[Any]] | None: ...
+    def _check(self) -> None: ...
+    def _copy_by(self, maker: object, is_fortran: bool) -> Any: ...
     def explain(self, order: _Order = "C") -> str: ...
     def save(
         self,
@@ -318,6 +355,11 @@ class View:
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any: ...
 
 @final
+class Selection:
+    def scatter(self, values: View) -> Any: ...
+    def gather(self, view: View) -> View: ...
+
+@final
 class Indexer:
     __hash__: ClassVar[None]  # type: ignore[assignment]
 
@@ -381,6 +423,8 @@ def advise_huge_pages(address: int, bytes: int) -> None: ...
 def parse_pattern(
     pattern: str, sized: Sequence[str], rank: int
 ) -> tuple[list[list[str]], list[int], list[int]]: ...
+def relabel(capsule: Any, name: str, is_copy: bool) -> None: ...
+def device_of(address: int) -> int: ...
 def run_command(args: Sequence[str]) -> int: ...
 def get_threads() -> int: ...
 def set_threads(threads: int | None) -> None: ...

@@ -27,6 +27,10 @@ class Lender:
     can_move = False
     #: Whether its library takes an index of uint8 for a mask.
     masks_with_uint8 = False
+    #: Whether `given`, the caller's tensor, is to get a gradient.
+    requires_grad = False
+    #: The name by which `like` asks for arrays of its kind.
+    library: str | None = None
     #: The CUDA device that the memory is on.
     ordinal: int | None = None
     #: The strides in bytes, where they are to be taken in place of the capsule's.
@@ -36,7 +40,7 @@ class Lender:
         self.tensor = tensor
 
     def export(self) -> object:
-        """A DLPack capsule, or a NumPy array."""
+        """A DLPack capsule, a NumPy array, or the fields of a device's array."""
         options = self.export_options()
         try:
             return self.tensor.__dlpack__(max_version=(1, 1), copy=False, **options)
@@ -86,6 +90,7 @@ class TensorMaker(_AligningLender):
 
     can_move = True
     masks_with_uint8 = True
+    library = "torch"
 
     def adopt(self, array: NDArray[Any]) -> Any:
         torch = sys.modules["torch"]
@@ -99,10 +104,11 @@ class Torch(TensorMaker):
     legacy_is_writable = True
 
     def __init__(self, tensor: Any) -> None:
-        _tensors.check_state(tensor)
+        _tensors.check_modes(tensor)
         _tensors.check_kind(tensor)
         #: The caller's tensor, which may come to require grad later.
         self.given = tensor
+        self.requires_grad = tensor.requires_grad
         # A tensor of our own holds on to the storage, whatever is done to the caller's. It has the
         # same version counter.
         self.tensor = tensor.detach()
@@ -173,12 +179,17 @@ def _cuda_ordinal(tensor: Any) -> int | None:
         return int(tensor.get_device()) if tensor.is_cuda else None
     if is_a(tensor, "jax.core", "Tracer") or is_a(tensor, "torch.fx", "Proxy"):
         raise _tensors.traced()
+    if not hasattr(tensor, "__dlpack__"):
+        address = tensor.__cuda_array_interface__["data"][0]
+        return _native.device_of(address) if address else 0
     kind, ordinal = getattr(tensor, "__dlpack_device__", lambda: (0, 0))()
     return int(ordinal) if kind in _CUDA_DEVICES else None
 
 
 def is_tensor(source: Any) -> bool:
-    return hasattr(source, "__dlpack__") and not isinstance(source, (np.ndarray, np.generic))
+    if isinstance(source, (np.ndarray, np.generic, _native.View)):
+        return False
+    return hasattr(source, "__dlpack__") or hasattr(source, "__cuda_array_interface__")
 
 
 def borrow(source: Any) -> Lender | NDArray[Any]:

@@ -1,6 +1,7 @@
 """What PyTorch knows of a tensor beyond its memory: gradients, transforms and traces.
 
-None of these follows a read or a write of ours, so a tensor that takes part in one is refused.
+Only a gradient follows a read of ours, and only through `_autograd`. In all other cases a tensor
+that takes part in one of these is refused.
 """
 
 import importlib
@@ -19,14 +20,23 @@ def traced() -> BufferError:
 
 def check_state(tensor: Any) -> None:
     """Refuses what may come about at any time, and so is checked at each use of a view."""
+    check_modes(tensor)
+    if tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
+        raise BufferError(
+            "the tensor requires grad, which this would lose: only copy() without `out` has a "
+            "gradient, and only if the tensor required it when its view was made. Use "
+            "tensor.detach() or torch.no_grad()"
+        )
+
+
+def check_modes(tensor: Any) -> None:
+    """The part of `check_state` that applies to making a view too."""
     torch = sys.modules["torch"]
     # The public forms of these questions would take as long as a small copy.
     core = torch._C
     has_modes = core._len_torch_dispatch_stack() or core._len_torch_function_stack()
     if core._is_tracing() or (has_modes and _has_tracing_mode(core)):
         raise traced()
-    if tensor.requires_grad:
-        raise BufferError("cannot view a tensor that requires grad: use tensor.detach()")
     forward = torch.autograd.forward_ad
     if forward._current_level >= 0 and forward.unpack_dual(tensor).tangent is not None:
         raise BufferError("cannot view a tensor with a forward-mode tangent: use tensor.detach()")

@@ -74,6 +74,8 @@ def collate(samples: Sequence[Any], *, pin_memory: bool = False) -> Any:
             return collating.default_collate(parts)
         batch = _native.View.stack(parts)
         batch = batch if batch.dtype.isnative else batch.astype(batch.dtype.newbyteorder("="))
+        if batch._is_tracked and torch.is_grad_enabled():
+            return batch.copy()
         dtype = _sources.library_dtype(torch, batch.dtype)
         if torch.utils.data.get_worker_info() is None:
             out = torch.empty(batch.shape, dtype=dtype, device="cpu", pin_memory=pin_memory)

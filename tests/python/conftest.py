@@ -4,6 +4,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+import gpu_libraries
+
 settings.register_profile(
     "quick",
     derandomize=True,
@@ -36,3 +38,19 @@ def folder(tmp_path, monkeypatch):
     """An empty working directory."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def on_standin():
+    if not gpu_libraries.ON_STANDIN:
+        gpu_libraries.lacking("needs tests/standin/run")
+
+
+@pytest.fixture(params=gpu_libraries.NAMES)
+def gpu(request, monkeypatch):
+    return gpu_libraries.load(request.param, monkeypatch)
+
+
+@pytest.fixture
+def toy():
+    return gpu_libraries.toy()

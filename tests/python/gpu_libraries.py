@@ -25,6 +25,8 @@ class Library:
     get: Callable
     #: A context in which a new stream is the current one.
     new_stream: Callable
+    #: Captures a function's work. It gives the result, and a function that replays the work.
+    capture: Callable
 
 
 def lacking(reason):
@@ -60,21 +62,42 @@ def load(name, monkeypatch):
                 yield
             stream.synchronize()
 
+        def capture(work):
+            if name == "torch":
+                graph = real.cuda.CUDAGraph()
+                with real.cuda.graph(graph):
+                    return work(), graph.replay
+            stream = real.cuda.get_current_stream()
+            stream.begin_capture()
+            try:
+                made = work()
+            finally:
+                graph = stream.end_capture()
+            return made, graph.launch
+
         if name == "cupy":
             return Library(
                 real.ndarray,
                 lambda a: real.array(a, order="C"),
                 lambda a: a.get(order="A"),
                 new_stream,
+                capture,
             )
         return Library(
             real.Tensor,
             lambda a: real.from_numpy(np.array(a, order="C")).cuda(),
             lambda tensor: tensor.cpu().numpy(),
             new_stream,
+            capture,
         )
     gpu = toy()
     kind = {"toy": gpu.Array, "toy-cupy": gpu.CuPyArray, "toy-torch": gpu.Tensor}[name]
     if dress := name.partition("-")[2]:
         monkeypatch.setitem(sys.modules, dress, getattr(gpu, f"as_{dress}"))
-    return Library(kind, lambda a: gpu.asarray(np.asarray(a), kind), kind.get, gpu.on_stream)
+
+    def captured(work):
+        with gpu.Graph() as graph:
+            return work(), graph.replay
+
+    put = lambda a: gpu.asarray(np.asarray(a), kind)  # noqa: E731
+    return Library(kind, put, kind.get, gpu.on_stream, captured)

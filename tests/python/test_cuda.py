@@ -21,22 +21,6 @@ from test_element_chains import draw_all
 standin = pytest.mark.usefixtures("on_standin")
 
 
-@pytest.fixture
-def on_standin():
-    if not gpu_libraries.ON_STANDIN:
-        gpu_libraries.lacking("needs tests/standin/run")
-
-
-@pytest.fixture(params=gpu_libraries.NAMES)
-def gpu(request, monkeypatch):
-    return gpu_libraries.load(request.param, monkeypatch)
-
-
-@pytest.fixture
-def toy():
-    return gpu_libraries.toy()
-
-
 @pytest.mark.parametrize("order", "CF")
 def test_a_copy_is_the_sources_kind_of_array(gpu, order):
     frames = filled((4, 9, 10, 3), "u1")
@@ -243,20 +227,15 @@ def test_work_keeps_its_order_on_the_current_stream(gpu):
         assert_same(gpu.get(copy), a.T)
 
 
-def test_mixing_the_host_and_a_device_is_refused(gpu, folder):
+def test_mixing_the_host_and_a_device_is_refused(gpu):
     a = counting(2, 2)
-    np.save("a.npy", a)
     there, here = rs.view(gpu.put(a)), rs.view(a)
     for mix in (
-        lambda: there.copy(out=a),
-        lambda: here.copy(out=there),
-        lambda: rs.open("a.npy").copy(out=there),
         lambda: there.__setitem__(..., a),
         lambda: here.__setitem__(0, there[0, 0]),
         lambda: there.add(a),
         lambda: rs.copyto(a, there),
         lambda: here[there[0]],
-        lambda: here.sum(0, out=there[0]),
         lambda: rs.stack([there, a]),
         lambda: rs.concatenate([a, there]),
     ):
@@ -265,10 +244,83 @@ def test_mixing_the_host_and_a_device_is_refused(gpu, folder):
     assert_same(a, counting(2, 2))
 
 
+@pytest.mark.parametrize("dtype", ["?", "i1", "f2", "f8", "c8"])
+@pytest.mark.parametrize("name", ["sum", "mean", "min", "max"])
+def test_reductions_have_the_types_and_values_of_the_cpu(toy, name, dtype):
+    # Sums of whole numbers are the same in any order.
+    a = (filled((3, 35, 41), "u1") // 16).astype(dtype)
+    views = [rs.view(source)[:, ::-1].transpose(1, 2, 0) for source in (a, toy.asarray(a))]
+    for axis in None, 1, (0, 2), ():
+        expected, found = (getattr(view, name)(axis, keepdims=True) for view in views)
+        assert_same(found.get(), expected)
+
+
+def test_reductions_of_nans_joins_and_nothing(gpu):
+    a = counting(2, 3).astype("f8")
+    a[1, 1] = np.nan
+    view, out = rs.view(gpu.put(a)), gpu.put(np.zeros(3, "f4"))
+    assert type(view.max()) is gpu.kind
+    for name in "min", "max":
+        np.testing.assert_array_equal(gpu.get(getattr(view, name)(0)), getattr(a, name)(0))
+    assert rs.View.concatenate([view[:1]] * 2).sum(0, out=out) is out
+    assert gpu.get(out).tolist() == [0, 2, 4]
+    assert view[0].sum(out=np.zeros(())) == 3
+    assert gpu.get(view[:0].sum(0)).tolist() == [0, 0, 0]
+    with pytest.warns(RuntimeWarning, match="empty"):
+        assert np.isnan(gpu.get(view[:0].mean()))
+    with pytest.raises(ValueError, match="nothing to compare"):
+        view[:0].min()
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "i8"])
+def test_integers_add_and_the_last_value_wins_at_repeated_positions(toy, dtype):
+    expected, picks = filled((7, 3), dtype), filled(500, "i8", 1) % 6
+    target, values = toy.asarray(expected), filled((500, 3), dtype, 2)
+    for index in picks, toy.asarray(picks):
+        rs.view(target)[index].add(toy.asarray(values))
+        np.add.at(expected, picks, values)
+        assert_same(target.get(), expected)
+        rs.view(target)[index, 1:] = toy.asarray(values[:, :2])
+        expected[picks, 1:] = values[:, :2]
+        assert_same(target.get(), expected)
+
+
+def test_an_array_with_only_the_cuda_array_interface(toy):
+    class Numba:
+        def __init__(self, array, **more):
+            self.array = array
+            self.__cuda_array_interface__ = {
+                **array.elements.__array_interface__,
+                "stream": toy.stream(),
+                **more,
+            }
+
+    a = counting(3, 4)
+    source, out = toy.asarray(a * 0), toy.empty((4, 3), int)
+    view = rs.view(Numba(source.arranged(lambda x: x[::-1])))
+    source.set(a)
+    view.T.copy(out=Numba(out))
+    assert_same(out.get(), a[::-1].T)
+    with pytest.raises(ValueError, match="read-only"):
+        view.copy(out=Numba(source, data=(source.memory.address, True)))
+    with pytest.raises(ValueError, match="mask"):
+        rs.view(Numba(source, mask=source))
+
+
+def test_gradients_on_the_device_and_on_the_way_there(monkeypatch):
+    gpu_libraries.load("torch", monkeypatch)
+    import torch
+
+    def steps(x):
+        return rs.view(x)[[2, 0, 2]].T.pad(1, "edge").affine(3.0).copy(device="cuda")
+
+    for device in "cpu", "cuda":
+        x = torch.rand(3, 4, dtype=torch.float64, device=device, requires_grad=True)
+        assert torch.autograd.gradgradcheck(lambda x: steps(x).cpu() ** 2, x)
+
+
 def test_what_the_gpu_cannot_do_is_refused(gpu):
     view = rs.view(gpu.put(counting(4)))
-    with pytest.raises(NotImplementedError, match="reductions on a GPU"):
-        view.sum()
     with pytest.raises(NotImplementedError, match="wrap"):
         view.take(view, mode="wrap")
     with pytest.raises(TypeError, match="cannot have dtype >i2"):
@@ -337,7 +389,7 @@ def test_pytorchs_own_types_and_lazy_bits(monkeypatch):
 def test_a_library_with_no_namespace_needs_out(toy, monkeypatch):
     monkeypatch.delattr(toy.Array, "__array_namespace__")
     source, out = toy.asarray(counting(3)), toy.empty((3,), int)
-    with pytest.raises(TypeError, match="pass `out`"):
+    with pytest.raises(TypeError, match="pass `out` or `like`"):
         rs.view(source).copy()
     assert rs.view(source).flip().copy(out=out).get().tolist() == [2, 1, 0]
     out.elements.flags.writeable = False
@@ -414,6 +466,28 @@ def test_the_error_says_what_is_missing(setup, environment, words):
 
 
 @standin
+def test_a_librarys_cache_gives_way_to_a_temporary():
+    code = """
+        import toy_gpu
+        sys.modules["torch"] = toy_gpu.as_torch
+        array = toy_gpu.empty((1 << 20,), "u1", kind=toy_gpu.Tensor)
+        toy_gpu.cached.append(toy_gpu.Memory(2 << 20))
+        rs.view(array).flip().copy(out=array)
+        print(toy_gpu.cached)
+    """
+    assert run_python(code, STANDIN_MEMORY=str(7 << 19)) == "[]"
+
+
+@standin
+def test_a_gpu_that_is_newer_than_the_compiler_gets_ptx():
+    code = """
+        import toy_gpu
+        print(rs.view(toy_gpu.asarray(np.arange(3))).flip().copy().get())
+    """
+    assert run_python(code, STANDIN_CAPABILITY="130") == "[2 1 0]"
+
+
+@standin
 def test_a_second_device():
     printed = run_python(
         """
@@ -426,7 +500,10 @@ def test_a_second_device():
             copy = rs.view(view.flip().copy()).flip().copy()
             assert (copy.device.ordinal, copy.get().tolist()) == (1, [0, 1])
         assert toy_gpu.make("cuCtxGetCurrent") == 0
-        for mix in lambda: view.copy(out=first), lambda: view[first]:
+        assert view.flip().copy(out=first).get().tolist() == [1, 0]
+        copy = rs.view(first).copy(device=1)
+        assert (copy.device.ordinal, copy.get().tolist()) == (1, [1, 0])
+        for mix in lambda: view.add(first), lambda: view[first]:
             try:
                 mix()
             except ValueError as error:
@@ -436,7 +513,7 @@ def test_a_second_device():
     )
     assert printed.splitlines() == [
         f"the array is on cuda:1, but {role} is on cuda:0: move one of them first"
-        for role in ("out", "its index")
+        for role in ("the value", "its index")
     ]
 
 

@@ -352,7 +352,7 @@ def test_a_write_through_a_join_reaches_autograd(torch):
     rs.View.concatenate([a, b])[...] = 1
     assert (a._version > 0, b._version > 0, a.sum() + b.sum()) == (True, True, 5)
     with pytest.raises(BufferError, match="grad"):
-        rs.stack([a, a, torch.zeros(2, requires_grad=True)])
+        rs.View.stack([a, torch.zeros(2, requires_grad=True)])[...] = 2
 
 
 def test_unusual_tensors_in_a_join(torch):

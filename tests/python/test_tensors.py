@@ -58,7 +58,6 @@ def test_lazy_conjugation_and_negation_are_honoured(torch):
 
 def test_tensors_that_cannot_be_viewed(torch):
     for tensor, cause in [
-        (torch.ones(2, requires_grad=True), "requires grad"),
         (torch.ones(2, device="meta"), "on meta"),
         (torch.ones(2).to_sparse(), "strided"),
     ]:

@@ -18,6 +18,8 @@ from support import capsule_address
 
 driver = ctypes.CDLL(os.environ.get("RESTRIDE_CUDA_DRIVER", "libcuda.so.1"))
 current = SimpleNamespace(ordinal=0, streams={})
+#: Stands for the memory that a library's allocator holds and does not use.
+cached = []
 
 
 def call(name, *arguments):
@@ -39,7 +41,7 @@ class Device:
     """Makes a device the current one."""
 
     def __init__(self, ordinal):
-        self.ordinal, self.outer = ordinal, []
+        self.ordinal, self.outer = current.ordinal if ordinal is None else ordinal, []
 
     def __enter__(self):
         call("cuCtxPushCurrent_v2", make("cuDevicePrimaryCtxRetain", self.ordinal))
@@ -73,7 +75,49 @@ def on_stream(handle=None):
         current.streams = outer
 
 
+class Graph:
+    """Captures the current stream's work. What is freed meanwhile goes with the graph."""
+
+    capturing = None
+
+    def __enter__(self):
+        Graph.capturing, self.freed = self, []
+        with Device(0):
+            call("cuStreamBeginCapture_v2", stream(), 0)
+        return self
+
+    def __exit__(self, *_):
+        Graph.capturing, graph = None, ctypes.c_size_t()
+        with Device(0):
+            call("cuStreamEndCapture", stream(), ctypes.byref(graph))
+            self.handle = make("cuGraphInstantiateWithFlags", graph.value, 0)
+            call("cuGraphDestroy", graph.value)
+
+    def replay(self):
+        with Device(0):
+            call("cuGraphLaunch", self.handle, stream())
+
+    def reset(self):
+        call("cuGraphExecDestroy", self.handle)
+        for arguments in self.freed:
+            _free(*arguments)
+
+
+@contextlib.contextmanager
+def _relaxed():
+    """Lets this thread allocate during a capture, as PyTorch's allocator does."""
+    mode = ctypes.c_int(2)
+    call("cuThreadExchangeStreamCaptureMode", ctypes.byref(mode))
+    try:
+        yield
+    finally:
+        call("cuThreadExchangeStreamCaptureMode", ctypes.byref(mode))
+
+
 def _free(device, address):
+    if Graph.capturing:
+        Graph.capturing.freed.append((device, address))
+        return
     with device:
         call("cuMemFree_v2", address)
 
@@ -84,7 +128,7 @@ class Memory:
 
     def __init__(self, size):
         self.size, self.device = max(size, 1), Device(current.ordinal)
-        with self.device:
+        with self.device, _relaxed():
             self.address = make("cuMemAlloc_v2", self.size)
         weakref.finalize(self, _free, self.device, self.address)
         data = self.address, False
@@ -146,6 +190,8 @@ class Array:
 
 
 def empty(shape, dtype, order="C", *, device=None, kind=Array):
+    if isinstance(device, str):
+        device = Device(int(device.partition(":")[2] or current.ordinal))
     with device or contextlib.nullcontext():
         memory = Memory(int(np.prod(shape)) * np.dtype(dtype).itemsize)
     return kind(memory, np.ndarray(shape, dtype, np.asarray(memory), order=order))
@@ -182,7 +228,8 @@ def _without_strides(elements):
 as_cupy = SimpleNamespace(
     ndarray=CuPyArray,
     empty=lambda shape, dtype, order: empty(shape, dtype, order, kind=CuPyArray),
-    cuda=SimpleNamespace(get_current_stream=lambda: SimpleNamespace(ptr=stream())),
+    get_default_memory_pool=lambda: SimpleNamespace(free_all_blocks=cached.clear),
+    cuda=SimpleNamespace(get_current_stream=lambda: SimpleNamespace(ptr=stream()), Device=Device),
 )
 
 
@@ -243,6 +290,8 @@ as_torch = SimpleNamespace(
     utils=SimpleNamespace(
         dlpack=SimpleNamespace(to_dlpack=lambda tensor: Array.__dlpack__(tensor, stream=-1))
     ),
+    cuda=SimpleNamespace(is_available=lambda: True, empty_cache=cached.clear),
+    from_numpy=lambda array: SimpleNamespace(numpy=lambda: array),
     Tensor=Tensor,
     dtype=(),
     strided=Tensor.layout,

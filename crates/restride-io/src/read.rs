@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use restride::internal::{check_distinct, check_dtype, check_shape, get_or_make};
-use restride::{AnyView, Destination, DynViewMut, Integer, Reduction};
+use restride::{AnyView, Chain, Destination, DynViewMut, Integer, Reduction};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::catalog::parts::{files_of, for_each_read, stored_in};
@@ -66,6 +66,21 @@ impl ReadOptions {
         }
         let transfer = input.plan(&input.view, OutputKind::Memory, self.memory_for(&input.view))?;
         input.run(self, transfer.work(), |job| transfer.run(Output::Memory(destination), job))
+    }
+
+    /// Reads the elements box by box, in no set order, for a destination that is not in memory. `take`
+    /// gets each box, and the same positions of `places`, while the next box is being read.
+    #[doc(hidden)]
+    pub fn read_boxes<'a>(
+        &self,
+        view: impl Into<Item<'a>>,
+        places: &Chain,
+        take: &mut dyn FnMut(&AnyView<'_>, Chain) -> restride::Result<()>,
+    ) -> Result<()> {
+        let input = Reading::of(view.into())?;
+        check_shape(input.view.shape(), places.shape()).map_err(|error| input.fault(error))?;
+        let transfer = input.plan(&input.view, OutputKind::Boxes, self.memory_for(&input.view))?;
+        input.run(self, transfer.work(), |job| transfer.run(Output::Boxes { places, take }, job))
     }
 
     /// Reduces `axes`, by the rules of [`DynView::reduce_into`](restride::DynView::reduce_into). The

@@ -1,4 +1,5 @@
 //! Takes in a DLPack capsule, versioned (1.x) or legacy, or looks at a tensor through the C interface.
+//! The capsules that views give out are NumPy's, relabelled here.
 
 use std::ffi::{CStr, c_int, c_void};
 use std::mem::MaybeUninit;
@@ -163,11 +164,12 @@ impl Drop for Managed {
 
 /// The base of an imported array.
 #[pyclass(frozen, module = "restride._native", name = "DLPackTensor")]
-struct Owner(#[expect(dead_code, reason = "it is here to be dropped")] Managed);
+struct Owner(#[expect(dead_code, reason = "it is here to be dropped")] Option<Managed>);
 
 /// A tensor's memory, and where its elements lie in it.
 pub struct Lent<'py> {
-    pub tensor: Managed,
+    /// There is none if the lender itself keeps the memory alive.
+    pub tensor: Option<Managed>,
     pub descr: Descr<'py>,
     pub origin: *mut u8,
     pub shape: Vec<usize>,
@@ -187,6 +189,13 @@ pub struct Terms {
 }
 
 impl<'py> Lent<'py> {
+    /// From the address, the shape, the strides, the dtype and whether it is writable.
+    pub fn described(fields: &Bound<'py, PyAny>) -> PyResult<Self> {
+        let (address, shape, strides, descr, writable) = fields.extract()?;
+        let origin = std::ptr::without_provenance_mut(address);
+        Ok(Self { tensor: None, descr, origin, shape, strides, writable })
+    }
+
     /// # Safety
     ///
     /// The tensor must have been imported for the host.
@@ -243,7 +252,28 @@ pub fn import<'py>(capsule: &Bound<'py, PyCapsule>, terms: Terms) -> PyResult<Le
         return Err(refusal("it has no data".into()));
     }
     let origin = tensor.data.cast::<u8>().wrapping_add(tensor.byte_offset as usize);
-    Ok(Lent { tensor: managed, descr, origin, shape, strides, writable })
+    Ok(Lent { tensor: Some(managed), descr, origin, shape, strides, writable })
+}
+
+/// Gives an unused capsule the element type of this name, if that is one that NumPy cannot export, and
+/// tells its consumer whether it is a copy.
+#[pyfunction]
+pub fn relabel(capsule: &Bound<'_, PyCapsule>, name: &str, is_copy: bool) -> PyResult<()> {
+    let small = DataType::SMALL_FLOATS.iter().position(|own| *own == name).map(|at| at as u8 + 7);
+    let code = if name == "bfloat16" { Some(4) } else { small };
+    // SAFETY: the capsule's name promises the struct, and no consumer has seen it yet.
+    let tensor = unsafe {
+        if capsule.is_valid_checked(Some(c"dltensor")) {
+            &mut capsule.pointer_checked(Some(c"dltensor"))?.cast::<Legacy>().as_mut().tensor
+        } else {
+            let own =
+                capsule.pointer_checked(Some(c"dltensor_versioned"))?.cast::<Versioned>().as_mut();
+            own.flags |= if is_copy { IS_COPIED } else { 0 };
+            &mut own.tensor
+        }
+    };
+    tensor.dtype.code = code.unwrap_or(tensor.dtype.code);
+    Ok(())
 }
 
 /// Renames the capsule, which makes it our duty to delete what it holds.

@@ -12,7 +12,7 @@ use restride_io::{ArrayFile, FileView, OpenOptions, StoredArray};
 
 use crate::args::{self, Ints};
 use crate::error::{OrRaise, file_exception};
-use crate::history::History;
+use crate::history::{History, Start};
 use crate::ndarray::Descr;
 use crate::view::View;
 use crate::{call, dtype};
@@ -118,7 +118,8 @@ pub fn view_of<'py>(
         true => call!(py, "restride._pickling", "opening", path.as_os_str(), arguments)?.unbind(),
         false => (path.as_os_str(), arguments, stamp).into_py_any(py)?,
     };
-    Ok(View::new(opened.into(), descr).with_history(History::start(None, Some(opening))))
+    Ok(View::new(opened.into(), descr)
+        .with_history(History::start(None, Start { recipe: Some(opening), origin: None })))
 }
 
 /// List the arrays in an .npy, .npz or .safetensors file, a checkpoint or a Zarr store, from its headers alone.

@@ -1,6 +1,7 @@
-//! The steps of a view: for its `repr` and, if it has a file among its sources, for its pickle.
+//! The steps of a view: for its `repr`, for its pickle if it has a file among its sources, and for
+//! its gradient if it has a tensor that requires one.
 //!
-//! A view of memory keeps its last few steps, and the text of the others. So it holds on to no large
+//! Any other view keeps its last few steps, and the text of the others. So it holds on to no large
 //! index array, and a step costs no more at the end of a long chain.
 
 use std::fmt::{self, Display};
@@ -37,6 +38,8 @@ pub struct Link {
     count: usize,
     /// Whether the first is a [`Entry::Start`], and every step since has been kept.
     is_recorded: bool,
+    /// Whether that start has an [`Origin`].
+    is_tracked: bool,
     /// Whether the text starts with the source, as that of a join does.
     names_source: bool,
 }
@@ -68,21 +71,34 @@ impl Display for Taken {
 enum Entry {
     Step(Taken),
     Text(String),
-    /// The text, and the object from which `restride._pickling` makes the recipe of the source.
-    Start(String, Py<PyAny>),
+    Start(String, Start),
+}
+
+/// Why all the steps are kept.
+pub struct Start {
+    /// The object from which `restride._pickling` makes the recipe of the source.
+    pub recipe: Option<Py<PyAny>>,
+    pub origin: Option<Box<Origin>>,
+}
+
+/// Where a gradient goes: a tensor that requires grad, or a join that has one.
+pub struct Origin {
+    /// What `restride._autograd` keeps of it.
+    pub object: Py<PyAny>,
+    pub shape: Vec<usize>,
+    pub descr: Py<PyArrayDescr>,
 }
 
 impl History {
-    /// The history of a new view. `source` is its text, unless the view's backing gives that. With a
-    /// `recipe`, every step will be kept.
-    pub fn start(source: Option<String>, recipe: Option<Py<PyAny>>) -> Self {
-        let (is_recorded, names_source) = (recipe.is_some(), source.is_some());
-        let entry = match recipe {
-            Some(recipe) => Entry::Start(source.unwrap_or_default(), recipe),
-            None => Entry::Text(source.unwrap_or_default()),
-        };
+    /// The history of a new view. `source` is its text, unless the view's backing gives that.
+    pub fn start(source: Option<String>, start: Start) -> Self {
+        let (is_tracked, names_source) = (start.origin.is_some(), source.is_some());
+        let (is_recorded, text) =
+            (is_tracked || start.recipe.is_some(), source.unwrap_or_default());
+        let entry = if is_recorded { Entry::Start(text, start) } else { Entry::Text(text) };
+        let earlier = Self::Empty;
         Self::Linked(
-            Link { earlier: Self::Empty, entry, count: 1, is_recorded, names_source }.into(),
+            Link { earlier, entry, count: 1, is_recorded, is_tracked, names_source }.into(),
         )
     }
 
@@ -99,12 +115,13 @@ impl History {
             Self::Linked(link) => (link.count, link.is_recorded, link.names_source),
             _ => (0, false, false),
         };
+        let is_tracked = self.is_tracked();
         let link = if is_recorded || (count < KEPT && is_light) {
             let (earlier, entry) = (self.clone(), Entry::Step(step));
-            Link { earlier, entry, count: count + 1, is_recorded, names_source }
+            Link { earlier, entry, count: count + 1, is_recorded, is_tracked, names_source }
         } else {
             let entry = Entry::Text(abridged(format!("{self}{step}")));
-            Link { earlier: Self::Empty, entry, count: 1, is_recorded, names_source }
+            Link { earlier: Self::Empty, entry, count: 1, is_recorded, is_tracked, names_source }
         };
         Self::Linked(link.into())
     }
@@ -131,6 +148,12 @@ impl History {
         matches!(self, Self::Linked(link) if link.names_source)
     }
 
+    /// Whether a copy of the view may have a gradient.
+    #[inline]
+    pub fn is_tracked(&self) -> bool {
+        matches!(self, Self::Linked(link) if link.is_tracked)
+    }
+
     /// The links, from the last, and then what stands before them.
     fn backwards(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |history| match history {
@@ -139,15 +162,24 @@ impl History {
         })
     }
 
-    /// What the view started from, and all its steps, if those are kept.
+    /// The recipe of the view's source, if it has one, and all its steps.
     pub fn record(&self) -> Option<(&Py<PyAny>, Vec<&Taken>)> {
+        self.whole().and_then(|(start, steps)| Some((start.recipe.as_ref()?, steps)))
+    }
+
+    /// Where the view's gradient goes, if it has one, and all its steps.
+    pub fn tape(&self) -> Option<(&Origin, Vec<&Taken>)> {
+        self.whole().and_then(|(start, steps)| Some((start.origin.as_deref()?, steps)))
+    }
+
+    fn whole(&self) -> Option<(&Start, Vec<&Taken>)> {
         let mut steps = Vec::new();
         for history in self.backwards() {
             let Self::Linked(link) = history else { break };
             match &link.entry {
                 Entry::Step(step) => steps.push(step),
-                Entry::Start(_, recipe) => {
-                    return Some((recipe, steps.into_iter().rev().collect()));
+                Entry::Start(_, start) => {
+                    return Some((start, steps.into_iter().rev().collect()));
                 }
                 Entry::Text(_) => break,
             }

@@ -11,7 +11,7 @@ use restride::{AnyView, Constant, Order};
 
 use crate::backing::{OfArray, Tensors, downcast};
 use crate::error::OrRaise;
-use crate::history::History;
+use crate::history::{History, Origin, Start};
 use crate::ndarray::Descr;
 use crate::view::{Update, View};
 use crate::{call, dtype};
@@ -38,6 +38,8 @@ struct Intake<'py> {
     flattens: bool,
     /// Whether the join is copied at once, so that its sources are checked here and not again.
     is_eager: bool,
+    /// Whether a part that came as a view may have a gradient.
+    has_grad: bool,
 }
 
 impl<'py> Intake<'py> {
@@ -53,6 +55,7 @@ impl<'py> Intake<'py> {
             descrs: Vec::new(),
             flattens: matches!(join, Join::Concatenate(None)),
             is_eager,
+            has_grad: false,
         };
         objects.iter_borrowed().try_for_each(|object| intake.take(&object))?;
         Ok(intake)
@@ -93,7 +96,8 @@ impl<'py> Intake<'py> {
                 &made
             }
         };
-        if self.is_eager {
+        self.has_grad |= view.is_tracked();
+        if self.is_eager && !view.is_tracked() {
             view.check(py)?;
         }
         self.push(py, view)
@@ -110,6 +114,10 @@ impl<'py> Intake<'py> {
             false => self.parts.push(view.any()),
         }
         Ok(())
+    }
+
+    fn is_tracked(&self) -> bool {
+        self.has_grad || self.tensors.as_ref().is_some_and(|tensors| tensors.has_grad)
     }
 
     /// The dtype that NumPy would give the result.
@@ -156,7 +164,20 @@ fn sequence<'py>(parts: &Object<'py>) -> PyResult<Bound<'py, PyTuple>> {
     PyTuple::new(parts.py(), all)
 }
 
-impl<'py> Join<'_, 'py> {
+impl<'a, 'py> Join<'a, 'py> {
+    /// The name of the method, its axis and its fill.
+    fn call(self) -> (&'static str, Option<isize>, Option<&'a Object<'py>>) {
+        match self {
+            Self::Concatenate(axis) => ("concatenate", axis, None),
+            Self::Stack(axis, fill) => ("stack", Some(axis), fill),
+        }
+    }
+
+    fn origin(self, joined: &View, parts: &Bound<'py, PyTuple>) -> PyResult<Box<Origin>> {
+        let (name, axis, _) = self.call();
+        Ok(joined.origin(call!(parts.py(), "restride._autograd", "Join", name, axis, parts)?))
+    }
+
     fn lazy(self, parts: &Object<'py>) -> PyResult<View> {
         let py = parts.py();
         let objects = if parts.len().is_ok() {
@@ -176,11 +197,10 @@ impl<'py> Join<'_, 'py> {
         if let Some(from) = intake.misfit(&descr)? {
             return Err(dtype::no_cast(from, &descr));
         }
+        let is_tracked = intake.is_tracked();
         let view = intake.join(self, &descr)?;
-        let (name, axis, fill) = match self {
-            Self::Concatenate(axis) => ("concatenate", axis, None),
-            Self::Stack(axis, fill) => ("stack", Some(axis), fill),
-        };
+        let origin = is_tracked.then(|| self.origin(&view, &objects)).transpose()?;
+        let (name, axis, fill) = self.call();
         let shown = axis.map_or_else(|| "None".into(), |axis| axis.to_string());
         let text = format!("{name}({} parts, axis={shown})", objects.len());
         let recipe = || {
@@ -188,7 +208,7 @@ impl<'py> Join<'_, 'py> {
             call!(py, "restride._pickling", "joining", name, &objects, axis, fill.transpose()?)
         };
         let recipe = view.has_files().then(recipe).transpose()?.map(Bound::unbind);
-        Ok(view.with_history(History::start(Some(text), recipe)))
+        Ok(view.with_history(History::start(Some(text), Start { recipe, origin })))
     }
 
     fn eager(
@@ -214,12 +234,16 @@ impl<'py> Join<'_, 'py> {
             let parts: Vec<View> = objects.iter().map(converted).collect::<PyResult<_>>()?;
             intake = Intake::new(&PyTuple::new(py, parts)?, self, true)?;
         }
+        let is_tracked = intake.is_tracked();
         let joined = intake.join(self, &descr)?;
         let Some((out, to)) = out.zip(to) else {
+            if is_tracked {
+                let start = Start { recipe: None, origin: Some(self.origin(&joined, &objects)?) };
+                return joined.with_history(History::start(None, start)).copy_in(py, Order::C);
+            }
             return first
                 .fresh(&descr, joined.any().shape(), Order::C, |new| joined.copy_to_new(py, new));
         };
-        to.check_beside(&joined, "another")?;
         to.check_shape(joined.any().shape())?;
         to.update(py, &joined, Update::Assign).map(|()| out)
     }

@@ -37,13 +37,15 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        backing::device_of,
+        dlpack::relabel,
         files::{info, open},
         join::{concatenate, stack},
         many::{ArrayFile, save},
         ndarray::aligned_empty,
         onnx::optimize_onnx,
         threads::{get_threads, set_threads},
-        view::{Indexer, View, ascontiguousarray, copyto, view_of},
+        view::{Indexer, Selection, View, ascontiguousarray, copyto, view_of},
     };
 
     #[pymodule_export]
@@ -76,6 +78,7 @@ mod _native {
 
     #[pymodule_init]
     fn init(py: Python<'_>) -> PyResult<()> {
+        restride::cuda::on_out_of_memory(crate::backing::release_caches);
         crate::lazy::fill_the_libraries_cells(py)
     }
 }

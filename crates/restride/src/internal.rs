@@ -9,7 +9,7 @@ pub use crate::index::{Item, keywords};
 pub use crate::integer::axis_in;
 pub use crate::join::{Computed, HostBytes, Operand, Parts, Piece};
 pub use crate::once::{get_or_make, get_or_try_make};
-pub use crate::step::{Argument, Call};
+pub use crate::step::{Adjoint, Argument, Call, Selection, Share};
 pub use crate::view::ElementStep;
 pub use crate::view::steps::slices_between;
 use crate::{Chain, DType, Error, Integer, MAX_RANK, Result};

@@ -26,7 +26,11 @@
     X(ERROR_INVALID_HANDLE, 400, "invalid resource handle")                                        \
     X(ERROR_NOT_FOUND, 500, "named symbol not found")                                              \
     X(ERROR_NOT_READY, 600, "device not ready")                                                    \
-    X(ERROR_CONTEXT_IS_DESTROYED, 709, "context is destroyed")
+    X(ERROR_CONTEXT_IS_DESTROYED, 709, "context is destroyed")                                     \
+    X(ERROR_ILLEGAL_STATE, 401, "the operation is not valid in the present state")                 \
+    X(ERROR_STREAM_CAPTURE_UNSUPPORTED, 900, "operation not permitted when stream is capturing")   \
+    X(ERROR_STREAM_CAPTURE_INVALIDATED, 901, "operation failed due to an error during capture")    \
+    X(ERROR_STREAM_CAPTURE_ISOLATION, 905, "dependency created on uncaptured work")
 
 enum Result {
 #define X(name, code, text) name = code,

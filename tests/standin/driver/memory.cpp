@@ -1,4 +1,5 @@
 // Entry points that allocate, free and describe memory.
+#include "graphs.h"
 #include "heap.h"
 
 struct Pool {
@@ -16,6 +17,7 @@ static Allocation& live_allocation(Address address) {
 }
 
 static Allocation& start_freeing(Address address) {
+    unsafe_during_capture();
     Allocation* allocation = allocation_at(address, 1);
     if (!allocation || allocation->start != address || allocation->doomed) {
         fault("%#zx is freed twice, or was never allocated", address);
@@ -25,6 +27,7 @@ static Allocation& start_freeing(Address address) {
 }
 
 static Address allocate_now(Allocation::Kind kind, std::size_t size) {
+    unsafe_during_capture();
     require(size > 0, ERROR_INVALID_VALUE, "an allocation of no bytes");
     return allocate(current_device(), kind, size).start;
 }
@@ -38,6 +41,8 @@ static void touch_all(Address start) {
 
 static Address allocate_on(Stream& stream, Device& device, std::size_t size) {
     if (size == 0) return 0;
+    if (stream.capture) fault("a graph's own allocations are not modelled");
+    unsafe_during_capture();
     Address start = allocate(device, Allocation::stream_ordered, size).start;
     stream.enqueue("an allocation", [=] { touch_all(start); });
     return start;
@@ -75,6 +80,7 @@ EXPORT Result cuMemFreeAsync(Address address, void* handle) {
     return call([&] {
         Stream& stream = stream_at(handle);
         if (address == 0) return;
+        if (stream.capture) fault("a graph's own frees are not modelled");
         Allocation* allocation = &start_freeing(address);
         auto free = [=] {
             touch_all(address);

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "graphs.h"
 #include "heap.h"
 
 /// The driver also blocks a launch once about this many are waiting.
@@ -24,6 +25,7 @@ void Stream::wait_for(const Progress& progress) {
 }
 
 const Progress& Stream::now() {
+    forbid_capture(*this);
     for (Stream* other : busy_streams) {
         bool tied = (kind == legacy && other->kind == blocking) ||
                     (kind == blocking && other->kind == legacy);
@@ -35,6 +37,7 @@ const Progress& Stream::now() {
 }
 
 void Stream::enqueue(std::string what, std::function<void()> run, Haste haste) {
+    if (capture) return void(capture->nodes.emplace_back(what, run));
     if (waiting.size() == queue_depth) finish(Progress(waiting.front().ticket->behind));
     now();
     issued[this] = done + waiting.size() + 1;

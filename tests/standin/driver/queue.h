@@ -11,6 +11,7 @@
 
 #include "device.h"
 
+struct Graph;
 struct Stream;
 
 /// For each stream, how many of its pieces of work lie behind some point.
@@ -45,6 +46,8 @@ struct Stream {
     Progress issued = {};
     std::uint64_t done = 0;
     std::deque<Work> waiting = {};
+    /// Takes the work instead, while the stream is being captured.
+    Graph* capture = nullptr;
 
     /// Makes all later work on this stream wait for `progress`.
     void wait_for(const Progress& progress);

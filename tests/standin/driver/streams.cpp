@@ -1,5 +1,5 @@
 // Entry points for streams and events.
-#include "queue.h"
+#include "graphs.h"
 
 struct Event {
     Device& device;
@@ -32,6 +32,7 @@ Stream& stream_at(void* handle) {
 static void query(const Progress& progress) {
     constexpr int patience = 64;
     static thread_local int refusals = 0;
+    unsafe_during_capture();
     if (finished(progress)) return;
     if (++refusals % patience != 0) throw Refusal{ERROR_NOT_READY};
     finish(progress);
@@ -53,16 +54,11 @@ EXPORT Result cuStreamGetCtx(void* handle, Device** context) {
     return call([&] { *context = &any_stream_at(handle).device; });
 }
 
-/// Graphs are not modelled, so no stream is ever being captured.
-EXPORT Result cuStreamIsCapturing(void* handle, int* status) {
-    return call([&] {
-        any_stream_at(handle);
-        *status = 0;
-    });
-}
-
 EXPORT Result cuStreamSynchronize(void* handle) {
-    return call([&] { finish(any_stream_at(handle).now()); });
+    return call([&] {
+        unsafe_during_capture();
+        finish(any_stream_at(handle).now());
+    });
 }
 
 EXPORT Result cuStreamQuery(void* handle) {
@@ -72,6 +68,7 @@ EXPORT Result cuStreamQuery(void* handle) {
 EXPORT Result cuStreamWaitEvent(void* stream, void* event, unsigned flags) {
     return call([&] {
         require(flags == 0, ERROR_INVALID_VALUE, "flags are only for stream capture");
+        forbid_capture(any_stream_at(stream), ERROR_STREAM_CAPTURE_ISOLATION);
         if (setting("STANDIN_IGNORE_WAITS", false)) return;
         any_stream_at(stream).wait_for(events.at(event)->captured);
         // The wait is work too, which the legacy stream's rules pass on to other streams.
@@ -100,7 +97,10 @@ EXPORT Result cuEventRecord(void* handle, void* stream) {
 }
 
 EXPORT Result cuEventSynchronize(void* handle) {
-    return call([&] { finish(events.at(handle)->captured); });
+    return call([&] {
+        unsafe_during_capture();
+        finish(events.at(handle)->captured);
+    });
 }
 
 EXPORT Result cuEventQuery(void* handle) {

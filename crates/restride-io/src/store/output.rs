@@ -2,10 +2,13 @@
 
 use std::io::Write;
 
-use restride::DynViewMut;
+use restride::{AnyView, Chain, DynViewMut};
 
 use super::chunks::{ChunkSink, Chunking};
 use super::storage::Storage;
+
+/// Takes the elements of a box, which are in memory, and their places.
+pub(crate) type TakeBox<'a> = dyn FnMut(&AnyView<'_>, Chain) -> restride::Result<()> + 'a;
 
 /// Where a chain's elements go.
 #[expect(clippy::large_enum_variant, reason = "a run has one")]
@@ -18,6 +21,8 @@ pub(crate) enum Output<'a> {
     Chunks(&'a dyn ChunkSink),
     /// To a view of the chain's shape and type, in no set order.
     Memory(DynViewMut<'a>),
+    /// To a function, box by box in no set order. `places` has the chain's shape.
+    Boxes { places: &'a Chain, take: &'a mut TakeBox<'a> },
 }
 
 /// What a plan knows of an [`Output`].
@@ -27,6 +32,7 @@ pub(crate) enum OutputKind<'a> {
     Chunks(&'a Chunking),
     Stream,
     Memory,
+    Boxes,
 }
 
 impl<'a> OutputKind<'a> {

@@ -94,7 +94,10 @@ impl StoredTransfer {
                 (Some(Place::Output), None)
             } else if !member.deflated {
                 (checks.then_some(Place::Nowhere), plan(&Flat, memory)?)
-            } else if !checks && to == OutputKind::Memory && member.is_worth_a_copy(stored) {
+            } else if !checks
+                && matches!(to, OutputKind::Memory | OutputKind::Boxes)
+                && member.is_worth_a_copy(stored)
+            {
                 (Some(Place::Copy(start..end as u64)), plan(&Flat, memory)?)
             } else if end <= memory / 2
                 && let Ok(schedule) = plan(&InMemory, memory - end)
@@ -137,7 +140,7 @@ impl StoredTransfer {
                     pass.run(stored, 0..pass.end, &mut writer, job.output, job)
                 }
                 Output::Stream(writer) => pass.run(stored, 0..pass.end, writer, job.output, job),
-                Output::Memory(_) | Output::Chunks(_) => unreachable!("planned for another output"),
+                _ => unreachable!("planned for another output"),
             },
             &Place::Memory(bytes) => {
                 let mut held = Vec::new();

@@ -10,10 +10,10 @@ use std::collections::HashMap;
 use pyo3::marker::Ungil;
 use pyo3::prelude::*;
 use restride::cuda::{DeviceArray, DeviceView, DeviceViewMut, Stream};
-use restride::{AnyView, Backing, Chain, DType};
+use restride::{AnyView, Backing, Chain, DType, DynViewMut};
 
 use super::{Owner, downcast};
-use crate::callbacks::ask;
+use crate::callbacks::{ask, call};
 use crate::dlpack::{Lent, Managed};
 use crate::error::{OrRaise, Raised, read_only};
 use crate::lazy::intern;
@@ -27,7 +27,7 @@ pub struct OnDevice {
     writable: bool,
     description: String,
     /// Keeps the memory alive.
-    _tensor: Managed,
+    _tensor: Option<Managed>,
 }
 
 impl OnDevice {
@@ -39,7 +39,26 @@ impl OnDevice {
     }
 }
 
+/// The number of the GPU whose memory an address is in.
+#[pyfunction]
+pub fn device_of(address: u64) -> PyResult<usize> {
+    restride::cuda::device_of(address).or_raise()
+}
+
+/// Has PyTorch and CuPy give back the memory that they hold and do not use.
+pub fn release_caches(ordinal: usize) {
+    // After a failure here, the allocation fails again and says so.
+    Python::try_attach(|py| call!(py, "restride._cuda", "release_caches", ordinal).is_ok());
+}
+
 impl Backing for OnDevice {
+    /// It uses a stream of its own, so [`Claims::settle`] must have come first.
+    fn read(&self, chain: &Chain, to: &mut DynViewMut<'_>) -> restride::Result<()> {
+        // SAFETY: a chain over this source selects from its tensor, which outlives the wait.
+        unsafe { DeviceView::from_raw(self.start, chain.clone(), &Stream::new(self.ordinal)?) }
+            .copy_to_host(to)
+    }
+
     fn as_any(&self) -> Option<&dyn Any> {
         Some(self)
     }
@@ -108,6 +127,13 @@ impl Claims {
         let stream = unsafe { Stream::from_raw(*ordinal, handle) }.or_raise()?;
         self.0.insert(key(backing), Claim { start: *start, stream, is_callers });
         Ok(())
+    }
+
+    /// Waits until the device memory that a view reaches holds all that has been written so far.
+    pub fn settle(py: Python<'_>, view: &AnyView<'_>) -> PyResult<()> {
+        let mut claims = Self::default();
+        claims.add(py, view)?;
+        py.detach(|| claims.0.values().try_for_each(|claim| claim.stream.synchronize())).or_raise()
     }
 
     /// The stream of a view's first source.

@@ -1,10 +1,11 @@
 //! Views that have a file among their sources. Files are read by position and never mapped, so one
 //! that shrinks gives an error and no signal.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use restride::{AnyView, DynViewMut, Index, Reduction};
+use restride::{AnyView, Chain, DynViewMut, Index, Reduction};
 use restride_io::{ReadOptions, ReadWindow, StoredArray};
 
 use crate::error::{OrRaise, file_exception};
@@ -12,12 +13,25 @@ use crate::error::{OrRaise, file_exception};
 use crate::interrupt::Watch;
 use crate::mappings::Mapping;
 
+thread_local! {
+    static MEMORY: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+/// Gives the reads that a job makes on this thread a budget.
+pub fn with_memory<T>(memory: usize, job: impl FnOnce() -> T) -> T {
+    let outer = MEMORY.replace(Some(memory));
+    let outcome = job();
+    MEMORY.set(outer);
+    outcome
+}
+
 fn reading<T: Send>(
     py: Python<'_>,
     job: impl Send + FnOnce(&ReadOptions) -> restride_io::Result<T>,
 ) -> PyResult<T> {
     let watch = Watch::of_read(py)?;
     let options = ReadOptions::new().progress(watch.callback());
+    let options = MEMORY.get().into_iter().fold(options, ReadOptions::memory);
     watch.run(py, || job(&options))
 }
 
@@ -30,6 +44,16 @@ pub fn read(py: Python<'_>, from: &AnyView<'_>, to: &mut DynViewMut<'_>) -> PyRe
         return Ok(());
     }
     reading(py, |options| options.read_into(from, to))
+}
+
+/// Reads box by box, and gives each to `take` with its part of `places`.
+pub fn read_boxes(
+    py: Python<'_>,
+    from: &AnyView<'_>,
+    places: &Chain,
+    mut take: impl Send + FnMut(&AnyView<'_>, Chain) -> restride::Result<()>,
+) -> PyResult<()> {
+    reading(py, |options| options.read_boxes(from, places, &mut take))
 }
 
 /// Reads straight into an index's table.

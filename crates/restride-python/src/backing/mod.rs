@@ -12,7 +12,7 @@ use restride::{Backing, DType};
 use restride_io::StoredArray;
 
 pub use self::array::{OfArray, write_array};
-pub use self::device::{Claims, OnDevice};
+pub use self::device::{Claims, OnDevice, device_of, release_caches};
 pub use self::tensor::{OfTensor, Tensors};
 
 /// Memory that a Python object owns. Views are live, so the owner is asked anew at each use.

@@ -75,6 +75,8 @@ pub struct OfTensor {
 pub struct Tensors<'py> {
     torch: &'static Torch,
     last: Option<Last<'py>>,
+    /// Whether any has required grad.
+    pub has_grad: bool,
 }
 
 /// What the next tensor is likely to share with the one before.
@@ -116,7 +118,7 @@ impl<'py> Tensors<'py> {
         }
         let Some(torch) = get_or_try_make(&TORCH, || Torch::load(py))? else { return Ok(None) };
         let serves = object.get_type().is(&torch.kind) && torch.is_calm(py)?;
-        Ok(serves.then_some(Self { torch, last: None }))
+        Ok(serves.then_some(Self { torch, last: None, has_grad: false }))
     }
 
     /// The memory of an ordinary tensor, and its chain unless that is the last tensor's.
@@ -127,12 +129,10 @@ impl<'py> Tensors<'py> {
         let py = tensor.py();
         let says = |name: &Bound<'py, PyString>| tensor.call_method0(name)?.is_truthy();
         let before = self.last.take();
-        if !tensor.get_type().is(&self.torch.kind)
-            || requires_grad(tensor)?
-            || says(intern!(py, "is_neg"))?
-        {
+        if !tensor.get_type().is(&self.torch.kind) || says(intern!(py, "is_neg"))? {
             return Ok(None);
         }
+        self.has_grad |= requires_grad(tensor)?;
         let Some(seen) = self.torch.exchange.look_at(tensor) else { return Ok(None) };
         let is_alike = |last: &Last<'_>| {
             last.code == seen.dtype

@@ -12,7 +12,7 @@ use restride::{AnyView, Chain, DynView, DynViewMut, Order, Step};
 
 use super::View;
 use crate::backing::{self, OfArray, OfTensor, OnDevice, Owner, Tensors, downcast, owner};
-use crate::dlpack::{self, Terms};
+use crate::dlpack::{self, Lent, Terms};
 use crate::error::{OrRaise, Raised, exception};
 use crate::lazy::intern;
 use crate::ndarray::{self, Array, Region};
@@ -22,7 +22,8 @@ use crate::{call, dtype};
 ///
 /// Nothing is copied, whatever the strides, byte order or alignment, and the view keeps its
 /// source alive. It refuses a source whose meaning is not in its memory alone: a masked array with
-/// masked elements, a lazy array, or a tensor that requires grad or is being traced.
+/// masked elements, a lazy array, or a tensor that is being traced. Where a tensor requires grad,
+/// `copy` is differentiable.
 ///
 /// >>> rs.view(b"abcdef").reshape(2, 3).T.copy().tobytes()
 /// b'adbecf'
@@ -55,7 +56,8 @@ impl View {
         if let Some(mut tensors) = Tensors::like(object)?
             && let Some((own, Some(chain))) = tensors.take(object)?
         {
-            return Ok(Self::new(AnyView::new(Arc::new(own), chain), tensors.descr().clone()));
+            let view = Self::new(AnyView::new(Arc::new(own), chain), tensors.descr().clone());
+            return if tensors.has_grad { view.tracking(object) } else { Ok(view) };
         }
         let borrowed = call!(py, "restride._sources", "borrow", object)?;
         borrowed.cast().map_or_else(|_| Self::of_lender(&borrowed), Self::of_array)
@@ -121,7 +123,10 @@ impl View {
             legacy_is_writable: says(intern!(py, "legacy_is_writable"))?,
             strides: lender.getattr(intern!(py, "strides"))?.extract()?,
         };
-        let lent = dlpack::import(exported.cast()?, terms)?;
+        let lent = match exported.cast() {
+            Ok(capsule) => dlpack::import(capsule, terms)?,
+            Err(_) => Lent::described(&exported)?,
+        };
         let lender_ref = lender.clone().unbind();
         let mut view = match ordinal {
             Some(ordinal) => {
@@ -145,6 +150,9 @@ impl View {
             // Adding −0 leaves the sign of a zero as it is.
             view = view
                 .step(py, Step::Affine { scales: vec![-1.0], offsets: vec![-0.0], axis: None })?;
+        }
+        if says(intern!(py, "requires_grad"))? {
+            view = view.tracking(&lender.getattr(intern!(py, "given"))?)?;
         }
         Ok(view)
     }

@@ -3,7 +3,7 @@
 use numpy::prelude::*;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use restride::{Order, Plan};
+use restride::{Order, Plan, Step};
 
 use super::{Update, View};
 use crate::backing::{file, write_array};
@@ -28,7 +28,6 @@ impl View {
 
     #[inline(never)]
     fn copy_to(&self, out: &Self, py: Python<'_>) -> PyResult<()> {
-        self.check_beside(out, "out")?;
         self.check_out_dtype(out.descr(py))?;
         out.check_shape(self.any.shape())?;
         out.update(py, self, Update::Assign)
@@ -74,17 +73,45 @@ impl View {
         self.to_numpy_in(py, Order::C)
     }
 
-    /// A copy as an array of the same kind as this view's source.
+    /// A copy as an array of the same kind as this view's source, with a gradient if that has one.
     #[inline]
-    pub(super) fn copy_in<'py>(
+    pub fn copy_in<'py>(&self, py: Python<'py>, order: Order) -> PyResult<Bound<'py, PyAny>> {
+        if self.is_tracked() {
+            return self.copy_as(py, order, None, None);
+        }
+        self.copy_by(py, self.lender(py)?, order)
+    }
+
+    /// A copy as the `like` and the `device` of `copy` ask for.
+    #[inline(never)]
+    fn copy_as<'py>(
         &self,
         py: Python<'py>,
         order: Order,
+        like: Option<&Bound<'py, PyAny>>,
+        device: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        if self.lender(py)?.is_none() {
+        let (own, is_tracked) = (self.lender(py)?, self.is_tracked());
+        let maker = call!(py, "restride._makers", "choose", own, like, device, is_tracked)?;
+        if is_tracked {
+            let view = self.clone_ref(py);
+            return call!(py, "restride._autograd", "copy", view, maker, order == Order::F);
+        }
+        self._copy_by(py, maker.extract()?, order == Order::F)
+    }
+
+    /// A copy in an array that a `restride._sources.Lender` makes, or else NumPy.
+    #[inline]
+    fn copy_by<'py>(
+        &self,
+        py: Python<'py>,
+        maker: Option<&Py<PyAny>>,
+        order: Order,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if maker.is_none() {
             return self.to_numpy_in(py, order).map(Bound::into_any);
         }
-        self.fresh(self.descr(py), self.any.shape(), order, |new| {
+        Self::made_by(maker, self.descr(py), self.any.shape(), order, |new| {
             self.check_out_dtype(new.descr(py))?;
             self.check(py)?;
             self.copy_to_new(py, new)
@@ -99,8 +126,18 @@ impl View {
         order: Order,
         fill: impl FnOnce(&Self) -> PyResult<()>,
     ) -> PyResult<Bound<'py, PyAny>> {
+        Self::made_by(self.lender(descr.py())?, descr, shape, order, fill)
+    }
+
+    fn made_by<'py>(
+        maker: Option<&Py<PyAny>>,
+        descr: &Descr<'py>,
+        shape: &[usize],
+        order: Order,
+        fill: impl FnOnce(&Self) -> PyResult<()>,
+    ) -> PyResult<Bound<'py, PyAny>> {
         let py = descr.py();
-        let Some(lender) = self.lender(py)? else {
+        let Some(lender) = maker else {
             let array = ndarray::empty(descr, shape, order)?;
             fill(&Self::of_array(&array)?)?;
             return Ok(array.into_any());
@@ -118,29 +155,73 @@ impl View {
 impl View {
     /// Run all the steps in one pass, and return the result.
     ///
-    /// `out` must have the view's shape and dtype. It may have any strides, be a view itself, and
-    /// overlap the source. Without it, the result is a new array in the given order: a PyTorch
-    /// tensor, a CuPy array or a JAX array if the source is one, and else a NumPy array. On a GPU
-    /// the work is queued on the current stream. `threads` limits the threads of this call.
+    /// `out` must have the view's shape and dtype. It may have any strides, be a view itself,
+    /// overlap the source, and lie on another device. Without it, the result is a new array in the
+    /// given order: a PyTorch tensor, a CuPy array or a JAX array if the source is one, and else a
+    /// NumPy array. It has a gradient if a source requires grad.
+    ///
+    /// `like` asks for another kind: "torch", "numpy", "cupy", or that of an array. `device` is
+    /// "cpu", "cuda" or such as "cuda:1". On a GPU the work is queued on the current stream.
+    /// `memory` limits the buffers for reading files, and `threads` the threads of this call.
     ///
     /// >>> out = np.empty((3, 2), int)
     /// >>> rs.view(np.arange(6).reshape(2, 3)).T.copy(out=out)
     /// array([[0, 3],
     ///        [1, 4],
     ///        [2, 5]])
-    #[pyo3(signature = (out = None, order = "C", *, threads = None))]
+    #[pyo3(signature = (
+        out = None, order = "C", *, like = None, device = None, memory = None, threads = None
+    ))]
+    #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn copy<'py>(
         &self,
         py: Python<'py>,
         out: Option<Bound<'py, PyAny>>,
         #[pyo3(from_py_with = args::order_name)] order: &str,
+        like: Option<&Bound<'py, PyAny>>,
+        device: Option<&Bound<'py, PyAny>>,
+        memory: Option<&Bound<'py, PyAny>>,
         threads: Option<isize>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let order = self.order(order)?;
-        restride::with_threads(threads::count(threads)?, || match out {
-            Some(out) => self.copy_to_out(out),
-            None => self.copy_in(py, order),
+        let copy = || match (out, like.or(device)) {
+            (Some(out), None) => self.copy_to_out(out),
+            (None, None) => self.copy_in(py, order),
+            (None, Some(_)) => self.copy_as(py, order, like, device),
+            _ => Err(PyTypeError::new_err("give out, or like and device, but not both")),
+        };
+        restride::with_threads(threads::count(threads)?, || match memory {
+            Some(memory) => file::with_memory(args::bytes(memory, "memory")?, copy),
+            None => copy(),
         })
+    }
+
+    /// A copy with no gradient, in an array from a maker that `restride._makers` has chosen.
+    fn _copy_by<'py>(
+        &self,
+        py: Python<'py>,
+        maker: Option<Py<PyAny>>,
+        is_fortran: bool,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.copy_by(py, maker.as_ref(), if is_fortran { Order::F } else { Order::C })
+    }
+
+    /// Export a copy through DLPack, as `torch.from_dlpack` asks. With `copy=False`, export the same
+    /// memory, where `np.asarray(view, copy=False)` can share it.
+    #[pyo3(signature = (*, stream = None, max_version = None, dl_device = None, copy = None))]
+    fn __dlpack__<'py>(
+        slf: &Bound<'py, Self>,
+        stream: Option<&Bound<'py, PyAny>>,
+        max_version: Option<&Bound<'py, PyAny>>,
+        dl_device: Option<&Bound<'py, PyAny>>,
+        copy: Option<bool>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        call!(slf.py(), "restride._export", "capsule", slf, stream, max_version, dl_device, copy)
+    }
+
+    /// Return DLPack's type of device, which is 1 for the CPU and 2 for CUDA, and its number.
+    fn __dlpack_device__(&self) -> (u8, usize) {
+        self.ordinal().map_or((1, 0), |ordinal| (2, ordinal))
     }
 
     /// Describe the reads, kernels and tiles that `copy` would use. The text is for people, and may
@@ -224,5 +305,10 @@ pub fn ascontiguousarray<'py>(
     }
     let shape = if view.any.rank() > 0 { view.any.shape() } else { &[1] };
     let values = view.clone_ref(py).castable_to(dtype)?;
+    if values.is_tracked() {
+        let shape = shape.iter().map(|&len| len as isize).collect();
+        let flat = values.cast(dtype)?.step(py, Step::Reshape { shape, order: Order::C })?;
+        return flat.copy_in(py, Order::C);
+    }
     view.fresh(dtype, shape, Order::C, |out| out.update(py, &values, Update::Assign))
 }

@@ -2,6 +2,7 @@
 
 mod add;
 mod assign;
+mod autograd;
 mod bind;
 mod copy;
 mod elements;
@@ -26,6 +27,7 @@ use pyo3::types::PyTuple;
 use restride::{AnyView, Chain, Error, MAX_RANK, Step};
 
 pub use self::assign::copyto;
+pub use self::autograd::Selection;
 pub use self::bind::view_of;
 pub use self::copy::ascontiguousarray;
 pub use self::index::Indexer;
@@ -112,7 +114,7 @@ impl View {
         Ok(Self::new(any, descr.clone()).with_history(self.history.then_call(call)))
     }
 
-    /// This view after steps of our own. It has no history, and must not reach the caller.
+    /// This view after steps of our own. It has no history, and must not reach a user.
     pub fn part(
         &self,
         py: Python<'_>,

@@ -29,6 +29,7 @@ impl View {
         };
         let (mut operands, mut arguments, mut texts) = (Vec::new(), Vec::new(), Vec::new());
         for (given, array) in given.into_iter().zip(arrays) {
+            array.iter().try_for_each(|array| array.check(py))?;
             let operand =
                 array.as_ref().map(|it| self.any.operand_by(rule, (*it.any).clone(), &mut read));
             let operand = operand.transpose()?;

@@ -1,12 +1,12 @@
 //! Reductions, with NumPy's signatures and result types.
 
-use pyo3::exceptions::{PyNotImplementedError, PyRuntimeWarning};
+use pyo3::exceptions::PyRuntimeWarning;
 use pyo3::prelude::*;
 use restride::{DType, Order, Reduction};
 
 use super::{Update, View};
 use crate::args::{self, Dims, Ints};
-use crate::backing::file;
+use crate::backing::{Claims, file};
 use crate::error::{OrRaise, exception_on};
 use crate::ndarray::{self, Descr};
 use crate::{call, dtype, threads};
@@ -49,6 +49,9 @@ impl View {
         axes: &[usize],
         to: &Self,
     ) -> PyResult<()> {
+        if self.ordinal().is_some() {
+            return self.reduce_on_device(py, reduction, axes, to);
+        }
         if !to.is_plain() || to.may_share_a_file(py, self)? {
             let aside = Self::of_array(&ndarray::empty(to.descr(py), to.any.shape(), Order::C)?)?;
             self.reduce_to(py, reduction, axes, &aside)?;
@@ -65,6 +68,42 @@ impl View {
         to.note_write(py)
     }
 
+    fn reduce_on_device(
+        &self,
+        py: Python<'_>,
+        reduction: Reduction,
+        axes: &[usize],
+        to: &Self,
+    ) -> PyResult<()> {
+        let Some(own) = to.any.backing().filter(|_| to.ordinal() == self.ordinal()) else {
+            let fill = |aside: &Self| self.reduce_on_device(py, reduction, axes, aside);
+            let aside = self.fresh(to.descr(py), to.any.shape(), Order::C, fill)?;
+            return to.update(py, &Self::of(&aside)?, Update::Assign);
+        };
+        to.check_writable(py)?;
+        let mut claims = Claims::default();
+        [self, to].iter().try_for_each(|view| claims.add(py, &view.any))?;
+        let places = to.chain().clone().reshape(self.reduced_shape(axes, None)).or_raise()?;
+        // SAFETY: these are the elements of `to`, whose owner allows writes.
+        let mut results = unsafe { claims.write(own, places) }.or_raise()?;
+        claims.run(py, || {
+            claims.with(&self.any, |from| from.reduce_into(reduction, axes, &mut results))
+        })?;
+        to.note_write(py)
+    }
+
+    /// The sum over so many leading axes, in this type.
+    pub(super) fn sum_of_first<'py>(
+        &self,
+        count: usize,
+        descr: Descr<'py>,
+    ) -> PyResult<Object<'py>> {
+        let (py, axes) = (descr.py(), Vec::from_iter(0..count));
+        let input = self.cast(&descr)?;
+        let fill = |to: &Self| input.reduce_to(py, Reduction::Sum, &axes, to);
+        self.fresh(&descr, &self.any.shape()[count..], Order::C, fill)
+    }
+
     /// The shape with each of `axes` dropped, or of the length `reduced`.
     fn reduced_shape(&self, axes: &[usize], reduced: Option<usize>) -> Dims<usize> {
         let len = |(axis, &len)| if axes.contains(&axis) { reduced } else { Some(len) };
@@ -77,10 +116,6 @@ impl View {
         reduction: Reduction,
         Options { axis, dtype, out, keepdims }: Options<'py>,
     ) -> PyResult<Object<'py>> {
-        if self.ordinal().is_some() {
-            let message = "restride has no reductions on a GPU: reduce the result of copy()";
-            return Err(PyNotImplementedError::new_err(message));
-        }
         let axes = args::axes_or_all(axis.as_ref(), self.any.rank())?;
         let asked = dtype.as_ref().map(dtype::parse).transpose()?;
         let out = out.map(|out| Self::of_out(&out).map(|to| (out, to))).transpose()?;
@@ -102,10 +137,10 @@ impl View {
             if to.any.dtype() == element {
                 return fill(to);
             }
-            to.assign(&self.fresh(&descr, &shape, Order::C, fill)?)
+            let results = Self::of(&self.fresh(&descr, &shape, Order::C, fill)?)?;
+            to.update(py, &results.castable_to(to.descr(py))?, Update::Assign)
         };
         if let Some((out, to)) = out {
-            self.check_beside(&to, "out")?;
             to.check_shape(&shape)?;
             return fill_as(&to).map(|()| out);
         }

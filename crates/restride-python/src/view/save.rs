@@ -10,7 +10,7 @@ use restride::Chain;
 use restride_io::{Contents, Format, Item, SaveOptions, StoredArray};
 
 use super::View;
-use crate::backing::downcast;
+use crate::backing::{Claims, downcast};
 use crate::error::{OrRaise, file_exception};
 use crate::history::Taken;
 use crate::interrupt::Watch;
@@ -63,7 +63,7 @@ impl View {
     /// What is saved. The dimension names of one array in a store follow its steps.
     pub fn to_save(&self, py: Python<'_>) -> PyResult<Item<'static>> {
         if self.ordinal().is_some() {
-            return self.on_host(py)?.to_save(py);
+            Claims::settle(py, &self.any)?;
         }
         self.check(py)?;
         let stored = self.any.backing().and_then(downcast::<StoredArray>);

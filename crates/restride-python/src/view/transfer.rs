@@ -3,17 +3,17 @@
 //! | from \ to | host | device |
 //! |---|---|---|
 //! | host | the CPU's kernels | an upload |
-//! | file | reads | through the host |
-//! | device | a download | the GPU's kernels |
+//! | file | reads | an upload of each box that is read |
+//! | device | a download | the GPU's kernels, or to another device a download into each upload |
 //!
-//! Elements never cross to or from a device unasked: what takes two arrays from the caller goes
-//! through [`View::check_beside`] first. No view of a file is written.
+//! Elements cross to or from a device only where `out` or `device` asks for it. All else that takes
+//! two arrays from the caller goes through [`View::check_beside`] first. No view of a file is written.
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use restride::cuda::{DeviceArray, DeviceView, DeviceViewMut};
 use restride::internal::check_assignable;
-use restride::{AnyViewMut, DynViewMut, Index};
+use restride::{AnyView, AnyViewMut, DynViewMut, Index};
 
 use super::View;
 use crate::backing::{self, Claims, OnDevice, downcast, file};
@@ -176,7 +176,18 @@ impl View {
                 }),
             }
         };
-        if value.ordinal().is_none() {
+        if value.ordinal() != self.ordinal() {
+            if update == Update::Assign
+                && value.any.size() > 1
+                && value.any.size() == self.any.size()
+            {
+                let fitted = value.cast(self.descr(py))?.spread(py, self.any.shape())?;
+                if self.any.backing().is_some()
+                    && (!value.has_files() || self.chain().is_distinct())
+                {
+                    return self.upload(py, &claims, &fitted);
+                }
+            }
             let value = value.on_host(py)?;
             let from = value.read(py)?;
             let upload = || DeviceArray::from_host(&from, claims.stream(&self.any));
@@ -191,6 +202,24 @@ impl View {
             return claims.run(py, || claims.copy(&fitted.any, &mut to));
         }
         claims.run(py, || claims.with(&value.any, |from| job(&claims, from)))
+    }
+
+    /// Fills this view of one array, which has been claimed, from one of its shape and type that lies
+    /// elsewhere.
+    fn upload(&self, py: Python<'_>, claims: &Claims, value: &Self) -> PyResult<()> {
+        let put = |from: &AnyView<'_>, place| {
+            // SAFETY: the place is a part of this view, whose owner allows writes.
+            unsafe { claims.write(self.any.first_backing(), place) }?.copy_from_host(from)
+        };
+        value.check(py)?;
+        if value.has_files() {
+            // This comes first, since a read that fails may have written a part.
+            self.note_write(py)?;
+            let read = file::read_boxes(py, &value.any, self.chain(), put);
+            return read.and(claims.run(py, || Ok(())));
+        }
+        Claims::settle(py, &value.any)?;
+        claims.run(py, || put(&value.any, self.chain().clone()))
     }
 
     /// This view broadcast as a value is in an assignment, where leading axes of length one that

@@ -7,7 +7,7 @@ use super::plan::Bound;
 use super::runtime::Buffer;
 use super::{DeviceView, DeviceViewMut, Stream};
 use crate::view::forward::accessors;
-use crate::{Chain, DType, DynView, Order, Result, Source};
+use crate::{Chain, DType, Order, Result};
 
 /// A row-major array in a GPU's memory.
 ///
@@ -23,14 +23,6 @@ impl DeviceArray {
     pub fn zeros(dtype: DType, shape: impl AsRef<[usize]>, stream: &Stream) -> Result<Self> {
         let chain = Chain::new(dtype, shape, Order::C)?;
         Ok(Self { buffer: Buffer::zeros(chain.byte_range().len(), stream)?, chain })
-    }
-
-    /// A copy of any view or array on the host. The source has been read when this returns, but the
-    /// upload may still be running.
-    pub fn from_host(source: &impl Source, stream: &Stream) -> Result<Self> {
-        let view = DynView::of(source);
-        let chain = Chain::new(view.dtype(), view.shape(), Order::C)?;
-        Ok(Self { buffer: Buffer::of_view(&view, stream)?, chain })
     }
 
     /// The device address of the first element, or zero if there is none. Other code must use the

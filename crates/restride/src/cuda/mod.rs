@@ -27,11 +27,15 @@
 mod array;
 #[cfg(test)]
 mod disassembly;
+mod host;
 mod index;
 mod join;
 mod launch;
 mod plan;
 mod program;
+mod recent;
+mod reduce;
+mod repeats;
 mod runtime;
 #[cfg(test)]
 mod samples;
@@ -44,7 +48,7 @@ mod view_mut;
 pub use self::array::DeviceArray;
 #[cfg(test)]
 pub(crate) use self::plan::Limits;
-pub use self::runtime::Stream;
+pub use self::runtime::{Stream, device_of, on_out_of_memory};
 pub use self::view::{DeviceView, Sizes};
 pub use self::view_mut::DeviceViewMut;
 

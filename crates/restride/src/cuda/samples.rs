@@ -3,8 +3,9 @@
 use super::Sizes;
 use super::plan::{Bound, DeviceJob, Effect};
 use super::program::Program;
+use super::reduce::Rounds;
 use super::runtime::Text;
-use crate::{Chain, DType, Order, Result, ix};
+use crate::{Chain, DType, Order, Reduction, Result, ix};
 
 pub(super) struct Sample {
     pub name: &'static str,
@@ -60,6 +61,15 @@ fn build() -> Result<Vec<Sample>> {
         job(&transposed(DType::F32, 4096), &matrix, Effect::Expression("dst += 2 * src", sizes))
     };
     let scatter_add = job(&matrix, &rows, Effect::Add);
+    let merged = |dtype, effect| -> Result<Program> {
+        let values = packed(dtype, &[4096, 4096]);
+        let job = job(&values, &values.clone().take(shuffled(4096), 0)?, effect);
+        Ok(Program::of_pass(&job, &job.merged_pass().expect("no floats are added"), &[0; 3]))
+    };
+    let reduced = |chain: Chain, reduction| {
+        let from = Bound { memory: 0..chain.byte_range().end as u64, chain };
+        Rounds { reduction, count: 4096, is_along: true }.program(&from, 1 << 45)
+    };
     let samples = [
         ("run copy", copied(matrix.clone().index(ix![.., 16..4000])?), true, true),
         ("strided copy", copied(matrix.clone().flip(1)?), false, true),
@@ -98,6 +108,16 @@ fn build() -> Result<Vec<Sample>> {
             false,
             false,
         ),
+        ("last wins", merged(DType::F32, Effect::Copy)?, true, true),
+        ("atomic sums", merged(DType::I64, Effect::Add)?, false, false),
+        ("hashed sums", merged(DType::I8, Effect::Add)?, false, false),
+        (
+            "mean",
+            reduced(packed(DType::F16, &[64, 4096]).cast(DType::F32)?, Reduction::Mean)?,
+            false,
+            false,
+        ),
+        ("greatest", reduced(packed(DType::C64, &[64, 4096]), Reduction::Max)?, false, false),
         ("sort", Program::sort(1, &[0; 3]), false, false),
         ("bounds", Program::bounds(1, 8, &[0; 3]), false, false),
         ("mask", Program::mask(1, 4, &[0; 6]), true, false),

@@ -1,19 +1,10 @@
-//! Where device views meet the kernels: the last checks, the order of streams, overlap and repeats.
+//! Where device views meet the kernels: the last checks, the order of streams, and overlap.
 
-use super::launch::launch;
-use super::plan::{Bound, DeviceJob, Effect, Family, Pass, TARGET};
-use super::program::Program;
+use super::plan::{Bound, DeviceJob, Effect};
 use super::runtime::Buffer;
-use super::{DeviceArray, DeviceView, Stream, index};
+use super::{DeviceArray, DeviceView, Stream, recent, repeats};
 use crate::internal::{check_assignable, check_shape};
 use crate::{Chain, Error, Order, Result};
-
-/// The phases of `ordered.cu`.
-enum Phase {
-    Mark,
-    List,
-    Write,
-}
 
 /// Writes a source to a destination, on the destination's stream. `fit` gives the source the
 /// destination's shape, and the type that the effect needs.
@@ -82,73 +73,18 @@ pub(super) fn meet(a: &Bound, b: &Bound) -> bool {
 /// Both memories must be valid in this stream's order, and the elements must not overlap. The
 /// chains must have one shape, and the types that the effect needs.
 unsafe fn run(from: &Bound, to: &Bound, effect: Effect<'_>, stream: &Stream) -> Result<()> {
-    for Bound { chain, memory } in [from, to] {
-        chain.layout.validate(chain.source.size(), (memory.end - memory.start) as usize)?;
-    }
+    [from, to].into_iter().try_for_each(Bound::validate)?;
     let listed =
         to.chain.for_ordered_writes()?.map(|chain| Bound { chain, memory: to.memory.clone() });
     let to = listed.as_ref().unwrap_or(to);
-    let Some(job) = DeviceJob::new(from, to, effect) else { return Ok(()) };
     let distinct = to.chain.layout.is_distinct_on_host();
-    if distinct != Some(true) {
-        let ordered = Ordered { job: &job, pass: job.ordered_pass(), stream };
+    if distinct != Some(true)
+        && let Some(job) = DeviceJob::new(from, to, effect)
         // SAFETY: the job's layouts are valid for their memory.
-        unsafe {
-            if distinct == Some(false) || ordered.finds_repeats()? {
-                return ordered.write();
-            }
-        }
+        && unsafe { repeats::write(&job, distinct.is_some(), stream) }?
+    {
+        return Ok(());
     }
     // SAFETY: as above, and no element of the destination is reached twice.
-    job.passes()
-        .iter()
-        .try_for_each(|pass| unsafe { launch(&Program::of_pass(&job, pass, &[]), stream) })
-}
-
-/// A job whose destination may repeat a position. Its methods need the job's memory to be valid.
-struct Ordered<'a> {
-    job: &'a DeviceJob<'a>,
-    pass: Pass,
-    stream: &'a Stream,
-}
-
-impl Ordered<'_> {
-    /// Waits for the answer, which costs far less than sorting when there is no need to.
-    unsafe fn finds_repeats(&self) -> Result<bool> {
-        // Points that differ are at least a run apart.
-        let nest = &self.pass.nest;
-        let granule =
-            nest.widths[TARGET] * if nest.is_run(TARGET) { nest.len(nest.inner()) } else { 1 };
-        let marks = Buffer::zeros(8 + nest.reach(TARGET).len() / granule / 32 * 4, self.stream)?;
-        // SAFETY: after the first word, there is a bit for each granule.
-        unsafe { self.launch([Phase::Mark as u64, 0, marks.address, granule as u64]) }?;
-        index::read_words(&marks, 0).map(|[first]| first as u32 != 0)
-    }
-
-    unsafe fn write(&self) -> Result<()> {
-        let Family::Ordered { points } = self.pass.family else {
-            unreachable!("it was planned so")
-        };
-        let list = Buffer::new(points.saturating_mul(16), self.stream)?;
-        // SAFETY: the list has room for every point, and the first launch fills it.
-        unsafe {
-            self.launch([Phase::List as u64, list.address, 0, 0])?;
-            for power in 0..points.next_power_of_two().ilog2() {
-                // Two sorted runs merge by a comparison with the mirror image, and then by halves.
-                let halves = (0..power).rev().map(|power| 1 << power);
-                for flipped in [(2 << power) - 1].into_iter().chain(halves) {
-                    launch(
-                        &Program::sort(points, &[list.address, points as u64, flipped]),
-                        self.stream,
-                    )?;
-                }
-            }
-            self.launch([Phase::Write as u64, list.address, 0, 0])
-        }
-    }
-
-    unsafe fn launch(&self, arguments: [u64; 4]) -> Result<()> {
-        // SAFETY: the callers above vouch for the arguments.
-        unsafe { launch(&Program::of_pass(self.job, &self.pass, &arguments), self.stream) }
-    }
+    unsafe { recent::run(from, to, effect, stream) }
 }

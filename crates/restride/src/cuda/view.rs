@@ -5,11 +5,11 @@ use std::marker::PhantomData;
 
 use super::plan::{Bound, DeviceJob, Effect};
 use super::{DeviceArray, DeviceViewMut, Stream, transfer};
+use crate::Chain;
 use crate::internal::{check_dtype, check_shape};
 use crate::view::element_steps::element_steps;
 use crate::view::forward::accessors;
 use crate::view::steps::prelude::*;
-use crate::{Chain, Destination, DynView, DynViewMut};
 
 /// A [`Chain`] bound to a GPU's memory, and to the stream in whose order that memory is valid.
 ///
@@ -93,16 +93,10 @@ impl DeviceView<'_> {
 
     /// Copies the elements to a destination of the same shape and type, in one pass.
     pub fn copy_into(&self, destination: &mut DeviceViewMut<'_>) -> Result<()> {
-        self.check_copy(destination.chain())?;
+        check_shape(self.shape(), destination.shape())?;
+        check_dtype(self.dtype(), destination.dtype())?;
         // SAFETY: the destination is writable.
         unsafe { transfer::write(self, &destination.0, Effect::Copy, Ok) }
-    }
-
-    /// Copies the elements to a destination on the host, of the same shape and type, and waits.
-    pub fn copy_to_host(&self, destination: &mut impl Destination) -> Result<()> {
-        self.check_copy(DynViewMut::of(destination).chain())?;
-        let DeviceArray { buffer, chain } = self.to_array()?;
-        DynView::new(&buffer.download(0, buffer.len)?, chain)?.copy_into(destination)
     }
 
     /// Runs an expression of CUDA C, such as `dst = fmaxf(dst, 2 * src)`, at every coordinate of
@@ -161,11 +155,6 @@ impl DeviceView<'_> {
     selecting_steps!();
     repeating_steps!();
     element_steps!();
-
-    fn check_copy(&self, destination: &Chain) -> Result<()> {
-        check_shape(self.shape(), destination.shape())?;
-        check_dtype(self.dtype(), destination.dtype())
-    }
 
     fn with_chain(mut self, change: impl FnOnce(Chain) -> Result<Chain>) -> Result<Self> {
         self.bound.chain = change(self.bound.chain)?;

@@ -14,7 +14,7 @@ use crate::{Chain, DType};
 /// Its indices may repeat a position, with the same result as in a
 /// [`DynViewMut`](crate::DynViewMut): the last [`assign`](Self::assign) wins, and
 /// [`add`](Self::add) accumulates in row-major order. If an index was made on the device, a write
-/// waits for the stream, to learn whether it repeats.
+/// may wait for the stream, to learn whether it repeats.
 pub struct DeviceViewMut<'a>(pub(super) DeviceView<'a>);
 
 impl DeviceViewMut<'_> {

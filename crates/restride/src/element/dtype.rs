@@ -141,7 +141,8 @@ impl DType {
     }
 
     /// The type that arithmetic on this one is done in: float32 for the floats of 8 and 16 bits.
-    pub(crate) const fn widened(self) -> Self {
+    #[doc(hidden)]
+    pub const fn widened(self) -> Self {
         if self.is_float() && self.size < 4 { Self::F32 } else { self.native() }
     }
 
@@ -151,7 +152,8 @@ impl DType {
     }
 
     /// The type of a complex number's parts.
-    pub(crate) const fn part(self) -> Option<Self> {
+    #[doc(hidden)]
+    pub const fn part(self) -> Option<Self> {
         match self.kind {
             Primitive::C64 => Some(Self::F32.swapped_if(self.swapped)),
             Primitive::C128 => Some(Self::F64.swapped_if(self.swapped)),

@@ -58,6 +58,18 @@ impl Op {
         }
     }
 
+    /// Whether it is small enough to be kept with a plan, and compared at each call.
+    #[inline]
+    pub fn is_light(&self) -> bool {
+        const MOST_OPERANDS: usize = 64;
+        self.operands().is_none_or(|(operands, layout)| {
+            let map = layout.map();
+            operands.len() <= MOST_OPERANDS
+                && map.terms.is_empty()
+                && map.digits.iter().filter(|digit| digit.stride != 0).count() <= 1
+        })
+    }
+
     /// Whether two lists do the same to every element. Operands that tables pick count as different.
     #[inline]
     pub fn are_same(a: &[Self], b: &[Self]) -> bool {

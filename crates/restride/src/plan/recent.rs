@@ -11,8 +11,6 @@ use crate::machine::Machine;
 const KEPT: usize = 8;
 /// Beside a job of more elements than this, planning does not show.
 const MOST_ELEMENTS: usize = 1 << 20;
-/// The most operands that are kept and compared.
-const MOST_OPERANDS: usize = 64;
 
 /// How far a job's layouts lie from those that its schedule was made for, in bytes.
 #[derive(Clone, Copy, Default)]
@@ -70,19 +68,11 @@ pub(crate) fn with_schedule(job: &Job<'_>, tactic: Tactic, run: impl FnOnce(&Sch
 
 /// Only strides are kept, so that no index array outlives its view.
 fn is_worth_keeping(job: &Job<'_>) -> bool {
-    let is_light = |op: &Op| {
-        op.operands().is_none_or(|(operands, layout)| {
-            let map = layout.map();
-            operands.len() <= MOST_OPERANDS
-                && map.terms.is_empty()
-                && map.digits.iter().filter(|digit| digit.stride != 0).count() <= 1
-        })
-    };
     job.second.is_none()
         && job.source.layout.map().terms.is_empty()
         && job.target.map().terms.is_empty()
         && (1..=MOST_ELEMENTS).contains(&job.target.size())
-        && job.source.ops.iter().all(is_light)
+        && job.source.ops.iter().all(Op::is_light)
 }
 
 impl Recent {

@@ -2,9 +2,11 @@
 
 #![forbid(unsafe_code)]
 
+mod adjoint;
 mod apply;
 mod call;
 
+pub use self::adjoint::{Adjoint, Selection, Share};
 pub use self::call::{Argument, Call};
 use crate::{Constant, DType, Index, Order, Pad};
 

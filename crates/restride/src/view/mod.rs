@@ -14,7 +14,7 @@ mod ndarray;
 pub(crate) mod operands;
 mod plan;
 mod print;
-mod reduce;
+pub(crate) mod reduce;
 mod region;
 mod staged;
 pub(crate) mod steps;

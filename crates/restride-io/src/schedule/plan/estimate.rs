@@ -191,7 +191,9 @@ impl Estimator<'_> {
         }
         let (output, request, written) = match self.to {
             // The kernels write short runs there too.
-            OutputKind::Memory | OutputKind::Chunks(_) => (0, self.tuning.run, Runs::default()),
+            OutputKind::Memory | OutputKind::Boxes | OutputKind::Chunks(_) => {
+                (0, self.tuning.run, Runs::default())
+            }
             _ => (boxes.volume() * width, self.tuning.write, runs),
         };
         let sink = self.to.chunking();

@@ -206,6 +206,11 @@ impl Runner<'_, '_> {
                         self.monitor,
                     )?;
                 }
+                Output::Boxes { places, take } => {
+                    let places = places.clone().flat(first..first + sweep.size())?;
+                    let target = Target::Boxes(places.reshape(shape())?, &mut **take);
+                    pipeline::run(sweep, loader, target, self.monitor)?;
+                }
             }
             first += sweep.size();
         }

@@ -17,9 +17,9 @@ use super::store::Storer;
 use crate::schedule::grid::{Window, key, volume};
 use crate::schedule::plan::sweep::Sweep;
 use crate::store::failure::{Failure, Result};
+use crate::store::output::TakeBox;
 
 /// Where the kernels' output goes.
-#[expect(clippy::large_enum_variant, reason = "a sweep has one")]
 pub(super) enum Target<'a> {
     /// Through a buffer.
     Storer(&'a mut dyn Storer),
@@ -27,6 +27,8 @@ pub(super) enum Target<'a> {
     View(DynViewMut<'a>),
     /// Chunk by chunk.
     Chunks(ChunkStorer<'a>),
+    /// To a function, with the box's part of a chain of the sweep's shape.
+    Boxes(Chain, &'a mut TakeBox<'a>),
 }
 
 pub(super) fn run(
@@ -131,6 +133,9 @@ impl Kernels<'_, '_> {
             Some(Target::Chunks(storer)) => storer.store(&loaded.window, &source, monitor)?,
             Some(Target::View(view)) => {
                 source.copy_into(&mut DynViewMut::of(view).index(key(&loaded.window))?)?;
+            }
+            Some(Target::Boxes(places, take)) => {
+                take(&source, places.clone().index(key(&loaded.window))?)?;
             }
             Some(Target::Storer(_)) | None => {
                 let packed = Chain::new(source.dtype(), source.shape(), Order::C)?;

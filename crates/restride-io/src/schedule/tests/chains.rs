@@ -164,7 +164,10 @@ fn any_chain_runs_in_a_tiny_budget() -> Result<()> {
         let chain = chain(&mut rng);
         let source = source_of(&chain);
         let from = pick::<&dyn ReadCost>(&[&Flat, &Flat, &Flat, &InMemory], &mut rng);
-        let to = pick(&[OutputKind::File, OutputKind::Stream, OutputKind::Memory], &mut rng);
+        let to = pick(
+            &[OutputKind::File, OutputKind::Stream, OutputKind::Memory, OutputKind::Boxes],
+            &mut rng,
+        );
         let memory = chain.table_bytes() + pick(&[100, 500, 2000, 10_000], &mut rng);
         let tuning = miniature(&mut rng);
         let schedule = Schedule::tuned(&chain, from, to, memory, tuning).unwrap();

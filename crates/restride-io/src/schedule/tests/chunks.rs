@@ -162,7 +162,7 @@ pub(super) fn check(
         None => &devices.input(),
     };
     let (wanted, mut work, mut found) = (expected(view), 0, Vec::new());
-    let mut run = |output| {
+    let mut run = |output: Output<'_>| {
         let progress = &mut |more| {
             work += more;
             ControlFlow::Continue(())
@@ -187,6 +187,7 @@ pub(super) fn check(
                 DynViewMut::new(&mut found, array(view.dtype(), view.shape())).unwrap(),
             ));
         }
+        OutputKind::Boxes => found = super::by_boxes(view, &mut run),
     }
     assert!(found == wanted, "wrong bytes from\n{schedule}{:?}", view.chain());
     assert_eq!(work, schedule.work());
@@ -227,7 +228,15 @@ fn any_chain_runs_between_any_chunks_in_a_tiny_budget() -> Result<()> {
         let sink = any_chunking(chain.shape(), chain.dtype().size(), &mut rng);
         let chunks = OutputKind::Chunks(&sink);
         let to = pick(
-            &[chunks, chunks, chunks, OutputKind::File, OutputKind::Stream, OutputKind::Memory],
+            &[
+                chunks,
+                chunks,
+                chunks,
+                OutputKind::File,
+                OutputKind::Stream,
+                OutputKind::Memory,
+                OutputKind::Boxes,
+            ],
             &mut rng,
         );
         let store =

@@ -93,7 +93,7 @@ impl Devices {
         let input: &dyn Source =
             if from.is_flat() { &self.input() } else { &MemorySource(view.clone().into()) };
         let (expected, mut work) = (expected(view), 0);
-        let mut run = |output| {
+        let mut run = |output: Output<'_>| {
             let progress = &mut |more| {
                 work += more;
                 ControlFlow::Continue(())
@@ -113,6 +113,7 @@ impl Devices {
                 run(Output::Stream(&mut bytes));
                 bytes
             }
+            OutputKind::Boxes => by_boxes(view, &mut run),
             OutputKind::Memory => {
                 bytes.resize(expected.len(), 0);
                 let columns = Chain::new(view.dtype(), view.shape(), Order::F).unwrap();
@@ -156,4 +157,15 @@ fn miniature(rng: &mut fastrand::Rng) -> Tuning {
         write_back: 64,
         ..Tuning::DEFAULT
     }
+}
+
+/// The bytes that a run gives box by box, put in row-major order.
+fn by_boxes(view: &DynView<'_>, run: &mut dyn FnMut(Output<'_>)) -> Vec<u8> {
+    let places = &Chain::new(view.dtype(), view.shape(), Order::C).unwrap();
+    let mut bytes = vec![0; places.byte_range().len()];
+    run(Output::Boxes {
+        places,
+        take: &mut |from, to| from.copy_into(&mut DynViewMut::new(&mut bytes, to)?),
+    });
+    bytes
 }

@@ -263,3 +263,13 @@ template <class T> DEVICE Bytes<sizeof(T)> clip(Bytes<sizeof(T)> bytes, Pair pai
     if (value > high || high != high) value = high;
     return Codec<T>::encode(value);
 }
+
+// The order of `view/reduce/rules.rs`, in which a NaN beats all else.
+template <class T> DEVICE bool is_nan(T value) { return value != value; }
+template <class F> DEVICE bool is_nan(Complex<F> z) { return is_nan(z.re) || is_nan(z.im); }
+template <class T> DEVICE bool is_below(T a, T b) { return a < b; }
+template <class F> DEVICE bool is_below(Complex<F> a, Complex<F> b) {
+    return a.re < b.re || (a.re == b.re && a.im < b.im);
+}
+template <class T> DEVICE T least(T a, T b) { return !is_nan(a) && (is_nan(b) || is_below(b, a)) ? b : a; }
+template <class T> DEVICE T greatest(T a, T b) { return !is_nan(a) && (is_nan(b) || is_below(a, b)) ? b : a; }

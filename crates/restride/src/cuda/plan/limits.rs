@@ -1,7 +1,7 @@
 //! The sizes at which the planner changes its mind. Tests lower them, to reach every path with
 //! small arrays.
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Limits {
     /// Positions below this, and offsets below twice this, take 32 bits. Division by a magic
     /// number needs the spare bit.

@@ -36,6 +36,12 @@ pub(super) struct Bound {
     pub memory: Range<u64>,
 }
 
+impl Bound {
+    pub fn validate(&self) -> crate::Result<()> {
+        crate::internal::check_bounds(&self.chain, (self.memory.end - self.memory.start) as usize)
+    }
+}
+
 /// How the destination gets its values.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Effect<'a> {
@@ -77,7 +83,22 @@ pub(super) enum Family {
     Compress { map: usize, term: usize, mask: Arc<Mask> },
     /// `ordered.cu`, on this many points.
     Ordered { points: usize },
+    /// `merged.cu`, on this many points.
+    Merged { points: usize, merge: Merge },
+    /// `reduce.cu`, on this many threads. A mean's results are of floats of `part` bytes, and else that is 0.
+    Reduce { threads: usize, part: usize },
 }
+
+/// What `merged.cu` does with the points at one place.
+#[derive(Clone, Copy)]
+pub(super) enum Merge {
+    Last,
+    Atomic,
+    Sums,
+}
+
+/// The elements that a thread of `reduce.cu` combines.
+pub(super) const FAN: usize = 32;
 
 impl<'a> DeviceJob<'a> {
     /// The chains have one shape, and have been checked against their memory. `None` if there is
@@ -144,6 +165,27 @@ impl<'a> DeviceJob<'a> {
         Pass::by_element(nest, Family::Ordered { points })
     }
 
+    /// The launch for any destination, if the result does not depend on the order of additions.
+    pub fn merged_pass(&self) -> Option<Pass> {
+        let pass = self.ordered_pass();
+        let width = self.target.size();
+        let has_atomics =
+            width >= 4 && self.target.is_native() && pass.nest.element_alignment(TARGET) == width;
+        let (points, merge) = match self.effect {
+            Effect::Copy => (pass.points(), Merge::Last),
+            Effect::Add if self.target.is_integer() => {
+                (pass.count(), if has_atomics { Merge::Atomic } else { Merge::Sums })
+            }
+            _ => return None,
+        };
+        Some(Pass { family: Family::Merged { points, merge }, ..pass })
+    }
+
+    /// A launch that sees the elements in row-major order.
+    pub fn pass_in_order(&self, family: Family) -> Pass {
+        Pass::by_element(self.nest(self.maps.clone()), family)
+    }
+
     fn nest(&self, maps: Vec<Map>) -> Nest {
         let nest = Nest::new(maps, [self.target.size(), self.source.size()]);
         if self.is_plain() { nest.into_bytes() } else { nest }
@@ -183,6 +225,14 @@ impl Pass {
             .enumerate()
             .map(|(digit, &step)| self.nest.len(digit).div_ceil(step))
             .product()
+    }
+
+    /// The values of the digits that may repeat a position.
+    pub fn points(&self) -> usize {
+        match self.family {
+            Family::Ordered { points } | Family::Merged { points, .. } => points,
+            _ => self.count(),
+        }
     }
 
     /// The elements that one store writes.

@@ -25,6 +25,8 @@ impl Pass {
             Family::Compress { map: TARGET, .. } => "expand",
             Family::Compress { .. } => "compress",
             Family::Ordered { .. } => "ordered scatter",
+            Family::Merged { .. } => "merged scatter",
+            Family::Reduce { .. } => "reduction",
         }
     }
 

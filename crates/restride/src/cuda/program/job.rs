@@ -2,7 +2,7 @@
 
 use super::address::Writer;
 use super::{File, Program, Word, kernel_file, work};
-use crate::cuda::plan::{DeviceJob, Effect, Family, Pass, SOURCE, TARGET};
+use crate::cuda::plan::{DeviceJob, Effect, FAN, Family, Pass, SOURCE, TARGET};
 use crate::cuda::runtime::Grid;
 use crate::cuda::{Sizes, THREADS};
 use crate::element::Stage;
@@ -12,7 +12,8 @@ use crate::layout::Mask;
 const ROUND: usize = 4 * THREADS;
 
 impl Program {
-    /// `more` are the last arguments, which only `ordered.cu` has.
+    /// `more` are the last arguments, for the families that have any. The first two are always the
+    /// addresses that the destination's and the source's offsets count from.
     pub fn of_pass(job: &DeviceJob<'_>, pass: &Pass, more: &[u64]) -> Self {
         let mut program = Self::new(match &pass.family {
             Family::Rows => Grid::Light(pass.count().div_ceil(ROUND)),
@@ -20,7 +21,10 @@ impl Program {
             Family::Compress { mask, .. } => {
                 Grid::Light(Mask::blocks_of(mask.len()).0.div_ceil(THREADS / 32))
             }
-            Family::Ordered { .. } => Grid::Light(pass.count().div_ceil(THREADS)),
+            Family::Ordered { .. } | Family::Merged { .. } => {
+                Grid::Light(pass.count().div_ceil(THREADS))
+            }
+            Family::Reduce { threads, .. } => Grid::Light(threads.div_ceil(THREADS)),
         });
         program.job(job, pass);
         let body = program.family(pass);
@@ -114,6 +118,16 @@ impl Program {
             Family::Ordered { points } => {
                 self.values([*points as u64, count / *points as u64]);
                 kernel_file!("ordered.cu")
+            }
+            Family::Merged { points, merge } => {
+                self.constant("MERGE", *merge as usize);
+                self.values([*points as u64, count / *points as u64]);
+                kernel_file!("merged.cu")
+            }
+            Family::Reduce { part, .. } => {
+                self.constant("FAN", FAN);
+                self.constant("MEAN_PART", *part);
+                kernel_file!("reduce.cu")
             }
         }
     }

@@ -18,9 +18,11 @@ const CAPABILITY_MINOR: c_int = 76;
 const POOL_RELEASE_THRESHOLD: c_int = 4;
 pub(super) const STREAM_NON_BLOCKING: c_uint = 1;
 
-/// The pool keeps this share of the device's memory when it is idle. Mapping memory takes far
-/// longer than filling it, but other libraries in the process cannot use what the pool keeps.
-const KEPT_SHARE: usize = 16;
+const CAPTURE_MODE_RELAXED: c_int = 2;
+
+/// The bytes that the pool keeps when it is idle. Mapping memory takes far longer than filling it, but
+/// other libraries in the process cannot use what the pool keeps.
+const KEPT: u64 = 256 << 20;
 
 /// It is set up once, and lasts as long as the process.
 pub(super) struct Device {
@@ -30,6 +32,8 @@ pub(super) struct Device {
     pub pool: Handle,
     /// A stream that frees what several streams have used, after waiting for each.
     pub janitor: Handle,
+    /// A stream for what has to be done at once while another is being captured.
+    pub aside: Handle,
     pub staging: Staging,
     architecture: u32,
     multiprocessors: usize,
@@ -60,19 +64,34 @@ pub(crate) enum Grid {
 }
 
 /// Keeps the device's context current, and then gives the thread back the one that it had.
-pub(super) struct Current(&'static Driver);
+///
+/// Meanwhile the thread's capture mode is relaxed. In any other, a free or a wait on a stream of ours
+/// would spoil a capture that is under way on someone else's.
+pub(super) struct Current {
+    driver: &'static Driver,
+    mode: c_int,
+}
 
 impl Current {
     fn push(driver: &'static Driver, context: Handle) -> Result<Self> {
-        // SAFETY: primary contexts are retained for good.
-        unsafe { call!(driver, cuCtxPushCurrent_v2(context)) }.map(|()| Self(driver))
+        let mut mode = CAPTURE_MODE_RELAXED;
+        // SAFETY: primary contexts are retained for good. The exchange reads and writes one integer,
+        // and fails only for an unknown mode.
+        unsafe {
+            call!(driver, cuCtxPushCurrent_v2(context))?;
+            (driver.cuThreadExchangeStreamCaptureMode)(&mut mode);
+        }
+        Ok(Self { driver, mode })
     }
 }
 
 impl Drop for Current {
     fn drop(&mut self) {
-        // SAFETY: this undoes the push.
-        unsafe { (self.0.cuCtxPopCurrent_v2)(&mut 0) };
+        // SAFETY: this undoes the exchange and the push.
+        unsafe {
+            (self.driver.cuThreadExchangeStreamCaptureMode)(&mut self.mode);
+            (self.driver.cuCtxPopCurrent_v2)(&mut 0);
+        }
     }
 }
 
@@ -89,8 +108,8 @@ impl Device {
     }
 
     fn open(driver: &'static Driver, ordinal: usize) -> Result<Self> {
-        let (mut count, mut id, mut memory) = (0, 0, 0);
-        let (mut context, mut pool, mut janitor) = (0, 0, 0);
+        let (mut count, mut id) = (0, 0);
+        let (mut context, mut pool, mut janitor, mut aside) = (0, 0, 0, 0);
         // SAFETY: each call writes one value of the type that it is given room for.
         unsafe {
             call!(driver, cuDeviceGetCount(&mut count))?;
@@ -105,7 +124,6 @@ impl Device {
             };
             let architecture = 10 * attribute(CAPABILITY_MAJOR)? + attribute(CAPABILITY_MINOR)?;
             let multiprocessors = attribute(MULTIPROCESSOR_COUNT)? as usize;
-            call!(driver, cuDeviceTotalMem_v2(&mut memory, id))?;
             call!(driver, cuDevicePrimaryCtxRetain(&mut context, id))?;
             let _current = Current::push(driver, context)?;
 
@@ -118,18 +136,20 @@ impl Device {
                 reserved: [0; 9],
             };
             call!(driver, cuMemPoolCreate(&mut pool, &properties))?;
-            let mut kept = (memory / KEPT_SHARE) as u64;
+            let mut kept = KEPT;
             call!(
                 driver,
                 cuMemPoolSetAttribute(pool, POOL_RELEASE_THRESHOLD, (&raw mut kept).cast())
             )?;
             call!(driver, cuStreamCreate(&mut janitor, STREAM_NON_BLOCKING))?;
+            call!(driver, cuStreamCreate(&mut aside, STREAM_NON_BLOCKING))?;
             Ok(Self {
                 driver,
                 ordinal,
                 context,
                 pool,
                 janitor,
+                aside,
                 staging: Staging::default(),
                 architecture,
                 multiprocessors,
@@ -152,7 +172,7 @@ impl Device {
         let key = format!("{}\n{source}", nvrtc.settings(self.architecture));
         let cubin = cache::folder().map_or_else(compile, |at| cache::cached(&at, &key, compile))?;
         let (driver, mut module, mut function, mut blocks) = (self.driver, 0, 0, 0);
-        // SAFETY: the image is a whole cubin, and its module is never unloaded.
+        // SAFETY: the image is a whole cubin or PTX that ends in a zero, and its module is never unloaded.
         unsafe {
             call!(driver, cuModuleLoadData(&mut module, cubin.as_ptr()))?;
             call!(driver, cuModuleGetFunction(&mut function, module, c"run".as_ptr()))?;

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::functions;
 use crate::{Error, Result};
 
-/// A context, stream, event, pool, module or function. The driver lets any thread use one.
+/// A context, stream, event, pool, graph, module or function. The driver lets any thread use one.
 pub(super) type Handle = usize;
 
 pub(super) const OUT_OF_MEMORY: c_int = 2;
@@ -30,7 +30,6 @@ functions!(Driver {
     cuDeviceGetCount(*mut c_int);
     cuDeviceGet(*mut c_int, c_int);
     cuDeviceGetAttribute(*mut c_int, c_int, c_int);
-    cuDeviceTotalMem_v2(*mut usize, c_int);
     cuDevicePrimaryCtxRetain(*mut Handle, c_int);
     cuCtxPushCurrent_v2(Handle);
     cuCtxPopCurrent_v2(*mut Handle);
@@ -38,6 +37,10 @@ functions!(Driver {
     cuStreamDestroy_v2(Handle);
     cuStreamSynchronize(Handle);
     cuStreamWaitEvent(Handle, Handle, c_uint);
+    cuStreamGetCaptureInfo_v2(Handle, *mut c_int, *mut u64, *mut Handle, *mut *const Handle, *mut usize);
+    cuThreadExchangeStreamCaptureMode(*mut c_int);
+    cuUserObjectCreate(*mut Handle, *mut c_void, unsafe extern "C" fn(*mut c_void), c_uint, c_uint);
+    cuGraphRetainUserObject(Handle, Handle, c_uint, c_uint);
     cuEventCreate(*mut Handle, c_uint);
     cuEventDestroy_v2(Handle);
     cuEventRecord(Handle, Handle);
@@ -52,6 +55,7 @@ functions!(Driver {
     cuMemcpyHtoDAsync_v2(u64, *const u8, usize, Handle);
     cuMemcpyDtoHAsync_v2(*mut u8, u64, usize, Handle);
     cuMemsetD8Async(u64, u8, usize, Handle);
+    cuPointerGetAttribute(*mut c_void, c_int, u64);
     cuModuleLoadData(*mut Handle, *const u8);
     cuModuleGetFunction(*mut Handle, Handle, *const c_char);
     cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, Handle, c_int, usize);
@@ -99,22 +103,6 @@ impl Driver {
         let mut version = 0;
         // SAFETY: it writes one integer.
         unsafe { call!(self, cuDriverGetVersion(&mut version)) }.map(|()| version / 1000)
-    }
-
-    /// Whether a stream is being captured in a graph. A driver that cannot say has no graphs.
-    ///
-    /// # Safety
-    ///
-    /// The stream must be alive, and its context current.
-    pub unsafe fn is_capturing(&self, stream: Handle) -> Result<bool> {
-        type Query = unsafe extern "C" fn(Handle, *mut c_int) -> c_int;
-        static QUERY: OnceLock<Option<Query>> = OnceLock::new();
-        // SAFETY: the signature is the header's, and the driver is never unloaded.
-        let find = || unsafe { self._library.get("cuStreamIsCapturing") }.ok().map(|query| *query);
-        let (Some(query), mut status) = (QUERY.get_or_init(find), 0) else { return Ok(false) };
-        // SAFETY: as the caller promises. It writes one integer.
-        self.check("cuStreamIsCapturing", unsafe { query(stream, &mut status) })
-            .map(|()| status != 0)
     }
 
     pub fn check(&self, call: &'static str, status: c_int) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The driver and the compiler, behind safe handles. Both libraries are loaded on first use.
 
 mod cache;
+mod capture;
 mod device;
 mod driver;
 mod memory;
@@ -8,8 +9,11 @@ pub(super) mod nvrtc;
 mod staging;
 mod stream;
 
+pub(super) use self::capture::Graph;
 pub(super) use self::device::{Grid, Text};
 pub(super) use self::memory::{Buffer, SharedBuffer};
+pub use self::memory::{device_of, on_out_of_memory};
+pub(super) use self::staging::{Download, PIECE};
 pub use self::stream::Stream;
 
 /// Declares a table of C functions that return a status, and how to fill it from a library.

@@ -31,6 +31,10 @@ functions!(Functions {
     nvrtcCompileProgram(Program, c_int, *const *const c_char);
     nvrtcGetProgramLogSize(Program, *mut usize);
     nvrtcGetProgramLog(Program, *mut u8);
+    nvrtcGetNumSupportedArchs(*mut c_int);
+    nvrtcGetSupportedArchs(*mut u32);
+    nvrtcGetPTXSize(Program, *mut usize);
+    nvrtcGetPTX(Program, *mut u8);
     nvrtcGetCUBINSize(Program, *mut usize);
     nvrtcGetCUBIN(Program, *mut u8);
     nvrtcDestroyProgram(*mut Program);
@@ -40,6 +44,7 @@ pub(crate) struct Nvrtc {
     functions: Functions,
     /// Tells this compiler from any other that a cache may have met.
     identity: String,
+    architectures: Vec<u32>,
     _builtins: Option<libloading::Library>,
 }
 
@@ -78,18 +83,42 @@ impl Nvrtc {
             return Err(Error::CudaUnavailable { missing: "NVRTC", reason });
         }
         let identity = format!("NVRTC {major}.{minor} {path:?}");
-        Ok(Self { functions, identity, _builtins: builtins })
+        let mut count = 0;
+        // SAFETY: the first call writes one integer, and the second so many.
+        let architectures = unsafe {
+            (functions.nvrtcGetNumSupportedArchs)(&mut count);
+            let mut list = vec![0; count as usize];
+            (functions.nvrtcGetSupportedArchs)(list.as_mut_ptr());
+            list
+        };
+        Ok(Self { functions, identity, architectures, _builtins: builtins })
     }
 
     /// All that decides what [`Self::compile`] makes of a source.
     pub fn settings(&self, architecture: u32) -> String {
-        format!("{} {:?}", self.identity, options(architecture))
+        format!("{} {:?}", self.identity, self.options(architecture))
     }
 
-    /// Makes a cubin. An error in the text is an [`Error::Invalid`] with the compiler's words.
+    /// For a GPU that this compiler does not know, the newest before it. The driver finishes PTX for that.
+    fn fallback(&self, architecture: u32) -> Option<u32> {
+        let known = self.architectures.iter().copied().filter(|&own| own <= architecture).max();
+        known.filter(|&known| known != architecture)
+    }
+
+    /// Without `--fmad=false`, `affine` would round once where the CPU rounds twice.
+    fn options(&self, architecture: u32) -> [CString; 3] {
+        let target = match self.fallback(architecture) {
+            Some(older) => format!("compute_{older}"),
+            None => format!("sm_{architecture}"),
+        };
+        let target = CString::new(format!("--gpu-architecture={target}"));
+        [target.expect("a number has no zero byte"), c"--std=c++17".into(), c"--fmad=false".into()]
+    }
+
+    /// Makes a cubin, or PTX. An error in the text is an [`Error::Invalid`] with the compiler's words.
     pub fn compile(&self, source: &str, architecture: u32) -> Result<Vec<u8>> {
         let source = CString::new(source).map_err(|error| Error::invalid("CUDA C", error))?;
-        let options = options(architecture);
+        let options = self.options(architecture);
         let options = options.each_ref().map(|option| option.as_ptr());
         let (api, mut program) = (&self.functions, 0);
         // SAFETY: the strings outlive the program, which is destroyed once, after its last use.
@@ -105,7 +134,9 @@ impl Nvrtc {
             ))?;
             let status =
                 (api.nvrtcCompileProgram)(program, options.len() as c_int, options.as_ptr());
-            let outcome = if status == 0 {
+            let outcome = if status == 0 && self.fallback(architecture).is_some() {
+                self.read(program, api.nvrtcGetPTXSize, api.nvrtcGetPTX)
+            } else if status == 0 {
                 self.read(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN)
             } else {
                 let log = self.read(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog);
@@ -149,12 +180,6 @@ impl Nvrtc {
         let reason = format!("{} {log}", name.to_string_lossy()).trim_end().to_owned();
         Error::Cuda { call: "NVRTC", reason }
     }
-}
-
-/// Without `--fmad=false`, `affine` would round once where the CPU rounds twice.
-fn options(architecture: u32) -> [CString; 3] {
-    let target = CString::new(format!("--gpu-architecture=sm_{architecture}"));
-    [target.expect("a number has no zero byte"), c"--std=c++17".into(), c"--fmad=false".into()]
 }
 
 /// NVRTC asks the loader for its builtins by name, which finds them in a folder that it does not

@@ -1,6 +1,7 @@
-//! Pinned host memory, through which an upload runs without making the host wait.
+//! Pinned host memory, through which a transfer runs while the host does other work.
 
 use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
 use std::sync::Mutex;
 
 use super::device::Device;
@@ -9,12 +10,14 @@ use super::stream::Event;
 use super::{Stream, lock};
 use crate::{Error, Result};
 
+/// The bytes of a transfer's pieces: the host works on one while another is on its way.
+pub(crate) const PIECE: usize = 4 << 20;
 /// Pinning takes far longer than a small upload, so no block is smaller than this.
 const SMALLEST: usize = 64 << 10;
 /// Beyond this many bytes in flight, an upload waits for the oldest.
 const MOST_PINNED: usize = 32 << 20;
 
-/// Blocks, oldest first, each with the end of the upload that last read it.
+/// Blocks, oldest first, each with the end of the transfer that last used it.
 #[derive(Default)]
 pub(super) struct Staging(Mutex<VecDeque<(Block, Event)>>);
 
@@ -44,7 +47,7 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        // SAFETY: the context is current wherever a block is dropped, and no upload is reading it.
+        // SAFETY: the context is current wherever a block is dropped, and no transfer is using it.
         unsafe { (self.device.driver.cuMemFreeHost)(self.start) };
     }
 }
@@ -76,7 +79,7 @@ impl Stream {
     /// # Safety
     ///
     /// As many bytes at `address` must be device memory that this stream may write.
-    pub(super) unsafe fn upload(
+    pub(crate) unsafe fn upload(
         &self,
         address: u64,
         len: usize,
@@ -90,10 +93,54 @@ impl Stream {
             fill(std::slice::from_raw_parts_mut(block.start, len))?;
             call!(device.driver, cuMemcpyHtoDAsync_v2(address, block.start, len, self.as_raw()))?;
         }
-        // If there is no telling when the upload ends, the block can never be freed.
-        let block = std::mem::ManuallyDrop::new(block);
-        let read = Event::after(self)?;
-        lock(&device.staging.0).push_back((std::mem::ManuallyDrop::into_inner(block), read));
+        let sent = self.after_transfer(block)?;
+        lock(&device.staging.0).push_back(sent);
         Ok(())
+    }
+
+    /// Starts to download `len` bytes.
+    ///
+    /// # Safety
+    ///
+    /// As many bytes at `address` must be device memory that this stream may read.
+    pub(crate) unsafe fn download(&self, address: u64, len: usize) -> Result<Download> {
+        let device = self.device;
+        let _current = device.enter()?;
+        let block = device.staging.take(device, len)?;
+        // SAFETY: the block has `len` bytes that nothing else is using.
+        unsafe {
+            call!(device.driver, cuMemcpyDtoHAsync_v2(block.start, address, len, self.as_raw()))
+        }?;
+        Ok(Download { sent: Some(self.after_transfer(block)?), len })
+    }
+
+    fn after_transfer(&self, block: Block) -> Result<(Block, Event)> {
+        // If there is no telling when the transfer ends, the block can never be freed.
+        let block = ManuallyDrop::new(block);
+        Event::after(self).map(|end| (ManuallyDrop::into_inner(block), end))
+    }
+}
+
+/// Bytes on their way to the host.
+pub(crate) struct Download {
+    /// It is there until the drop.
+    sent: Option<(Block, Event)>,
+    len: usize,
+}
+
+impl Download {
+    /// Waits for them.
+    pub fn bytes(&self) -> Result<&[u8]> {
+        let (block, end) = self.sent.as_ref().expect("it has not been dropped");
+        // SAFETY: the block has so many bytes, which nothing writes once the transfer has ended.
+        end.synchronize().map(|()| unsafe { std::slice::from_raw_parts(block.start, self.len) })
+    }
+}
+
+impl Drop for Download {
+    fn drop(&mut self) {
+        if let Some((block, end)) = self.sent.take() {
+            lock(&block.device.staging.0).push_back((block, end));
+        }
     }
 }

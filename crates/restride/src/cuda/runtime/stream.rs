@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::device::{Device, STREAM_NON_BLOCKING};
 use super::driver::{Handle, NOT_READY, call};
-use crate::{Error, Result};
+use crate::Result;
 
 const EVENT_DISABLE_TIMING: c_uint = 2;
 
@@ -77,27 +77,18 @@ impl Stream {
         if (self.device(), self.handle) == (other.device(), other.handle) {
             return Ok(());
         }
+        if other.graph()?.is_none() {
+            self.refuse_capture("a wait for a stream outside the capture")?;
+        }
         self.wait_until(&Event::after(other)?)
     }
 
     /// Waits until all its work is done.
     pub fn synchronize(&self) -> Result<()> {
+        self.refuse_capture("a wait for the GPU")?;
         let _current = self.device.enter()?;
         // SAFETY: the stream is alive.
         unsafe { call!(self.device.driver, cuStreamSynchronize(self.handle)) }
-    }
-
-    /// Captured work does not run, so tables that later calls rely on would never be filled.
-    pub(crate) fn refuse_capture(&self) -> Result<()> {
-        let _current = self.device.enter()?;
-        // SAFETY: the stream is alive, and its context current.
-        if unsafe { self.device.driver.is_capturing(self.handle) }? {
-            return Err(Error::invalid(
-                "stream",
-                "restride's calls cannot be captured in a CUDA graph",
-            ));
-        }
-        Ok(())
     }
 
     pub(super) fn wait_until(&self, event: &Event) -> Result<()> {

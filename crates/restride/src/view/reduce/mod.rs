@@ -5,7 +5,7 @@
 //! reduction does to each type, and `typed` is the face that [`View`](super::View) shows.
 //! `slabs` reduces joins and files a part at a time.
 
-mod order;
+pub(crate) mod order;
 mod rules;
 mod run;
 mod slabs;
@@ -18,7 +18,7 @@ use super::{Destination, DynView};
 use crate::element::Primitive;
 use crate::internal::{axes_in, check_dtype, check_shape};
 use crate::layout::Dims;
-use crate::{DType, Error, Integer, Result};
+use crate::{Chain, DType, Error, Integer, Result};
 
 /// A way to combine the elements along some axes into one, with NumPy's rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -95,21 +95,19 @@ impl DynView<'_> {
     }
 }
 
-/// A reduction whose axes have been checked.
-struct Request<'a> {
-    source: &'a DynView<'a>,
-    reduction: Reduction,
+/// The axes of a reduction, once they have been checked.
+pub(crate) struct Axes {
     /// Whether each axis of the source is reduced.
     reduced: Dims<bool>,
     /// The shape of the results.
-    shape: Dims<usize>,
+    pub shape: Dims<usize>,
     /// How many elements go into each result.
-    count: usize,
+    pub count: usize,
 }
 
-impl<'a> Request<'a> {
-    fn new(
-        source: &'a DynView<'a>,
+impl Axes {
+    pub fn new(
+        source: &Chain,
         reduction: Reduction,
         axes: impl IntoIterator<Item: Integer>,
     ) -> Result<Self> {
@@ -124,13 +122,29 @@ impl<'a> Request<'a> {
         }
         let kept = source.shape().iter().zip(&reduced).filter(|&(_, &reduced)| !reduced);
         let shape = kept.map(|(&len, _)| len).collect();
-        Ok(Self { source, reduction, reduced, shape, count })
+        Ok(Self { reduced, shape, count })
+    }
+}
+
+struct Request<'a> {
+    source: &'a DynView<'a>,
+    reduction: Reduction,
+    axes: Axes,
+}
+
+impl<'a> Request<'a> {
+    fn new(
+        source: &'a DynView<'a>,
+        reduction: Reduction,
+        axes: impl IntoIterator<Item: Integer>,
+    ) -> Result<Self> {
+        Ok(Self { source, reduction, axes: Axes::new(&source.chain, reduction, axes)? })
     }
 
     /// Writes every element of `to`, and reads none.
     fn write(&self, to: Operand<'_>) -> Result<()> {
         let dtype = self.reduction.dtype(self.source.dtype())?;
-        check_shape(&self.shape, to.chain.shape())?;
+        check_shape(&self.axes.shape, to.chain.shape())?;
         check_dtype(dtype, to.chain.source)?;
         self.source.chain.fetch()?;
         rules::dispatch(self, to)

@@ -4,19 +4,19 @@
 
 use std::cmp::Reverse;
 
-use super::Request;
+use super::Axes;
 use crate::layout::{Dims, Map, Term};
 use crate::{Chain, DType, Order, Result};
 
 /// Neighbouring digits that are all reduced, or all kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Group {
+pub(crate) struct Group {
     pub len: usize,
     pub reduced: bool,
 }
 
 /// A reduction, rearranged so that row-major order is memory order.
-pub(super) struct Sorted {
+pub(crate) struct Sorted {
     pub source: Chain,
     /// The positions of `source`, outermost first. Reduced and kept groups take turns.
     pub groups: Dims<Group>,
@@ -25,16 +25,16 @@ pub(super) struct Sorted {
 }
 
 impl Sorted {
-    /// The request's source has elements, and its results will be packed as `dtype`.
-    pub fn new(request: &Request<'_>, dtype: DType) -> Result<Self> {
-        let (map, reduced) = digits(request);
+    /// The source has elements, and its results will be packed as `dtype`.
+    pub fn new(source: &Chain, axes: &Axes, dtype: DType) -> Result<Self> {
+        let (map, reduced) = digits(source, axes);
         let len = |&digit: &usize| map.digits[digit].len;
         let backwards = |&digit: &usize| map.digits[digit].stride < 0 && !map.looks_up(digit);
         let all = 0..map.digits.len();
         let mut order: Dims<usize> = all.clone().collect();
         order.sort_by_key(|&digit| Reverse(step(&map, digit)));
 
-        let mut source = request.source.chain.clone().reshape(all.clone().map(|d| len(&d)))?;
+        let mut source = source.clone().reshape(all.clone().map(|d| len(&d)))?;
         for digit in all.clone().filter(backwards) {
             source = source.flip(digit)?;
         }
@@ -47,7 +47,7 @@ impl Sorted {
             results = results.flip(axis)?;
         }
         let places = all.filter_map(|digit| kept.iter().position(|&kept| kept == digit));
-        let results = results.permute(places)?.reshape(&request.shape)?;
+        let results = results.permute(places)?.reshape(&axes.shape)?;
 
         let groups = grouped(order.iter().map(|digit| (len(digit), reduced[*digit])));
         Ok(Self { source, groups, results })
@@ -67,12 +67,12 @@ fn grouped(axes: impl Iterator<Item = (usize, bool)>) -> Dims<Group> {
 }
 
 /// The source's map, cut wherever a reduced axis meets a kept one, and which digits are reduced.
-fn digits(request: &Request<'_>) -> (Map, Dims<bool>) {
-    let axes = request.source.shape().iter().copied().zip(request.reduced.iter().copied());
+fn digits(source: &Chain, axes: &Axes) -> (Map, Dims<bool>) {
+    let axes = source.shape().iter().copied().zip(axes.reduced.iter().copied());
     let groups = grouped(axes);
     let weight = |group: usize| groups[group..].iter().map(|group| group.len).product();
     let weights: Dims<usize> = (0..=groups.len()).map(weight).collect();
-    let mut map = request.source.chain.layout.map().clone();
+    let mut map = source.layout.map().clone();
     map.merge();
     map.cut(&weights);
     let mut reduced = Dims::new();
@@ -111,8 +111,8 @@ mod tests {
     /// The groups, with a minus on the reduced ones, and whether the source is one forward run.
     fn sorted(view: View<'_, u8>, axes: &[usize]) -> (Vec<isize>, bool) {
         let view = view.into_dyn();
-        let request = Request::new(&view, Reduction::Min, axes).unwrap();
-        let Sorted { source, groups, .. } = Sorted::new(&request, DType::U8).unwrap();
+        let axes = Axes::new(view.chain(), Reduction::Min, axes).unwrap();
+        let Sorted { source, groups, .. } = Sorted::new(view.chain(), &axes, DType::U8).unwrap();
         let signed = |group: &Group| group.len as isize * if group.reduced { -1 } else { 1 };
         let strides = source.reshape([-1]).unwrap().strides();
         (groups.iter().map(signed).collect(), strides == Some((0, vec![1])))

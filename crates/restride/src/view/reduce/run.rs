@@ -36,7 +36,8 @@ pub(super) fn run<A: Element + Default>(
         (rule.finish)(&mut nothing, 0);
         return transfer::assign(View::scalar(&nothing[0]).into_dyn(), to);
     }
-    let Sorted { source, groups, results } = Sorted::new(request, A::DTYPE)?;
+    let Sorted { source, groups, results } =
+        Sorted::new(&request.source.chain, &request.axes, A::DTYPE)?;
     let mut source = DynView { chain: source, ..*request.source };
     if matches!(request.reduction, Reduction::Min | Reduction::Max) {
         source = source.with_bools_as_bytes();
@@ -46,7 +47,7 @@ pub(super) fn run<A: Element + Default>(
     let bytes = source.size().saturating_mul(source.chain.source.size());
     let threads = (bytes / machine.per_thread).clamp(1, crate::threads());
     let tiling = Tiling::new(&groups, TILE / size_of::<A>());
-    let (reader, count) = (source.reader(), request.count);
+    let (reader, count) = (source.reader(), request.axes.count);
     let reducer =
         Reducer { packed: reader.packed(), reader, rule, tiling, count, isa: machine.isa };
 

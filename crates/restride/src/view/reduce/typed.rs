@@ -93,6 +93,6 @@ impl<T: Number> View<'_, T> {
 impl Request<'_> {
     fn to_array<R: Element>(&self) -> Result<Array<R>> {
         // SAFETY: `write` checks the type, writes every element and reads none.
-        unsafe { Array::written_by(&self.shape, |to| self.write(to)) }
+        unsafe { Array::written_by(&self.axes.shape, |to| self.write(to)) }
     }
 }
