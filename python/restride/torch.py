@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch.utils.data._utils import collate as collating
 
-from . import _accelerate, _filling, _native, _operator, _sources
+from . import _accelerate, _filling, _native, _operator, _shared, _sources
 
 __all__ = ["accelerate", "collate", "rearrange"]
 
@@ -77,11 +77,9 @@ def collate(samples: Sequence[Any], *, pin_memory: bool = False) -> Any:
         if batch._is_tracked and torch.is_grad_enabled():
             return batch.copy()
         dtype = _sources.library_dtype(torch, batch.dtype)
-        if torch.utils.data.get_worker_info() is None:
-            out = torch.empty(batch.shape, dtype=dtype, device="cpu", pin_memory=pin_memory)
-        else:
-            storage = torch.UntypedStorage._new_shared(batch.nbytes)
-            out = torch.empty(0, dtype=dtype, device="cpu").set_(storage, 0, batch.shape)
+        if torch.utils.data.get_worker_info() is not None:
+            return _shared.tensor(batch.shape, dtype, lambda out: _filling.fill(out, batch))
+        out = torch.empty(batch.shape, dtype=dtype, device="cpu", pin_memory=pin_memory)
         return _filling.fill(out, batch)
 
     arrays = dict.fromkeys([_native.View, np.ndarray, torch.Tensor], stack)

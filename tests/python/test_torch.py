@@ -1,5 +1,7 @@
 """`restride.torch`."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -284,3 +286,24 @@ def test_a_worker_writes_straight_into_shared_memory(torch, monkeypatch):
     assert not rs.torch.collate(samples).is_shared()
     monkeypatch.setattr(torch.utils.data, "get_worker_info", object)
     assert rs.torch.collate(samples).is_shared()
+
+
+class Numbered:
+    def __len__(self):
+        return 120
+
+    def __getitem__(self, k):
+        return rs.view(np.array(k, "i4")).broadcast_to(20_000 + k // 60)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_workers_memory_is_used_again_only_once_its_batch_is_gone(torch):
+    loader = torch.utils.data.DataLoader(Numbered(), 2, num_workers=1, collate_fn=rs.torch.collate)
+    kept, files = {}, set()
+    for number, batch in enumerate(loader):
+        files.add(os.fstat(batch.untyped_storage()._get_shared_fd()).st_ino)
+        assert batch.unique(dim=1).tolist() == [[2 * number], [2 * number + 1]]
+        if number % 3 == 0:
+            kept[number] = batch.numpy()[1]
+    assert all((row == 2 * number + 1).all() for number, row in kept.items())
+    assert len(files) < len(kept) + 10

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyInt, PyString, PyTuple};
+use pyo3::types::{PyInt, PyList, PyString, PyTuple};
 use restride::MAX_RANK;
 use restride::internal::{axes_in, axis_in};
 use smallvec::{SmallVec, smallvec};
@@ -115,5 +115,16 @@ pub fn bytes(given: &Bound<'_, PyAny>, name: &str) -> PyResult<usize> {
     match given.extract::<&str>() {
         Ok(text) => Ok(restride_io::parse_bytes(text).or_raise()?.try_into().unwrap_or(usize::MAX)),
         Err(_) => length(given.extract()?, name),
+    }
+}
+
+/// The items of a tuple or a list, if each converts.
+pub fn items<T>(
+    object: &Bound<'_, PyAny>,
+    convert: impl Fn(&Bound<'_, PyAny>) -> Option<T>,
+) -> Option<Vec<T>> {
+    match object.cast::<PyTuple>() {
+        Ok(tuple) => tuple.iter_borrowed().map(|item| convert(&item)).collect(),
+        Err(_) => object.cast::<PyList>().ok()?.iter().map(|item| convert(&item)).collect(),
     }
 }

@@ -2,24 +2,16 @@
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyInt, PyList, PyTuple};
+use pyo3::types::{PyInt, PyTuple};
 use restride::internal::slices_between;
 use restride::{Constant, Index, Pad, Step};
 
 use super::View;
-use crate::args::{self, Ints};
+use crate::args::{self, Ints, items};
 use crate::error::OrRaise;
 use crate::{call, dtype};
 
 type Object<'py> = Bound<'py, PyAny>;
-
-/// The items of a tuple or a list, if each converts.
-fn items<T>(object: &Object<'_>, convert: impl Fn(&Object<'_>) -> Option<T>) -> Option<Vec<T>> {
-    match object.cast::<PyTuple>() {
-        Ok(tuple) => tuple.iter_borrowed().map(|item| convert(&item)).collect(),
-        Err(_) => object.cast::<PyList>().ok()?.iter().map(|item| convert(&item)).collect(),
-    }
-}
 
 fn width(object: &Object<'_>) -> Option<usize> {
     object.cast_exact::<PyInt>().ok()?.extract().ok()

@@ -1,5 +1,6 @@
 //! Element work with operands, which are numbers, or arrays that broadcast against the view.
 
+use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyInt};
 use restride::internal::Rule;
@@ -8,7 +9,7 @@ use restride::{AnyView, Constant, DType, DynViewMut, Step};
 use super::View;
 use crate::error::{OrRaise, Raised, exception_on};
 use crate::ndarray::Descr;
-use crate::{call, dtype};
+use crate::{args, call, dtype};
 
 type Object<'py> = Bound<'py, PyAny>;
 type Bounds<'py> = [Option<Object<'py>>; 2];
@@ -136,8 +137,20 @@ fn number(value: &Object<'_>) -> PyResult<Constant> {
 
 fn factors(given: &Object<'_>) -> PyResult<Vec<f64>> {
     let py = given.py();
-    if let Some(number) = dtype::is_number(given).then(|| given.extract().ok()).flatten() {
-        return Ok(vec![number]);
+    let number = |it: &Object<'_>| dtype::is_number(it).then(|| it.extract().ok()).flatten();
+    if let Some(numbers) =
+        number(given).map(|only| vec![only]).or_else(|| args::items(given, number))
+    {
+        return Ok(numbers);
+    }
+    // A dataset gives the same few factors for each of its samples, so the usual arrays are read here too.
+    if let Ok(array) = given.cast_exact::<PyUntypedArray>()
+        && array.ndim() == 1
+        && let view = View::of_array(array)?
+        && view.any.dtype().is_float()
+    {
+        let floats = view.read(py)?.cast(DType::F64).and_then(|it| it.into_typed()?.to_vec());
+        return floats.or_raise();
     }
     let given = if View::is_array(given)? {
         let wide: Descr<'_> = numpy::dtype::<f64>(py);
