@@ -43,7 +43,8 @@ class _Input(NamedTuple):
 
 class _Part(NamedTuple):
     shape: tuple[int, ...]
-    is_complex: bool
+    #: It is None for a part whose type PyTorch need not know.
+    dtype: Any
     #: There is none for a part that gets no gradient.
     path: "_Path | None"
 
@@ -81,9 +82,11 @@ def _trace(source: Leaf | View, inputs: list[Any]) -> _Path | None:
 
 
 def _part(part: Leaf | View, inputs: list[Any]) -> _Part:
+    path = _trace(part, inputs)
     if isinstance(part, Leaf):
-        return _Part(part.layout[1], part.tensor.is_complex(), _trace(part, inputs))
-    return _Part(part.shape, part.dtype.kind == "c", _trace(part, inputs))
+        return _Part(part.layout[1], part.tensor.dtype, path)
+    dtype = path and _sources.library_dtype(torch, part.dtype.newbyteorder("="))
+    return _Part(part.shape, dtype, path)
 
 
 def copy(view: View, maker: _sources.Lender | None, is_fortran: bool) -> Any:
@@ -125,6 +128,13 @@ class _Scatter(torch.autograd.Function):  # type: ignore[misc]
 
 
 def _plain(grad: Any) -> Any:
+    if torch._C._functorch.is_legacy_batchedtensor(grad):
+        raise RuntimeError(
+            "a view's copy has no batched gradient, which vectorize=True and is_grads_batched=True "
+            "need: leave them off, or use restride.torch.rearrange"
+        )
+    if grad._is_zerotensor():
+        return torch.zeros(grad.shape, dtype=grad.dtype, device=grad.device)
     return (grad if grad.layout is torch.strided else grad.to_dense()).resolve_neg()
 
 
@@ -141,7 +151,7 @@ def _carry(grad: Any, path: _Path, grads: list[Any]) -> None:
         return
     for own, part in zip(_split(grad, start), start.parts, strict=True):
         if part.path is not None:
-            _carry(own if part.is_complex else own.real, part.path, grads)
+            _carry((own if part.dtype.is_complex else own.real).to(part.dtype), part.path, grads)
 
 
 def _adjoint(stage: _Stage, grad: Any) -> Any:

@@ -15,7 +15,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _sources
+from . import _makers, _sources
 
 # DLPack's number for the legacy default stream. It forbids 0, which the libraries use.
 _LEGACY_STREAM = 1
@@ -42,6 +42,11 @@ class DeviceLender(_sources.Lender):
         load_nvrtc()
         self.check()
         if not self.has_current_stream:
+            if _is_capturing():
+                raise ValueError(
+                    f"work on a {type(self.tensor).__name__} cannot be captured in a CUDA graph: "
+                    "make it a PyTorch or CuPy array first"
+                )
             self.export()
         return self.stream()
 
@@ -50,7 +55,8 @@ class DeviceLender(_sources.Lender):
         # JAX has a namespace, but its arrays may not be written.
         if not hasattr(tensor, "__array_namespace__") or _sources.is_a(tensor, "jax", "Array"):
             raise TypeError(
-                f"cannot make a new {type(tensor).__name__} on the GPU: pass `out` or `like`"
+                f"cannot make a new {type(tensor).__name__} on the GPU: pass an `out` that is "
+                "there, or use copy(like=...)"
             )
         library = tensor.__array_namespace__()
         options = {"dtype": _sources.library_dtype(library, dtype), "device": tensor.device}
@@ -119,6 +125,16 @@ class _Interface(DeviceLender):
         if dtype.kind == "V" and "descr" in interface:
             dtype = np.lib.format.descr_to_dtype(interface["descr"])
         return address, interface["shape"], interface.get("strides"), dtype, not is_read_only
+
+    def empty(self, shape: list[int], dtype: np.dtype[Any], order: Literal["C", "F"]) -> Any:
+        return _makers.on_gpu(None, self.ordinal).empty(shape, dtype, order)
+
+
+def _is_capturing() -> bool:
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+        return True
+    return bool(cupy and cupy.cuda.get_current_stream().is_capturing())
 
 
 def _reversal(shape: list[int]) -> tuple[int, ...]:

@@ -18,7 +18,7 @@ def capsule(
         raise BufferError(
             "a view on a GPU, or on its way to one, cannot be exported without a copy"
         )
-    if copy is not False and not view.dtype.isnative and view.dtype.kind in "iufc":
+    if copy is not False and not view.dtype.isnative and not view.dtype.names:
         view = view.astype(view.dtype.newbyteorder("="))
     if wanted != _HOST:
         if wanted[0] != 2:
@@ -34,6 +34,9 @@ def capsule(
         if copy is not False:
             raise
         raise BufferError(str(error)) from None
+    if any(stride < 0 and n > 1 for stride, n in zip(array.strides, array.shape, strict=True)):
+        # PyTorch aborts the process on one.
+        raise BufferError("a view that runs backward cannot be exported without a copy")
     name = _dtypes.name(view.dtype)
     if name == "bfloat16" or name.startswith("float8"):
         array = array.view(f"u{array.itemsize}")

@@ -4,9 +4,11 @@ import importlib
 import importlib.util
 import re
 import sys
+from types import ModuleType
 from typing import Any
 
 from . import _sources
+from ._native import View
 from ._sources import Lender
 
 _DEVICE = re.compile(r"cpu(?::0)?|cuda(?::([0-9]+))?")
@@ -19,6 +21,8 @@ def choose(own: Lender | None, like: Any, device: Any, is_tracked: bool) -> Lend
     if isinstance(like, str):
         if (name := like.strip().lower()) not in ("numpy", *_ON_THE_GPU):
             raise ValueError(f"like must be 'torch', 'numpy', 'cupy' or an array, not {like!r}")
+    elif isinstance(like, type | ModuleType | View):
+        raise TypeError(f"like must be 'torch', 'numpy', 'cupy' or an array, not {like!r}")
     elif like is not None:
         borrowed = _sources.borrow(like)
         own = borrowed if isinstance(borrowed, Lender) else None
@@ -36,7 +40,7 @@ def choose(own: Lender | None, like: Any, device: Any, is_tracked: bool) -> Lend
     if name == ("numpy" if is_on_gpu else "cupy"):
         raise ValueError(f"like={name!r} has no arrays on the device {str(device)!r}")
     if is_on_gpu:
-        return _on_gpu(name or _usual_library(), wanted)
+        return on_gpu(name, wanted)
     if name == "torch":
         importlib.import_module(name)
         return _sources.TensorMaker(None)
@@ -63,7 +67,8 @@ def _usual_library() -> str:
     raise ImportError("a new array on a GPU needs PyTorch or CuPy: install one, or pass `out`")
 
 
-def _on_gpu(name: str, ordinal: int | None) -> Lender:
+def on_gpu(name: str | None, ordinal: int | None) -> Lender:
+    name = name or _usual_library()
     library = importlib.import_module(name)
     if name == "torch":
         if not library.cuda.is_available():

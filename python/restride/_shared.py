@@ -1,9 +1,9 @@
 """Shared memory for the batches of a DataLoader's worker, which is used again once a batch is gone.
 
 Faulting in new shared memory takes several times as long as filling it. So a worker keeps a few
-segments mapped. Each batch gets a descriptor of its own for its segment, with a lock on it. Linux holds
-that lock until every copy of the descriptor and every mapping made from it is gone, in all processes.
-A segment whose lock is free can therefore be seen by nobody.
+segments mapped. Each batch gets a descriptor of its own for its segment, with a lock on it. Linux
+holds that lock until every copy of the descriptor and every mapping made from it is gone, in all
+processes. A segment whose lock is free can therefore be seen by nobody.
 """
 
 import mmap
@@ -13,11 +13,13 @@ import tempfile
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 import torch
+from torch.multiprocessing import reductions
 
-#: More than a worker has in flight, with PyTorch's default of two batches ahead and a few tensors each.
+#: More than a worker has in flight, at PyTorch's default of two batches ahead, of a few tensors.
 _KEPT = 16
 #: Smaller batches take less time to fault in than a segment takes to lend.
 _LEAST_BYTES = 64 << 10
@@ -49,9 +51,33 @@ class _Segment:
             fcntl.flock(descriptor, fcntl.LOCK_SH)
             if self.is_free():
                 raise OSError("this system's locks do not tell two descriptors apart")
-            return torch.UntypedStorage._new_shared_fd_cpu(descriptor, size)
+            return _map(descriptor, size)
         finally:
             os.close(descriptor)
+
+
+def _map(descriptor: int, size: int) -> Any:
+    storage = torch.UntypedStorage._new_shared_fd_cpu(descriptor, size)
+    storage._is_lent = True
+    ForkingPickler.register(torch.UntypedStorage, _send)
+    return storage
+
+
+def _send(storage: Any) -> Any:
+    """PyTorch's receiver would hand out the storage that it once had for the same file, though
+    that may have moved to other memory since, with an earlier batch in it."""
+    rebuild, arguments = reductions.reduce_storage(storage)
+    if rebuild is reductions.rebuild_storage_fd and hasattr(storage, "_is_lent"):
+        return _receive, arguments[1:]
+    return rebuild, arguments
+
+
+def _receive(sent: Any, size: int) -> Any:
+    descriptor = sent.detach()
+    try:
+        return _map(descriptor, size)
+    finally:
+        os.close(descriptor)
 
 
 #: From the one that was lent longest ago.
@@ -66,7 +92,7 @@ def _lend(size: int) -> tuple[Any, Any]:
         _segments[:] = [own for own in _segments if not own.is_free()]
         segment = _Segment(size)
     storage = segment.lend(size)
-    _segments[:] = [own for own in _segments if own is not segment][1 - _KEPT :] + [segment]
+    _segments[:] = [*[own for own in _segments if own is not segment][1 - _KEPT :], segment]
     mapped = torch.frombuffer(segment.memory, dtype=torch.uint8, count=size)
     return storage, mapped.untyped_storage()
 

@@ -74,8 +74,9 @@ def collate(samples: Sequence[Any], *, pin_memory: bool = False) -> Any:
             return collating.default_collate(parts)
         batch = _native.View.stack(parts)
         batch = batch if batch.dtype.isnative else batch.astype(batch.dtype.newbyteorder("="))
-        if batch._is_tracked and torch.is_grad_enabled():
-            return batch.copy()
+        is_on_gpu = batch.__dlpack_device__()[0] == 2
+        if is_on_gpu or (batch._is_tracked and torch.is_grad_enabled()):
+            return batch.copy(like="torch")
         dtype = _sources.library_dtype(torch, batch.dtype)
         if torch.utils.data.get_worker_info() is not None:
             return _shared.tensor(batch.shape, dtype, lambda out: _filling.fill(out, batch))

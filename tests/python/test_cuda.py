@@ -389,7 +389,7 @@ def test_pytorchs_own_types_and_lazy_bits(monkeypatch):
 def test_a_library_with_no_namespace_needs_out(toy, monkeypatch):
     monkeypatch.delattr(toy.Array, "__array_namespace__")
     source, out = toy.asarray(counting(3)), toy.empty((3,), int)
-    with pytest.raises(TypeError, match="pass `out` or `like`"):
+    with pytest.raises(TypeError, match="pass an `out` that is there"):
         rs.view(source).copy()
     assert rs.view(source).flip().copy(out=out).get().tolist() == [2, 1, 0]
     out.elements.flags.writeable = False

@@ -59,7 +59,13 @@ def test_what_needs_the_host_is_refused_and_leaves_the_capture_sound(gpu):
     earlier[0].copy()
 
     def work():
-        for use in view.tolist, lambda: view[source], lambda: rs.view(counting(3)).copy(out=source):
+        for use in [
+            view.tolist,
+            lambda: view[source],
+            lambda: rs.view(counting(3)).copy(out=source),
+            lambda: rs.view(counting(1)).copy(out=view[:1]),
+            lambda: rs.view(counting(3)).copy(out=rs.View.concatenate([view[1:], view[:1]])),
+        ]:
             with pytest.raises(ValueError, match="cannot be captured in a CUDA graph"):
                 use()
         # This frees a table on the device.
@@ -90,3 +96,12 @@ def test_a_graphs_memory_goes_with_it(toy, monkeypatch):
     assert free_bytes() == before - 8000
     graph.reset()
     assert free_bytes() == before
+
+
+@pytest.mark.usefixtures("on_standin")
+def test_another_librarys_array_is_refused(toy, monkeypatch):
+    gpu_libraries.load("toy-torch", monkeypatch)
+    source, out = rs.view(toy.asarray(counting(3))), rs.view(toy.asarray(counting(3)))
+    source.tolist()
+    with toy.Graph(), pytest.raises(ValueError, match="make it a PyTorch or CuPy array"):
+        source.flip().copy(out=out)

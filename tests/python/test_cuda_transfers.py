@@ -113,3 +113,13 @@ def test_a_budget_that_is_too_small_is_refused(toy):
     for options in {}, {"out": toy.empty((1 << 22,), "f8")}:
         with pytest.raises(ValueError, match="memory"):
             rs.open("a.zarr").copy(memory="1M", **options)
+
+
+@pytest.mark.parametrize("name", ["toy-torch", "torch"])
+def test_large_joins_come_down_and_files_go_up_into_joins(name, monkeypatch):
+    gpu, a = gpu_libraries.load(name, monkeypatch), filled((17 << 20,), "u1")
+    view = rs.view(gpu.put(a))
+    assert_same(view.pad(1).copy(like="numpy"), np.pad(a, 1))
+    np.save("a.npy", a[:100])
+    rs.open("a.npy").copy(out=rs.View.concatenate([view[5:100], view[:5]]))
+    assert view[:100].tolist() == np.roll(a[:100], 5).tolist()

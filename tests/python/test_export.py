@@ -72,3 +72,14 @@ def test_dlpack_shares_memory_only_on_request():
         np.from_dlpack(view[[2, 0, 1]], copy=False)
     with pytest.raises(BufferError):
         np.from_dlpack(view.view("M8[s]"))
+
+
+def test_what_pytorch_would_misread_is_swapped_or_refused(torch):
+    bfloat16 = rs.view(np.ones(2)).astype("bfloat16")
+    swapped = bfloat16.astype(bfloat16.dtype.newbyteorder()).copy()
+    assert torch.from_dlpack(rs.view(swapped)).tolist() == [1, 1]
+    with pytest.raises(BufferError, match="runs backward"):
+        rs.view(np.ones((2, 3))).flip().__dlpack__(copy=False)
+    for like in torch, torch.Tensor, bfloat16:
+        with pytest.raises(TypeError, match="like must be"):
+            bfloat16.copy(like=like)

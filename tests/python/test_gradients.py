@@ -200,3 +200,23 @@ def test_a_compiled_function_keeps_the_gradient(torch):
     x = torch.arange(6.0).view(2, 3).requires_grad_()
     turn = torch.compile(lambda x: rs.view(x * 2).T[1:].copy() ** 2, backend="aot_eager")
     assert torch.autograd.grad(turn(x).sum(), x)[0].tolist() == [[0, 8, 16], [0, 32, 40]]
+
+
+def test_a_gradient_that_is_all_zeros_by_construction_passes(torch):
+    x = leaf(torch, (2, 3))
+    (first,) = torch.autograd.grad(rs.view(x * x).T.copy().abs().sum(), x, create_graph=True)
+    (second,) = torch.autograd.grad(first.sum(), x)
+    assert torch.equal(second, 2 * (x != 0).double())
+
+
+def test_a_part_of_a_narrower_join_has_its_gradient_in_its_own_type(torch):
+    x = torch.full((2,), 1e-3, requires_grad=True)
+    (found,) = torch.autograd.grad(rs.stack([rs.view(x).affine(1e5)], dtype="f2").sum(), x)
+    assert found.tolist() == [1e5, 1e5]
+
+
+def test_batched_gradients_are_refused_by_name(torch):
+    with pytest.raises(RuntimeError, match="no batched gradient"):
+        torch.autograd.functional.jacobian(
+            lambda x: rs.view(x).T.copy(), torch.ones(2, 3), vectorize=True
+        )

@@ -307,3 +307,15 @@ def test_a_workers_memory_is_used_again_only_once_its_batch_is_gone(torch):
             kept[number] = batch.numpy()[1]
     assert all((row == 2 * number + 1).all() for number, row in kept.items())
     assert len(files) < len(kept) + 10
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_batch_that_has_moved_to_other_memory_does_not_pass_for_a_later_one(torch):
+    loader = torch.utils.data.DataLoader(Numbered(), 2, num_workers=1, collate_fn=rs.torch.collate)
+    batches = iter(loader)
+    torch.multiprocessing.set_sharing_strategy("file_system")
+    try:
+        kept = [batch.share_memory_() for batch in batches]
+    finally:
+        torch.multiprocessing.set_sharing_strategy("file_descriptor")
+    assert [int(batch[0, 0]) for batch in kept] == list(range(0, 120, 2))

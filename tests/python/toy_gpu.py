@@ -229,7 +229,12 @@ as_cupy = SimpleNamespace(
     ndarray=CuPyArray,
     empty=lambda shape, dtype, order: empty(shape, dtype, order, kind=CuPyArray),
     get_default_memory_pool=lambda: SimpleNamespace(free_all_blocks=cached.clear),
-    cuda=SimpleNamespace(get_current_stream=lambda: SimpleNamespace(ptr=stream()), Device=Device),
+    cuda=SimpleNamespace(
+        get_current_stream=lambda: SimpleNamespace(
+            ptr=stream(), is_capturing=lambda: bool(Graph.capturing)
+        ),
+        Device=Device,
+    ),
 )
 
 
@@ -290,7 +295,12 @@ as_torch = SimpleNamespace(
     utils=SimpleNamespace(
         dlpack=SimpleNamespace(to_dlpack=lambda tensor: Array.__dlpack__(tensor, stream=-1))
     ),
-    cuda=SimpleNamespace(is_available=lambda: True, empty_cache=cached.clear),
+    cuda=SimpleNamespace(
+        is_available=lambda: True,
+        is_initialized=lambda: True,
+        is_current_stream_capturing=lambda: bool(Graph.capturing),
+        empty_cache=cached.clear,
+    ),
     from_numpy=lambda array: SimpleNamespace(numpy=lambda: array),
     Tensor=Tensor,
     dtype=(),

@@ -30,7 +30,7 @@ impl View {
     fn copy_to(&self, out: &Self, py: Python<'_>) -> PyResult<()> {
         self.check_out_dtype(out.descr(py))?;
         out.check_shape(self.any.shape())?;
-        out.update(py, self, Update::Assign)
+        out.receive(py, self)
     }
 
     /// The path of most copies, on which the array never becomes a view.

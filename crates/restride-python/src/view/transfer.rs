@@ -13,12 +13,16 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use restride::cuda::{DeviceArray, DeviceView, DeviceViewMut};
 use restride::internal::check_assignable;
-use restride::{AnyView, AnyViewMut, DynViewMut, Index};
+use restride::{AnyView, AnyViewMut, DynViewMut, Index, Order};
 
 use super::View;
 use crate::backing::{self, Claims, OnDevice, downcast, file};
 use crate::error::{OrRaise, exception_on};
 use crate::threads;
+
+/// A join on a device is put together there before its download, up to so many bytes. A larger one
+/// comes part by part, and takes none of the device's memory.
+const LARGEST_GATHERED_JOIN: usize = 16 << 20;
 
 /// What becomes of a value that has been broadcast and cast to fit.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,7 +68,12 @@ impl View {
     #[inline(never)]
     fn fetch(&self, py: Python<'_>, to: &mut DynViewMut<'_>) -> PyResult<()> {
         if self.ordinal().is_some() {
-            self.on_device(py, |from| from.copy_to_host(to))
+            let bytes = self.any.size().saturating_mul(self.any.dtype().size());
+            if self.any.backing().is_some() || bytes <= LARGEST_GATHERED_JOIN {
+                return self.on_device(py, |from| from.copy_to_host(to));
+            }
+            Claims::settle(py, &self.any)?;
+            py.detach(|| self.any.copy_into(to)).or_raise()
         } else if self.any.overlaps(to).or_raise()? {
             self.on_host(py)?.copy_to_host(py, to)
         } else {
@@ -75,7 +84,7 @@ impl View {
     /// Copies to all of an array that has just been made for it. The sources have been checked.
     pub fn copy_to_new(&self, py: Python<'_>, new: &Self) -> PyResult<()> {
         if new.ordinal().is_some() {
-            return new.update(py, self, Update::Assign);
+            return new.receive(py, self);
         }
         let mut to = new.write(py)?;
         if !self.any.is_in_memory() {
@@ -114,6 +123,17 @@ impl View {
         } else {
             self.on_host(py)?.to_index(py)
         }
+    }
+
+    /// Writes an array of this view's shape and type. Even one element counts as an array, which a
+    /// CUDA graph cannot read from the host, and not as a scalar, whose value it would keep.
+    pub(super) fn receive(&self, py: Python<'_>, value: &Self) -> PyResult<()> {
+        if self.ordinal().is_none() || self.ordinal() == value.ordinal() || self.any.size() != 1 {
+            return self.update(py, value, Update::Assign);
+        }
+        self.check_writable(py)?;
+        self.upload(py, value)?;
+        self.note_write(py)
     }
 
     /// Writes a value, broadcast and cast to fit.
@@ -182,11 +202,7 @@ impl View {
                 && value.any.size() == self.any.size()
             {
                 let fitted = value.cast(self.descr(py))?.spread(py, self.any.shape())?;
-                if self.any.backing().is_some()
-                    && (!value.has_files() || self.chain().is_distinct())
-                {
-                    return self.upload(py, &claims, &fitted);
-                }
+                return self.upload(py, &fitted);
             }
             let value = value.on_host(py)?;
             let from = value.read(py)?;
@@ -204,9 +220,17 @@ impl View {
         claims.run(py, || claims.with(&value.any, |from| job(&claims, from)))
     }
 
-    /// Fills this view of one array, which has been claimed, from one of its shape and type that lies
+    /// Fills this view, which is writable and on a device, from one of its shape and type that lies
     /// elsewhere.
-    fn upload(&self, py: Python<'_>, claims: &Claims, value: &Self) -> PyResult<()> {
+    fn upload(&self, py: Python<'_>, value: &Self) -> PyResult<()> {
+        // A file's boxes come in no set order, so they would not decide among repeats.
+        if self.any.backing().is_none() || value.has_files() && !self.chain().is_distinct() {
+            let fill = |aside: &Self| aside.upload(py, value);
+            let aside = self.fresh(self.descr(py), self.any.shape(), Order::C, fill)?;
+            return self.update_on_device(py, &Self::of(&aside)?, Update::Assign);
+        }
+        let mut claims = Claims::default();
+        claims.add(py, &self.any)?;
         let put = |from: &AnyView<'_>, place| {
             // SAFETY: the place is a part of this view, whose owner allows writes.
             unsafe { claims.write(self.any.first_backing(), place) }?.copy_from_host(from)

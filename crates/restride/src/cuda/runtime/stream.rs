@@ -78,7 +78,7 @@ impl Stream {
             return Ok(());
         }
         if other.graph()?.is_none() {
-            self.refuse_capture("a wait for a stream outside the capture")?;
+            self.refuse_capture("work on an array whose own stream is not part of the capture")?;
         }
         self.wait_until(&Event::after(other)?)
     }
