@@ -1,14 +1,19 @@
 """The arrays of a file, as a mapping."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from . import _convert
 from ._native import ArrayFile, View
+from ._wrappers import is_a
 
 _Path = str | bytes | PathLike[str] | PathLike[bytes]
+_DATASETS = [("xarray", kind) for kind in ("Dataset", "DataArray", "DataTree")]
+_DATASETS.append(("restride._xarray", "Unpacked"))
 
 
 class Arrays(Mapping[str, View]):
@@ -23,8 +28,8 @@ class Arrays(Mapping[str, View]):
 
     metadata: dict[str, str]
 
-    def __init__(self, path: _Path) -> None:
-        self._file = ArrayFile(path)
+    def __init__(self, path: _Path, storage_options: Mapping[str, Any] | None = None) -> None:
+        self._file = ArrayFile(path, storage_options)
         self._places = {name: place for place, name in enumerate(self._file.names())}
         self.metadata = self._file.metadata()
 
@@ -52,16 +57,17 @@ class Arrays(Mapping[str, View]):
         return f"<restride.Arrays of {len(self)}: {shown}>"
 
 
-def open_all(path: _Path) -> Arrays:
+def open_all(path: _Path, *, storage_options: Mapping[str, Any] | None = None) -> Arrays:
     """Return a read-only mapping from name to lazy view. Only headers are read.
 
     `path` is a .safetensors or .npz file, a Zarr group, or a checkpoint's folder or index.
+    It may be a URL, as for `open`.
 
     >>> np.savez("model.npz", weight=np.ones((3, 2), "f4"), step=7)
     >>> {name: v.shape for name, v in rs.open_all("model.npz").items()}
     {'weight': (3, 2), 'step': ()}
     """
-    return Arrays(path)
+    return Arrays(path, storage_options)
 
 
 open_all.__module__ = "restride"
@@ -78,31 +84,51 @@ def _is_read_by(path: Path, values: list[Any]) -> bool:
 
 
 def to_save(
-    arrays: Any, metadata: Any, replaced: Path | None
-) -> tuple[ArrayFile | None, list[tuple[str, Any]], dict[str, str] | None]:
-    """The file whose contents are the start, any arrays in place of its own, and any metadata."""
-    if isinstance(arrays, Arrays):
-        whole, named = arrays._file, []
+    arrays: Any, metadata: Any, of_store: tuple[Any, bool], replaced: tuple[str, str, Any] | None
+) -> tuple[ArrayFile | None, list[Any], dict[str, str] | None, dict[str, str]]:
+    """The file whose contents are the start, any arrays in place of its own, any metadata, and the
+    attributes of groups.
+
+    `of_store` has the root's attributes, and whether the output is a Zarr store. `replaced` has its
+    path, that without any secrets, and its storage options.
+    """
+    (attributes, is_store), groups = of_store, {}
+    whole: ArrayFile | None = None
+    named: list[Any] = []
+    if is_store and any(is_a(arrays, *kind) for kind in _DATASETS):
+        from . import _xarray
+
+        named, groups = _xarray.contents(arrays)
+    elif isinstance(arrays, Arrays):
+        whole = arrays._file
         metadata = arrays.metadata if metadata is None else metadata
     elif isinstance(arrays, Mapping):
-        whole, named = None, list(arrays.items())
-        if replaced is not None and _is_read_by(replaced, list(arrays.values())):
+        named = [(name, array, None) for name, array in arrays.items()]
+        if replaced is not None and _is_read_by(Path(replaced[1]), list(arrays.values())):
             # A folder may have inputs and no checkpoint.
-            with suppress(OSError, ValueError):
-                whole = ArrayFile(replaced)
+            with suppress(FileNotFoundError, IsADirectoryError, ValueError):
+                whole = ArrayFile(replaced[0], replaced[2])
     else:
         kind = type(arrays).__name__
         raise TypeError(
             f"arrays must map names to arrays, and is a {kind}; a view has its own save"
         )
-    for name, _ in named:
+    if attributes is not None:
+        given = json.loads(_convert.json_text(attributes))
+        groups[""] = json.dumps(json.loads(groups.get("", "{}")) | given)
+    for name, *_ in named:
         if not isinstance(name, str):
             raise TypeError(f"an array's name must be text, not {name!r}")
     if metadata is None:
-        return whole, named, None
+        return whole, named, None, groups
     if not isinstance(metadata, Mapping):
         raise TypeError(f"metadata must map text to text, and is a {type(metadata).__name__}")
     for key, value in metadata.items():
         if not isinstance(key, str) or not isinstance(value, str):
             raise TypeError(f"metadata must map text to text, not {key!r} to {value!r}")
-    return whole, named, dict(metadata)
+    return whole, named, dict(metadata), groups
+
+
+def again(error: BaseException) -> Any:
+    """What to save after all, if a save has ended with this."""
+    return error.args[0] if is_a(error, "restride._xarray", "Lossy") else None

@@ -1,15 +1,16 @@
 """Scalars and sequences as arrays. NumPy does the converting, so its rules and errors apply."""
 
+import json
 import operator
 import sys
 from collections import deque
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
-from . import _dtypes, _native, _sources, _wrappers
+from . import _dtypes, _lazy, _native, _sources, _wrappers
 
 _SCALARS = frozenset([bool, int, float, complex, str, bytes, *np.sctypeDict.values()])
 _SEQUENCES = (list, tuple, deque)
@@ -42,7 +43,7 @@ def as_array(value: Any, dtype: np.dtype[Any] | None = None) -> NDArray[Any]:
 
 
 def as_view(value: Any) -> _native.View:
-    is_array = isinstance(value, _native.View) or _sources.is_tensor(value)
+    is_array = isinstance(value, _native.View) or _sources.is_tensor(value) or _lazy.is_array(value)
     return _native.view(value if is_array else as_array(value))
 
 
@@ -74,9 +75,40 @@ def in_range(indices: Any, length: int, mode: str) -> NDArray[np.intp]:
     return np.asarray(positions % length if mode == "wrap" else positions.clip(0, length - 1))
 
 
-def sides(name: str, given: Any, rank: int) -> list[int]:
-    """The lengths of a chunk or a shard: one for each axis or one for all, and -1 or None for all
-    of an axis."""
+def by_axis(given: Mapping[Any, Any], view: _native.View, others: Any) -> list[Any]:
+    """A value for each axis, from those that are given by the numbers or the names of some."""
+    own = {view._axis(axis): value for axis, value in given.items()}
+    if len(own) < len(given):
+        raise ValueError(f"an axis is given twice in {list(given)}")
+    return [own.get(axis, others) for axis in range(view.ndim)]
+
+
+def key_by_axis(given: Mapping[Any, Any], view: _native.View) -> tuple[Any, ...]:
+    if any(item is None or item is Ellipsis for item in given.values()):
+        raise IndexError("the index of one axis cannot be None or `...`")
+    return tuple(by_axis(given, view, slice(None)))
+
+
+def sides(name: str, given: Any, view: _native.View) -> list[int] | list[tuple[str, int]]:
+    """The lengths of a chunk or a shard: one for each axis, one for all, or some by axis."""
+    if not isinstance(given, Mapping):
+        return _sides(name, given, view.ndim)
+    names = [view.dims[view._axis(axis)] for axis in given]
+    if None in names and len(names) < view.ndim:
+        raise ValueError(f"{name} needs a length for every axis, or axes that have names")
+    if None in names:
+        return _sides(name, by_axis(given, view, None), view.ndim)
+    return sides_by_name(name, dict(zip(names, given.values(), strict=True)))
+
+
+def sides_by_name(name: str, given: Any) -> list[tuple[str, int]]:
+    if not isinstance(given, Mapping) or not all(isinstance(axis, str) for axis in given):
+        raise TypeError(f"{name} must map the names of axes to lengths, and is {given!r}")
+    return list(zip(given, _sides(name, list(given.values()), 0), strict=True))
+
+
+def _sides(name: str, given: Any, rank: int) -> list[int]:
+    """-1 or None stands for all of an axis."""
     try:
         lengths = list(given) if np.iterable(given) else [given] * rank
         lengths = [-1 if length is None else operator.index(length) for length in lengths]
@@ -89,6 +121,31 @@ def sides(name: str, given: Any, rank: int) -> list[int]:
     return [whole if length == -1 else min(length, whole) for length in lengths]
 
 
+def json_text(attributes: Any) -> str:
+    """Attributes as JSON, with NumPy's values as Python's."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufU":
+            return value.tolist()
+        if isinstance(value, Mapping):
+            return dict(value)
+        raise TypeError(f"an attribute must be such as JSON holds, and not {value!r:.80}")
+
+    if not isinstance(attributes, Mapping) or not all(isinstance(key, str) for key in attributes):
+        raise TypeError("attributes must be a mapping whose keys are text")
+    return json.dumps(dict(attributes), default=plain)
+
+
+def storage(options: Any) -> list[tuple[str, str]]:
+    if not isinstance(options, Mapping):
+        raise TypeError(f"storage_options must be a mapping, and is a {type(options).__name__}")
+    for key, value in options.items():
+        if not isinstance(key, str) or not isinstance(value, str | int | None):
+            raise TypeError(f"the storage option {key!r} must be text, a bool or an integer")
+    given = ((key, value) for key, value in options.items() if value is not None)
+    return [(key, value if isinstance(value, str) else json.dumps(value)) for key, value in given]
+
+
 def pairs(given: Any, rank: int) -> list[tuple[Any, Any]]:
     """A value for each side of each axis, from any form that `np.pad` takes."""
     array = as_array(given)
@@ -97,16 +154,15 @@ def pairs(given: Any, rank: int) -> list[tuple[Any, Any]]:
     return [(before, after) for before, after in np.broadcast_to(array, (rank, 2))]
 
 
-def pad_widths(given: Any, rank: int) -> list[tuple[int, int]]:
+def pad_widths(given: Any, view: _native.View) -> list[tuple[int, int]]:
     if isinstance(given, dict):
-        by_axis = {normalize_axis_index(axis, rank): width for axis, width in given.items()}
-        given = [np.broadcast_to(by_axis.get(axis, 0), 2) for axis in range(rank)]
+        given = [np.broadcast_to(width, 2) for width in by_axis(given, view, 0)]
     array = as_array(given)
     if array.dtype.kind not in "iu" and array.size:
         raise TypeError("pad_width must be of integral type")
     if np.any(array < 0):
         raise ValueError(f"pad_width cannot be negative: {given}")
-    return [(int(before), int(after)) for before, after in pairs(array, rank)]
+    return [(int(before), int(after)) for before, after in pairs(array, view.ndim)]
 
 
 def counts(given: Any) -> list[int]:

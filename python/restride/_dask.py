@@ -19,8 +19,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _convert
 from ._native import View
-from ._pickling import Joined, Recipe
+from ._pickling import AnyRecipe
 
 try:
     import dask.array as da
@@ -81,7 +82,7 @@ class _Source:
 
     def __init__(
         self,
-        recipe: Recipe | Joined,
+        recipe: AnyRecipe,
         shape: tuple[int, ...],
         dtype: np.dtype[Any],
         threads: int | None,
@@ -136,11 +137,13 @@ def _window(view: View, key: Any) -> View:
     return window
 
 
-def token(view: View, recipe: Recipe | Joined | None) -> str:
+def token(view: View, recipe: AnyRecipe | None) -> str:
     """Text that is the same for two views only if their elements are."""
     if recipe is None:
         return str(tokenize(np.asarray(view)))
     paths = [Path(file.path) for file in recipe.files()]
+    if view._has_lazy_arrays() or any(file.is_remote() for file in recipe.files()):
+        return uuid.uuid4().hex
     if any(path.is_dir() for path in paths):
         # Nothing short of asking every chunk would tell that one has been rewritten.
         return uuid.uuid4().hex
@@ -157,7 +160,7 @@ def of_file(
     view: View,
     chunks: Any,
     threads: int | None,
-    recipe: Recipe | Joined,
+    recipe: AnyRecipe,
     read_unit: list[int],
     is_decoded: bool,
 ) -> Any:
@@ -196,7 +199,7 @@ def _normalize(chunks: Any, view: View, read_unit: list[int]) -> Chunks:
     if chunks is None or isinstance(chunks, str):
         chunks = (chunks or "auto",) * view.ndim
     elif isinstance(chunks, dict):
-        chunks = tuple(chunks.get(axis, chunks.get(axis - view.ndim)) for axis in range(view.ndim))
+        chunks = tuple(_convert.by_axis(chunks, view, None))
     if isinstance(chunks, tuple | list) and len(chunks) == view.ndim:
         is_open = [isinstance(given, str) for given in chunks]
         if not view.size:

@@ -1,8 +1,8 @@
 """Views as pickles. One of files is their paths and its steps, and one of memory is its elements.
 
 People store pickles, so their form is fixed for good: a call of `restride._restore` with the fields
-of a `Recipe` or of a `Joined`. Those hold only Python's and NumPy's own values, and the names and
-arguments of public calls.
+of a `Recipe`, a `Joined` or a `Held`. Those hold only Python's and NumPy's own values, the names and
+arguments of public calls, and any other library's array that was viewed. They hold no credentials.
 """
 
 import os
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _convert, _native
+from . import _convert, _lazy, _native
 
 #: The size of a file, and when it was last written, in nanoseconds.
 Stamp = tuple[int, int]
@@ -28,21 +28,28 @@ _Opening = tuple[str, tuple[Any, ...], Stamp]
 class Recipe(NamedTuple):
     """All that another process needs to make the same view of a file."""
 
-    #: Absolute.
+    #: Absolute, or a URL without its query.
     path: str
     #: The keywords of `open`.
     options: dict[str, Any]
-    #: From when the file was opened.
-    stamp: Stamp
+    #: From when the file was opened. For a URL it is text, or None if the server has told nothing.
+    stamp: Stamp | str | None
     steps: list[Step]
 
     def files(self) -> Iterator["Recipe"]:
         yield self
         yield from _files_of_operands(self.steps)
 
+    def is_remote(self) -> bool:
+        return not isinstance(self.stamp, tuple)
+
     def check(self) -> None:
-        if _stamp(self.path, self.options.get("name")) != self.stamp:
-            raise OSError(f"{self.path}: it has changed since the view was made: open it again")
+        """Each read of a URL checks that for itself."""
+        if not self.is_remote() and _stamp(self.path, self.options.get("name")) != self.stamp:
+            raise self._changed()
+
+    def _changed(self) -> OSError:
+        return OSError(f"{self.path}: it has changed since the view was made: open it again")
 
     def view(self) -> _native.View:
         try:
@@ -50,7 +57,22 @@ class Recipe(NamedTuple):
         finally:
             # A change is the likely cause of any other failure.
             self.check()
+        if isinstance(self.stamp, str) and view._remote_version() not in (self.stamp, None):
+            raise self._changed()
         return _replay(view, self.steps)
+
+
+class Held(NamedTuple):
+    """Likewise for a lazy array, which pickles in its own way, or for an array with named axes."""
+
+    source: Any
+    steps: list[Step]
+
+    def files(self) -> Iterator[Recipe]:
+        return _files_of_operands(self.steps)
+
+    def view(self) -> _native.View:
+        return _replay(_native.view(self.source), self.steps)
 
 
 class Joined(NamedTuple):
@@ -70,6 +92,9 @@ class Joined(NamedTuple):
         name, parts, keywords = self.call
         joined = getattr(_native.View, name)([_restore(*part) for part in parts], **keywords)
         return _replay(joined, self.steps)
+
+
+AnyRecipe = Recipe | Held | Joined
 
 
 class _Joining(NamedTuple):
@@ -145,42 +170,51 @@ def opening(path: str, arguments: tuple[Any, ...]) -> _Opening:
 
 
 def joining(
-    name: str, parts: tuple[Any, ...], axis: int | None, fill: NDArray[Any] | None
+    name: str, parts: tuple[Any, ...], axis: int | str | None, fill: NDArray[Any] | None
 ) -> _Joining:
     keywords = {"axis": axis} if fill is None else {"axis": axis, "fill": fill}
     return _Joining(name, tuple(map(_convert.as_view, parts)), keywords)
 
 
-def recipe(start: _Opening | _Joining, steps: list[Step]) -> Recipe | Joined:
+def recipe(start: _Opening | _Joining | _lazy.Source, steps: list[Step]) -> AnyRecipe:
     steps = [
         (name, tuple(_operand(it) if isinstance(it, _native.View) else it for it in args), keywords)
         for name, args, keywords in steps
     ]
+    if isinstance(start, _lazy.Source):
+        return Held(start.given, steps)
     if not isinstance(start, _Joining):
         path, arguments, stamp = start
-        given = zip(("name", "dtype", "shape", "offset"), arguments, strict=True)
+        given = zip(
+            ("name", "dtype", "shape", "offset", "storage_options"), arguments, strict=False
+        )
         return Recipe(path, {key: value for key, value in given if value is not None}, stamp, steps)
     parts = [_arguments(part, part._recipe()) for part in start.parts]
     return Joined((start.name, parts, start.keywords), steps)
 
 
-def _arguments(view: _native.View, recipe: Recipe | Joined | None) -> tuple[Any, ...]:
-    return (np.asarray(view),) if recipe is None else tuple(recipe)
+def _arguments(view: _native.View, recipe: AnyRecipe | None) -> tuple[Any, ...]:
+    if recipe is not None:
+        return tuple(recipe)
+    array = np.asarray(view)
+    return (array, [("with_dims", view.dims, {})]) if any(view.dims) else (array,)
 
 
-def reduce(view: _native.View, recipe: Recipe | Joined | None) -> tuple[Any, tuple[Any, ...]]:
+def reduce(view: _native.View, recipe: AnyRecipe | None) -> tuple[Any, tuple[Any, ...]]:
     return _restore, _arguments(view, recipe)
 
 
-def _parsed(source: Any, *rest: Any) -> Recipe | Joined:
-    return Joined(source, *rest) if isinstance(source, tuple) else Recipe(source, *rest)
+def _parsed(source: Any, *rest: Any) -> AnyRecipe:
+    if isinstance(source, str):
+        return Recipe(source, *rest)
+    return Joined(source, *rest) if isinstance(source, tuple) else Held(source, *rest)
 
 
 def _restore(source: Any, *rest: Any) -> _native.View:
     """Make the view that a pickle describes.
 
     Stored pickles call this as `restride._restore`. So that name stays for good, and takes all that
-    any release has passed to it: an array, or the fields of a `Recipe` or of a `Joined`.
+    any release has passed to it: an array, or the fields of one of the recipes.
     """
     return _parsed(source, *rest).view() if rest else _native.view(source)
 

@@ -9,7 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _dtypes, _native, _tensors, _wrappers
+from . import _dtypes, _lazy, _native, _tensors, _wrappers
+from ._wrappers import is_a as is_a
 
 # `kDLCUDA` and `kDLCUDAManaged`.
 _CUDA_DEVICES = (2, 13)
@@ -163,10 +164,6 @@ def library_dtype(library: Any, dtype: np.dtype[Any]) -> Any:
     return found
 
 
-def is_a(source: Any, module: str, kind: str) -> bool:
-    return isinstance(source, getattr(sys.modules.get(module), kind, ()))
-
-
 def note_write(owner: object) -> None:
     """Is called for each write to a NumPy array on this object's memory, as `tensor.numpy()` is."""
     if is_a(owner, "torch", "Tensor"):
@@ -192,8 +189,8 @@ def is_tensor(source: Any) -> bool:
     return hasattr(source, "__dlpack__") or hasattr(source, "__cuda_array_interface__")
 
 
-def borrow(source: Any) -> Lender | NDArray[Any]:
-    """The memory of `source`, with no copy."""
+def borrow(source: Any) -> Lender | _lazy.Source | NDArray[Any]:
+    """The memory of `source`, with no copy, or else a way to read it."""
     if is_tensor(source):
         if (ordinal := _cuda_ordinal(source)) is not None:
             from . import _cuda
@@ -208,6 +205,9 @@ def borrow(source: Any) -> Lender | NDArray[Any]:
         scalar = np.array(source)
         scalar.flags.writeable = False
         return scalar
+    if _lazy.is_lazy(source):
+        return _lazy.Source(source)
+    source = _lazy.unwrapped(source)
     try:
         # A memoryview keeps its source from being resized or closed, and makes bytes an array.
         return np.asarray(memoryview(source))
@@ -217,7 +217,7 @@ def borrow(source: Any) -> Lender | NDArray[Any]:
         return _of_array(_wrappers.memory_of(source))
     raise TypeError(
         f"cannot view an object of type {type(source).__name__}: "
-        "expected a NumPy array, a buffer or a DLPack tensor"
+        "expected a NumPy array, a buffer, a DLPack tensor, or a shape, a dtype and slicing"
     )
 
 

@@ -8,6 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 
+def is_a(source: Any, module: str, kind: str) -> bool:
+    """Whether an object is of a library's class. If so, that library is loaded already."""
+    return isinstance(source, getattr(sys.modules.get(module), kind, ()))
+
+
 @lru_cache
 def is_plain(kind: Any) -> bool:
     """Whether an array of this class means what its memory holds, as an `np.memmap` does.
@@ -46,10 +51,6 @@ def check(array: NDArray[Any]) -> None:
 
 def memory_of(source: Any) -> NDArray[Any]:
     """The array that an object with `__array__` or `__array_interface__` keeps its elements in."""
-    # Dask and xarray ignore `copy=False`, and would load everything.
-    graph = getattr(source, "__dask_graph__", lambda: None)()
-    if graph is not None or not getattr(source, "_in_memory", True):
-        raise _not_memory(source)
     try:
         array: NDArray[Any] = np.asanyarray(source, copy=False)
     except ValueError as error:
@@ -57,7 +58,7 @@ def memory_of(source: Any) -> NDArray[Any]:
     # An image of Pillow's hands out its pixels as new bytes, where no write can be lost.
     if not array.flags.writeable and not hasattr(source, "__array__"):
         return array
-    # Others ignore it too. What they give is somewhere else each time.
+    # Some ignore `copy=False`. What they give is somewhere else each time.
     if array.size and _address(np.asanyarray(source, copy=False)) != _address(array):
         raise _not_memory(source)
     return array

@@ -30,6 +30,8 @@ def library(name):
 torch, jax, einops, ml_dtypes = map(library, ["torch", "jax", "einops", "ml_dtypes"])
 safetensors, zarr, dask, distributed = map(library, ["safetensors", "zarr", "dask", "distributed"])
 xarray, numcodecs = map(library, ["xarray", "numcodecs"])
+h5py, netCDF4, nibabel, tifffile = map(library, ["h5py", "netCDF4", "nibabel", "tifffile"])
+moto, obstore = map(library, ["moto", "obstore"])
 transformers, huggingface_hub, gguf = map(library, ["transformers", "huggingface_hub", "gguf"])
 
 

@@ -7,8 +7,8 @@ use std::sync::mpsc;
 
 use restride::Order;
 use restride_io::{
-    ArrayFile, Codec, Contents, ErrorKind, Format, IndexBudget, ReadOptions, SaveOptions,
-    StoredArray,
+    ArrayFile, Codec, Contents, ErrorKind, Format, IndexBudget, OpenOptions, ReadOptions,
+    SaveOptions, StoredArray, shown,
 };
 
 use crate::failure::{Failure, Result, SPLIT_VALUE};
@@ -17,7 +17,7 @@ use crate::names::Names;
 use crate::selection::{self, Spared};
 use crate::sources::Sources;
 use crate::steps::{MANY, Selection, Steps};
-use crate::values::Sides;
+use crate::values::{Dims, Sides};
 use crate::{progress, terminal, values};
 
 #[derive(clap::Args)]
@@ -30,7 +30,8 @@ use crate::{progress, terminal, values};
   restride convert day*.npy year.npy --stack 0 --pad 0:0,8:8,8:8 --pad-mode edge
   restride convert in.safetensors out.safetensors --only '*.c_*.weight' --transpose 1,0
   restride convert model/ half/ --cast bfloat16 --rename 'transformer.*=model.*' --max-shard-size 5GB
-  restride convert in.zarr out.zarr --transpose 2,0,1 --chunks 1,512,512 --memory 512M")]
+  restride convert in.zarr out.zarr --transpose 2,0,1 --chunks 1,512,512 --memory 512M
+  restride convert s3://bucket/era.zarr series.zarr --index lon=10:50 --chunks time=-1,lat=32,lon=32")]
 pub(crate) struct Convert {
     /// The files to read (.npy, .npz, .safetensors, checkpoint folders, raw data or Zarr stores), and then the file to
     /// write, whose extension picks the format
@@ -45,6 +46,9 @@ pub(crate) struct Convert {
     /// The most threads that copy [default: all cores; up to 4 without a Zarr codec]
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = values::threads)]
     threads: Option<NonZero<usize>>,
+    /// Name the axes of the input, for the steps and a Zarr output: time,y,x
+    #[arg(long, value_name = "NAMES", value_parser = values::dims)]
+    dims: Option<Dims>,
     /// Print the plan and write nothing
     #[arg(long)]
     explain: bool,
@@ -75,7 +79,7 @@ pub(crate) struct Convert {
     /// Compress none of them
     #[arg(long, help_heading = OUTPUT)]
     no_compress: bool,
-    /// The sides of a chunk; -1 is a whole axis [default: the input's, or up to 4 MiB]
+    /// The sides of a chunk, as 1,512,512 or time=-1,y=32; -1 is a whole axis [default: the input's, or up to 4 MiB]
     #[arg(long, help_heading = STORE, value_name = "SIDES", allow_hyphen_values = true)]
     #[arg(value_parser = values::sides)]
     chunks: Option<Sides>,
@@ -87,6 +91,9 @@ pub(crate) struct Convert {
     /// zstd]
     #[arg(long, help_heading = STORE, conflicts_with_all = ["compress", "no_compress"])]
     codec: Option<Codec>,
+    /// The version of Zarr [default: 3, unless the input or the group around the output needs 2]
+    #[arg(long, help_heading = STORE, value_name = "2|3", value_parser = clap::value_parser!(u8).range(2..=3))]
+    zarr_format: Option<u8>,
     #[command(flatten)]
     described: Input,
 }
@@ -110,7 +117,7 @@ impl Convert {
             }
             [_, _, stray, ..] => Err(Failure::usage(format_args!(
                 "unexpected argument '{}': several inputs need --concatenate or --stack; {SPLIT_VALUE}",
-                stray.display()
+                shown(stray).display()
             ))),
             _ => Err(Failure::usage("<OUT>, the file to write, was not provided (see --help)")),
         }
@@ -125,9 +132,14 @@ impl Convert {
             }
             (format, _) => format,
         };
-        let for_store = self.chunks.is_some() || self.shards.is_some() || self.codec.is_some();
+        let for_store = self.chunks.is_some()
+            || self.shards.is_some()
+            || self.codec.is_some()
+            || self.zarr_format.is_some();
         if for_store && asked.is_some_and(|format| format != Format::Zarr) {
-            return Err(Failure::usage("--chunks, --shards and --codec need a Zarr output"));
+            return Err(Failure::usage(
+                "--chunks, --shards, --codec and --zarr-format need a Zarr output",
+            ));
         }
         if self.max_shard_size.is_some() && asked != Some(Format::Safetensors) {
             return Err(Failure::usage("--max-shard-size needs a .safetensors output"));
@@ -146,7 +158,9 @@ impl Convert {
             ));
         }
         let files = inputs.iter().map(|path| self.described.open(path, self.memory));
-        let sources = Sources { files: files.collect::<Result<_>>()?, join };
+        let dims = self.dims.clone().map(|Dims(names)| names);
+        let sources = Sources { files: files.collect::<Result<_>>()?, join, dims };
+        sources.check_dims()?;
         let file = sources.first();
         let format = asked.unwrap_or(match file.format() {
             own if for_store || own == Format::Zarr => Format::Zarr,
@@ -167,18 +181,21 @@ impl Convert {
             self.one_array(file)?;
         }
 
-        let reading = IndexBudget::new(self.read_options());
+        let (reading, opening) = (IndexBudget::new(self.read_options()), self.described.opening()?);
         let mut steps = selections.iter_mut().flat_map(|selection| &mut selection.steps);
-        steps.try_for_each(|step| step.load(&reading))?;
+        steps.try_for_each(|step| step.load(&reading, &opening))?;
         let excluded = self.names.excluded(&sources.files)?;
         let (mut contents, spared) = self.contents(&sources, &selections, &excluded, format)?;
+        let (known, mut steps) =
+            (sources.all_names(), selections.iter().flat_map(|own| &own.steps));
+        steps.try_for_each(|step| step.check_met(&known))?;
         self.names.apply(&mut contents, &excluded)?;
         // The views have what they need of the index files, and the rest is not in the budget.
         drop(selections);
         // The warning waits until the progress bar has gone.
         let (warn, warnings) = mpsc::channel();
         let options = self
-            .options(file, output, format)
+            .options(file, output, format)?
             .on_left_out(move |what| _ = warn.send(format!("warning: {what}")));
         match output {
             Some(output) if !self.explain => progress::save(options, contents, output)?,
@@ -203,21 +220,43 @@ impl Convert {
         options
     }
 
-    fn options(&self, file: &ArrayFile, output: Option<&Path>, format: Format) -> SaveOptions {
-        let mut options = SaveOptions::new().format(format).order(self.order).force(self.force);
+    fn options(
+        &self,
+        file: &ArrayFile,
+        output: Option<&Path>,
+        format: Format,
+    ) -> Result<SaveOptions> {
+        let storage = self.described.storage()?;
+        let mut options = SaveOptions::new()
+            .format(format)
+            .order(self.order)
+            .force(self.force)
+            .storage(storage.clone());
         // An array that is taken out becomes a store of its own, unless there is a group to join.
-        let is_group = |path: &Path| ArrayFile::open(path).is_ok_and(|store| store.has_names());
+        let is_group = |path: &Path| {
+            OpenOptions::new()
+                .storage(storage.clone())
+                .open(path)
+                .is_ok_and(|store| store.has_names())
+        };
         let keeps_name =
             || format != Format::Zarr || !file.has_names() || output.is_some_and(is_group);
         if let Some(name) = self.name.as_deref().filter(|_| keeps_name()) {
             options =
                 options.name(if format == Format::Zarr { name.trim_matches('/') } else { name });
         }
-        if let Some(Sides(sides)) = &self.chunks {
-            options = options.chunks(sides);
-        }
-        if let Some(Sides(sides)) = &self.shards {
-            options = options.shards(sides);
+        options = match self.chunks.clone() {
+            Some(Sides::InOrder(sides)) => options.chunks(sides),
+            Some(Sides::ByName(sides)) => options.chunks_by_name(sides),
+            None => options,
+        };
+        options = match self.shards.clone() {
+            Some(Sides::InOrder(sides)) => options.shards(sides),
+            Some(Sides::ByName(sides)) => options.shards_by_name(sides),
+            None => options,
+        };
+        if let Some(version) = self.zarr_format {
+            options = options.zarr_format(version);
         }
         if let Some(bytes) = self.max_shard_size {
             options = options.max_shard_size(bytes as u64);
@@ -234,7 +273,7 @@ impl Convert {
         if let Some(folder) = &self.scratch {
             options = options.scratch(folder);
         }
-        options
+        Ok(options)
     }
 
     fn one_array(&self, file: &ArrayFile) -> Result<StoredArray> {

@@ -1,13 +1,15 @@
 //! Which arrays of a file take which steps.
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
+use restride::internal::Names;
 use restride::{AnyView, DType, Order};
 use restride_io::{ArrayFile, Contents, FileView, Format, Item, Role, StoredArray};
 
 use crate::failure::{Failure, Result};
 use crate::sources::Sources;
-use crate::steps::{Selection, TypedStep};
+use crate::steps::{Join, Selection, TypedStep};
 
 /// The arrays that element work has passed over, by what they are.
 #[derive(Default)]
@@ -49,7 +51,7 @@ pub(crate) fn one(
     parts: &[StoredArray],
     steps: &[TypedStep<'_>],
 ) -> Result<Contents<'static>> {
-    let item = Viewer::new(sources, steps.iter()).item(parts)?;
+    let item = Viewer::new(sources, steps.iter()).item(parts, true)?;
     Ok(item.unwrap_or_else(|| (&parts[0]).into()).into())
 }
 
@@ -104,19 +106,36 @@ pub(crate) fn all(
             };
             kind.into_iter().for_each(|kind| spared.add(kind, name));
             let viewer = if kind.is_some() { &mut only_moved } else { &mut with_all };
-            let item = viewer.item(&parts).map_err(|failure| match file.arrays().len() {
-                1 => failure,
-                _ if sources.join.is_some() => failure.hint("--name picks one array"),
-                _ => failure.hint("--only picks the arrays for the steps"),
-            })?;
+            let item = viewer.item(&parts, !sources.is_shared(&parts, roles[name])?).map_err(
+                |failure| match file.arrays().len() {
+                    1 => failure,
+                    _ if sources.join.is_some() => failure.hint("--name picks one array"),
+                    _ => failure.hint("--only picks the arrays for the steps"),
+                },
+            )?;
             item.into_iter().for_each(|item| _ = contents.insert(name, item));
         }
     }
     // The arrays that take no steps are joined all the same.
     let others = file.arrays().iter().filter(|array| !taken.contains_key(name_of(array)));
     for array in others.filter(is_kept).filter(|_| sources.join.is_some()) {
-        let item = Viewer::new(sources, [].iter()).item(&sources.parts(array)?)?;
+        let parts = sources.parts(array)?;
+        let joins = !sources.is_shared(&parts, roles[name_of(array)])?;
+        let item = Viewer::new(sources, [].iter()).item(&parts, joins)?;
         item.into_iter().for_each(|item| _ = contents.insert(name_of(array), item));
+    }
+    if let Some(axis) = sources.join.as_ref().and_then(Join::name) {
+        let mut moved = HashSet::from([axis.to_owned()]);
+        let is_alike = |selection: &Selection<'_>| {
+            let mut own = HashSet::new();
+            let moves_only = selection.steps.iter().all(|step| step.moves_only(&mut own));
+            let is_for_all = own.is_empty() || selection.patterns.is_empty();
+            moved.extend(own);
+            moves_only && is_for_all
+        };
+        if selections.iter().all(is_alike) {
+            contents.moved_together(moved);
+        }
     }
     Ok((contents, spared))
 }
@@ -150,10 +169,10 @@ struct Viewer<'a> {
     sources: &'a Sources,
     steps: Vec<&'a TypedStep<'a>>,
     /// A step may make a table of its own for an array, so arrays that are alike share a chain.
-    with_tables: HashMap<Likeness, FileView>,
+    with_tables: HashMap<Likeness, (FileView, Names)>,
 }
 
-type Likeness = (DType, Vec<usize>, Order, Option<Vec<Option<String>>>);
+type Likeness = (DType, Vec<usize>, Order, Names);
 
 impl<'a> Viewer<'a> {
     fn new(sources: &'a Sources, steps: impl Iterator<Item = &'a TypedStep<'a>>) -> Self {
@@ -162,9 +181,12 @@ impl<'a> Viewer<'a> {
 
     /// What the join and the steps make of one array of each input. There is none for an array that is
     /// saved as it is. Elements of less than a byte, and arrays that cannot be decoded, have no view, and
-    /// need none if there are no steps.
-    fn item(&mut self, parts: &[StoredArray]) -> Result<Option<Item<'static>>> {
-        let (array, join) = (&parts[0], &self.sources.join);
+    /// need none if the steps pass over them.
+    fn item(&mut self, parts: &[StoredArray], joins: bool) -> Result<Option<Item<'static>>> {
+        let (array, join) = (&parts[0], self.sources.join.as_ref().filter(|_| joins));
+        let mut names = self.sources.names_of(array);
+        let is_untouched =
+            || join.is_none() && self.steps.iter().all(|step| step.passes_over(&names));
         // The engine knows only the size of an opaque element.
         let descr = array.descr();
         let named = |failure: Failure| match array.name() {
@@ -177,34 +199,60 @@ impl<'a> Viewer<'a> {
         let is_copied = matches!(self.sources.first().format(), Format::Safetensors | Format::Zarr)
             || array.defect().is_some();
         let view = match array.view() {
-            Err(_) if is_copied && self.steps.is_empty() && join.is_none() => return Ok(None),
+            Err(_) if is_copied && is_untouched() => return Ok(None),
             view => view?,
         };
+        let is_renamed = self.sources.dims.as_ref() == Some(&names);
         let start: AnyView<'static> = match join {
             Some(join) => {
                 let views = parts.iter().map(|part| Ok(part.view()?.into()));
-                join.apply(views.collect::<Result<_>>()?).map_err(named)?
+                let all = Vec::from_iter(parts.iter().map(|part| self.sources.names_of(part)));
+                let joined;
+                (joined, names) = join.apply(views.collect::<Result<_>>()?, &all).map_err(named)?;
+                joined
             }
-            None if self.steps.iter().any(|typed| typed.step.needs_a_view()) => view.into(),
-            None => return Ok(Some((&self.file_view(view).map_err(named)?).into())),
+            None if self
+                .steps
+                .iter()
+                .any(|step| step.needs_a_view() && !step.passes_over(&names)) =>
+            {
+                view.into()
+            }
+            None => {
+                let (view, names) = self.file_view(view, names).map_err(named)?;
+                // The library traces the names that a store has.
+                let item = Item::from(&view);
+                return Ok(Some(if is_renamed { item.dimension_names(names) } else { item }));
+            }
         };
-        let view = self.steps.iter().try_fold(start, |view, step| step.apply_to_view(view));
-        Ok(Some((&view.map_err(named)?).into()))
+        let view =
+            self.steps.iter().try_fold(start, |view, step| step.apply_to_view(view, &mut names));
+        let item = Item::from(&view.map_err(named)?);
+        Ok(Some(if names.iter().any(Option::is_some) { item.dimension_names(names) } else { item }))
     }
 
-    /// The names of a store's axes follow the steps on a view of one array.
-    fn file_view(&mut self, view: FileView) -> Result<FileView> {
+    /// The steps on a view of one array, and the names that its axes then have.
+    fn file_view(&mut self, view: FileView, names: Names) -> Result<(FileView, Names)> {
         let array = view.stored();
-        let kind = (view.dtype(), array.shape().to_vec(), array.order(), view.dimension_names());
-        if let Some(alike) = self.with_tables.get(&kind) {
-            let names = alike.dimension_names().unwrap_or_else(|| vec![None; alike.shape().len()]);
-            return Ok(view.with_chain(alike.chain().clone())?.with_dimension_names(names)?);
+        let kind = (view.dtype(), array.shape().to_vec(), array.order(), names.clone());
+        if let Some((alike, names)) = self.with_tables.get(&kind) {
+            let traced = alike.dimension_names().unwrap_or_else(|| vec![None; alike.shape().len()]);
+            return Ok((
+                view.with_chain(alike.chain().clone())?.with_dimension_names(traced)?,
+                names.clone(),
+            ));
         }
-        let apply = |chain| self.steps.iter().try_fold(chain, |chain, step| step.apply(chain));
-        let view = view.steps(apply)?;
-        if view.chain().table_bytes() > 0 {
-            self.with_tables.insert(kind, view.clone());
+        let after = RefCell::new(Names::new());
+        let view = view.steps(|chain| {
+            let mut names = names.clone();
+            let chain =
+                self.steps.iter().try_fold(chain, |chain, step| step.apply(chain, &mut names));
+            chain.inspect(|_| _ = after.replace(names))
+        })?;
+        let made = (view, after.take());
+        if made.0.chain().table_bytes() > 0 {
+            self.with_tables.insert(kind, made.clone());
         }
-        Ok(view)
+        Ok(made)
     }
 }

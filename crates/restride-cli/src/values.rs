@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use restride::Order;
+use restride::internal::{Names, check_names};
 
 use crate::failure::{Failure, Result};
 
@@ -35,7 +36,28 @@ fn refuse(text: &str, wanted: &str) -> Failure {
 }
 
 pub(crate) fn axis(text: &str) -> Result<isize> {
-    number(text, "an axis, such as 0 or -1")
+    number(text, "an axis, such as 0, -1 or a name")
+}
+
+/// Whether some text can be the name of an axis.
+pub(crate) fn is_name(text: &str) -> bool {
+    let is_part = |own: char| own.is_alphanumeric() || "_-.".contains(own);
+    text.trim().starts_with(|own: char| own.is_alphabetic() || own == '_')
+        && text.trim().chars().all(is_part)
+}
+
+/// The names and values of `NAME=VALUE,NAME=VALUE`, if it has that form. A value may have commas.
+pub(crate) fn by_name(text: &str) -> Option<Vec<(&str, &str)>> {
+    let is_start = |at: usize| text[at..].split_once('=').is_some_and(|(name, _)| is_name(name));
+    let gaps = text.match_indices([',', ' ']).map(|(at, _)| at + 1);
+    let mut starts = Vec::from_iter([0].into_iter().chain(gaps).filter(|&at| is_start(at)));
+    starts.dedup_by_key(|at| text[*at..].trim_start().len());
+    let ends = starts.iter().skip(1).copied().chain([text.len()]);
+    let pair = |(&start, end): (&usize, usize)| {
+        text[start..end].trim_end_matches([',', ' ']).split_once('=')
+    };
+    starts.first().filter(|&&first| first == 0)?;
+    starts.iter().zip(ends).map(pair).collect()
 }
 
 pub(crate) fn length<T: FromStr>(text: &str) -> Result<T> {
@@ -57,8 +79,40 @@ pub(crate) fn size(text: &str) -> Result<(&str, usize)> {
 
 // The rest are options' values. clap puts the option and the value in front of their errors.
 
-pub(crate) fn join_axis(text: &str) -> Result<isize, String> {
-    axis(text).map_err(|failure| failure.to_string())
+/// An axis, by its number or its name.
+#[derive(Clone)]
+pub(crate) enum Axis {
+    At(isize),
+    Named(String),
+}
+
+impl std::fmt::Display for Axis {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::At(axis) => axis.fmt(f),
+            Self::Named(name) => name.fmt(f),
+        }
+    }
+}
+
+pub(crate) fn join_axis(text: &str) -> Result<Axis, String> {
+    if is_name(text) {
+        return Ok(Axis::Named(text.trim().to_owned()));
+    }
+    axis(text).map(Axis::At).map_err(|failure| failure.to_string())
+}
+
+/// One value, which clap would take a plain `Vec` not to be.
+#[derive(Clone)]
+pub(crate) struct Dims(pub Names);
+
+pub(crate) fn dims(text: &str) -> Result<Dims, String> {
+    let name = |text: &str| match is_name(text) {
+        true => Ok(Some(text.trim().to_owned())),
+        false => Err(refuse(text, "a name, such as time")),
+    };
+    let names = list(text, name).map_err(|failure| failure.to_string())?;
+    check_names(&names, names.len()).map(|()| Dims(names)).map_err(|error| error.to_string())
 }
 
 /// Whoever writes `-` wants a pipe, and not a file of that name.
@@ -92,15 +146,25 @@ pub(crate) fn shape(text: &str) -> Result<Shape, String> {
 
 /// The sides of a chunk or a shard.
 #[derive(Clone)]
-pub(crate) struct Sides(pub Vec<usize>);
+pub(crate) enum Sides {
+    InOrder(Vec<usize>),
+    ByName(Vec<(String, usize)>),
+}
 
 pub(crate) fn sides(text: &str) -> Result<Sides, String> {
     let side = |len: i128| {
-        if len == -1 { Some(usize::MAX) } else { len.try_into().ok().filter(|&side| side > 0) }
+        let side =
+            if len == -1 { Some(usize::MAX) } else { len.try_into().ok().filter(|&side| side > 0) };
+        side.ok_or_else(|| Failure::usage("expected lengths of 1 or more, or -1 for a whole axis"))
     };
-    let lengths = list(text, length::<i128>).map_err(|failure| failure.to_string())?;
-    let sides = lengths.into_iter().map(side).collect::<Option<_>>().map(Sides);
-    sides.ok_or_else(|| "expected lengths of 1 or more, or -1 for a whole axis".to_owned())
+    let named = |(name, len): (&str, &str)| Ok((name.trim().to_owned(), side(length(len)?)?));
+    match by_name(text) {
+        Some(pairs) => pairs.into_iter().map(named).collect::<Result<_>>().map(Sides::ByName),
+        None => list(text, length)
+            .and_then(|all| all.into_iter().map(side).collect())
+            .map(Sides::InOrder),
+    }
+    .map_err(|failure| failure.to_string())
 }
 
 pub(crate) fn memory(text: &str) -> Result<usize, &'static str> {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::{fmt, io};
 
 use crate::format::Format;
+use crate::store::remote::shown;
 
 /// The result of reading or writing a file.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -36,6 +37,11 @@ impl Error {
 
     pub(crate) fn with_note(self, note: &'static str) -> Self {
         Self { note, ..self }
+    }
+
+    /// This error, for `path` if it is for `other`.
+    pub(crate) fn renamed(self, other: &Path, path: &Path) -> Self {
+        if *self.path == *other { Self { path: shown(path).into(), ..self } } else { self }
     }
 
     pub(crate) fn in_array(self, name: Option<&str>) -> Self {
@@ -82,7 +88,7 @@ pub enum ErrorKind {
 
 impl ErrorKind {
     pub(crate) fn at(self, path: &Path) -> Error {
-        Error { path: path.into(), array: None, kind: self, note: "" }
+        Error { path: shown(path).into(), array: None, kind: self, note: "" }
     }
 
     pub(crate) fn bad_header(reason: impl fmt::Display) -> Self {

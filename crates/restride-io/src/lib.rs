@@ -30,20 +30,24 @@
 //! | join, stack or pad files | [`restride::AnyView`], which a [`FileView`] converts into |
 //! | save many arrays, or change some of a file's | [`Contents`] |
 //! | read or write a sharded checkpoint | [`ArrayFile::open`], [`SaveOptions::max_shard_size`] |
+//! | read or write a URL, with the feature `remote` | [`StorageOptions`] |
 //! | map an array as an ordinary view | [`StoredArray::map`], [`StoredArray::map_mut`] |
 
 // Three layers, each of which imports only those before it: `store` has bytes, `formats` headers, and
 // `schedule` boxes. `transfer` runs a schedule on a format's arrays, for `read` and `save`.
 
-// The scheduler's work on chunks has no caller without stores.
-#![cfg_attr(not(feature = "zarr"), allow(dead_code, unused_imports))]
+// The scheduler's work on chunks has no caller without stores, and nor has much of `remote`.
+#![cfg_attr(not(all(feature = "zarr", feature = "remote")), allow(dead_code, unused_imports))]
 
 mod budget;
+mod compare;
+mod edges;
 mod error;
 mod format;
 mod formats;
 mod index;
 mod job;
+mod lazy;
 mod limits;
 mod map;
 mod open;
@@ -71,14 +75,18 @@ pub use self::map::{MappedArray, MappedArrayMut};
 pub use self::open::options::OpenOptions;
 pub use self::read::ReadOptions;
 pub use self::save::options::SaveOptions;
+pub use self::store::remote::StorageOptions;
 // The hidden items serve restride's other crates, and may change in any release.
 #[doc(hidden)]
 pub use self::{
     formats::dataset::Role,
     index::{IndexBudget, IndexCost},
+    lazy::{LazyArray, ReadSlices},
     schedule::memory::share_one_heap,
     size::parse_bytes,
     small_read::{may_be_small, read_if_small},
+    store::chunks::Progression,
     store::pending::{IfExists, PendingFile},
+    store::remote::{is_url, shown},
     windows::ReadWindow,
 };

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use restride::internal::{check_distinct, check_dtype, check_shape, get_or_make};
 use restride::{AnyView, Chain, Destination, DynViewMut, Integer, Reduction};
 
+use crate::edges::chunk_edges;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::catalog::parts::{files_of, for_each_read, stored_in};
 use crate::formats::catalog::stored::StoredArray;
@@ -84,7 +85,7 @@ impl ReadOptions {
     }
 
     /// Reduces `axes`, by the rules of [`DynView::reduce_into`](restride::DynView::reduce_into). The
-    /// view is read 32 MiB at a time, which is part of the margin above the budget.
+    /// view is read 32 MiB or one chunk at a time, which is part of the margin above the budget.
     ///
     /// ```
     /// use restride::{AnyView, Array, Reduction, View};
@@ -111,13 +112,22 @@ impl ReadOptions {
     ) -> Result<()> {
         let input = Reading::of(view.into())?;
         let memory = self.memory_for(&input.view);
+        let is_one_slab = byte_len(input.view.chain()) <= 4 << 20;
+        let edges = if is_one_slab { Vec::new() } else { chunk_edges(&input.view)? };
         input.run(self, byte_len(input.view.chain()), |job| {
-            input.view.reduce_by(reduction, axes, destination, &mut |slab, to| {
-                let transfer = input.plan(slab, OutputKind::Memory, memory)?;
-                let size = Size { bytes: byte_len(slab.chain()), work: transfer.work() };
-                let mut own = Job::nested([job.output, job.scratch], size, |bytes| job.poll(bytes));
-                transfer.run(Output::Memory(DynViewMut::of(to)), &mut own)
-            })
+            input.view.reduce_by(
+                reduction,
+                axes,
+                destination,
+                (&edges, memory / 2),
+                &mut |slab, to| {
+                    let transfer = input.plan(slab, OutputKind::Memory, memory)?;
+                    let size = Size { bytes: byte_len(slab.chain()), work: transfer.work() };
+                    let mut own =
+                        Job::nested([job.output, job.scratch], size, |bytes| job.poll(bytes));
+                    transfer.run(Output::Memory(DynViewMut::of(to)), &mut own)
+                },
+            )
         })
     }
 

@@ -11,7 +11,9 @@ const MOST_RUNS: usize = 8;
 
 fn small_source<'v>(view: &'v AnyView<'_>) -> Option<&'v StoredArray> {
     let is_small = byte_len(view.chain()).max(view.size() as u64) <= MOST_BYTES;
-    view.backing().and_then(StoredArray::of).filter(|stored| is_small && stored.is_bare())
+    view.backing()
+        .and_then(StoredArray::of)
+        .filter(|stored| is_small && stored.is_bare() && stored.file.input.object.is_none())
 }
 
 /// Whether [`read_if_small`] may take a view, at a glance.

@@ -1,11 +1,14 @@
 //! The smallest window of a view that is worth reading from its files, for those who share a view
 //! out among tasks.
 
+use restride::internal::longest_runs;
 use restride::{AnyView, Chain, RegionOptions};
 
+use crate::edges::chunk_edges;
 use crate::formats::catalog::parts::{Template, stored_in};
 use crate::formats::catalog::stored::StoredArray;
 use crate::formats::catalog::view::FileView;
+use crate::lazy::LazyArray;
 
 /// Requests of this many bytes keep a disk or a network file system busy.
 const LONG_RUN: usize = 256 << 10;
@@ -29,6 +32,10 @@ impl ReadWindow {
     /// Whole chunks of a store, and long runs of any other file.
     pub fn of(view: &AnyView<'_>) -> restride::Result<Self> {
         let elements = |bytes: usize| bytes / view.dtype().size().max(1);
+        if LazyArray::of(view.first_backing()).is_some() && view.size() > 0 {
+            let shape = longest_runs(&chunk_edges(view)?, view.shape()).collect();
+            return Ok(Self { shape, is_decoded_whole: true });
+        }
         let (stored, sides) = match view.backing() {
             Some(backing) => {
                 let stored = StoredArray::of(backing).cloned();

@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList, PyString, PyTuple};
 use restride::MAX_RANK;
 use restride::internal::{axes_in, axis_in};
+use restride_io::StorageOptions;
 use smallvec::{SmallVec, smallvec};
 
 use crate::call;
@@ -103,6 +104,14 @@ pub fn flag(flag: &Bound<'_, PyAny>) -> PyResult<bool> {
 /// A path in any form that Python's `open` takes, but for a descriptor.
 pub fn path(path: &Bound<'_, PyAny>) -> PyResult<PathBuf> {
     call!(path.py(), "os", "fsdecode", path)?.extract()
+}
+
+/// The options for a URL. No error shows a value.
+pub fn storage(given: Option<&Bound<'_, PyAny>>) -> PyResult<StorageOptions> {
+    let Some(given) = given else { return Ok(StorageOptions::new()) };
+    let pairs: Vec<(String, String)> =
+        call!(given.py(), "restride._convert", "storage", given)?.extract()?;
+    Ok(pairs.into_iter().fold(StorageOptions::new(), |all, (key, value)| all.set(&key, value)))
 }
 
 /// An argument for which `None` is not the same as leaving it out.

@@ -117,10 +117,14 @@ fn numbered(path: &Path, describe: impl FnOnce(Python<'_>) -> PyResult<(i32, Str
 
 #[cold]
 pub fn io_exception(cause: &io::Error, path: &Path, message: String) -> PyErr {
+    if let Some(raised) = cause.get_ref().and_then(|inner| inner.downcast_ref::<PyErr>()) {
+        return Python::attach(|py| raised.clone_ref(py));
+    }
     match cause.raw_os_error().filter(|_| cfg!(unix)) {
         Some(errno) => {
             numbered(path, |py| Ok((errno, call!(py, "os", "strerror", errno)?.extract()?)))
         }
+        None if cause.kind() == io::ErrorKind::InvalidFilename => PyValueError::new_err(message),
         None => io::Error::new(cause.kind(), message).into(),
     }
 }

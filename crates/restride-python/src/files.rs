@@ -1,5 +1,6 @@
 //! `open` and `info`, and element types as files describe them.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use numpy::prelude::*;
@@ -8,7 +9,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use restride::Order;
-use restride_io::{ArrayFile, FileView, OpenOptions, StoredArray};
+use restride_io::{FileView, OpenOptions, StorageOptions, StoredArray, is_url};
 
 use crate::args::{self, Ints};
 use crate::error::{OrRaise, file_exception};
@@ -55,12 +56,15 @@ pub fn dtype_of<'py>(py: Python<'py>, array: &StoredArray) -> PyResult<Option<De
 /// Their `shape` may have one -1, and is flat by default. Without an `offset`, it must cover the
 /// whole file. `dtype` also says what opaque elements are, such as bfloat16 in .npy.
 ///
+/// The path may be a URL: s3://, gs://, az:// or https://. `storage_options` takes the keys of Rust's
+/// `object_store`, and `anon=True` for a public bucket. Credentials may be in the environment too.
+///
 /// >>> np.save("frames.npy", np.arange(24).reshape(4, 3, 2))
 /// >>> rs.open("frames.npy")[-1].T.copy()
 /// array([[18, 20, 22],
 ///        [19, 21, 23]])
 #[pyfunction]
-#[pyo3(signature = (path, name = None, *, dtype = None, shape = None, offset = None))]
+#[pyo3(signature = (path, name = None, *, dtype = None, shape = None, offset = None, storage_options = None))]
 pub fn open(
     py: Python<'_>,
     #[pyo3(from_py_with = args::path)] path: PathBuf,
@@ -68,8 +72,10 @@ pub fn open(
     dtype: Option<&Bound<'_, PyAny>>,
     shape: Option<Ints>,
     offset: Option<isize>,
+    storage_options: Option<&Bound<'_, PyAny>>,
 ) -> PyResult<View> {
-    let mut options = OpenOptions::new();
+    let storage = args::storage(storage_options)?;
+    let mut options = OpenOptions::new().storage(storage.clone());
     let asked = dtype.map(dtype::parse).transpose()?;
     if let Some(asked) = &asked {
         options = options.dtype(describe(asked)?);
@@ -87,7 +93,7 @@ pub fn open(
         // The array is in a shard, which is what a pickle will open.
         stamp = py.None().into_bound(py);
     }
-    view_of(opened, asked, (shape, offset), &stamp)
+    view_of(opened, asked, (shape, offset), (&stamp, &storage))
 }
 
 /// The `restride._pickling.Stamp` of a file. A folder has none.
@@ -100,7 +106,7 @@ pub fn view_of<'py>(
     opened: FileView,
     asked: Option<Descr<'py>>,
     (shape, offset): (Option<Ints>, Option<isize>),
-    stamp: &Bound<'py, PyAny>,
+    (stamp, storage): (&Bound<'py, PyAny>, &StorageOptions),
 ) -> PyResult<View> {
     let py = stamp.py();
     let descr = match asked.clone() {
@@ -115,10 +121,18 @@ pub fn view_of<'py>(
     let arguments = (stored.name(), asked, shape, offset);
     // The recipe itself is made only for a pickle.
     let opening = match stamp.is_none() {
+        _ if is_url(path) => {
+            let (name, asked, shape, offset) = arguments;
+            let public = Some(BTreeMap::from_iter(storage.public())).filter(|all| !all.is_empty());
+            let arguments = (name, asked, shape, offset, public);
+            (path.as_os_str(), arguments, stored.remote_version()).into_py_any(py)?
+        }
         true => call!(py, "restride._pickling", "opening", path.as_os_str(), arguments)?.unbind(),
         false => (path.as_os_str(), arguments, stamp).into_py_any(py)?,
     };
+    let names = stored.dimension_names().map(<[_]>::to_vec);
     Ok(View::new(opened.into(), descr)
+        .with_names(names)
         .with_history(History::start(None, Start { recipe: Some(opening), origin: None })))
 }
 
@@ -128,11 +142,14 @@ pub fn view_of<'py>(
 /// >>> [(array.name, array.shape, array.nbytes) for array in rs.info("model.npz")]
 /// [('weight', (3, 2), 24), ('step', (), 8)]
 #[pyfunction]
+#[pyo3(signature = (path, *, storage_options = None))]
 pub fn info<'py>(
     py: Python<'py>,
     #[pyo3(from_py_with = args::path)] path: PathBuf,
+    storage_options: Option<&Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let file = py.detach(|| ArrayFile::open(&path)).map_err(file_exception)?;
+    let options = OpenOptions::new().storage(args::storage(storage_options)?);
+    let file = py.detach(|| options.open(&path)).map_err(file_exception)?;
     let arrays: Vec<_> =
         file.arrays().iter().map(|array| array_info(py, array)).collect::<PyResult<_>>()?;
     let fields = PyDict::new(py);

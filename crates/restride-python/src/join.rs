@@ -3,26 +3,28 @@
 use std::sync::Arc;
 
 use numpy::prelude::*;
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString, PyTuple};
-use restride::internal::Parts;
+use restride::internal::{Names, Parts, check_names, common_names};
 use restride::{AnyView, Constant, Order};
 
 use crate::backing::{OfArray, Tensors, downcast};
 use crate::error::OrRaise;
 use crate::history::{History, Origin, Start};
 use crate::ndarray::Descr;
-use crate::view::{Update, View};
-use crate::{call, dtype};
+use crate::view::{Axis, Update, View};
+use crate::{args, call, dtype};
 
 type Object<'py> = Bound<'py, PyAny>;
 
 #[derive(Clone, Copy)]
 enum Join<'a, 'py> {
     /// With no axis, the parts are flattened.
-    Concatenate(Option<isize>),
-    Stack(isize, Option<&'a Object<'py>>),
+    Concatenate(Option<&'a Axis>),
+    /// A name is that of the new axis, which comes first.
+    Stack(&'a Axis, Option<&'a Object<'py>>),
 }
 
 /// The parts of a join, as they are taken in. There may be a million, so those that are laid out like
@@ -40,6 +42,8 @@ struct Intake<'py> {
     is_eager: bool,
     /// Whether a part that came as a view may have a gradient.
     has_grad: bool,
+    /// The parts' names for their axes, without repeats.
+    names: Vec<Names>,
 }
 
 impl<'py> Intake<'py> {
@@ -56,6 +60,7 @@ impl<'py> Intake<'py> {
             flattens: matches!(join, Join::Concatenate(None)),
             is_eager,
             has_grad: false,
+            names: Vec::new(),
         };
         objects.iter_borrowed().try_for_each(|object| intake.take(&object))?;
         Ok(intake)
@@ -105,6 +110,8 @@ impl<'py> Intake<'py> {
 
     fn push(&mut self, py: Python<'py>, view: &View) -> PyResult<()> {
         self.first.get_or_insert_with(|| view.clone_ref(py)).check_beside(view, "another")?;
+        let is_new = |names: &&[_]| !self.flattens && !self.names.iter().any(|own| own == names);
+        self.names.extend(view.names().filter(is_new).map(<[_]>::to_vec));
         let descr = view.descr(py);
         if !self.descrs.iter().any(|known| known.is(descr) || known.is_equiv_to(descr)) {
             self.descrs.push(descr.clone());
@@ -141,17 +148,38 @@ impl<'py> Intake<'py> {
         Ok(None)
     }
 
-    fn join(self, join: Join<'_, 'py>, descr: &Descr<'py>) -> PyResult<View> {
+    /// The joined view, and the number of its axis.
+    fn join(self, join: Join<'_, 'py>, descr: &Descr<'py>) -> PyResult<(View, Option<isize>)> {
         let element = Some(dtype::element(descr)?);
-        let joined = match join {
-            Join::Concatenate(axis) => self.parts.concatenate(axis.unwrap_or(0), element),
-            Join::Stack(axis, fill) => {
+        let common = common_names(self.names.iter().map(Vec::as_slice));
+        let (joined, axis, names) = match join {
+            Join::Concatenate(None) => (self.parts.concatenate(0, element), None, None),
+            Join::Concatenate(Some(&Axis::At(axis))) => {
+                (self.parts.concatenate(axis, element), Some(axis), common.ok().flatten())
+            }
+            Join::Concatenate(Some(named)) => {
+                let names = common.or_raise()?.unwrap_or_default();
+                let axis = named.among(&names)?;
+                (self.parts.concatenate(axis, element), Some(axis), Some(names))
+            }
+            Join::Stack(given, fill) => {
                 let fill: Option<Constant> =
                     fill.map(|it| dtype::constant(it, descr)).transpose()?;
-                self.parts.stack(axis, element, fill)
+                let (axis, name, names) = match given {
+                    &Axis::At(axis) => (axis, None, common.ok().flatten()),
+                    Axis::Named(name) => (0, Some(name.to_string()), common.or_raise()?),
+                };
+                let joined = self.parts.stack(axis, element, fill).or_raise()?;
+                let (rank, is_named) = (joined.rank(), name.is_some());
+                let mut names = names.or_else(|| is_named.then(|| vec![None; rank - 1]));
+                if let Some(names) = &mut names {
+                    names.insert(args::axis(axis, rank)?, name);
+                    is_named.then(|| check_names(names, rank)).transpose().or_raise()?;
+                }
+                (Ok(joined), Some(axis), names)
             }
         };
-        Ok(View::new(joined.or_raise()?, descr.clone()))
+        Ok((View::new(joined.or_raise()?, descr.clone()).with_names(names), axis))
     }
 }
 
@@ -165,17 +193,21 @@ fn sequence<'py>(parts: &Object<'py>) -> PyResult<Bound<'py, PyTuple>> {
 }
 
 impl<'a, 'py> Join<'a, 'py> {
-    /// The name of the method, its axis and its fill.
-    fn call(self) -> (&'static str, Option<isize>, Option<&'a Object<'py>>) {
+    /// The name of the method, and its fill.
+    fn call(self) -> (&'static str, Option<&'a Object<'py>>) {
         match self {
-            Self::Concatenate(axis) => ("concatenate", axis, None),
-            Self::Stack(axis, fill) => ("stack", Some(axis), fill),
+            Self::Concatenate(_) => ("concatenate", None),
+            Self::Stack(_, fill) => ("stack", fill),
         }
     }
 
-    fn origin(self, joined: &View, parts: &Bound<'py, PyTuple>) -> PyResult<Box<Origin>> {
-        let (name, axis, _) = self.call();
-        Ok(joined.origin(call!(parts.py(), "restride._autograd", "Join", name, axis, parts)?))
+    fn origin(
+        self,
+        (joined, axis): &(View, Option<isize>),
+        parts: &Bound<'py, PyTuple>,
+    ) -> PyResult<Box<Origin>> {
+        let (name, _) = self.call();
+        Ok(joined.origin(call!(parts.py(), "restride._autograd", "Join", name, *axis, parts)?))
     }
 
     fn lazy(self, parts: &Object<'py>) -> PyResult<View> {
@@ -198,13 +230,17 @@ impl<'a, 'py> Join<'a, 'py> {
             return Err(dtype::no_cast(from, &descr));
         }
         let is_tracked = intake.is_tracked();
-        let view = intake.join(self, &descr)?;
-        let origin = is_tracked.then(|| self.origin(&view, &objects)).transpose()?;
-        let (name, axis, fill) = self.call();
+        let joined = intake.join(self, &descr)?;
+        let origin = is_tracked.then(|| self.origin(&joined, &objects)).transpose()?;
+        let ((view, axis), (name, fill)) = (joined, self.call());
         let shown = axis.map_or_else(|| "None".into(), |axis| axis.to_string());
         let text = format!("{name}({} parts, axis={shown})", objects.len());
         let recipe = || {
             let fill = fill.map(|fill| call!(py, "restride._convert", "scalar", fill, &descr));
+            let axis = match self {
+                Self::Stack(Axis::Named(new), _) => new.into_bound_py_any(py)?,
+                _ => axis.into_bound_py_any(py)?,
+            };
             call!(py, "restride._pickling", "joining", name, &objects, axis, fill.transpose()?)
         };
         let recipe = view.has_files().then(recipe).transpose()?.map(Bound::unbind);
@@ -236,9 +272,11 @@ impl<'a, 'py> Join<'a, 'py> {
         }
         let is_tracked = intake.is_tracked();
         let joined = intake.join(self, &descr)?;
+        let origin = (is_tracked && out.is_none()).then(|| self.origin(&joined, &objects));
+        let (joined, _) = joined;
         let Some((out, to)) = out.zip(to) else {
-            if is_tracked {
-                let start = Start { recipe: None, origin: Some(self.origin(&joined, &objects)?) };
+            if let Some(origin) = origin {
+                let start = Start { recipe: None, origin: Some(origin?) };
                 return joined.with_history(History::start(None, start)).copy_in(py, Order::C);
             }
             return first
@@ -261,22 +299,23 @@ impl View {
     /// array([[0, 8],
     ///        [1, 9]])
     #[staticmethod]
-    #[pyo3(signature = (parts, axis = Some(0)), text_signature = "(parts, axis=0)")]
-    fn concatenate(parts: &Object<'_>, axis: Option<isize>) -> PyResult<Self> {
-        Join::Concatenate(axis).lazy(parts)
+    #[pyo3(signature = (parts, axis = Some(Axis::At(0))), text_signature = "(parts, axis=0)")]
+    fn concatenate(parts: &Object<'_>, axis: Option<Axis>) -> PyResult<Self> {
+        Join::Concatenate(axis.as_ref()).lazy(parts)
     }
 
     /// Return a lazy view of parts joined along a new axis, by the rules of `View.concatenate`.
     ///
     /// With a `fill`, their lengths may differ, and each is padded at its ends to the longest.
+    /// An `axis` that is a name gives a first axis of that name.
     ///
     /// >>> rs.View.stack([np.array([5, 6, 7]), np.array([8])], fill=-1).copy()
     /// array([[ 5,  6,  7],
     ///        [ 8, -1, -1]])
     #[staticmethod]
-    #[pyo3(signature = (parts, axis = 0, *, fill = None))]
-    fn stack<'py>(parts: &Object<'py>, axis: isize, fill: Option<&Object<'py>>) -> PyResult<Self> {
-        Join::Stack(axis, fill).lazy(parts)
+    #[pyo3(signature = (parts, axis = Axis::At(0), *, fill = None), text_signature = "(parts, axis=0, *, fill=None)")]
+    fn stack<'py>(parts: &Object<'py>, axis: Axis, fill: Option<&Object<'py>>) -> PyResult<Self> {
+        Join::Stack(&axis, fill).lazy(parts)
     }
 
     /// Return a lazy view of nested lists of parts, joined as by `np.block`.
@@ -301,17 +340,17 @@ impl View {
 ///        [2, 3, 1, 3]])
 #[pyfunction]
 #[pyo3(
-    signature = (arrays, /, axis = Some(0), out = None, *, dtype = None, casting = "same_kind"),
+    signature = (arrays, /, axis = Some(Axis::At(0)), out = None, *, dtype = None, casting = "same_kind"),
     text_signature = "(arrays, /, axis=0, out=None, *, dtype=None, casting='same_kind')"
 )]
 pub fn concatenate<'py>(
     arrays: &Object<'py>,
-    axis: Option<isize>,
+    axis: Option<Axis>,
     out: Option<Object<'py>>,
     dtype: Option<&Object<'py>>,
     casting: &str,
 ) -> PyResult<Object<'py>> {
-    Join::Concatenate(axis).eager(arrays, out, dtype, casting)
+    Join::Concatenate(axis.as_ref()).eager(arrays, out, dtype, casting)
 }
 
 /// Join arrays or views of one shape along a new axis.
@@ -323,13 +362,13 @@ pub fn concatenate<'py>(
 /// array([[0, 1, 2],
 ///        [2, 1, 0]])
 #[pyfunction]
-#[pyo3(signature = (arrays, axis = 0, out = None, *, dtype = None, casting = "same_kind"))]
+#[pyo3(signature = (arrays, axis = Axis::At(0), out = None, *, dtype = None, casting = "same_kind"), text_signature = "(arrays, axis=0, out=None, *, dtype=None, casting='same_kind')")]
 pub fn stack<'py>(
     arrays: &Object<'py>,
-    axis: isize,
+    axis: Axis,
     out: Option<Object<'py>>,
     dtype: Option<&Object<'py>>,
     casting: &str,
 ) -> PyResult<Object<'py>> {
-    Join::Stack(axis, None).eager(arrays, out, dtype, casting)
+    Join::Stack(&axis, None).eager(arrays, out, dtype, casting)
 }

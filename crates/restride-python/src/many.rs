@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 
 use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
-use restride_io::{Contents, SaveOptions};
+use restride_io::{Contents, Format, Item, OpenOptions, SaveOptions, StorageOptions, shown};
 
 use crate::error::{OrRaise, file_exception};
 use crate::view::{Saving, View};
 use crate::{args, call, files};
 
 type Object<'py> = Bound<'py, PyAny>;
-type Named<'py> = Vec<(String, Object<'py>)>;
+/// Arrays by name, each with the text of any attributes.
+type Named<'py> = Vec<(String, Object<'py>, Option<String>)>;
+type Texts = BTreeMap<String, String>;
 
 /// An open file of named arrays, which `restride.Arrays` makes a mapping of.
 #[pyclass(frozen, module = "restride._native")]
@@ -20,23 +22,31 @@ pub struct ArrayFile {
     file: restride_io::ArrayFile,
     /// The `restride._pickling.Stamp` of each file that has arrays, from when it was opened.
     stamps: HashMap<PathBuf, Py<PyAny>>,
+    storage: StorageOptions,
 }
 
 #[pymethods]
 impl ArrayFile {
     #[new]
-    fn new(py: Python<'_>, #[pyo3(from_py_with = args::path)] path: PathBuf) -> PyResult<Self> {
-        let file = py.detach(|| restride_io::ArrayFile::open(&path)).map_err(file_exception)?;
+    #[pyo3(signature = (path, storage_options = None))]
+    fn new(
+        py: Python<'_>,
+        #[pyo3(from_py_with = args::path)] path: PathBuf,
+        storage_options: Option<&Object<'_>>,
+    ) -> PyResult<Self> {
+        let storage = args::storage(storage_options)?;
+        let options = OpenOptions::new().storage(storage.clone());
+        let file = py.detach(|| options.open(&path)).map_err(file_exception)?;
         if !file.has_names() {
             let message =
-                format!("{}: it holds one array, without a name: use open", path.display());
+                format!("{}: it holds one array, without a name: use open", shown(&path).display());
             return Err(PyValueError::new_err(message));
         }
         let mut paths: Vec<&Path> =
             file.arrays().iter().map(|array| array.absolute_path()).collect();
         paths.dedup_by_key(|path| path.as_os_str().as_encoded_bytes().as_ptr());
         let stamp = |path: &Path| Ok((path.to_owned(), files::stamp(py, path)?.unbind()));
-        Ok(Self { stamps: paths.into_iter().map(stamp).collect::<PyResult<_>>()?, file })
+        Ok(Self { stamps: paths.into_iter().map(stamp).collect::<PyResult<_>>()?, file, storage })
     }
 
     fn names(&self) -> Vec<Option<&str>> {
@@ -51,7 +61,12 @@ impl ArrayFile {
     fn view(&self, py: Python<'_>, place: usize) -> PyResult<View> {
         let array = self.file.arrays().get(place).ok_or_else(|| PyKeyError::new_err(place))?;
         let stamp = self.stamps[array.absolute_path()].bind(py);
-        files::view_of(array.view().map_err(file_exception)?, None, (None, None), stamp)
+        files::view_of(
+            array.view().map_err(file_exception)?,
+            None,
+            (None, None),
+            (stamp, &self.storage),
+        )
     }
 }
 
@@ -61,6 +76,9 @@ impl ArrayFile {
 /// `memory` budget, so all of them together may be larger than memory. `metadata` maps text to text.
 /// What `open_all` returned is saved with all that its file holds, and any other mapping with no more
 /// than it is given. A file that is saved over from its own views keeps all but its old arrays.
+///
+/// For a Zarr store, `arrays` may be an xarray Dataset, DataArray or DataTree, which xarray reads back as
+/// it was. `chunks` and `shards` map the names of axes to lengths, and `attributes` are the group's.
 ///
 /// With `max_shard_size`, in bytes or as text such as "5GB", `path` is a folder that gets a checkpoint
 /// as `transformers` reads it. Its other files stay. The other options are those of `View.save`.
@@ -74,7 +92,8 @@ impl ArrayFile {
 #[pyfunction]
 #[pyo3(signature = (
     path, arrays, *, metadata = None, max_shard_size = None, memory = None, force = false,
-    format = None, compress = None, codec = None, scratch = None
+    format = None, compress = None, codec = None, scratch = None, chunks = None, shards = None,
+    attributes = None, zarr_format = None, storage_options = None
 ))]
 #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
 pub fn save<'py>(
@@ -89,27 +108,73 @@ pub fn save<'py>(
     compress: Option<bool>,
     codec: Option<&str>,
     scratch: Option<&Object<'py>>,
+    chunks: Option<&Object<'py>>,
+    shards: Option<&Object<'py>>,
+    attributes: Option<&Object<'py>>,
+    zarr_format: Option<u8>,
+    storage_options: Option<&Object<'py>>,
 ) -> PyResult<()> {
     let mut options = SaveOptions::new();
     if let Some(size) = max_shard_size {
         options = options.max_shard_size(args::bytes(size, "max_shard_size")? as u64);
     }
-    let (whole, named, metadata): (Option<Bound<'py, ArrayFile>>, Named<'py>, _) =
-        call!(py, "restride._arrays", "to_save", arrays, metadata, force.then_some(&path))?
-            .extract()?;
+    let sides = |name: &str, given| -> PyResult<Vec<(String, usize)>> {
+        call!(py, "restride._convert", "sides_by_name", name, given)?.extract()
+    };
+    if let Some(chunks) = chunks {
+        options = options.chunks_by_name(sides("chunks", chunks)?);
+    }
+    if let Some(shards) = shards {
+        options = options.shards_by_name(sides("shards", shards)?);
+    }
+    let asked = format.map(str::parse).transpose().or_raise()?;
+    let is_store = asked.or_else(|| Format::from_extension(&path).ok()) == Some(Format::Zarr);
+    let saving =
+        Saving { memory, force, format, compress, codec, scratch, zarr_format, storage_options };
+    let save = |arrays: &Object<'py>| {
+        let replaced = force.then(|| {
+            (path.as_os_str(), shown(&path).into_owned().into_os_string(), storage_options)
+        });
+        let parts = call!(
+            py,
+            "restride._arrays",
+            "to_save",
+            arrays,
+            metadata,
+            (attributes, is_store),
+            replaced
+        )?;
+        saving.run(py, options.clone(), contents(&parts)?, &path)
+    };
+    save(arrays).or_else(|error| match call!(py, "restride._arrays", "again", error.value(py))? {
+        again if again.is_none() => Err(error),
+        again => save(&again),
+    })
+}
+
+/// From what `restride._arrays.to_save` gives.
+fn contents(parts: &Object<'_>) -> PyResult<Contents<'static>> {
+    let py = parts.py();
+    let (whole, named, metadata, groups): (
+        Option<Bound<'_, ArrayFile>>,
+        Named<'_>,
+        Option<Texts>,
+        Texts,
+    ) = parts.extract()?;
     let mut contents = whole.map_or_else(Contents::new, |whole| Contents::from(&whole.get().file));
     if !named.is_empty() {
         contents.rename(|_| None).or_raise()?;
     }
-    for (name, value) in named {
+    for (name, value, attributes) in named {
         let item = View::of_values(&value).and_then(|view| view.to_save(py));
         let item = item.inspect_err(|error| {
             _ = error.value(py).call_method1("add_note", (format!("in the array {name:?}"),))
         })?;
-        contents.insert(name, item);
+        contents.insert(name, attributes.into_iter().fold(item, Item::attributes));
     }
     if let Some(metadata) = metadata {
         *contents.metadata_mut() = metadata;
     }
-    Saving { memory, force, format, compress, codec, scratch }.run(py, options, contents, &path)
+    groups.into_iter().for_each(|(path, text)| _ = contents.attributes(path, text));
+    Ok(contents)
 }

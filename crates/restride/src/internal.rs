@@ -9,7 +9,8 @@ pub use crate::index::{Item, keywords};
 pub use crate::integer::axis_in;
 pub use crate::join::{Computed, HostBytes, Operand, Parts, Piece};
 pub use crate::once::{get_or_make, get_or_try_make};
-pub use crate::step::{Adjoint, Argument, Call, Selection, Share};
+pub use crate::step::{Adjoint, Argument, Call, Names, Selection, Share};
+pub use crate::step::{axis_named, check_names, common_names};
 pub use crate::view::ElementStep;
 pub use crate::view::steps::slices_between;
 use crate::{Chain, DType, Error, Integer, MAX_RANK, Result};
@@ -95,4 +96,13 @@ pub fn check_bounds(chain: &Chain, len: usize) -> Result<()> {
 /// The greatest common divisor.
 pub fn gcd(a: usize, b: usize) -> usize {
     if b == 0 { a } else { gcd(b, a % b) }
+}
+
+/// For each axis, the most positions between two of its edges, or 1 if it may be cut anywhere.
+pub fn longest_runs(edges: &[Option<Vec<usize>>], shape: &[usize]) -> impl Iterator<Item = usize> {
+    let longest = |(edges, &len): (&Option<Vec<usize>>, &usize)| {
+        let ends = [&[0], edges.as_deref()?, &[len]].concat();
+        ends.windows(2).map(|pair| pair[1] - pair[0]).max()
+    };
+    edges.iter().zip(shape).map(move |axis| longest(axis).unwrap_or(1))
 }

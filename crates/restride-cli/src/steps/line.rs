@@ -1,12 +1,13 @@
 //! The flags in the order written, which clap groups by name, and which of them belong together.
 
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Args, Command, FromArgMatches};
+use restride::internal::{Names, axis_in, axis_named, check_names, common_names};
 use restride::{AnyView, Constant};
 
 use super::flags::{FLAGS, PAD, REARRANGE};
 use super::typed::{self, FILL, PAD_MODE, SIZE, TypedStep, Words};
 use crate::failure::{Failure, Result};
-use crate::values;
+use crate::values::{self, Axis};
 
 /// A heading of the help.
 pub(crate) const MANY: &str = "Files of many arrays";
@@ -18,9 +19,9 @@ const FILLED: &str = "filled";
 
 /// The join, the steps and the `--only` flags as they were typed.
 pub(crate) struct Steps {
-    concatenate: Option<isize>,
+    concatenate: Option<Axis>,
     /// The axis, and the values of the `--fill` flags that belong to it.
-    stack: Option<(isize, Vec<String>)>,
+    stack: Option<(Axis, Vec<String>)>,
     steps: Vec<Words>,
     /// The place of each among the arguments, and its value.
     patterns: Vec<(usize, String)>,
@@ -28,21 +29,53 @@ pub(crate) struct Steps {
 
 /// How several inputs become one.
 pub(crate) enum Join {
-    Concatenate(isize),
+    Concatenate(Axis),
     /// With a fill value, the inputs may differ in their lengths.
-    Stack(isize, Option<Constant>),
+    /// A name is that of the new axis, which comes first.
+    Stack(Axis, Option<Constant>),
 }
 
 impl Join {
-    pub fn apply<'a>(&self, parts: Vec<AnyView<'a>>) -> Result<AnyView<'a>> {
-        let (flag, axis, joined) = match *self {
-            Self::Concatenate(axis) => (CONCATENATE, axis, AnyView::concatenate(parts, axis)),
-            Self::Stack(axis, None) => (STACK, axis, AnyView::stack(parts, axis)),
-            Self::Stack(axis, Some(ref fill)) => {
-                (STACK, axis, AnyView::stack_ragged(parts, axis, fill.clone()))
-            }
+    /// The name of its axis, if it was given by that.
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Concatenate(Axis::Named(name)) | Self::Stack(Axis::Named(name), _) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// The join of parts, each with the names of its axes, and the names of its own.
+    pub fn apply<'a>(
+        &self,
+        parts: Vec<AnyView<'a>>,
+        names: &[Names],
+    ) -> Result<(AnyView<'a>, Names)> {
+        let (flag, axis) = match self {
+            Self::Concatenate(axis) => (CONCATENATE, axis),
+            Self::Stack(axis, _) => (STACK, axis),
         };
-        joined.map_err(|error| Failure::from(error).within(format_args!("--{flag} {axis}")))
+        let join = || -> restride::Result<_> {
+            let common =
+                common_names(names.iter().map(Vec::as_slice)).map(Option::unwrap_or_default);
+            let (axis, mut names) = match (self, axis) {
+                (_, &Axis::At(axis)) => {
+                    (axis, common.unwrap_or_else(|_| vec![None; names[0].len()]))
+                }
+                (Self::Stack(..), _) => (0, common?),
+                (_, Axis::Named(name)) => {
+                    common.and_then(|all| Ok((axis_named(&all, name)? as isize, all)))?
+                }
+            };
+            let joined = match self {
+                Self::Concatenate(_) => return Ok((AnyView::concatenate(parts, axis)?, names)),
+                Self::Stack(_, None) => AnyView::stack(parts, axis)?,
+                Self::Stack(_, Some(fill)) => AnyView::stack_ragged(parts, axis, fill.clone())?,
+            };
+            names.insert(axis_in(axis, joined.rank())?, self.name().map(str::to_owned));
+            self.name().map(|_| check_names(&names, joined.rank())).transpose()?;
+            Ok((joined, names))
+        };
+        join().map_err(|error| Failure::from(error).within(format_args!("--{flag} {axis}")))
     }
 }
 
@@ -56,10 +89,10 @@ pub(crate) struct Selection<'a> {
 impl Steps {
     pub fn join(&self) -> Result<Option<Join>> {
         let Some((axis, fills)) = &self.stack else {
-            return Ok(self.concatenate.map(Join::Concatenate));
+            return Ok(self.concatenate.clone().map(Join::Concatenate));
         };
         let fill = typed::fill(fills.iter().map(String::as_str));
-        Ok(Some(Join::Stack(*axis, fill.map_err(|failure| failure.within("--stack"))?)))
+        Ok(Some(Join::Stack(axis.clone(), fill.map_err(|failure| failure.within("--stack"))?)))
     }
 
     /// Patterns with no step between them make one selection. A lone selection takes all the steps,
@@ -111,9 +144,15 @@ fn join_flag(name: &'static str, help: &'static str) -> Arg {
 impl Args for Steps {
     fn augment_args(command: Command) -> Command {
         let joins = [
-            join_flag(CONCATENATE, "Join the inputs along this axis, before the steps")
-                .conflicts_with(STACK),
-            join_flag(STACK, "Join the inputs along a new axis, before the steps"),
+            join_flag(
+                CONCATENATE,
+                "Join the inputs along this axis, a number or a name, before the steps",
+            )
+            .conflicts_with(STACK),
+            join_flag(
+                STACK,
+                "Join the inputs along a new axis, before the steps; one with a name comes first",
+            ),
         ];
         let steps = FLAGS.iter().map(|flag| repeatable(flag.name, flag.value, flag.help));
         let modes = "What the --pad before it holds: constant, edge, reflect, symmetric or wrap";
@@ -151,7 +190,7 @@ impl FromArgMatches for Steps {
         steps.sort_by_key(|step| step.place);
 
         // Each of these belongs to the last flag before it that can take it, or else to the first.
-        let mut stack = matches.get_one(STACK).map(|&axis| (axis, Vec::new()));
+        let mut stack = matches.get_one(STACK).cloned().map(|axis| (axis, Vec::new()));
         for (name, owner) in [(SIZE, REARRANGE), (PAD_MODE, PAD), (FILL, PAD)] {
             let of_stack = matches.index_of(STACK).filter(|_| name == FILL);
             let of_steps =
@@ -166,7 +205,7 @@ impl FromArgMatches for Steps {
                 }
             }
         }
-        let concatenate = matches.get_one(CONCATENATE).copied();
+        let concatenate = matches.get_one(CONCATENATE).cloned();
         Ok(Self { concatenate, stack, steps, patterns: given(ONLY).collect() })
     }
 

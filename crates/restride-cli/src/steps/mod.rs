@@ -4,10 +4,12 @@
 //! |---|---|
 //! | `flags` | the flag of each step, and what its value means |
 //! | `typed` | a step as it was typed, with the files that it names |
+//! | `named` | the step that it is for an array, if it names its axes |
 //! | `line` | the order of the flags, and which belong together |
 
 mod flags;
 mod line;
+mod named;
 mod typed;
 
 pub(crate) use self::line::{Join, MANY, Selection, Steps};

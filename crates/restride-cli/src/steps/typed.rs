@@ -1,9 +1,13 @@
 //! A step as it was typed, and the library's step that it stands for.
 
+use std::collections::HashSet;
+
+use restride::internal::{Names, axis_named};
 use restride::{AnyView, Chain, Constant, Index, Pad, Step};
 use restride_io::{IndexBudget, IndexCost, OpenOptions};
 
-use super::flags::{Flag, Load};
+use super::flags::{Flag, INDEXES, Load, PAD, one_index};
+use super::named::{Mentions, Part};
 use crate::failure::{Failure, Result};
 use crate::values::{self, list};
 
@@ -23,8 +27,37 @@ pub(super) struct Words {
 }
 
 impl Words {
-    fn parse(&self, load: Load<'_>) -> Result<Step> {
-        let mut step = (self.flag.parse)(&self.value, load)?;
+    /// A value such as `y=8,x=4` is a step for each axis.
+    fn parse(&self, mentions: &Mentions, load: Load<'_>) -> Result<Vec<Part>> {
+        let is_index = INDEXES.contains(&self.flag.name);
+        let Some(pairs) =
+            values::by_name(&self.value).filter(|_| is_index || self.flag.name == PAD)
+        else {
+            return Ok(vec![Part { step: self.step(&self.value, mentions, load)?, only: None }]);
+        };
+        let part = |(name, value)| {
+            let axis = Some(mentions.axis(name)?);
+            Ok(match is_index {
+                true => {
+                    Part { step: Step::Take { index: one_index(value, load)?, axis }, only: None }
+                }
+                false => match self.step(value, mentions, load)? {
+                    Step::Pad { widths, .. } if widths.len() > 1 => {
+                        return Err(Failure::usage("expected NAME=BEFORE:AFTER, as in y=8:8"));
+                    }
+                    step => Part { step, only: axis },
+                },
+            })
+        };
+        let parts: Vec<Part> = pairs.into_iter().map(part).collect::<Result<_>>()?;
+        if parts.len() > mentions.names().len() {
+            return Err(Failure::usage("it names an axis twice"));
+        }
+        Ok(parts)
+    }
+
+    fn step(&self, value: &str, mentions: &Mentions, load: Load<'_>) -> Result<Step> {
+        let mut step = (self.flag.parse)(value, &|text| mentions.axis(text), load)?;
         let given = |name| {
             self.options.iter().filter(move |option| option.0 == name).map(|option| &*option.1)
         };
@@ -80,7 +113,9 @@ pub(crate) struct TypedStep<'a> {
     words: &'a Words,
     /// The step's number and its text, for messages.
     pub label: String,
-    pub step: Step,
+    /// There is at least one, and all are of one kind.
+    parts: Vec<Part>,
+    mentions: Mentions,
     /// The budget that its files were read in, and what each takes of it.
     files: Option<(IndexBudget, Vec<IndexCost>)>,
 }
@@ -89,20 +124,21 @@ impl<'a> TypedStep<'a> {
     /// Checks the syntax, and leaves the files for [`load`](Self::load).
     pub(super) fn new(words: &'a Words, number: usize) -> Result<Self> {
         let label = format!("step {number} ({})", words.abridged());
-        let step = words.parse(&mut |_| Ok(Index::REST));
-        let step = step.map_err(|failure| Failure::usage(failure).within(&label))?;
-        Ok(Self { words, label, step, files: None })
+        let mentions = Mentions::default();
+        let parts = words.parse(&mentions, &mut |_| Ok(Index::REST));
+        let parts = parts.map_err(|failure| Failure::usage(failure).within(&label))?;
+        Ok(Self { words, label, parts, mentions, files: None })
     }
 
     /// Reads the files that the step names, once for all the arrays that it will apply to.
-    pub fn load(&mut self, budget: &IndexBudget) -> Result {
+    pub fn load(&mut self, budget: &IndexBudget, opening: &OpenOptions) -> Result {
         let mut costs = Vec::new();
-        let step = self.words.parse(&mut |path| {
-            let (index, cost) = budget.read(&OpenOptions::new().open_array(path, None)?.view()?)?;
+        let parts = self.words.parse(&self.mentions, &mut |path| {
+            let (index, cost) = budget.read(&opening.open_array(path, None)?.view()?)?;
             costs.push(cost);
             Ok(index)
         });
-        self.step = step.map_err(|failure| failure.within(&self.label))?;
+        self.parts = parts.map_err(|failure| failure.within(&self.label))?;
         self.files = Some((budget.clone(), costs));
         Ok(())
     }
@@ -111,7 +147,7 @@ impl<'a> TypedStep<'a> {
     pub fn changes_values(&self) -> bool {
         use Step::*;
         matches!(
-            self.step,
+            self.parts[0].step,
             Cast(_)
                 | Affine { .. }
                 | Clip { .. }
@@ -124,18 +160,72 @@ impl<'a> TypedStep<'a> {
     }
 
     pub fn casts_to_float(&self) -> bool {
-        matches!(self.step, Step::Cast(dtype) if dtype.is_float() || dtype.is_complex())
+        matches!(self.parts[0].step, Step::Cast(dtype) if dtype.is_float() || dtype.is_complex())
+    }
+
+    pub fn needs_a_view(&self) -> bool {
+        self.parts[0].step.needs_a_view()
+    }
+
+    /// Adds the names of the axes whose positions it moves, and says whether it moves no others. A pad
+    /// makes positions that no coordinate has a label for.
+    pub fn moves_only(&self, moved: &mut HashSet<String>) -> bool {
+        let names = self.mentions.names();
+        match self.parts[0].step {
+            Step::Pad { .. }
+            | Step::Rot90 { .. }
+            | Step::TakeAlongAxis { .. }
+            | Step::Diagonal { .. } => false,
+            Step::Transpose(_) | Step::SwapAxes(..) | Step::MoveAxis { .. } => true,
+            Step::Cast(_) | Step::Affine { .. } | Step::Clip { .. } | Step::Round(_) => true,
+            _ => {
+                moved.extend(names.iter().cloned());
+                !names.is_empty() && !self.mentions.has_numbers()
+            }
+        }
+    }
+
+    /// Whether it leaves an array with such axes as it is.
+    pub fn passes_over(&self, names: &[Option<String>]) -> bool {
+        self.parts.iter().all(|part| matches!(self.mentions.resolve(part, names), Ok(None)))
+    }
+
+    /// Refuses a name that no array has had. `known` are the names that the arrays started with.
+    pub fn check_met(&self, known: &[Option<String>]) -> Result {
+        let Some(name) = self.mentions.unmet() else { return Ok(()) };
+        let failure = match axis_named(known, &name) {
+            Ok(_) => Failure::failed(format_args!("no array has the axis {name:?} at this step")),
+            Err(error) if known.is_empty() => Failure::from(error).hint("--dims names them"),
+            Err(error) => error.into(),
+        };
+        Err(failure.within(&self.label))
     }
 
     /// It must not need a view.
-    pub fn apply(&self, chain: Chain) -> Result<Chain> {
-        self.admit(&chain)?;
-        chain.apply(&self.step).map_err(|error| self.failure(error))
+    pub fn apply(&self, chain: Chain, names: &mut Names) -> Result<Chain> {
+        self.apply_by(chain, names, |chain| chain, Chain::apply)
     }
 
-    pub fn apply_to_view<'v>(&self, view: AnyView<'v>) -> Result<AnyView<'v>> {
-        self.admit(view.chain())?;
-        view.apply(&self.step).map_err(|error| self.failure(error))
+    pub fn apply_to_view<'v>(&self, view: AnyView<'v>, names: &mut Names) -> Result<AnyView<'v>> {
+        self.apply_by(view, names, AnyView::chain, AnyView::apply)
+    }
+
+    fn apply_by<T>(
+        &self,
+        start: T,
+        names: &mut Names,
+        chain: fn(&T) -> &Chain,
+        apply: fn(T, &Step) -> restride::Result<T>,
+    ) -> Result<T> {
+        self.parts.iter().try_fold(start, |view, part| {
+            let step = self.mentions.resolve(part, names).map_err(|cause| self.failure(cause))?;
+            let Some(step) = step else { return Ok(view) };
+            self.admit(chain(&view))?;
+            let before = chain(&view).shape().to_vec();
+            let view = apply(view, &step).map_err(|error| self.failure(error))?;
+            *names = step.names_after(names, [&before, chain(&view).shape()]);
+            Ok(view)
+        })
     }
 
     /// Refuses a chain on which the step would make tables beyond the budget.

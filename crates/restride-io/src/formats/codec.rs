@@ -100,7 +100,21 @@ impl fmt::Display for Codec {
 /// What the caller asks of the chunks of an array that is written.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct ChunkOptions {
-    pub chunks: Option<Vec<usize>>,
-    pub shards: Option<Vec<usize>>,
+    pub chunks: Option<Sides>,
+    pub shards: Option<Sides>,
     pub codec: Option<Codec>,
+    pub zarr_format: Option<u8>,
+}
+
+/// The sides of a chunk or a shard, in which `usize::MAX` stands for a whole axis.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Sides {
+    InOrder(Vec<usize>),
+    ByName(Vec<(String, usize)>),
+}
+
+impl Sides {
+    pub fn by_name(sides: impl IntoIterator<Item = (impl Into<String>, usize)>) -> Self {
+        Self::ByName(sides.into_iter().map(|(name, side)| (name.into(), side)).collect())
+    }
 }

@@ -1,11 +1,12 @@
 //! What goes into a file.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
-use restride::AnyView;
+use restride::{AnyView, Constant};
 
+use super::catalog::chunked::Names;
 use super::catalog::file::ArrayFile;
 use super::catalog::stored::StoredArray;
 use super::catalog::view::FileView;
@@ -31,12 +32,36 @@ pub struct Item<'a> {
     /// As in a [`FileView`].
     names: Option<Arc<[Option<String>]>>,
     origins: Option<Arc<[Option<usize>]>>,
+    pub(crate) labels: Option<Arc<Labels>>,
+}
+
+/// What the caller says of an array in a Zarr store.
+#[derive(Clone, Default)]
+pub(crate) struct Labels {
+    pub names: Option<Names>,
+    /// The text of a JSON object.
+    pub attributes: Option<String>,
+    pub fill: Option<Constant>,
+}
+
+impl Labels {
+    /// Whether another format would lose them. It may drop names, as it does those of a source.
+    pub fn needs_a_store(&self) -> bool {
+        self.attributes.is_some() || self.fill.is_some()
+    }
 }
 
 impl<'a> Item<'a> {
     fn of(view: AnyView<'a>) -> Self {
         let stored = view.backing().and_then(StoredArray::of).cloned();
-        Self { view: Some(Box::new(view)), stored, descr: None, names: None, origins: None }
+        Self {
+            view: Some(Box::new(view)),
+            stored,
+            descr: None,
+            names: None,
+            origins: None,
+            labels: None,
+        }
     }
 
     /// Says what the opaque elements of a view are, as [`SaveOptions::descr`](crate::SaveOptions::descr)
@@ -44,6 +69,30 @@ impl<'a> Item<'a> {
     #[must_use]
     pub fn descr(self, descr: Descr) -> Self {
         Self { descr: Some(descr.into()), ..self }
+    }
+
+    fn labelled(mut self, change: impl FnOnce(&mut Labels)) -> Self {
+        change(Arc::make_mut(self.labels.get_or_insert_default()));
+        self
+    }
+
+    /// Names its axes in a Zarr store, whatever its source calls them. Saving fails unless there is a
+    /// name or none for each axis.
+    #[must_use]
+    pub fn dimension_names(self, names: impl IntoIterator<Item = Option<String>>) -> Self {
+        self.labelled(|own| own.names = Some(names.into_iter().collect()))
+    }
+
+    /// Adds to its attributes in a Zarr store, from the text of a JSON object.
+    #[must_use]
+    pub fn attributes(self, json: impl Into<String>) -> Self {
+        self.labelled(|own| own.attributes = Some(json.into()))
+    }
+
+    /// What a Zarr store gives for a chunk that it lacks. A chunk that holds nothing else is not written.
+    #[must_use]
+    pub fn fill_value(self, value: impl Into<Constant>) -> Self {
+        self.labelled(|own| own.fill = Some(value.into()))
     }
 
     /// Its elements. It is an error if it is a stored array that cannot be viewed.
@@ -92,7 +141,14 @@ impl From<&FileView> for Item<'_> {
 
 impl From<&StoredArray> for Item<'_> {
     fn from(stored: &StoredArray) -> Self {
-        Self { view: None, stored: Some(stored.clone()), descr: None, names: None, origins: None }
+        Self {
+            view: None,
+            stored: Some(stored.clone()),
+            descr: None,
+            names: None,
+            origins: None,
+            labels: None,
+        }
     }
 }
 
@@ -131,6 +187,10 @@ pub struct Contents<'a> {
     pub(crate) metadata: BTreeMap<String, String>,
     /// The file that all this came from. If it is a zip archive, it may have other members too.
     pub(crate) whole: Option<ArrayFile>,
+    /// The text of a JSON object, by the path of its group.
+    pub(crate) attributes: BTreeMap<String, String>,
+    /// See [`moved_together`](Self::moved_together).
+    pub(crate) moved: Option<HashSet<String>>,
 }
 
 impl<'a> Contents<'a> {
@@ -186,6 +246,20 @@ impl<'a> Contents<'a> {
     /// are text. Other formats leave it out.
     pub fn metadata_mut(&mut self) -> &mut BTreeMap<String, String> {
         &mut self.metadata
+    }
+
+    /// Adds to the attributes of a group in a Zarr store, from the text of a JSON object. The root's path
+    /// is empty.
+    pub fn attributes(&mut self, group: impl Into<String>, json: impl Into<String>) -> &mut Self {
+        self.attributes.insert(group.into(), json.into());
+        self
+    }
+
+    /// Vouches that only positions of the axes with these names have moved, and alike in every array.
+    /// The positions of a join cannot be traced, so its coordinates would otherwise be refused.
+    #[doc(hidden)]
+    pub fn moved_together(&mut self, axes: HashSet<String>) {
+        self.moved = Some(axes);
     }
 
     /// The array, if there is just one and it has no name yet.

@@ -233,7 +233,12 @@ impl Relations {
     }
 
     /// Checks that the members which share an axis with a coordinate have the same positions of it.
-    pub fn check_aligned(&self, members: &[Member<'_>]) -> Result<(), ErrorKind> {
+    /// That is known already if the axes that have `moved` are.
+    pub fn check_aligned(
+        &self,
+        members: &[Member<'_>],
+        moved: Option<&HashSet<String>>,
+    ) -> Result<(), ErrorKind> {
         let by_name: HashMap<&str, &Member<'_>> = members.iter().map(|m| (m.name, m)).collect();
         let mut sharing: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for member in members {
@@ -249,8 +254,9 @@ impl Relations {
             }
             let mapping = member.attribute("grid_mapping").and_then(Value::as_str);
             let mapping = mapping.and_then(|name| by_name.get(&*join(group, name)));
-            check_geotransform(member, mapping.copied())?;
+            check_geotransform(member, mapping.copied(), moved)?;
         }
+        sharing.retain(|_, _| moved.is_none());
         for ((_, dimension, _), sharers) in sharing {
             let is_coordinate =
                 |(member, _): &&(&Member<'_>, _)| self.coordinates.contains(member.name);
@@ -272,13 +278,17 @@ impl Relations {
 pub(crate) fn check_geotransform(
     member: &Member<'_>,
     mapping: Option<&Member<'_>>,
+    moved: Option<&HashSet<String>>,
 ) -> Result<(), ErrorKind> {
     let Some(mapping) = mapping.filter(|mapping| mapping.attribute("GeoTransform").is_some())
     else {
         return Ok(());
     };
     let axes: Vec<_> = member.stored_axes().collect();
-    match axes.iter().rev().take(2).find(|(axis, ..)| !member.keeps(*axis)) {
+    let has_moved = |&&(axis, name, _): &&(usize, &str, usize)| {
+        moved.map_or_else(|| !member.keeps(axis), |moved| moved.contains(name))
+    };
+    match axes.iter().rev().take(2).find(has_moved) {
         Some((_, dimension, _)) => Err(ErrorKind::Unsupported(format!(
             "the steps move {} along its axis {}, which the GeoTransform of {} places; {ALONE}",
             Quoted(member.name),

@@ -15,8 +15,11 @@ use crate::job::Job;
 use crate::store::lock::FolderLock;
 use crate::store::output::{Output, OutputKind};
 use crate::store::pending::{IfExists, PendingFile, folder_for};
+use crate::store::remote::stage::{Stage, check_absent, upload};
+use crate::store::remote::{Revision, Url, When};
+use crate::store::storage::Storage;
 
-/// A format in one file has `has_signature` and `list`, and one in a folder the four after those.
+/// A format in one file has `has_signature` and `list`, and one in a folder the five after those.
 pub(crate) trait Driver: Sync {
     fn capabilities(&self) -> Capabilities;
 
@@ -40,13 +43,23 @@ pub(crate) trait Driver: Sync {
     }
 
     /// Reads the headers of a file of this length, unless so much memory cannot hold them.
-    fn list(&self, _file: &File, _len: u64, _memory: usize) -> Result<Listing, ErrorKind> {
+    fn list(&self, _file: &dyn Storage, _len: u64, _memory: usize) -> Result<Listing, ErrorKind> {
         Err(ErrorKind::UnknownFormat)
     }
 
     /// Likewise for a folder, whose path is absolute and without links.
     fn list_folder(&self, _folder: &Path, _memory: usize) -> Result<Listing, ErrorKind> {
         Err(ErrorKind::UnknownFormat)
+    }
+
+    /// Likewise for what is at a URL, if that is of this format. It may list `only` one array.
+    fn list_url(
+        &self,
+        _url: &Url,
+        _only: Option<&str>,
+        _memory: usize,
+    ) -> Result<Option<Listing>, ErrorKind> {
+        Ok(None)
     }
 
     /// What a folder says of itself, without its arrays.
@@ -79,7 +92,17 @@ pub(crate) struct SaveRequest<'a> {
     pub max_shard_size: Option<u64>,
     pub memory: usize,
     /// If set, the file at `path` is replaced only while this holds.
-    pub precondition: Option<&'a dyn Fn() -> bool>,
+    pub precondition: Option<Precondition<'a>>,
+    /// If set, the output is a URL, for which `path` stands.
+    pub stage: Option<&'a Stage>,
+}
+
+/// That no other writer has replaced a file since it was read.
+#[derive(Clone, Copy)]
+pub(crate) enum Precondition<'a> {
+    Local(&'a dyn Fn() -> bool),
+    /// The object that was there, if one was.
+    Remote(Option<&'a Revision>),
 }
 
 /// Writes the elements of the array with some number to an output of its [`Writer::destination`].
@@ -135,6 +158,9 @@ impl SaveRequest<'_> {
     /// [`Writer::write`] for a format in one file, whose bytes `fill` writes.
     pub fn write_file(&self, fill: impl FnOnce(&File) -> Result<()>) -> Result<Publish<'_>> {
         let failed = |kind: ErrorKind| self.fault(kind);
+        if let Some(stage) = self.stage {
+            return self.write_object(stage, fill);
+        }
         let pending = PendingFile::create(self.path, self.if_exists).map_err(failed)?;
         fill(pending.file())?;
         Ok(Box::new(move |job| {
@@ -142,10 +168,33 @@ impl SaveRequest<'_> {
             job.finish()?;
             let lock = self.precondition.map(|_| FolderLock::acquire(pending.folder(), job));
             let _lock = lock.transpose().map_err(failed)?;
-            if self.precondition.is_some_and(|holds| !holds()) {
+            if matches!(self.precondition, Some(Precondition::Local(holds)) if !holds()) {
                 return Ok(false);
             }
             pending.commit().map(|()| true).map_err(failed)
+        }))
+    }
+
+    fn write_object<'s>(
+        &'s self,
+        stage: &'s Stage,
+        fill: impl FnOnce(&File) -> Result<()>,
+    ) -> Result<Publish<'s>> {
+        let when = match (self.precondition, self.if_exists) {
+            (Some(Precondition::Remote(old)), _) => old.map_or(When::Absent, When::Still),
+            (_, IfExists::Replace) => When::Always,
+            (_, IfExists::Fail) => {
+                check_absent(&stage.url).map(|()| When::Absent).map_err(|kind| self.fault(kind))?
+            }
+        };
+        let file = File::options().read(true).write(true).create_new(true).open(self.path);
+        fill(&file.map_err(|error| self.fault(error))?)?;
+        Ok(Box::new(move |job| {
+            job.finish()?;
+            match upload((self.path, &stage.url), when, &mut || job.advance(0)) {
+                Err(ErrorKind::Exists) if self.precondition.is_some() => Ok(false),
+                outcome => outcome.map(|()| true).map_err(|kind| self.fault(kind)),
+            }
         }))
     }
 }

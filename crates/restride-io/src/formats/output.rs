@@ -74,6 +74,10 @@ impl<'a> OutputArray<'a> {
                 (stored.descr().clone(), stored.shape(), stored.byte_len(), order)
             }
         };
+        let names = item.labels.as_ref().and_then(|labels| labels.names.as_ref());
+        if let Some(names) = names.filter(|names| names.len() != shape.len()) {
+            restride::internal::check_names(names, shape.len())?;
+        }
         let (file_view, parts) = (item.file_view().map(Box::new), parts.into());
         Ok(Self { name, descr, shape, byte_len, order, item, file_view, parts, template, format })
     }
@@ -104,6 +108,9 @@ impl<'a> OutputArray<'a> {
 
     /// The names of its axes, if any has one.
     pub fn names(&self) -> Option<Names> {
+        if let Some(given) = self.item.labels.as_ref().and_then(|labels| labels.names.as_ref()) {
+            return (given.is_empty() || given.iter().any(Option::is_some)).then(|| given.clone());
+        }
         let stored = self.template()?.dimension_names();
         match (&self.file_view, &self.template) {
             // A scalar's empty list tells xarray that it is a variable.

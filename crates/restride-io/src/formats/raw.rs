@@ -1,7 +1,5 @@
 //! Raw data: elements in C order, of which the caller knows what the file does not say.
 
-use std::fs::File;
-
 use restride::{Chain, Order};
 
 use super::catalog::entry::Entry;
@@ -10,6 +8,7 @@ use super::descr::Descr;
 use super::driver::{Driver, FlatWriter, SaveRequest, Writer};
 use super::output::Capabilities;
 use crate::error::{ErrorKind, Result};
+use crate::store::storage::Storage;
 
 pub(crate) struct Raw;
 
@@ -19,7 +18,7 @@ impl Driver for Raw {
     }
 
     /// Its one array is what the caller says, in [`entry`].
-    fn list(&self, _: &File, _: u64, _: usize) -> Result<Listing, ErrorKind> {
+    fn list(&self, _: &dyn Storage, _: u64, _: usize) -> Result<Listing, ErrorKind> {
         Ok(Listing::default())
     }
 

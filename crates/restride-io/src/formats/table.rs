@@ -1,6 +1,5 @@
 //! The driver of each format, and telling a file's format from its name or its first bytes.
 
-use std::fs::File;
 use std::io;
 use std::path::Path;
 
@@ -10,6 +9,8 @@ use super::{npy, npz, raw, safetensors, zarr};
 use crate::error::{ErrorKind, Result};
 use crate::format::Format;
 use crate::store::cursor::read_up_to;
+use crate::store::remote::shown;
+use crate::store::storage::Storage;
 
 pub(crate) fn driver(format: Format) -> &'static dyn Driver {
     match format {
@@ -22,8 +23,8 @@ pub(crate) fn driver(format: Format) -> &'static dyn Driver {
 }
 
 /// The format that the file at a path starts like.
-pub(crate) fn recognise(file: &File, path: &Path) -> io::Result<Option<Format>> {
-    let (start, len) = (read_up_to(file, 0, 64)?, file.metadata()?.len());
+pub(crate) fn recognise(file: &dyn Storage, path: &Path) -> io::Result<Option<Format>> {
+    let (start, len) = (read_up_to(file, 0, 64)?, file.size()?);
     let named = Format::from_extension(path).ok();
     let is_its = |&format: &Format| {
         driver(format).has_signature(&start)
@@ -36,7 +37,7 @@ impl Format {
     /// The format that a path's extension names. A path without one is a Zarr store if it leads
     /// through a `.zarr` folder. The file is not looked at.
     pub fn from_extension(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        let path = &*shown(path.as_ref());
         let named = |path: &Path| Self::from_name(path.extension()?.to_str()?);
         let in_store = || path.ancestors().filter_map(named).find(|&format| format == Self::Zarr);
         let format = if path.extension().is_some() { named(path) } else { in_store() };
@@ -55,7 +56,8 @@ impl Format {
             Err(_) if has_shards => Ok(asked.unwrap_or(Self::Safetensors)),
             Err(_)
                 if asked.is_none()
-                    && (index::is_index(path) || matches!(index::start_in(path), Ok(Some(_)))) =>
+                    && (index::is_index(&shown(path))
+                        || matches!(index::start_in(path), Ok(Some(_)))) =>
             {
                 let reason = "a checkpoint's folder needs a largest shard, such as 5GB: give \
                               --max-shard-size, or max_shard_size in Python or Rust";

@@ -4,4 +4,5 @@
 
 mod checkpoint;
 pub(crate) mod options;
+mod remote;
 mod shared;

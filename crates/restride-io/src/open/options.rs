@@ -24,7 +24,9 @@ use crate::formats::safetensors::index;
 use crate::formats::{foreign, raw, table};
 use crate::store::cursor::read_up_to;
 use crate::store::input::InputFile;
+use crate::store::remote::{StorageOptions, Url};
 use crate::store::stamp::{Stamp, digest};
+use crate::store::storage::Storage;
 
 /// How to open a file: as raw data, with a type for its opaque elements, or for writing.
 ///
@@ -42,11 +44,12 @@ use crate::store::stamp::{Stamp, digest};
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct OpenOptions {
-    dtype: Option<Descr>,
-    shape: Option<Vec<i128>>,
-    offset: Option<u64>,
-    writable: bool,
+    pub(super) dtype: Option<Descr>,
+    pub(super) shape: Option<Vec<i128>>,
+    pub(super) offset: Option<u64>,
+    pub(super) writable: bool,
     memory: Option<usize>,
+    storage: StorageOptions,
 }
 
 impl OpenOptions {
@@ -92,6 +95,12 @@ impl OpenOptions {
         self
     }
 
+    /// How to reach a path that is a URL.
+    pub fn storage(mut self, options: StorageOptions) -> Self {
+        self.storage = options;
+        self
+    }
+
     /// Opens a file and reads its headers. A file with a signature is what that says, whatever its
     /// extension. Any other is raw data. A directory is a Zarr store or a checkpoint, whatever its name.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<ArrayFile> {
@@ -114,6 +123,10 @@ impl OpenOptions {
     /// reads only the metadata of the root and of that array.
     pub fn open_array(&self, path: impl AsRef<Path>, name: Option<&str>) -> Result<StoredArray> {
         let path = path.as_ref();
+        if let Some(url) = Url::of(path, &self.storage).map_err(|kind| kind.at(path))? {
+            let only = name.map(|name| names::as_stored(name, Format::Zarr));
+            return self.read_url(&url, only).map_err(|kind| kind.at(path))?.array(name);
+        }
         if path.is_dir()
             && chunked::metadata_file(path).is_some()
             && let Some(array) = self.find_in_store(path, name).map_err(|kind| kind.at(path))?
@@ -123,11 +136,14 @@ impl OpenOptions {
         self.read(path).map_err(|kind| kind.at(path))?.array(name)
     }
 
-    fn budget(&self) -> usize {
+    pub(super) fn budget(&self) -> usize {
         self.memory.unwrap_or(usize::MAX)
     }
 
     fn read(&self, path: &Path) -> Result<ArrayFile, ErrorKind> {
+        if let Some(url) = Url::of(path, &self.storage)? {
+            return self.read_url(&url, None);
+        }
         let is_dir = fs::metadata(path)?.is_dir();
         let may_be_checkpoint = self.shape.is_none() && self.offset.is_none();
         let start = match is_dir && may_be_checkpoint && chunked::metadata_file(path).is_none() {
@@ -144,6 +160,10 @@ impl OpenOptions {
         } else {
             self.open_file(own)?
         };
+        self.file_of(file)
+    }
+
+    pub(super) fn file_of(&self, file: Arc<Opened>) -> Result<ArrayFile, ErrorKind> {
         let (entries, dtype) = if file.format == Format::Raw {
             let dtype = self.dtype.as_ref().ok_or(ErrorKind::UnknownFormat)?;
             let shape = self.shape.as_deref().unwrap_or(&[-1]);
@@ -195,7 +215,8 @@ impl OpenOptions {
         let (stamp, format) = (Stamp::of(&file)?, Format::Zarr);
         let attributes = fs::metadata(folder.join(".zattrs")).ok().map(Stamp::from);
         let surroundings = digest((&folder, attributes));
-        let request = Request { path, file, writable: false, format, stamp, surroundings };
+        let request =
+            Request { path, file: file.into(), writable: false, format, stamp, surroundings };
         let file = shared::open(request, |_| table::driver(format).list_root(&folder))?;
         if file.groups.is_some() != name.is_some() {
             return Ok(None);
@@ -211,23 +232,36 @@ impl OpenOptions {
         let (writable, memory) = (self.writable, self.budget());
         let file = File::options().read(true).write(writable).open(path)?;
         let stamp = Stamp::of(&file)?;
-        let open_as = |format, file| {
+        let file = Arc::new(file);
+        self.open_storage(&*file, path, &|format| {
+            let file = file.clone();
             let request = Request { path, file, writable, format, stamp, surroundings: 0 };
-            let opened =
-                shared::open(request, |file| table::driver(format).list(file, stamp.len, memory))?;
+            shared::open(request, |file| table::driver(format).list(file, stamp.len, memory))
+        })
+    }
+
+    /// Finds the format of a file, which `open` then opens it as.
+    pub(super) fn open_storage(
+        &self,
+        file: &dyn Storage,
+        path: &Path,
+        open: &dyn Fn(Format) -> Result<Arc<Opened>, ErrorKind>,
+    ) -> Result<Arc<Opened>, ErrorKind> {
+        let open_as = |format| {
+            let (opened, memory) = (open(format)?, self.budget());
             budget::left(memory, opened.footprint)?;
             if opened.array_count == 0 && !opened.others().is_empty() {
                 return Err(foreign::zip_refusal(opened.others(), path));
             }
             Ok(opened)
         };
-        let Some(format) = self.format_of(&file, path)? else {
-            return open_as(Format::Raw, file);
+        let Some(format) = self.format_of(file, path)? else {
+            return open_as(Format::Raw);
         };
         if self.shape.is_none() {
-            return open_as(format, file);
+            return open_as(format);
         }
-        match open_as(format, file.try_clone()?) {
+        match open_as(format) {
             Ok(_) => Err(ErrorKind::Unsupported(format!(
                 "a .{} file has its own shape; only raw data is given one",
                 format.name()
@@ -237,14 +271,14 @@ impl OpenOptions {
             Err(ErrorKind::Malformed(_) | ErrorKind::Unsupported(_))
                 if format != Format::Npy && Format::from_extension(path).ok() != Some(format) =>
             {
-                open_as(Format::Raw, file)
+                open_as(Format::Raw)
             }
             Err(kind) => Err(kind),
         }
     }
 
     /// The format that a file starts like, or none if it is to be read as raw data.
-    fn format_of(&self, file: &File, path: &Path) -> Result<Option<Format>, ErrorKind> {
+    fn format_of(&self, file: &dyn Storage, path: &Path) -> Result<Option<Format>, ErrorKind> {
         if self.offset.is_some() {
             return Ok(None);
         }

@@ -28,7 +28,7 @@ static FILES: PerProcess<Files> = PerProcess::new();
 /// A file that has just been opened, and how it is to be read.
 pub(crate) struct Request<'a> {
     pub path: &'a Path,
-    pub file: File,
+    pub file: Arc<File>,
     pub writable: bool,
     pub format: Format,
     /// From before anything was read of the file.

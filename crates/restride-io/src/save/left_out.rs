@@ -5,7 +5,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::fs::File;
 use std::path::Path;
 
 use crate::error::{ErrorKind, Quoted};
@@ -16,6 +15,7 @@ use crate::formats::contents::Contents;
 use crate::formats::npy::header::MAGIC;
 use crate::formats::table;
 use crate::store::cursor::read_up_to;
+use crate::store::storage::Storage;
 
 /// The names of what is left out, by kind.
 pub(super) struct LeftOut {
@@ -100,7 +100,12 @@ impl LeftOut {
         };
         let file = &input.file;
         let start = if file.format == Format::Raw { 0 } else { input.entry.offset };
-        let beside = std::fs::metadata(path)?.len().saturating_sub(start + input.byte_len());
+        let beside = file
+            .input
+            .storage()
+            .map_err(|_| ErrorKind::Changed)?
+            .size()?
+            .saturating_sub(start + input.byte_len());
         let lost = match file.format {
             Format::Npy | Format::Raw if beside > 0 => {
                 format!("the {beside} bytes beside its array")
@@ -121,9 +126,10 @@ impl LeftOut {
 /// Several calls of `numpy.save` on one open file put their arrays end to end.
 fn has_second_array(array: &StoredArray) -> bool {
     let end = array.entry.offset + array.byte_len();
-    let follows =
-        |file: &File| read_up_to(file, end, MAGIC.len() as u64).is_ok_and(|next| next == MAGIC);
-    array.file.format == Format::Npy && array.file.input.file().is_ok_and(|file| follows(&file))
+    let follows = |file: &dyn Storage| {
+        read_up_to(file, end, MAGIC.len() as u64).is_ok_and(|next| next == MAGIC)
+    };
+    array.file.format == Format::Npy && array.file.input.storage().is_ok_and(|file| follows(&*file))
 }
 
 impl fmt::Display for LeftOut {

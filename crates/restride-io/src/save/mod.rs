@@ -20,21 +20,24 @@ use crate::error::{ErrorKind, Quoted, Result};
 use crate::format::Format;
 use crate::formats::catalog::parts::files_of;
 use crate::formats::codec::ChunkOptions;
-use crate::formats::contents::Contents;
+use crate::formats::contents::{Contents, Labels};
 use crate::formats::dataset::Relations;
-use crate::formats::driver::SaveRequest;
+use crate::formats::driver::{Precondition, SaveRequest};
 use crate::formats::missing::Markers;
 use crate::formats::output::{Capabilities, OutputArray};
 use crate::formats::table;
 use crate::limits;
+use crate::open::options::OpenOptions;
 use crate::store::pending::IfExists;
+use crate::store::remote::Url;
+use crate::store::remote::stage::Stage;
 
 impl SaveOptions {
     /// Saves a view or an array in memory, a [`FileView`](crate::FileView), an
     /// [`AnyView`](restride::AnyView), a whole [`ArrayFile`](crate::ArrayFile), or any [`Contents`].
     ///
     /// The file is written beside `path`, synced and then renamed, so `path` never names part of a
-    /// file, and an error leaves nothing behind.
+    /// file, and an error leaves nothing behind. For a URL it is written to the scratch folder, and uploaded.
     pub fn save<'a>(
         &self,
         contents: impl Into<Contents<'a>>,
@@ -69,6 +72,25 @@ impl SaveOptions {
         act: impl Fn(&SaveRun<'_>) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let format = Format::of_output(path, self.format, self.max_shard_size.is_some())?;
+        let staged = |url| Stage::new(url, self.resources.scratch.as_deref());
+        let stage = Url::of(path, &self.storage).and_then(|url| url.map(staged).transpose());
+        match stage.map_err(|kind| kind.at(path))? {
+            Some(stage) => {
+                (self.lay_out(contents, ([&stage.path(), path], Some(&stage)), format, act))
+                    .map_err(|error| error.renamed(&stage.path(), path))
+            }
+            None => self.lay_out(contents, ([path; 2], None), format, act),
+        }
+    }
+
+    /// `path` is what is written, and stands for the `output` if that is a URL.
+    fn lay_out<T>(
+        &self,
+        contents: &Contents<'_>,
+        ([path, output], stage): ([&Path; 2], Option<&Stage>),
+        format: Format,
+        act: impl Fn(&SaveRun<'_>) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
         let (driver, failed) = (table::driver(format), |kind: ErrorKind| kind.at(path));
         let can = driver.capabilities();
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -82,8 +104,9 @@ impl SaveOptions {
             return Err(failed(ErrorKind::Unsupported(reason.into())));
         }
         let member = contents.lone().filter(|_| rewrites);
-        let container =
-            member.map(|_| Container::open(path, format, self.resources.memory)).transpose()?;
+        let opening = OpenOptions::new().storage(self.storage.clone());
+        let opening = self.resources.memory.into_iter().fold(opening, OpenOptions::memory);
+        let container = member.map(|_| Container::open(&opening, output, format)).transpose()?;
         let merged = member
             .zip(container.as_ref())
             .and_then(|(array, file)| file.with(name, array, contents));
@@ -117,13 +140,17 @@ impl SaveOptions {
             compress: self.compress,
             max_shard_size: self.max_shard_size,
             memory: budget.memory,
-            precondition: container.as_ref().map(|_| &is_as_found as _),
+            precondition: container.as_ref().map(|file| match stage {
+                Some(_) => Precondition::Remote(file.revision()),
+                None => Precondition::Local(&is_as_found),
+            }),
+            stage,
         };
         let writer = driver.writer(&request)?;
         // The writer of a store has checked this among its other rules for groups.
         if let Some(group) = all.group().filter(|_| !can.is_chunked) {
             let members: Vec<_> = arrays.iter().map(OutputArray::as_member).collect();
-            Relations::of(group).check_aligned(&members).map_err(failed)?;
+            Relations::of(group).check_aligned(&members, all.moved.as_ref()).map_err(failed)?;
         }
 
         let joins = arrays.iter().filter(|array| array.inputs().len() > 1 && !can.is_chunked);
@@ -174,6 +201,8 @@ impl SaveOptions {
     fn check(&self, contents: &Contents<'_>, name: &str, format: Format) -> Result<(), ErrorKind> {
         let (count, can) = (contents.items.len(), table::driver(format).capabilities());
         limits::check(count as u64, "arrays", limits::ARRAYS)?;
+        let labels = || contents.items.iter().filter_map(|(_, item)| item.labels.as_deref());
+        let has_labels = || labels().any(Labels::needs_a_store);
         let one_array = || format!("a .{format} file holds one array, and there are {count}");
         let reason = match count {
             0 if !format.has_names() => one_array(),
@@ -196,7 +225,10 @@ impl SaveOptions {
                 "only a .npz file or a Zarr store can be compressed".to_owned()
             }
             _ if !can.is_chunked && self.chunking != ChunkOptions::default() => {
-                "only a Zarr store has chunks, shards or a codec".to_owned()
+                "only a Zarr store has chunks, shards, a codec or a version".to_owned()
+            }
+            _ if !can.is_chunked && (!contents.attributes.is_empty() || has_labels()) => {
+                "only a Zarr store has attributes or a fill value".to_owned()
             }
             _ if self.compress.is_some() && self.chunking.codec.is_some() => {
                 "a codec says whether to compress, so `compress` cannot be given too".to_owned()

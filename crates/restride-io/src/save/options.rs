@@ -6,10 +6,11 @@ use std::sync::Arc;
 use restride::Order;
 
 use crate::format::Format;
-use crate::formats::codec::{ChunkOptions, Codec};
+use crate::formats::codec::{ChunkOptions, Codec, Sides};
 use crate::formats::descr::Descr;
 use crate::job::{Resources, resource_options};
 use crate::store::pending::IfExists;
+use crate::store::remote::StorageOptions;
 
 /// How to save arrays. By default: in the format of the path's extension, in C order, and never
 /// over an existing file.
@@ -41,6 +42,7 @@ pub struct SaveOptions {
     pub(super) max_shard_size: Option<u64>,
     pub(super) if_exists: IfExists,
     pub(super) resources: Resources,
+    pub(super) storage: StorageOptions,
     pub(super) warn: Option<Warn>,
 }
 
@@ -98,9 +100,20 @@ impl SaveOptions {
     /// The sides of a Zarr array's chunks. `usize::MAX` stands for the whole axis. By default they
     /// are the source's, moved with its axes, or else such that a chunk has up to 4 MiB.
     ///
-    /// Among many arrays, this and [`shards`](Self::shards) leave out those that are saved as they are.
+    /// Among many arrays, this and [`shards`](Self::shards) leave out those that are saved as they are,
+    /// and those of another rank.
     pub fn chunks(mut self, sides: impl AsRef<[usize]>) -> Self {
-        self.chunking.chunks = Some(sides.as_ref().to_vec());
+        self.chunking.chunks = Some(Sides::InOrder(sides.as_ref().to_vec()));
+        self
+    }
+
+    /// Like [`chunks`](Self::chunks), for the axes that have these names, in every array. An array's
+    /// other sides are as by default, and shorter if a chunk would otherwise grow beyond 4 MiB.
+    pub fn chunks_by_name(
+        mut self,
+        sides: impl IntoIterator<Item = (impl Into<String>, usize)>,
+    ) -> Self {
+        self.chunking.chunks = Some(Sides::by_name(sides));
         self
     }
 
@@ -108,7 +121,30 @@ impl SaveOptions {
     /// `usize::MAX` stands for the whole axis. By default there are shards only if the source has
     /// them and its chunks are kept.
     pub fn shards(mut self, sides: impl AsRef<[usize]>) -> Self {
-        self.chunking.shards = Some(sides.as_ref().to_vec());
+        self.chunking.shards = Some(Sides::InOrder(sides.as_ref().to_vec()));
+        self
+    }
+
+    /// Like [`shards`](Self::shards), for the axes that have these names. Along the others, a shard has
+    /// one chunk.
+    pub fn shards_by_name(
+        mut self,
+        sides: impl IntoIterator<Item = (impl Into<String>, usize)>,
+    ) -> Self {
+        self.chunking.shards = Some(Sides::by_name(sides));
+        self
+    }
+
+    /// The version of Zarr to write, 2 or 3. By default it is that of the group which the output lies
+    /// in, or else 3 unless an input needs 2.
+    pub fn zarr_format(mut self, version: u8) -> Self {
+        self.chunking.zarr_format = Some(version);
+        self
+    }
+
+    /// How to reach the output, if its path is a URL.
+    pub fn storage(mut self, options: StorageOptions) -> Self {
+        self.storage = options;
         self
     }
 
@@ -145,5 +181,7 @@ impl SaveOptions {
         self
     }
 
-    resource_options!("By default it is the output's folder.");
+    resource_options!(
+        "By default it is the output's folder or, for a URL, the system's temporary one."
+    );
 }

@@ -13,6 +13,10 @@ pub(crate) struct Tuning {
     pub read: usize,
     /// The cost of a write, which also takes the file's lock and allocates pages.
     pub write: usize,
+    /// The cost of a request to a server, apart from its bytes, while many are under way.
+    pub request: usize,
+    /// The cost of waiting for a server's reply with nothing else to do.
+    pub round_trip: usize,
     /// The cost of a byte that goes through the scratch file: a copy, a write and a read.
     pub scratch_byte: usize,
     /// The cost of a run that is copied in memory, by the kernels or to the scratch file.
@@ -66,6 +70,8 @@ impl Tuning {
     pub const DEFAULT: Self = Self {
         read: 8 * KIB,
         write: 12 * KIB,
+        request: MIB,
+        round_trip: 64 * MIB,
         scratch_byte: 3,
         run: 64,
         codec_byte: 6,

@@ -125,8 +125,8 @@ pub(crate) fn kind_of(error: ZipError) -> ErrorKind {
 
 /// The zip reader reports a bad checksum or a bad deflate stream as if the system had failed.
 pub(crate) fn damage(error: io::Error) -> ErrorKind {
-    match error.raw_os_error() {
-        Some(_) => ErrorKind::Io(error),
-        None => ErrorKind::Malformed(format!("damaged zip member: {error}")),
+    match super::remote::is_external(&error) {
+        true => ErrorKind::Io(error),
+        false => ErrorKind::Malformed(format!("damaged zip member: {error}")),
     }
 }

@@ -18,6 +18,27 @@ pub(crate) struct Chunking {
     /// One element, which stands for all of a missing chunk and pads those at the edges.
     pub fill: Vec<u8>,
     pub access: Access,
+    pub readers: Readers,
+}
+
+/// How many threads read chunks at a time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Readers {
+    /// One for each core, since they decode.
+    Cores,
+    /// Another library decodes, and takes one call at a time.
+    One,
+    /// Many more than there are cores, since each waits for a server.
+    Many,
+}
+
+/// Evenly spaced positions on an axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "they are those of a slice")]
+pub struct Progression {
+    pub first: usize,
+    pub step: usize,
+    pub count: usize,
 }
 
 /// How much of a chunk is read or written at a time.
@@ -35,7 +56,8 @@ impl Chunking {
     /// Chunks in row-major order.
     pub fn new(shape: &[usize], sides: &[usize], fill: Vec<u8>, access: Access) -> Self {
         let strides = packed_strides(sides, fill.len());
-        Self { shape: shape.to_vec(), sides: sides.to_vec(), strides, fill, access }
+        let (shape, sides) = (shape.to_vec(), sides.to_vec());
+        Self { shape, sides, strides, fill, access, readers: Readers::Cores }
     }
 
     /// The bytes of an element.
@@ -95,7 +117,15 @@ pub(crate) trait ChunkReader: Send {
     /// Reads a decoded chunk's bytes from `at` on, as its [`Access`] allows. Returns whether the
     /// chunk exists.
     fn read(&mut self, chunk: &[usize], at: usize, bytes: &mut [u8]) -> Result<bool>;
+
+    /// Gives `take` the elements of a slice on each axis, in row-major order. They lie in one chunk.
+    /// Returns false, and reads nothing, if the source has no quicker way to them than that chunk.
+    fn read_slices(&mut self, _slices: &[Progression], _take: &mut TakeBytes<'_>) -> Result<bool> {
+        Ok(false)
+    }
 }
+
+pub(crate) type TakeBytes<'a> = dyn FnMut(&[u8]) -> Result<()> + 'a;
 
 /// Chunks to write, in row-major order. Each of their bytes is written once.
 pub(crate) trait ChunkSink: Sync {

@@ -36,12 +36,12 @@ impl<F: Storage + ?Sized> Write for Cursor<'_, F> {
     }
 }
 
-impl Seek for Cursor<'_> {
+impl<F: Storage + ?Sized> Seek for Cursor<'_, F> {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let position = match to {
             SeekFrom::Start(position) => Some(position),
             SeekFrom::Current(by) => self.position.checked_add_signed(by),
-            SeekFrom::End(by) => self.file.metadata()?.len().checked_add_signed(by),
+            SeekFrom::End(by) => self.file.size()?.checked_add_signed(by),
         };
         self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
         Ok(self.position)
@@ -49,7 +49,7 @@ impl Seek for Cursor<'_> {
 }
 
 /// Up to `len` bytes from `position` on. It allocates only for those that are there.
-pub(crate) fn read_up_to(file: &File, position: u64, len: u64) -> io::Result<Vec<u8>> {
+pub(crate) fn read_up_to(file: &dyn Storage, position: u64, len: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     Cursor::new(file, position).take(len).read_to_end(&mut bytes)?;
     Ok(bytes)

@@ -9,6 +9,9 @@ use std::{fmt, thread};
 
 use super::descriptors;
 use super::lock::is_at;
+use super::remote::Url;
+use super::remote::object::Object;
+use super::remote::stage::seen_from;
 use super::stamp::{Stamp, digest};
 use super::storage::Storage;
 use crate::error::{ErrorKind, Result};
@@ -37,6 +40,8 @@ pub(crate) struct InputFile {
     file: Option<Arc<File>>,
     /// There is none for the metadata file of a folder, whose arrays are checked as they are read.
     headers_hold: Option<HeadersHold>,
+    /// Every reply to a read of it says whether it is still the same.
+    pub object: Option<Object>,
     /// See [`version`](Self::version).
     version: AtomicU64,
 }
@@ -56,14 +61,39 @@ struct Before {
 impl InputFile {
     pub fn new(
         [path, absolute]: [&Path; 2],
-        (file, writable): (File, bool),
+        (file, writable): (impl Into<Arc<File>>, bool),
         opened: Stamp,
         headers_hold: Option<HeadersHold>,
     ) -> Self {
         let (path, absolute, version) = (path.into(), absolute.into(), digest(opened).into());
         // Writes through a mapping change the stamp, so a writable file could not be reopened.
-        let file = (writable || !descriptors::are_short(&file)).then(|| file.into());
-        Self { path, absolute, writable, opened, file, headers_hold, version }
+        let file = Some(file.into()).filter(|file| writable || !descriptors::are_short(file));
+        Self { path, absolute, writable, opened, file, headers_hold, object: None, version }
+    }
+
+    /// An object or, without one, the root of a store or a checkpoint.
+    pub fn at_url(url: &Url, object: Option<Object>) -> Self {
+        let len = object.as_ref().map_or(0, |own| own.revision.len);
+        let (path, opened) = (url.path(), Stamp { len, modified: None, inode: None });
+        let (absolute, version) = (path.clone(), digest(opened).into());
+        Self {
+            path,
+            absolute,
+            writable: false,
+            opened,
+            file: None,
+            headers_hold: None,
+            object,
+            version,
+        }
+    }
+
+    /// Its bytes.
+    pub fn storage(&self) -> Result<Arc<dyn Storage>> {
+        match &self.object {
+            Some(object) => Ok(Arc::new(object.reader())),
+            None => Ok(self.file()?),
+        }
     }
 
     /// Whether it keeps its descriptor, and so outlasts a change of its name or its times.
@@ -74,6 +104,9 @@ impl InputFile {
     /// The file. One that has to be opened again must be exactly as it was.
     pub fn file(&self) -> Result<Arc<File>> {
         const NOTE: &str = "; it was not kept open, since the process is short of file descriptors";
+        if self.object.is_some() {
+            return Err(ErrorKind::Unsupported("it is no local file".to_owned()).at(&self.path));
+        }
         let reopen = || {
             // Opening a pipe that has taken the file's place would wait for a writer.
             let is_same = Stamp::from(fs::metadata(&self.absolute)?) == self.opened;
@@ -90,7 +123,10 @@ impl InputFile {
 
     /// Whether a path leads to this file.
     pub fn is_at(&self, path: &Path) -> bool {
-        self.file().is_ok_and(|file| is_at(&file, path))
+        match self.object {
+            Some(_) => seen_from(&self.path, path) == path,
+            None => self.file().is_ok_and(|file| is_at(&file, path)),
+        }
     }
 
     /// A number for the state that the file was in when its headers were last found to hold.

@@ -11,6 +11,7 @@
 //! | `copies` | decoded copies of parts of an input |
 //! | `pending`, `access`, `lock` | a new file that takes its name only when it is complete |
 //! | `file_set` | new files that replace others in a folder, all or none |
+//! | `remote` | objects on a server |
 //! | `per_process` | caches that survive a fork |
 
 pub(crate) mod access;
@@ -26,5 +27,6 @@ pub(crate) mod lock;
 pub(crate) mod output;
 pub(crate) mod pending;
 pub(crate) mod per_process;
+pub(crate) mod remote;
 pub(crate) mod stamp;
 pub(crate) mod storage;

@@ -4,14 +4,25 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 
-/// Bytes that are read and written by position. Only the first two methods matter to the result;
-/// the others are hints.
+use super::remote::object::Object;
+
+/// Bytes that are read and written by position. The methods from `read_cached` on are hints.
 pub(crate) trait Storage: Sync {
     /// Reads some bytes, and none only at the end of the file.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
 
     /// Writes some bytes.
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize>;
+
+    /// The bytes that it has.
+    fn size(&self) -> io::Result<u64> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// The object that it is, which takes many runs at a time.
+    fn as_remote(&self) -> Option<&Object> {
+        None
+    }
 
     /// Reads as many bytes as can be had without waiting for a device.
     fn read_cached(&self, _buffer: &mut [u8], _offset: u64) -> usize {
@@ -65,6 +76,10 @@ fn uninterrupted<T>(mut call: impl FnMut() -> io::Result<T>) -> io::Result<T> {
 }
 
 impl Storage for File {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.metadata()?.len())
+    }
+
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         #[cfg(unix)]
         return std::os::unix::fs::FileExt::read_at(self, buffer, offset);

@@ -11,12 +11,13 @@ use std::path::Path;
 use restride::{AnyView, Backing, Chain, Constant, DynViewMut, Order, RegionOptions};
 
 use super::join_cost::{JoinCost, is_strided};
-use super::scheduled::Transfer;
+use super::scheduled::{LazyTransfer, Transfer};
 use super::{scan, scheduled};
 use crate::error::{ErrorKind, Result};
 use crate::formats::catalog::stored::StoredArray;
 use crate::formats::missing::{Markers, chain_for_margin};
 use crate::job::{Job, Size};
+use crate::lazy::LazyArray;
 use crate::schedule::chunks::scratch::ScratchChunks;
 use crate::schedule::grid::{Windows, key};
 use crate::schedule::plan::passes::Schedule;
@@ -39,6 +40,7 @@ pub(super) struct JoinTransfer<'a> {
     markers: Markers,
     /// There is none if each piece goes straight to its place.
     schedule: Option<Schedule>,
+    has_chunks: bool,
     /// The budget for reading one piece.
     memory: usize,
 }
@@ -50,13 +52,19 @@ impl<'a> JoinTransfer<'a> {
         to: OutputKind<'_>,
         memory: usize,
     ) -> Result<Self, ErrorKind> {
+        let chunkings = parts.iter().filter_map(|part| part.store()?.chunks.chunking().ok());
+        let mut decoding = chunkings.map(|chunking| chunking.memory(0)).max();
+        view.for_each_backing(|backing| {
+            decoding = decoding.max(LazyArray::of(backing).map(|it| it.coarsest().memory(0)));
+            Ok::<_, ErrorKind>(())
+        })?;
+        let has_chunks = decoding.is_some();
         // Only boxes bound the tables that index arrays and masks are cut into, and only scratch
         // keeps pieces that lie among each other from reading the same bytes again and again.
         if to == OutputKind::Memory && is_strided(view.chain()) {
-            return Ok(Self { view, parts, markers, schedule: None, memory });
+            return Ok(Self { view, parts, markers, has_chunks, schedule: None, memory });
         }
-        let chunkings = parts.iter().filter_map(|part| part.store()?.chunks.chunking().ok());
-        let for_pieces = match chunkings.map(|chunking| chunking.memory(0)).max() {
+        let for_pieces = match decoding {
             Some(decoding) => decoding.max(memory / 4),
             None => FOR_FLAT_PIECES.min(memory / 8),
         };
@@ -68,12 +76,13 @@ impl<'a> JoinTransfer<'a> {
         if for_pieces + for_boxes - memory > Tuning::DEFAULT.overdraft / 2 {
             return Err(too_small(for_pieces / 3));
         }
-        let schedule = Schedule::new(view.chain(), &JoinCost { view: &view, parts }, to, for_boxes);
+        let cost = &JoinCost { view: &view, parts, has_chunks };
+        let schedule = Schedule::new(view.chain(), cost, to, for_boxes);
         let schedule = schedule.map_err(|failure| match failure {
             Failure::Budget { needed, .. } => too_small(needed),
             failure => failure.into_kind(),
         })?;
-        Ok(Self { view, parts, markers, schedule: Some(schedule), memory: for_pieces })
+        Ok(Self { view, parts, markers, has_chunks, schedule: Some(schedule), memory: for_pieces })
     }
 
     /// Reads one piece within so much `memory`. `paths` are the job's output and scratch folder, and
@@ -94,10 +103,17 @@ impl<'a> JoinTransfer<'a> {
             let size = Size { bytes, work: transfer.work() };
             return transfer.run(Output::Memory(to), &mut Job::nested(paths, size, advance));
         }
+        if let Some(lazy) = LazyArray::of(backing) {
+            let memory = memory.saturating_add(chain.table_bytes());
+            let transfer = LazyTransfer::new(lazy.view_by(chain), OutputKind::Memory, memory);
+            let transfer = transfer.map_err(failed)?;
+            let size = Size { bytes, work: transfer.work() };
+            return transfer.run(Output::Memory(to), &mut Job::nested(paths, size, advance));
+        }
         if let Some(computed) = backing.computed() {
             // A chunk is decoded again for each tile that it meets. A tile may have two operands.
-            let has_chunks = self.parts.iter().any(|part| part.store().is_some());
-            let tile = if has_chunks { memory / 8 } else { (memory / 8).min(FOR_FLAT_PIECES / 4) };
+            let tile =
+                if self.has_chunks { memory / 8 } else { (memory / 8).min(FOR_FLAT_PIECES / 4) };
             let left = if tile > FOR_FLAT_PIECES / 4 { memory / 2 } else { memory };
             let mut unreported = bytes;
             let mut advance_part = |done: u64| {
@@ -237,7 +253,7 @@ impl JoinLoader<'_, '_, '_> {
         if !is_packed || region.chain()?.strides().is_none_or(|(_, own)| own != strides) {
             return Ok(false);
         }
-        let file = stored.file.input.file()?;
+        let file = stored.file.input.storage()?;
         let mut reader = Reader::new(&*file, stored.entry.offset, from, sweep, tuning);
         let bytes = &mut buffer[range.start as usize..range.end as usize];
         match reader.fill(&mut Requests::new(region.runs()), bytes, monitor) {

@@ -6,10 +6,11 @@ use crate::formats::catalog::chunked::ChunkedArray;
 use crate::formats::catalog::parts::{for_each_read, looks_up};
 use crate::formats::catalog::stored::StoredArray;
 use crate::formats::missing::changes_values;
+use crate::lazy::LazyArray;
 use crate::schedule::chunks::scratch::ScratchChunks;
 use crate::schedule::grid::{Grid, Window, key, volume};
 use crate::schedule::plan::estimate::{Estimator, ReadCost, Staged};
-use crate::schedule::plan::sources::{Deflated, Flat, InMemory};
+use crate::schedule::plan::sources::{Deflated, Flat, InMemory, Served};
 use crate::schedule::plan::sweep::{Runs, Sweep};
 use crate::store::failure::{Failure, Result};
 use crate::store::output::OutputKind;
@@ -27,6 +28,7 @@ const BYTES_PER_PICK: usize = 24;
 pub(super) struct JoinCost<'v, 'a> {
     pub view: &'v AnyView<'a>,
     pub parts: &'v [StoredArray],
+    pub has_chunks: bool,
 }
 
 /// Ends the walk over a box's pieces.
@@ -41,18 +43,22 @@ impl From<restride::Error> for Stop {
     }
 }
 
-fn cost_of(backing: &dyn Backing) -> &dyn ReadCost {
+fn cost_of<'b>(backing: &'b dyn Backing, chain: &Chain) -> &'b dyn ReadCost {
+    if let Some(lazy) = LazyArray::of(backing) {
+        return lazy.chunking(chain);
+    }
     let stored = StoredArray::of(backing);
     match stored.and_then(|array| array.store()?.chunks.chunking().ok()) {
         Some(chunking) => chunking,
         None if stored.is_some_and(StoredArray::is_deflated) => &Deflated,
         None if backing.memory().is_some() => &InMemory,
+        None if stored.is_some_and(StoredArray::is_remote) => &Served,
         None => &Flat,
     }
 }
 
 /// Whether strides describe a chain. Any other may be cut into many pieces that lie among each other.
-pub(super) fn is_strided(chain: &Chain) -> bool {
+pub(crate) fn is_strided(chain: &Chain) -> bool {
     let split = chain.without_element_work().reshape(chain.natural_shape());
     split.is_ok_and(|split| split.strides().is_some())
 }
@@ -86,7 +92,7 @@ impl JoinCost<'_, '_> {
         let view = self.view.steps(|_| Ok(chain))?;
         let (mut samples, mut in_files) = (Vec::new(), 0);
         let walked = for_each_read(&view, &mut |backing, chain| {
-            let from = cost_of(backing);
+            let from = cost_of(backing, &chain);
             let own = Estimator { from, to: OutputKind::Memory, ..*estimator };
             let mut load = own.stores(&chain, Grid::whole(chain.shape()));
             // Planning a piece costs about as much as a request.
@@ -196,8 +202,7 @@ impl ReadCost for JoinCost<'_, '_> {
 
     /// Merged axes would keep boxes from lining up with chunks.
     fn box_shape(&self, chain: &Chain) -> Result<Vec<usize>> {
-        let has_chunks = self.parts.iter().any(|part| part.store().is_some());
-        let keeps_axes = has_chunks && chain.without_element_work().strides().is_some();
+        let keeps_axes = self.has_chunks && chain.without_element_work().strides().is_some();
         Ok(if keeps_axes { chain.shape().to_vec() } else { chain.natural_shape() })
     }
 

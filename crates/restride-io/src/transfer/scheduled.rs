@@ -7,8 +7,9 @@ use restride::{AnyView, Chain};
 use crate::error::{ErrorKind, Result};
 use crate::formats::catalog::stored::StoredArray;
 use crate::job::Job;
+use crate::lazy::LazyArray;
 use crate::schedule::plan::passes::Schedule;
-use crate::schedule::run::source::{MemorySource, Source};
+use crate::schedule::run::source::{ChunkedSource, MemorySource, Source};
 use crate::store::failure::Failure;
 use crate::store::output::{Output, OutputKind};
 
@@ -72,5 +73,42 @@ impl Transfer for MemoryTransfer<'_> {
 impl fmt::Display for MemoryTransfer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.schedule.fmt(f)
+    }
+}
+
+/// The copy of a view whose one source is another library's array.
+pub(super) struct LazyTransfer<'a> {
+    view: AnyView<'a>,
+    schedule: Schedule,
+}
+
+impl<'a> LazyTransfer<'a> {
+    pub fn new(view: AnyView<'a>, to: OutputKind<'_>, memory: usize) -> Result<Self, ErrorKind> {
+        let chunking = Self::array(&view).chunking(view.chain());
+        let schedule = Schedule::new(view.chain(), chunking, to, memory);
+        Ok(Self { schedule: schedule.map_err(Failure::into_kind)?, view })
+    }
+
+    fn array<'v>(view: &'v AnyView<'_>) -> &'v LazyArray {
+        LazyArray::of(view.first_backing()).expect("it is the view's one source")
+    }
+}
+
+impl Transfer for LazyTransfer<'_> {
+    fn work(&self) -> u64 {
+        self.schedule.work()
+    }
+
+    fn run(&self, output: Output<'_>, job: &mut Job<'_>) -> Result<()> {
+        let chain = self.view.chain();
+        let chunks = Self::array(&self.view).chunks(chain);
+        run(&self.schedule, (&ChunkedSource(&chunks), chain), None, output, job)
+    }
+}
+
+impl fmt::Display for LazyTransfer<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sides = &Self::array(&self.view).chunking(self.view.chain()).sides;
+        write!(f, "another library's array, asked for in chunks of {sides:?}\n{}", self.schedule)
     }
 }

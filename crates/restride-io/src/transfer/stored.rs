@@ -18,7 +18,7 @@ use crate::formats::npz::pass::Pass;
 use crate::job::Job;
 use crate::schedule::plan::estimate::ReadCost;
 use crate::schedule::plan::passes::Schedule;
-use crate::schedule::plan::sources::{Flat, InMemory};
+use crate::schedule::plan::sources::{Flat, InMemory, Served};
 use crate::schedule::run::source::{ChunkedSource, FileSource, MemorySource, Source};
 use crate::store::archive::ZipMember;
 use crate::store::chunks::ChunkSource;
@@ -82,9 +82,13 @@ impl StoredTransfer {
         let plan = |from: &dyn ReadCost, memory| {
             Schedule::new(chain, from, to, memory).map(Some).map_err(Failure::into_kind)
         };
+        let in_place: &dyn ReadCost = if stored.is_remote() { &Served } else { &Flat };
         let Some(member) = stored.entry.member else {
             let chunking = stored.store().map(|array| array.chunks.chunking()).transpose()?;
-            return Ok(planned(None, plan(chunking.map_or(&Flat, |chunking| chunking), memory)?));
+            return Ok(planned(
+                None,
+                plan(chunking.map_or(in_place, |chunking| chunking), memory)?,
+            ));
         };
 
         let reach = chain.byte_range();
@@ -93,7 +97,7 @@ impl StoredTransfer {
             if stored.is_copied_by(chain) && matches!(to, OutputKind::File | OutputKind::Stream) {
                 (Some(Place::Output), None)
             } else if !member.deflated {
-                (checks.then_some(Place::Nowhere), plan(&Flat, memory)?)
+                (checks.then_some(Place::Nowhere), plan(in_place, memory)?)
             } else if !checks
                 && matches!(to, OutputKind::Memory | OutputKind::Boxes)
                 && member.is_worth_a_copy(stored)
@@ -118,7 +122,7 @@ impl StoredTransfer {
                 |chunks: &dyn ChunkSource| self.schedule(&ChunkedSource(chunks), output, job);
             return array.chunks.read(&|kind| stored.fault(kind), Box::new(copy));
         }
-        let file = stored.file.input.file()?;
+        let file = stored.file.input.storage()?;
         let in_place = &FileSource { file: &*file, offset: stored.entry.offset };
         let Some((pass, into)) = &self.pass else { return self.schedule(in_place, output, job) };
         if let Place::Copy(_) = into

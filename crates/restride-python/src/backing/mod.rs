@@ -3,13 +3,14 @@
 mod array;
 mod device;
 pub mod file;
+pub mod lazy;
 mod tensor;
 
 use std::any::Any;
 
 use pyo3::prelude::*;
 use restride::{Backing, DType};
-use restride_io::StoredArray;
+use restride_io::{LazyArray, StoredArray};
 
 pub use self::array::{OfArray, write_array};
 pub use self::device::{Claims, OnDevice, device_of, release_caches};
@@ -68,6 +69,7 @@ pub fn place(backing: &dyn Backing) -> String {
     match downcast::<OnDevice>(backing) {
         Some(device) => format!("on cuda:{}", device.ordinal),
         None if downcast::<StoredArray>(backing).is_some() => "in a file".into(),
+        None if LazyArray::of(backing).is_some() => "read by another library".into(),
         None => "on the CPU".into(),
     }
 }

@@ -14,16 +14,18 @@ use super::View;
 use crate::backing::{self, OfArray, OfTensor, OnDevice, Owner, Tensors, downcast, owner};
 use crate::dlpack::{self, Lent, Terms};
 use crate::error::{OrRaise, Raised, exception};
-use crate::lazy::intern;
-use crate::ndarray::{self, Array, Region};
+use crate::history::{History, Start};
+use crate::lazy::{import, intern};
+use crate::ndarray::{self, Array, Descr, Region};
 use crate::{call, dtype};
 
-/// Return a lazy view of a NumPy array, a buffer or a DLPack tensor on the CPU or a CUDA GPU.
+/// Return a lazy view of a NumPy array, a buffer, a DLPack tensor on the CPU or a CUDA GPU, or any
+/// array that can be sliced, as those of h5py, netCDF4, xarray, Dask, zarr and nibabel can.
 ///
 /// Nothing is copied, whatever the strides, byte order or alignment, and the view keeps its
 /// source alive. It refuses a source whose meaning is not in its memory alone: a masked array with
-/// masked elements, a lazy array, or a tensor that is being traced. Where a tensor requires grad,
-/// `copy` is differentiable.
+/// masked elements, or a tensor that is being traced. Where a tensor requires grad,
+/// `copy` is differentiable. An array that is not in memory is only read, along its chunks.
 ///
 /// >>> rs.view(b"abcdef").reshape(2, 3).T.copy().tobytes()
 /// b'adbecf'
@@ -60,7 +62,23 @@ impl View {
             return if tensors.has_grad { view.tracking(object) } else { Ok(view) };
         }
         let borrowed = call!(py, "restride._sources", "borrow", object)?;
-        borrowed.cast().map_or_else(|_| Self::of_lender(&borrowed), Self::of_array)
+        let view = match borrowed.cast() {
+            Ok(array) => Self::of_array(array)?,
+            Err(_) if borrowed.is_instance(import!(py, "restride._lazy", "Source")?)? => {
+                Self::of_lazy(&borrowed)?
+            }
+            Err(_) => return Self::of_lender(&borrowed),
+        };
+        Ok(view.with_names(call!(py, "restride._lazy", "dims", object)?.extract()?))
+    }
+
+    fn of_lazy(source: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let descr: Descr = source.getattr("dtype")?.cast_into()?;
+        let any = backing::lazy::view(source, dtype::element(&descr)?)?;
+        let any = if source.getattr("is_reversed")?.is_truthy()? { any.transpose() } else { any };
+        let start = Start { recipe: Some(source.clone().unbind()), origin: None };
+        let text = source.getattr("description")?.extract()?;
+        Ok(Self::new(any, descr).with_history(History::start(Some(text), start)))
     }
 
     /// Like [`Self::of`], for an `out` argument, which needs a place for every element.
@@ -77,7 +95,8 @@ impl View {
         if Self::is_array(object)? {
             Self::of(object)
         } else {
-            Self::of(&call!(object.py(), "restride._convert", "as_array", object)?)
+            call!(object.py(), "restride._convert", "as_view", object)
+                .and_then(|view| Self::of(&view))
         }
     }
 
@@ -197,7 +216,8 @@ impl View {
     /// Refuses a read-only view, and does what [`Self::check`] does.
     pub(super) fn check_writable(&self, py: Python<'_>) -> PyResult<()> {
         if self.has_files() {
-            let message = "a view of a file is read-only: write a new file with save";
+            let message =
+                "a view of a file or of a lazy array is read-only: write a new file with save";
             return Err(PyValueError::new_err(message));
         }
         self.ask_owners(|own| own.check_writable(py, self.any.dtype()))?;

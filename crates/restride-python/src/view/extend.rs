@@ -6,7 +6,7 @@ use pyo3::types::{PyInt, PyTuple};
 use restride::internal::slices_between;
 use restride::{Constant, Index, Pad, Step};
 
-use super::View;
+use super::{Axis, View};
 use crate::args::{self, Ints, items};
 use crate::error::OrRaise;
 use crate::{call, dtype};
@@ -28,11 +28,14 @@ fn pair(object: &Object<'_>) -> Option<[usize; 2]> {
 }
 
 /// A pair for each axis, or one for all. The usual forms are read here, and the others by NumPy.
-fn widths(given: &Object<'_>, rank: usize) -> PyResult<Vec<[usize; 2]>> {
+fn widths(given: &Object<'_>, view: &View) -> PyResult<Vec<[usize; 2]>> {
     let for_all = width(given).map(|width| [width; 2]).or_else(|| pair(given));
     match for_all.map(|pair| vec![pair]).or_else(|| items(given, pair)) {
         Some(pairs) => Ok(pairs),
-        None => call!(given.py(), "restride._convert", "pad_widths", given, rank)?.extract(),
+        None => {
+            call!(given.py(), "restride._convert", "pad_widths", given, view.clone_ref(given.py()))?
+                .extract()
+        }
     }
 }
 
@@ -75,7 +78,7 @@ impl View {
         mode: &str,
         constant_values: Option<&Object<'_>>,
     ) -> PyResult<Self> {
-        let (py, widths) = (pad_width.py(), widths(pad_width, self.any.rank())?);
+        let (py, widths) = (pad_width.py(), widths(pad_width, self)?);
         let mode = match (mode.parse().or_raise()?, constant_values) {
             (Pad::Constant(_), None) if !self.any.dtype().is_opaque() => {
                 Pad::Constant(Constant::ZERO)
@@ -114,21 +117,21 @@ impl View {
     /// >>> rs.view(np.array([1, 2])).repeat(2).copy()
     /// array([1, 1, 2, 2])
     #[pyo3(signature = (repeats, axis = None))]
-    fn repeat(&self, repeats: &Object<'_>, axis: Option<isize>) -> PyResult<Self> {
+    fn repeat(&self, repeats: &Object<'_>, axis: Option<Axis>) -> PyResult<Self> {
         let counts = match width(repeats) {
             Some(count) => vec![count],
             None => call!(repeats.py(), "restride._convert", "counts", repeats)?.extract()?,
         };
-        self.step(repeats.py(), Step::Repeat { counts, axis })
+        self.step(repeats.py(), Step::Repeat { counts, axis: self.axis_if(axis)? })
     }
 
     /// Return a list of views: so many of one length along an axis, or those between some positions.
     ///
     /// >>> [part.tolist() for part in rs.view(np.arange(5)).split([1, 3])]
     /// [[0], [1, 2], [3, 4]]
-    #[pyo3(signature = (indices_or_sections, axis = 0))]
-    fn split(&self, indices_or_sections: &Object<'_>, axis: isize) -> PyResult<Vec<Self>> {
-        let (py, axis) = (indices_or_sections.py(), args::axis(axis, self.any.rank())?);
+    #[pyo3(signature = (indices_or_sections, axis = Axis::At(0)), text_signature = "($self, indices_or_sections, axis=0)")]
+    fn split(&self, indices_or_sections: &Object<'_>, axis: Axis) -> PyResult<Vec<Self>> {
+        let (py, axis) = (indices_or_sections.py(), args::axis(self.axis(axis)?, self.any.rank())?);
         let len = self.any.shape()[axis];
         let positions: Vec<isize> =
             call!(py, "restride._convert", "split_points", indices_or_sections, len)?.extract()?;

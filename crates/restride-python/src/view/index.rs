@@ -17,10 +17,27 @@ type Object<'py> = PyResult<Bound<'py, PyAny>>;
 impl View {
     /// What a key selects, as a live view even if that is one element.
     pub(super) fn select(&self, key: &Bound<'_, PyAny>, rules: Rules) -> PyResult<Self> {
+        if let Some(key) = self.by_axis(key, rules)? {
+            return self.select(&key, Rules::Outer);
+        }
         match self.field_in(key, rules) {
             Some(name) => self.field(name),
             None => self.select_by(key.py(), &key::items(key)?, rules),
         }
+    }
+
+    /// The tuple that a dict of axes stands for. Each of its items acts on its own axis.
+    #[inline]
+    fn by_axis<'py>(
+        &self,
+        key: &Bound<'py, PyAny>,
+        rules: Rules,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let (py, is_dict) =
+            (key.py(), key.is_instance_of::<PyDict>() && !matches!(rules, Rules::Flat));
+        is_dict
+            .then(|| call!(py, "restride._convert", "key_by_axis", key, self.clone_ref(py)))
+            .transpose()
     }
 
     #[inline]
@@ -38,6 +55,9 @@ impl View {
     /// What a subscript gives. As in NumPy, that is the element's value if integers alone pick it,
     /// so that a swap reads both elements before it writes either.
     fn get<'py>(&self, key: &Bound<'py, PyAny>, rules: Rules) -> Object<'py> {
+        if let Some(key) = self.by_axis(key, rules)? {
+            return self.get(&key, Rules::Outer);
+        }
         if let Some(name) = self.field_in(key, rules) {
             return Ok(Bound::new(key.py(), self.field(name)?)?.into_any());
         }

@@ -5,6 +5,7 @@ mod assign;
 mod autograd;
 mod bind;
 mod copy;
+mod dims;
 mod elements;
 mod extend;
 mod index;
@@ -20,16 +21,20 @@ mod take;
 mod transfer;
 mod values;
 
+use std::sync::Arc;
+
 use numpy::PyArrayDescr;
 use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
+use restride::internal::Names;
 use restride::{AnyView, Chain, Error, MAX_RANK, Step};
 
 pub use self::assign::copyto;
 pub use self::autograd::Selection;
 pub use self::bind::view_of;
 pub use self::copy::ascontiguousarray;
+pub use self::dims::Axis;
 pub use self::index::Indexer;
 pub use self::save::Saving;
 pub use self::transfer::Update;
@@ -56,13 +61,14 @@ pub struct View {
     /// The element type as NumPy knows it, which says more of an opaque one.
     descr: Py<PyArrayDescr>,
     history: History,
+    names: Option<Arc<Names>>,
 }
 
 impl View {
     /// `descr` must be the dtype of the view's elements.
     #[inline]
     pub fn new(any: AnyView<'static>, descr: Descr<'_>) -> Self {
-        Self { any: Box::new(any), descr: descr.unbind(), history: History::Empty }
+        Self { any: Box::new(any), descr: descr.unbind(), history: History::Empty, names: None }
     }
 
     pub fn with_history(self, history: History) -> Self {
@@ -87,7 +93,10 @@ impl View {
     #[inline]
     fn step(&self, py: Python<'_>, step: Step) -> PyResult<Self> {
         match (*self.any).clone().apply(&step) {
-            Ok(any) => Ok(self.with(py, self.history.then(step), any)),
+            Ok(any) => {
+                let names = self.names_after(|| &step, any.shape());
+                Ok(self.with(py, (self.history.then(step), names), any))
+            }
             Err(Error::RankTooHigh { .. })
                 if matches!(step, Step::Index(_) | Step::Oindex(_) | Step::Flat(_)) =>
             {
@@ -111,7 +120,15 @@ impl View {
         let py = descr.py();
         let arguments = PyTuple::new(py, arguments)?.unbind();
         let call = Call { text, name, arguments, before: self.descr.clone_ref(py) };
-        Ok(Self::new(any, descr.clone()).with_history(self.history.then_call(call)))
+        // Operands may broadcast the view, which adds axes in front. A field adds them at the end.
+        let added = vec![None; any.rank().saturating_sub(self.any.rank())];
+        let names = self.names().map(|own| match name {
+            "[]" | "view" => [own, &added].concat(),
+            _ => [&added, own].concat(),
+        });
+        Ok(Self::new(any, descr.clone())
+            .with_names(names)
+            .with_history(self.history.then_call(call)))
     }
 
     /// This view after steps of our own. It has no history, and must not reach a user.
@@ -120,17 +137,22 @@ impl View {
         py: Python<'_>,
         take: impl FnOnce(Chain) -> restride::Result<Chain>,
     ) -> PyResult<Self> {
-        Ok(self.with(py, History::Empty, self.any.steps(take).map_err(exception)?))
+        Ok(self.with(py, (History::Empty, None), self.any.steps(take).map_err(exception)?))
     }
 
-    /// Like [`Self::step`], given this view's history and elements with the step already taken.
+    /// Like [`Self::step`], given this view's history, names and elements with the step already taken.
     #[inline]
-    fn with(&self, py: Python<'_>, history: History, any: AnyView<'static>) -> Self {
-        Self { any: Box::new(any), descr: self.descr.clone_ref(py), history }
+    fn with(
+        &self,
+        py: Python<'_>,
+        (history, names): (History, Option<Arc<Names>>),
+        any: AnyView<'static>,
+    ) -> Self {
+        Self { any: Box::new(any), descr: self.descr.clone_ref(py), history, names }
     }
 
     pub fn clone_ref(&self, py: Python<'_>) -> Self {
-        self.with(py, self.history.clone(), (*self.any).clone())
+        self.with(py, (self.history.clone(), self.names.clone()), (*self.any).clone())
     }
 }
 

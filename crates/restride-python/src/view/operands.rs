@@ -6,7 +6,7 @@ use pyo3::types::{PyBool, PyInt};
 use restride::internal::Rule;
 use restride::{AnyView, Constant, DType, DynViewMut, Step};
 
-use super::View;
+use super::{Axis, View};
 use crate::error::{OrRaise, Raised, exception_on};
 use crate::ndarray::Descr;
 use crate::{args, call, dtype};
@@ -81,11 +81,14 @@ impl View {
         py: Python<'py>,
         scale: &Object<'py>,
         offset: Option<&Object<'py>>,
-        axis: Option<isize>,
+        axis: Option<Axis>,
     ) -> PyResult<Self> {
         if axis.is_some() || (dtype::is_number(scale) && offset.is_none_or(dtype::is_number)) {
             let offsets = offset.map_or_else(|| Ok(vec![-0.0]), factors)?;
-            return self.step(py, Step::Affine { scales: factors(scale)?, offsets, axis });
+            return self.step(
+                py,
+                Step::Affine { scales: factors(scale)?, offsets, axis: self.axis_if(axis)? },
+            );
         }
         let array =
             |given: &Object<'py>| Self::of(&call!(py, "restride._elements", "factor", given)?);

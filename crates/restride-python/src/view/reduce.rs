@@ -4,8 +4,9 @@ use pyo3::exceptions::PyRuntimeWarning;
 use pyo3::prelude::*;
 use restride::{DType, Order, Reduction};
 
+use super::dims::Axes;
 use super::{Update, View};
-use crate::args::{self, Dims, Ints};
+use crate::args::{self, Dims};
 use crate::backing::{Claims, file};
 use crate::error::{OrRaise, exception_on};
 use crate::ndarray::{self, Descr};
@@ -15,7 +16,7 @@ type Object<'py> = Bound<'py, PyAny>;
 
 /// The arguments that NumPy's reductions share.
 struct Options<'py> {
-    axis: Option<Ints>,
+    axis: Option<Axes>,
     dtype: Option<Object<'py>>,
     out: Option<Object<'py>>,
     keepdims: bool,
@@ -116,6 +117,7 @@ impl View {
         reduction: Reduction,
         Options { axis, dtype, out, keepdims }: Options<'py>,
     ) -> PyResult<Object<'py>> {
+        let axis = axis.map(|axes| self.axes(axes)).transpose()?;
         let axes = args::axes_or_all(axis.as_ref(), self.any.rank())?;
         let asked = dtype.as_ref().map(dtype::parse).transpose()?;
         let out = out.map(|out| Self::of_out(&out).map(|to| (out, to))).transpose()?;
@@ -160,7 +162,7 @@ impl View {
     fn sum<'py>(
         &self,
         py: Python<'py>,
-        axis: Option<Ints>,
+        axis: Option<Axes>,
         dtype: Option<Object<'py>>,
         out: Option<Object<'py>>,
         #[pyo3(from_py_with = args::flag)] keepdims: bool,
@@ -173,7 +175,7 @@ impl View {
     fn mean<'py>(
         &self,
         py: Python<'py>,
-        axis: Option<Ints>,
+        axis: Option<Axes>,
         dtype: Option<Object<'py>>,
         out: Option<Object<'py>>,
         #[pyo3(from_py_with = args::flag)] keepdims: bool,
@@ -186,7 +188,7 @@ impl View {
     fn min<'py>(
         &self,
         py: Python<'py>,
-        axis: Option<Ints>,
+        axis: Option<Axes>,
         out: Option<Object<'py>>,
         #[pyo3(from_py_with = args::flag)] keepdims: bool,
     ) -> PyResult<Object<'py>> {
@@ -198,7 +200,7 @@ impl View {
     fn max<'py>(
         &self,
         py: Python<'py>,
-        axis: Option<Ints>,
+        axis: Option<Axes>,
         out: Option<Object<'py>>,
         #[pyo3(from_py_with = args::flag)] keepdims: bool,
     ) -> PyResult<Object<'py>> {

@@ -7,16 +7,18 @@ use numpy::PyArrayDescrMethods;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use restride::Chain;
-use restride_io::{Contents, Format, Item, SaveOptions, StoredArray};
+use restride_io::{Contents, Format, Item, SaveOptions, StoredArray, shown};
 
 use super::View;
+use super::dims::WITH_DIMS;
 use crate::backing::{Claims, downcast};
 use crate::error::{OrRaise, file_exception};
 use crate::history::Taken;
 use crate::interrupt::Watch;
-use crate::{args, call, files};
+use crate::{args, call, dtype, files};
 
 /// The keywords that saving one array shares with saving many.
+#[derive(Clone, Copy)]
 pub struct Saving<'a, 'py> {
     pub memory: Option<&'a Bound<'py, PyAny>>,
     pub force: bool,
@@ -24,6 +26,8 @@ pub struct Saving<'a, 'py> {
     pub compress: Option<bool>,
     pub codec: Option<&'a str>,
     pub scratch: Option<&'a Bound<'py, PyAny>>,
+    pub zarr_format: Option<u8>,
+    pub storage_options: Option<&'a Bound<'py, PyAny>>,
 }
 
 impl Saving<'_, '_> {
@@ -49,12 +53,16 @@ impl Saving<'_, '_> {
         if let Some(scratch) = self.scratch {
             options = options.scratch(args::path(scratch)?);
         }
+        if let Some(version) = self.zarr_format {
+            options = options.zarr_format(version);
+        }
+        options = options.storage(args::storage(self.storage_options)?);
         let (watch, (warn, warnings)) = (Watch::new(py)?, mpsc::channel());
         let options = options.force(self.force).progress(watch.callback());
         let options = options.on_left_out(move |what| _ = warn.send(what.to_owned()));
         watch.run(py, || options.save(contents, path))?;
         warnings.try_iter().try_for_each(|what| {
-            call!(py, "warnings", "warn", format!("{}: {what}", path.display())).map(drop)
+            call!(py, "warnings", "warn", format!("{}: {what}", shown(path).display())).map(drop)
         })
     }
 }
@@ -83,6 +91,13 @@ impl View {
             }
             None => Item::from(self.any()),
         };
+        // The library traces the axes of one array in a store, also where a reshape is undone.
+        let is_named =
+            |taken: &&Taken| matches!(taken, Taken::Call(call) if call.name == WITH_DIMS);
+        let is_traced =
+            stored.is_some() && self.history.record().is_some_and(|it| !it.1.iter().any(is_named));
+        let names = self.names().filter(|_| !is_traced).map(<[_]>::to_vec);
+        let item = names.into_iter().fold(item, Item::dimension_names);
         if !self.any.dtype().is_opaque() {
             return Ok(item);
         }
@@ -105,7 +120,9 @@ impl View {
     /// default codec.
     ///
     /// A Zarr store is the array itself, or with a `name` a group that holds it. `chunks` and
-    /// `shards` are a length for each axis or one for all, where -1 or None is a whole axis.
+    /// `shards` are a length for each axis, one for all, or a dict of some axes' lengths, where -1 or None
+    /// is a whole axis. `attributes` are added to the source's, `fill_value` stands for chunks that are
+    /// not written, and `zarr_format` is 2 or 3. The path may be a URL, as for `open`.
     /// `codec` is "none", "zstd", "gzip" or "blosc", with a level as in "zstd:9". The defaults are
     /// the source store's, or else zstd on chunks of about 4 MiB.
     ///
@@ -120,7 +137,8 @@ impl View {
     ///        [2, 5]])
     #[pyo3(signature = (
         path, name = None, *, order = "C", chunks = None, memory = None, force = false,
-        format = None, compress = None, codec = None, shards = None, scratch = None
+        format = None, compress = None, codec = None, shards = None, scratch = None,
+        attributes = None, fill_value = None, zarr_format = None, storage_options = None
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn save<'py>(
@@ -137,6 +155,10 @@ impl View {
         codec: Option<&str>,
         shards: Option<&Bound<'py, PyAny>>,
         scratch: Option<&Bound<'py, PyAny>>,
+        attributes: Option<&Bound<'py, PyAny>>,
+        fill_value: Option<&Bound<'py, PyAny>>,
+        zarr_format: Option<u8>,
+        storage_options: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<()> {
         let mut options = SaveOptions::new().order(self.order(order)?);
         if let Some(name) = name {
@@ -150,16 +172,44 @@ impl View {
             }
             options = options.name(name);
         }
-        let sides = |name: &str, given| -> PyResult<Vec<usize>> {
-            call!(py, "restride._convert", "sides", name, given, self.any.rank())?.extract()
+        let sides = |name: &str, given| -> PyResult<Sides> {
+            call!(py, "restride._convert", "sides", name, given, self.clone_ref(py))?.extract()
         };
-        if let Some(chunks) = chunks {
-            options = options.chunks(sides("chunks", chunks)?);
+        options = match chunks.map(|given| sides("chunks", given)).transpose()? {
+            Some(Sides::InOrder(sides)) => options.chunks(sides),
+            Some(Sides::ByName(sides)) => options.chunks_by_name(sides),
+            None => options,
+        };
+        options = match shards.map(|given| sides("shards", given)).transpose()? {
+            Some(Sides::InOrder(sides)) => options.shards(sides),
+            Some(Sides::ByName(sides)) => options.shards_by_name(sides),
+            None => options,
+        };
+        let mut item = self.to_save(py)?;
+        if let Some(given) = attributes {
+            item = item.attributes(
+                call!(py, "restride._convert", "json_text", given)?.extract::<String>()?,
+            );
         }
-        if let Some(shards) = shards {
-            options = options.shards(sides("shards", shards)?);
+        if let Some(value) = fill_value {
+            item = item.fill_value(dtype::constant(value, self.descr(py))?);
         }
-        let saving = Saving { memory, force, format, compress, codec, scratch };
-        saving.run(py, options, self.to_save(py)?.into(), &path)
+        let saving = Saving {
+            memory,
+            force,
+            format,
+            compress,
+            codec,
+            scratch,
+            zarr_format,
+            storage_options,
+        };
+        saving.run(py, options, item.into(), &path)
     }
+}
+
+#[derive(FromPyObject)]
+enum Sides {
+    InOrder(Vec<usize>),
+    ByName(Vec<(String, usize)>),
 }

@@ -6,7 +6,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use restride_io::StoredArray;
+use restride_io::{LazyArray, StoredArray};
 
 use super::View;
 use crate::backing::{self, downcast, file};
@@ -52,7 +52,7 @@ impl View {
     /// `threads` threads, since Dask already runs a task on every core. The chunks are NumPy arrays.
     ///
     /// Workers open a file by its absolute path, and raise `OSError` if it has changed since
-    /// `open`. It needs Dask: `pip install 'restride[dask]'`.
+    /// `open`. For a URL they use their own credentials. It needs Dask: `pip install 'restride[dask]'`.
     ///
     /// >>> np.save("counts.npy", np.arange(24).reshape(6, 4))
     /// >>> turned = rs.open("counts.npy").T.astype("float32").to_dask((2, 3))
@@ -96,6 +96,21 @@ impl View {
         Ok(files)
     }
 
+    /// Whether it reaches an array that another library reads.
+    fn _has_lazy_arrays(&self) -> PyResult<bool> {
+        let mut has = false;
+        self.any.for_each_backing(|backing| {
+            has |= LazyArray::of(backing).is_some();
+            Ok::<_, Raised>(())
+        })?;
+        Ok(has)
+    }
+
+    /// What tells the object at a URL that the view reads from another of its name.
+    fn _remote_version(&self) -> Option<String> {
+        downcast::<StoredArray>(self.any.first_backing())?.remote_version()
+    }
+
     /// Lengths that the view can be reshaped to, each with whether its elements repeat along it.
     fn _repeats(&self) -> Vec<(usize, bool)> {
         self.chain().repeating_digits()
@@ -105,7 +120,8 @@ impl View {
         self.recipe(py)
     }
 
-    /// A view of a file pickles as its path and steps, and one of memory as its elements.
+    /// A view of a file pickles as its path and steps, one of a lazy array as that array and its steps,
+    /// and one of memory as its elements.
     fn __reduce__<'py>(slf: &Bound<'py, Self>) -> Object<'py> {
         call!(slf.py(), "restride._pickling", "reduce", slf, slf.get().recipe(slf.py())?)
     }

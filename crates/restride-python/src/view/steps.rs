@@ -6,12 +6,9 @@ use pyo3::types::{PyDict, PyTuple};
 use restride::{Chain, Order, Step};
 
 use super::View;
+use super::dims::{Axes, Axis};
 use crate::args::{self, Ints};
 use crate::error::exception;
-
-fn listed(axes: Option<Ints>) -> Option<Vec<isize>> {
-    axes.map(|axes| axes.to_vec())
-}
 
 impl View {
     fn reshaped(&self, py: Python<'_>, shape: Vec<isize>, order: &str) -> PyResult<Self> {
@@ -48,7 +45,9 @@ impl View {
     /// The view with its axes in reverse order.
     #[getter(T)]
     fn reversed(&self, py: Python<'_>) -> PyResult<Self> {
-        Ok(self.with(py, self.history.then_reversed(), (*self.any).clone().transpose()))
+        let any = (*self.any).clone().transpose();
+        let names = self.names_after(|| Step::Transpose(None), any.shape());
+        Ok(self.with(py, (self.history.then_reversed(), names), any))
     }
 
     /// Reorder the axes: axis `k` of the result is axis `axes[k]`. By default, reverse them.
@@ -60,9 +59,20 @@ impl View {
         if axes.is_empty() || (axes.len() == 1 && axes.get_borrowed_item(0)?.is_none()) {
             return self.reversed(py);
         }
-        let axes = Ints::spread(axes)?;
+        // This is the path of a tiny copy, on which a list of names would show.
+        let numbers = self.names.is_none().then(|| Ints::spread(axes));
+        let axes = match numbers {
+            Some(Ok(numbers)) => numbers,
+            Some(Err(error)) => {
+                return Axes::spread(axes).and_then(|it| self.axes(it)).and(Err(error));
+            }
+            None => self.axes(Axes::spread(axes)?)?,
+        };
         match (*self.any).clone().permute(&*axes) {
-            Ok(any) => Ok(self.with(py, self.history.then_permuted(&axes), any)),
+            Ok(any) => {
+                let names = self.names_after(|| Step::Transpose(Some(axes.to_vec())), any.shape());
+                Ok(self.with(py, (self.history.then_permuted(&axes), names), any))
+            }
             // Where an axis is out of range, that is the error that NumPy reports.
             Err(error) => Err(axes.axes(self.any.rank()).err().unwrap_or_else(|| exception(error))),
         }
@@ -70,16 +80,22 @@ impl View {
 
     /// Exchange two axes.
     #[pyo3(signature = (axis1, axis2))]
-    fn swapaxes(&self, py: Python<'_>, axis1: isize, axis2: isize) -> PyResult<Self> {
-        self.step(py, Step::SwapAxes(axis1, axis2))
+    fn swapaxes(&self, py: Python<'_>, axis1: Axis, axis2: Axis) -> PyResult<Self> {
+        self.step(py, Step::SwapAxes(self.axis(axis1)?, self.axis(axis2)?))
     }
 
     /// Move an axis, or several, to new positions. The others keep their order.
     ///
     /// >>> rs.view(np.empty((2, 3, 4))).moveaxis(-1, 0).shape
     /// (4, 2, 3)
-    fn moveaxis(&self, py: Python<'_>, source: Ints, destination: Ints) -> PyResult<Self> {
-        self.step(py, Step::MoveAxis { from: source.to_vec(), to: destination.to_vec() })
+    fn moveaxis(&self, py: Python<'_>, source: Axes, destination: Axes) -> PyResult<Self> {
+        self.step(
+            py,
+            Step::MoveAxis {
+                from: self.axes(source)?.to_vec(),
+                to: self.axes(destination)?.to_vec(),
+            },
+        )
     }
 
     /// Give the elements another shape, in which one length may be -1.
@@ -118,8 +134,8 @@ impl View {
 
     /// Remove axes of length one: those named, or all of them.
     #[pyo3(signature = (axis = None))]
-    fn squeeze(&self, py: Python<'_>, axis: Option<Ints>) -> PyResult<Self> {
-        self.step(py, Step::Squeeze(listed(axis)))
+    fn squeeze(&self, py: Python<'_>, axis: Option<Axes>) -> PyResult<Self> {
+        self.step(py, Step::Squeeze(self.axes_if(axis)?))
     }
 
     /// Reverse the positions along an axis, several, or all of them.
@@ -128,8 +144,8 @@ impl View {
     /// array([[2, 1, 0],
     ///        [5, 4, 3]])
     #[pyo3(signature = (axis = None))]
-    fn flip(&self, py: Python<'_>, axis: Option<Ints>) -> PyResult<Self> {
-        self.step(py, Step::Flip(listed(axis)))
+    fn flip(&self, py: Python<'_>, axis: Option<Axes>) -> PyResult<Self> {
+        self.step(py, Step::Flip(self.axes_if(axis)?))
     }
 
     /// Rotate by `k` quarter turns, from the first of two axes towards the second.
@@ -138,8 +154,8 @@ impl View {
     /// array([[2, 4],
     ///        [1, 3]])
     #[pyo3(signature = (k = 1, axes = None), text_signature = "($self, k=1, axes=(0, 1))")]
-    fn rot90(&self, py: Python<'_>, k: isize, axes: Option<Ints>) -> PyResult<Self> {
-        let axes = listed(axes).map_or(Ok([0, 1]), TryInto::try_into);
+    fn rot90(&self, py: Python<'_>, k: isize, axes: Option<Axes>) -> PyResult<Self> {
+        let axes = self.axes_if(axes)?.map_or(Ok([0, 1]), TryInto::try_into);
         let axes = axes.map_err(|_| PyValueError::new_err("rot90 needs two axes"))?;
         self.step(py, Step::Rot90 { turns: k, axes })
     }
@@ -149,14 +165,14 @@ impl View {
     /// >>> rs.view(np.array([0, 1, 2, -2, -1])).fftshift().copy()
     /// array([-2, -1,  0,  1,  2])
     #[pyo3(signature = (axes = None))]
-    fn fftshift(&self, py: Python<'_>, axes: Option<Ints>) -> PyResult<Self> {
-        self.step(py, Step::FftShift(listed(axes)))
+    fn fftshift(&self, py: Python<'_>, axes: Option<Axes>) -> PyResult<Self> {
+        self.step(py, Step::FftShift(self.axes_if(axes)?))
     }
 
     /// Undo `fftshift`.
     #[pyo3(signature = (axes = None))]
-    fn ifftshift(&self, py: Python<'_>, axes: Option<Ints>) -> PyResult<Self> {
-        self.step(py, Step::IfftShift(listed(axes)))
+    fn ifftshift(&self, py: Python<'_>, axes: Option<Axes>) -> PyResult<Self> {
+        self.step(py, Step::IfftShift(self.axes_if(axes)?))
     }
 
     /// Move the elements `shift` positions along an axis. Those that fall off come round.
@@ -166,8 +182,8 @@ impl View {
     /// >>> rs.view(np.arange(5)).roll(2).copy()
     /// array([3, 4, 0, 1, 2])
     #[pyo3(signature = (shift, axis = None))]
-    fn roll(&self, py: Python<'_>, shift: Ints, axis: Option<Ints>) -> PyResult<Self> {
-        self.step(py, Step::Roll { shifts: shift.to_vec(), axes: listed(axis) })
+    fn roll(&self, py: Python<'_>, shift: Ints, axis: Option<Axes>) -> PyResult<Self> {
+        self.step(py, Step::Roll { shifts: shift.to_vec(), axes: self.axes_if(axis)? })
     }
 
     /// Repeat axes of length one, and add axes in front, to reach `shape`.
@@ -179,15 +195,9 @@ impl View {
     ///
     /// >>> rs.view(np.arange(9).reshape(3, 3)).diagonal(1).copy()
     /// array([1, 5])
-    #[pyo3(signature = (offset = 0, axis1 = 0, axis2 = 1))]
-    fn diagonal(
-        &self,
-        py: Python<'_>,
-        offset: isize,
-        axis1: isize,
-        axis2: isize,
-    ) -> PyResult<Self> {
-        self.step(py, Step::Diagonal { offset, axes: [axis1, axis2] })
+    #[pyo3(signature = (offset = 0, axis1 = Axis::At(0), axis2 = Axis::At(1)), text_signature = "($self, offset=0, axis1=0, axis2=1)")]
+    fn diagonal(&self, py: Python<'_>, offset: isize, axis1: Axis, axis2: Axis) -> PyResult<Self> {
+        self.step(py, Step::Diagonal { offset, axes: [self.axis(axis1)?, self.axis(axis2)?] })
     }
 
     /// Slide a window along an axis, `step` positions at a time. That axis counts the windows, and a
@@ -204,11 +214,11 @@ impl View {
         &self,
         py: Python<'_>,
         size: Ints,
-        axis: Option<Ints>,
+        axis: Option<Axes>,
         step: Option<Ints>,
     ) -> PyResult<Self> {
         let sizes = size.lengths("the window's size")?;
-        let axes = listed(axis).unwrap_or_else(|| (-(sizes.len() as isize)..0).collect());
+        let axes = self.axes_if(axis)?.unwrap_or_else(|| (-(sizes.len() as isize)..0).collect());
         let steps = step.map_or(Ok(vec![1]), |step| step.lengths("the windows' step"))?;
         self.step(py, Step::Windows { sizes, axes, steps })
     }
@@ -239,8 +249,11 @@ impl View {
     ///
     /// >>> rs.view(np.arange(8)).digit_reverse([2, 2, 2]).copy()
     /// array([0, 4, 2, 6, 1, 5, 3, 7])
-    #[pyo3(signature = (radices, axis = -1), text_signature = "($self, radices, axis=-1)")]
-    fn digit_reverse(&self, py: Python<'_>, radices: Ints, axis: isize) -> PyResult<Self> {
-        self.step(py, Step::DigitReverse { radices: radices.lengths("a radix")?, axis })
+    #[pyo3(signature = (radices, axis = Axis::At(-1)), text_signature = "($self, radices, axis=-1)")]
+    fn digit_reverse(&self, py: Python<'_>, radices: Ints, axis: Axis) -> PyResult<Self> {
+        self.step(
+            py,
+            Step::DigitReverse { radices: radices.lengths("a radix")?, axis: self.axis(axis)? },
+        )
     }
 }

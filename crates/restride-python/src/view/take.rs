@@ -4,7 +4,7 @@ use pyo3::exceptions::{PyIndexError, PyNotImplementedError, PyTypeError};
 use pyo3::prelude::*;
 use restride::{DType, Step};
 
-use super::View;
+use super::{Axis, View};
 use crate::key::Item;
 use crate::{args, call, dtype};
 
@@ -22,11 +22,11 @@ impl View {
     fn take<'py>(
         &self,
         indices: &Bound<'py, PyAny>,
-        axis: Option<isize>,
+        axis: Option<Axis>,
         out: Option<Bound<'py, PyAny>>,
         mode: &str,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let py = indices.py();
+        let (py, axis) = (indices.py(), self.axis_if(axis)?);
         let mut item = Item::of_positions(indices).map_err(|error| {
             if !error.is_instance_of::<PyIndexError>(py) {
                 return error;
@@ -62,13 +62,13 @@ impl View {
     /// >>> rs.view(a).take_along_axis(a.argsort(1), 1).copy()
     /// array([[1, 2, 3],
     ///        [7, 8, 9]])
-    #[pyo3(signature = (indices, axis = Some(-1)), text_signature = "($self, indices, axis=-1)")]
-    fn take_along_axis(&self, indices: &Bound<'_, PyAny>, axis: Option<isize>) -> PyResult<Self> {
+    #[pyo3(signature = (indices, axis = Some(Axis::At(-1))), text_signature = "($self, indices, axis=-1)")]
+    fn take_along_axis(&self, indices: &Bound<'_, PyAny>, axis: Option<Axis>) -> PyResult<Self> {
         let item = Item::of_positions(indices)?;
         if item.dtype() == Some(DType::BOOL) {
             return Err(PyIndexError::new_err("take_along_axis needs integer indices, not bools"));
         }
         let index = item.to_index(indices.py(), self)?;
-        self.step(indices.py(), Step::TakeAlongAxis { index, axis })
+        self.step(indices.py(), Step::TakeAlongAxis { index, axis: self.axis_if(axis)? })
     }
 }

@@ -4,9 +4,11 @@
 
 mod adjoint;
 mod apply;
+mod axes;
 mod call;
 
 pub use self::adjoint::{Adjoint, Selection, Share};
+pub use self::axes::{Names, axis_named, check_names, common_names};
 pub use self::call::{Argument, Call};
 use crate::{Constant, DType, Index, Order, Pad};
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use restride::internal::{axis_named, check_names};
 use restride::{Chain, Error, Index};
 
 use super::chunked::Names;
@@ -26,6 +27,11 @@ impl FileView {
         names.filter(|names| names.iter().any(Option::is_some))
     }
 
+    /// The number of the axis that has this [name](Self::dimension_names), for a step to take.
+    pub fn axis(&self, name: &str) -> Result<usize, Error> {
+        axis_named(&self.dimension_names().unwrap_or_default(), name)
+    }
+
     /// Names the axes, for a Zarr store that the view is saved to. Later steps drop these names, so
     /// it comes last. It is an error unless there is a name or none for each axis.
     pub fn with_dimension_names(
@@ -34,8 +40,7 @@ impl FileView {
     ) -> Result<Self, Error> {
         let names: Names = names.into_iter().collect();
         if names.len() != self.shape().len() {
-            let reason = format!("{} given for rank {}", names.len(), self.shape().len());
-            return Err(Error::invalid("dimension names", reason));
+            check_names(&names, self.shape().len())?;
         }
         Ok(Self { names: Some(names.into()), ..self })
     }

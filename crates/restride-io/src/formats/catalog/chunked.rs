@@ -5,6 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use restride::DType;
+pub(crate) use restride::internal::Names;
 use serde_json::{Map, Value};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -36,9 +37,6 @@ impl Version {
         if folder.join(METADATA_FILES[0]).exists() { Self::Three } else { Self::Two }
     }
 }
-
-/// A name or none for each axis.
-pub(crate) type Names = Vec<Option<String>>;
 
 /// The user's attributes of an array or a group.
 #[derive(Clone, Debug, Default)]
@@ -96,6 +94,12 @@ pub(crate) trait Chunks: Any + fmt::Debug + Send + Sync {
     /// The least and the greatest stored value that readers take for data, if there is a limit.
     fn valid_range(&self, array: &ChunkedArray, source: DType) -> Option<[f64; 2]>;
 
+    /// Whether another array has the same chunks, byte for byte.
+    fn has_same_files(&self, other: &ChunkedArray) -> bool;
+
+    /// Text that changes when the metadata of an array on a server is written, if that is known.
+    fn remote_version(&self) -> Option<String>;
+
     /// Does work on the chunks, and fails if they change meanwhile. `fault` names the array.
     fn read(&self, fault: &dyn Fn(ErrorKind) -> Error, work: Box<ChunkWork<'_>>) -> Result<()>;
 }
@@ -103,10 +107,11 @@ pub(crate) trait Chunks: Any + fmt::Debug + Send + Sync {
 /// The groups of a store whose root is one.
 #[derive(Debug, Default)]
 pub(crate) struct Groups {
-    /// The root's, absolute and without links.
+    /// The root's, absolute and without links, or its URL.
     pub folder: PathBuf,
     /// By path. The root's is empty, and comes first.
     pub attributes: Vec<(String, Attributes)>,
     /// Whether the root repeats the metadata of all that it holds.
     pub consolidated: bool,
+    pub is_version_2: bool,
 }

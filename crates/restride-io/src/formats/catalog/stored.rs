@@ -10,6 +10,7 @@ use super::entry::Entry;
 use super::listing::Opened;
 use crate::error::{Error, ErrorKind, Result};
 use crate::formats::descr::Descr;
+use crate::store::remote::is_url;
 use crate::trace;
 
 /// An array that lies in an open file. Clones share the file.
@@ -20,7 +21,7 @@ pub struct StoredArray {
 }
 
 impl StoredArray {
-    /// The file, as the caller named it.
+    /// The file, as the caller named it. A URL comes without its query, user and password.
     pub fn path(&self) -> &Path {
         &self.file.input.path
     }
@@ -97,6 +98,17 @@ impl StoredArray {
     #[doc(hidden)]
     pub fn identity(&self) -> Option<(u64, u64)> {
         self.file.input.opened.identity().filter(|_| self.store().is_none())
+    }
+
+    /// Text that changes when the object at a URL, or the metadata of a Zarr array there, is written.
+    #[doc(hidden)]
+    pub fn remote_version(&self) -> Option<String> {
+        let of_object = || Some(self.file.input.object.as_ref()?.revision.to_string());
+        self.store().map_or_else(of_object, |array| array.chunks.remote_version())
+    }
+
+    pub(crate) fn is_remote(&self) -> bool {
+        is_url(self.absolute_path())
     }
 
     pub(crate) fn is_deflated(&self) -> bool {

@@ -6,7 +6,6 @@ pub(crate) mod header;
 #[cfg(test)]
 mod tests;
 
-use std::fs::File;
 use std::io::{BufReader, Read};
 
 use restride::Chain;
@@ -18,6 +17,7 @@ use super::driver::{Driver, FlatWriter, SaveRequest, Writer};
 use super::output::{Capabilities, OutputArray};
 use crate::error::{ErrorKind, Result};
 use crate::store::cursor::Cursor;
+use crate::store::storage::Storage;
 
 pub(crate) struct Npy;
 
@@ -30,7 +30,7 @@ impl Driver for Npy {
         start.starts_with(MAGIC)
     }
 
-    fn list(&self, file: &File, len: u64, _: usize) -> Result<Listing, ErrorKind> {
+    fn list(&self, file: &dyn Storage, len: u64, _: usize) -> Result<Listing, ErrorKind> {
         let entry = entry(&mut BufReader::new(Cursor::new(file, 0)), len)?;
         entry.descr.addressable()?;
         Ok(Listing { entries: vec![entry], ..Listing::default() })

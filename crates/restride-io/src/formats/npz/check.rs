@@ -4,7 +4,6 @@
 //! reads of a member are added up, whichever views they come through, and it is checked once they
 //! come to a share of it. The result holds until the file changes.
 
-use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -14,6 +13,7 @@ use crate::formats::catalog::stored::StoredArray;
 use crate::job::Job;
 use crate::store::archive::damage;
 use crate::store::cursor::Cursor;
+use crate::store::storage::Storage;
 
 /// Copies in order go by this much: enough to hide the system calls, and still in cache.
 pub(super) const PIECE: usize = 1 << 20;
@@ -44,7 +44,7 @@ impl Opened {
     /// Checks a member's CRC, unless it is known to hold or the member cannot be decoded.
     pub(crate) fn check_member(
         &self,
-        file: &File,
+        file: &dyn Storage,
         index: usize,
         job: &mut Job<'_>,
     ) -> Result<(), ErrorKind> {
@@ -63,8 +63,8 @@ impl StoredArray {
     /// Checks the CRC of a zip member, unless it is known to hold.
     pub(crate) fn check_crc(&self, job: &mut Job<'_>) -> Result<()> {
         let Some(member) = self.entry.member else { return Ok(()) };
-        let file = self.file.input.file()?;
-        self.file.check_member(&file, member.index, job).map_err(|kind| self.fault(kind))
+        let file = self.file.input.storage()?;
+        self.file.check_member(&*file, member.index, job).map_err(|kind| self.fault(kind))
     }
 }
 

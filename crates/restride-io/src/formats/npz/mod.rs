@@ -6,8 +6,6 @@ pub(crate) mod pass;
 mod read;
 mod write;
 
-use std::fs::File;
-
 use zip::CompressionMethod;
 
 use self::write::ArchiveWriter;
@@ -19,6 +17,7 @@ use crate::error::{ErrorKind, Result};
 use crate::format::Format;
 use crate::job::Job;
 use crate::store::output::OutputKind;
+use crate::store::storage::Storage;
 
 pub(crate) struct Npz;
 
@@ -32,7 +31,7 @@ impl Driver for Npz {
         read::has_signature(start)
     }
 
-    fn list(&self, file: &File, len: u64, memory: usize) -> Result<Listing, ErrorKind> {
+    fn list(&self, file: &dyn Storage, len: u64, memory: usize) -> Result<Listing, ErrorKind> {
         read::list(file, len, memory)
     }
 

@@ -29,7 +29,7 @@ impl Pass {
         job: &mut Job<'_>,
     ) -> Result<()> {
         let version = stored.file.input.version();
-        let file = stored.file.input.file()?;
+        let file = stored.file.input.storage()?;
         let mut source = BufReader::with_capacity(64 << 10, Cursor::new(&*file, 0));
         let opened = stored.file.archive().open(self.member.index, &mut source);
         let mut reader = opened.map_err(|kind| stored.fault(kind))?;

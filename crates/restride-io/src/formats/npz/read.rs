@@ -1,7 +1,5 @@
 //! Listing an archive's arrays.
 
-use std::fs::File;
-
 use std::io::{BufReader, Read};
 
 use zip::read::ZipFile;
@@ -15,6 +13,7 @@ use crate::formats::npy::header::MAGIC;
 use crate::limits::{ARRAYS, ZIP_DIRECTORY_BYTES};
 use crate::store::archive::{Archive, Other, Usage, ZipMember, damage, kind_of};
 use crate::store::cursor::{Cursor, read_up_to};
+use crate::store::storage::Storage;
 use crate::{budget, limits};
 
 /// It follows the name of an array, to make that of its member.
@@ -28,7 +27,7 @@ pub(crate) fn has_signature(start: &[u8]) -> bool {
     start.starts_with(FIRST_MEMBER) || start.starts_with(END)
 }
 
-pub(crate) fn list(file: &File, len: u64, memory: usize) -> Result<Listing, ErrorKind> {
+pub(crate) fn list(file: &dyn Storage, len: u64, memory: usize) -> Result<Listing, ErrorKind> {
     let mut footprint = directory_footprint(file, len)?;
     budget::left(memory, footprint)?;
     let mut reader = BufReader::with_capacity(1 << 10, Cursor::new(file, 0));
@@ -116,7 +115,7 @@ fn entry<R: Read>(
 /// Checks what the archive's last records say of its directory, for which the zip reader would
 /// allocate, and gives what it counts for in a budget. Finding fault with the records themselves is
 /// left to that reader.
-fn directory_footprint(file: &File, len: u64) -> Result<u64, ErrorKind> {
+fn directory_footprint(file: &dyn Storage, len: u64) -> Result<u64, ErrorKind> {
     /// The end record with the longest comment, and the two Zip64 records before it.
     const TAIL: u64 = 22 + 0xffff + ZIP64_RECORDS as u64;
     const ZIP64_RECORDS: usize = 56 + 20;

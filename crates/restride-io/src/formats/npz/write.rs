@@ -99,8 +99,8 @@ impl<'f> ArchiveWriter<'f> {
         name: Option<&str>,
         job: &mut Job<'_>,
     ) -> Result<()> {
-        let file = from.input.file()?;
-        from.check_member(&file, index, job)
+        let file = from.input.storage()?;
+        from.check_member(&*file, index, job)
             .map_err(|kind| from.archive().blame(index, kind).at(&from.input.path))?;
         let output = job.output;
         let source = Metered { reader: Cursor::new(&*file, 0), job, failure: None };

@@ -3,17 +3,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use crate::error::{ErrorKind, Quoted};
 use crate::limits;
+use crate::store::cursor::read_up_to;
+use crate::store::storage::Storage;
 
 const EXTENSION: &str = ".safetensors";
 const INDEX: &str = ".safetensors.index.json";
 const STEM: &str = "model";
+/// What to try in a folder that cannot be listed.
+pub(crate) const USUAL_STARTS: [&str; 2] = ["model.safetensors", "model.safetensors.index.json"];
 
 /// The shard of each tensor, as a path within the index's folder.
 pub(crate) type WeightMap = BTreeMap<String, String>;
@@ -41,7 +45,11 @@ fn names_in(folder: &Path) -> io::Result<Vec<String>> {
 
 /// The file from which a folder's checkpoint is read: an index, or its one .safetensors file.
 pub(crate) fn start_in(folder: &Path) -> Result<Option<PathBuf>, ErrorKind> {
-    let mut names = names_in(folder)?;
+    Ok(start_among(names_in(folder)?)?.map(|name| folder.join(name)))
+}
+
+/// Likewise, among the names in a folder.
+pub(crate) fn start_among(mut names: Vec<String>) -> Result<Option<String>, ErrorKind> {
     // macOS leaves files such as `._model.safetensors` on foreign file systems.
     names.retain(|name| !name.starts_with('.'));
     let such = |rule: &dyn Fn(&str) -> bool| Vec::from_iter(names.iter().filter(|it| rule(it)));
@@ -56,11 +64,11 @@ pub(crate) fn start_in(folder: &Path) -> Result<Option<PathBuf>, ErrorKind> {
     let reason = match (choices.iter().find(|it| !it.is_empty()), &shards[..], &wholes[..]) {
         (None, [shard, ..], _) => format!("it has the shard {}, and no index", Quoted(shard)),
         (None, [], []) => match pickles.first() {
-            Some(pickle) => return Ok(Some(folder.join(pickle))),
+            Some(pickle) => return Ok(Some((*pickle).clone())),
             None => return Ok(None),
         },
         (found, ..) => match &found.unwrap_or(&wholes)[..] {
-            [only] => return Ok(Some(folder.join(only))),
+            [only] => return Ok(Some((*only).clone())),
             many => format!(
                 "it has both {} and {}: name the one to read",
                 Quoted(many[0]),
@@ -72,10 +80,9 @@ pub(crate) fn start_in(folder: &Path) -> Result<Option<PathBuf>, ErrorKind> {
 }
 
 /// Reads an index. None of its shards' paths leads out of its folder, unless by a link that is there.
-pub(crate) fn read(file: &File) -> Result<WeightMap, ErrorKind> {
-    limits::check(file.metadata()?.len(), "bytes of index", limits::SAFETENSORS_HEADER_BYTES)?;
-    let mut bytes = Vec::new();
-    file.take(limits::SAFETENSORS_HEADER_BYTES).read_to_end(&mut bytes)?;
+pub(crate) fn read(file: &dyn Storage) -> Result<WeightMap, ErrorKind> {
+    limits::check(file.size()?, "bytes of index", limits::SAFETENSORS_HEADER_BYTES)?;
+    let bytes = read_up_to(file, 0, limits::SAFETENSORS_HEADER_BYTES)?;
     let malformed =
         |reason: &dyn std::fmt::Display| ErrorKind::Malformed(format!("bad index: {reason:.400}"));
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);

@@ -8,7 +8,6 @@ mod shards;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::fs::File;
 use std::io::{BufReader, Read};
 
 use restride::Order;
@@ -25,6 +24,7 @@ use super::output::{Capabilities, OutputArray};
 use crate::error::{ErrorKind, Quoted, Result};
 use crate::limits::{ARRAYS, SAFETENSORS_HEADER_BYTES};
 use crate::store::cursor::{Cursor, read_up_to};
+use crate::store::storage::Storage;
 use crate::{budget, limits};
 
 /// The bytes that hold the header's length. The header is padded to a multiple of them too.
@@ -59,7 +59,7 @@ impl Driver for Safetensors {
         })
     }
 
-    fn list(&self, file: &File, len: u64, memory: usize) -> Result<Listing, ErrorKind> {
+    fn list(&self, file: &dyn Storage, len: u64, memory: usize) -> Result<Listing, ErrorKind> {
         list(file, len, memory)
     }
 
@@ -87,7 +87,7 @@ fn shard<'a>(
     Ok(FlatWriter { request, header: header.map_err(|kind| request.fault(kind))?, order })
 }
 
-fn list(file: &File, len: u64, memory: usize) -> Result<Listing, ErrorKind> {
+fn list(file: &dyn Storage, len: u64, memory: usize) -> Result<Listing, ErrorKind> {
     let truncated = || ErrorKind::Malformed("truncated: the file ends in its header".to_owned());
     let prefix = read_up_to(file, 0, PREFIX)?.try_into().map_err(|_| truncated())?;
     let header_len = u64::from_le_bytes(prefix);
@@ -98,7 +98,9 @@ fn list(file: &File, len: u64, memory: usize) -> Result<Listing, ErrorKind> {
     let fits = |arrays| budget::left(memory, budget::listing(arrays, header_len));
     fits(0)?;
 
-    let text = BufReader::new(Cursor::new(file, PREFIX).take(header_len));
+    let text = Cursor::new(file, PREFIX).take(header_len);
+    // At a URL, each read is a request.
+    let text = BufReader::with_capacity(header_len.min(1 << 20) as usize, text);
     let mut json = serde_json::Deserializer::from_reader(text);
     let has_room = |arrays| fits(arrays).is_ok();
     let header = json.deserialize_map(Header::new(&has_room)).and_then(|header| {

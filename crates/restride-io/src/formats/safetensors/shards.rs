@@ -10,9 +10,12 @@ use crate::error::{ErrorKind, Result};
 use crate::formats::catalog::parts::files_of;
 use crate::formats::driver::{CopyArray, FlatWriter, Publish, SaveRequest, Writer};
 use crate::job::Job;
+use crate::limits::SAFETENSORS_HEADER_BYTES;
 use crate::store::file_set::FileSet;
 use crate::store::output::OutputKind;
 use crate::store::pending::{IfExists, folder_of};
+use crate::store::remote::stage::{Stage, upload};
+use crate::store::remote::{Span, When};
 
 pub(super) struct Shards<'a> {
     request: &'a SaveRequest<'a>,
@@ -48,6 +51,52 @@ impl<'a> Shards<'a> {
         let map: BTreeMap<_, _> =
             arrays.map(|(array, &home)| (array.name, &*self.shards[home].0)).collect();
         index::text(&map, self.request.arrays.iter().map(|array| array.byte_len).sum())
+    }
+
+    /// Puts the folder's index in a stage, and an empty file for each of its .safetensors files.
+    fn mirror(&self, stage: &Stage) -> Result<(), ErrorKind> {
+        let folder = stage.url_of(&self.place.folder);
+        for (name, _) in folder.client()?.list(&folder, false)?.objects {
+            let url = folder.join(&name);
+            if name == self.place.index {
+                stage.mirror(&url, &url.get(Span::All, SAFETENSORS_HEADER_BYTES)?.0)?;
+            } else if name.ends_with(".safetensors") {
+                stage.mirror(&url, &[])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Uploads the shards and then the index, in place of the `old` files. The old index goes first.
+    fn upload(&self, stage: &Stage, old: &[String], job: &mut Job<'_>) -> Result<(), ErrorKind> {
+        let folder = stage.url_of(&self.place.folder);
+        let (client, index) = (folder.client()?, &self.place.index);
+        let names = self.shards.iter().map(|(name, _)| name);
+        let new = Vec::from_iter(names.chain(Some(index).filter(|_| self.shards.len() > 1)));
+        let when = if old.is_empty() { When::Absent } else { When::Always };
+        let mut sent = Vec::new();
+        let mut replace = || {
+            client.delete(old.iter().filter(|&name| name == index).map(|it| folder.join(it)))?;
+            for name in &new {
+                let url = folder.join(name);
+                upload((&self.place.folder.join(name), &url), when, &mut || job.advance(0))?;
+                sent.push(url);
+            }
+            let retired = old.iter().filter(|name| !new.contains(name));
+            Ok::<_, ErrorKind>(client.delete(retired.map(|name| folder.join(name)))?)
+        };
+        replace().map_err(|kind| {
+            if old.is_empty() {
+                _ = client.delete(sent);
+                return kind;
+            }
+            stage.keep();
+            let kept = self.place.folder.display();
+            io::Error::other(format!(
+                "{kind}; the old checkpoint may be gone, and the new one is in {kept}"
+            ))
+            .into()
+        })
     }
 
     /// The files that must make way, or an error if they may not.
@@ -99,6 +148,8 @@ impl Writer for Shards<'_> {
 
     fn write(&self, copy: &CopyArray<'_>, job: &mut Job<'_>) -> Result<Publish<'_>> {
         let failed = |kind: ErrorKind| self.request.fault(kind);
+        let mirrored = self.request.stage.map(|stage| self.mirror(stage));
+        mirrored.transpose().map_err(failed)?;
         let mut files = FileSet::create(&self.place.folder).map_err(failed)?;
         // This only spares the work. It is asked again under the folder's lock.
         let old = self.retired().map_err(failed)?;
@@ -115,7 +166,9 @@ impl Writer for Shards<'_> {
         Ok(Box::new(move |job| {
             files.sync(job).map_err(failed)?;
             job.finish()?;
-            files.commit(job, || self.retired()).map(|()| true).map_err(failed)
+            files.commit(job, || self.retired()).map_err(failed)?;
+            let uploaded = self.request.stage.map(|stage| self.upload(stage, &old, job));
+            uploaded.transpose().map(|_| true).map_err(failed)
         }))
     }
 }

@@ -23,11 +23,17 @@ pub(super) fn sides(
     source: Option<&ChunkedArray>,
     width: usize,
 ) -> Result<(Vec<usize>, Option<Vec<usize>>), ErrorKind> {
-    let (shape, chunking) = (spec.shape, &spec.chunking);
+    let shape = spec.shape;
     let follow = |sides: &Vec<usize>| spec.array.follow(sides);
     let (mut chunks, mut shards) = (None, None);
-    if let Some(given) = &chunking.chunks {
-        chunks = Some(resolved("chunks", given, shape, &vec![1; shape.len()])?);
+    if let Some(given) = &spec.chunks {
+        let own = resolved("chunks", given, shape, &vec![1; shape.len()])?;
+        let old = source.and_then(|source| source.sides.as_ref());
+        let most = old.map_or(0, |old| volume(old)).max(CHUNK_BYTES / width);
+        let start = old.and_then(follow).unwrap_or_else(|| shape.to_vec());
+        let open = |axis: usize| given[axis].map_or(start[axis].min(shape[axis]), |_| 1);
+        let others = halved(&Vec::from_iter((0..shape.len()).map(open)), most / volume(&own));
+        chunks = Some(own.iter().zip(others).map(|(own, other)| own * other).collect());
     } else if let Some((source, old)) =
         source.and_then(|source| Some((source, source.sides.as_ref()?)))
         && let Some(kept) = follow(old)
@@ -48,13 +54,14 @@ pub(super) fn sides(
     let chosen = chunks.is_some();
     let mut chunks = chunks.unwrap_or_else(|| halved(shape, CHUNK_BYTES / width));
 
-    if let Some(given) = &chunking.shards {
+    if let Some(given) = &spec.shards {
         let divides = |all: &[usize], chunks: &[usize]| {
             all.iter().zip(chunks).all(|(side, &own)| side.is_multiple_of(own))
         };
         let mut all = resolved("shards", given, shape, &chunks)?;
-        if chunking.chunks.is_none() && !(chosen && divides(&all, &chunks)) {
-            all = resolved("shards", given, shape, &vec![1; shape.len()])?;
+        if spec.chunks.is_none() && !(chosen && divides(&all, &chunks)) {
+            let filled = given.iter().zip(&all).map(|(given, &own)| given.or(Some(own)));
+            all = resolved("shards", &Vec::from_iter(filled), shape, &vec![1; shape.len()])?;
             chunks = dividing(&all, CHUNK_BYTES / width);
         }
         if !divides(&all, &chunks) {
@@ -80,10 +87,11 @@ fn volume(sides: &[usize]) -> usize {
     sides.iter().fold(1, |all: usize, &side| all.saturating_mul(side))
 }
 
-/// The caller's sides, in which the largest number stands for the whole axis, in whole `units`.
+/// The caller's sides, in which the largest number stands for the whole axis, in whole `units`. An axis
+/// without a side gets one unit.
 fn resolved(
     what: &str,
-    given: &[usize],
+    given: &[Option<usize>],
     shape: &[usize],
     units: &[usize],
 ) -> Result<Vec<usize>, ErrorKind> {
@@ -91,10 +99,13 @@ fn resolved(
         count if count != shape.len() => {
             format!("{what} have {count} sides, and the array has shape {shape:?}")
         }
-        _ if given.contains(&0) => format!("{what} cannot have a side of 0"),
+        _ if given.contains(&Some(0)) => format!("{what} cannot have a side of 0"),
         _ => {
             let whole = |axis: usize| shape[axis].max(1).next_multiple_of(units[axis]);
-            let side = |(axis, &side)| if side == usize::MAX { whole(axis) } else { side };
+            let side = |(axis, side): (usize, &Option<usize>)| match *side {
+                Some(usize::MAX) => whole(axis),
+                side => side.unwrap_or(units[axis]),
+            };
             return Ok(given.iter().enumerate().map(side).collect());
         }
     };
@@ -154,7 +165,7 @@ pub(super) fn codec(spec: &ArraySpec<'_>, source: Option<&ChunkedArray>) -> (Cod
     let compressed = all().find_map(|codec| Some(like(&Compressor::of(codec)?, named(codec).1)));
     let compressed = compressed.or_else(|| all().any(shrinks).then(Codec::default));
     let checked = all().any(|codec| Checksum::of(codec).is_some());
-    match (spec.chunking.codec, spec.compress) {
+    match (spec.codec, spec.compress) {
         // The zstd and gzip that restride writes have checksums of their own.
         (Some(codec), _) => (codec, checked && matches!(codec.0, Family::Blosc { .. })),
         (None, Some(false)) => (Codec::NONE, false),

@@ -19,8 +19,8 @@ use crate::store::pending::{IfExists, PendingFile};
 /// The documents of nodes, by their paths. The root's path is empty.
 pub(super) type Documents = BTreeMap<String, Value>;
 
-const INLINE: &str = "consolidated_metadata";
-const CONSOLIDATED_FILE: &str = ".zmetadata";
+pub(super) const INLINE: &str = "consolidated_metadata";
+pub(super) const CONSOLIDATED_FILE: &str = ".zmetadata";
 
 pub(super) fn group(version: Version, attributes: Object) -> Value {
     match version {

@@ -6,7 +6,7 @@ use super::conventions::{DIMENSIONS, markers};
 use super::json::{Object, named};
 use super::metadata::SHARDING;
 use super::spec::ArraySpec;
-use super::{documents, element, metadata};
+use super::{element, metadata};
 use crate::error::ErrorKind;
 use crate::formats::catalog::chunked::{ChunkedArray, Version};
 use crate::formats::codec::SHUFFLES;
@@ -25,10 +25,11 @@ pub(super) fn fill(
     if is_variable && !dtype.is_opaque() {
         return markers::fill_marker(attributes, dtype);
     }
-    let is_of_two = |source: &ChunkedArray| Version::of(&source.zarr().folder) == Version::Two;
+    let is_of_two = |source: &ChunkedArray| source.zarr().version == Version::Two;
     match source {
         Some(source) if is_variable && !is_of_two(source) => None,
         Some(source) => followed.filter(|_| !source.zarr().document["fill_value"].is_null()),
+        None if is_variable => None,
         None => Some(vec![0; dtype.size()]),
     }
 }
@@ -89,7 +90,7 @@ fn dtype(descr: &Descr, source: Option<&ChunkedArray>) -> Option<Value> {
     let data_type = element::data_type(descr)?;
     let literal = descr.numpy()?;
     if literal.starts_with('[') {
-        return documents::read(&source?.zarr().folder)?.get("dtype").cloned();
+        return source?.zarr().fields.clone();
     }
     // NumPy would take bfloat16 and the 8-bit floats for plain bytes.
     let is_nameless = data_type.is_string() && literal.contains('V');

@@ -1,6 +1,7 @@
 //! Where an array's chunks lie and what is in their files, from its version 3 metadata.
 
 use std::fmt::Write;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use restride::{Chain, Order};
@@ -15,6 +16,8 @@ use crate::error::ErrorKind;
 use crate::formats::descr::Descr;
 use crate::limits;
 use crate::store::chunks::Chunking;
+use crate::store::failure::Failure;
+use crate::store::remote::is_external;
 use crate::trace::packed_strides;
 
 /// All that reading an array's chunks takes.
@@ -79,6 +82,20 @@ impl Keys {
 }
 
 impl ChunkFormat {
+    /// The failure of reading a chunk.
+    pub fn failure(&self, chunk: &[usize], error: io::Error) -> Failure {
+        let name = match &self.sharding {
+            Some(all) => {
+                format!("chunk {chunk:?} in shard {}", self.keys.key(&all.locate(chunk).0))
+            }
+            None => format!("chunk {}", self.keys.key(chunk)),
+        };
+        match is_external(&error) {
+            true => Failure::Read(io::Error::new(error.kind(), format!("{name}: {error}"))),
+            false => Failure::Damaged(format!("{name} is corrupt: {error}")),
+        }
+    }
+
     pub fn of(document: &Value, shape: &[usize]) -> Result<Self, ErrorKind> {
         let data_type = &document["data_type"];
         let no_type = || Descr::foreign(named(data_type).0).addressable().expect_err("it has none");

@@ -24,10 +24,13 @@ const MARK: &str = "\u{fdd0}\u{fdef}";
 pub(super) type Object = Map<String, Value>;
 
 /// The metadata of an array or a group.
+#[derive(Clone)]
 pub(super) struct Node {
     /// One of [`METADATA_FILES`].
     pub file: &'static str,
     pub document: Object,
+    /// What the `.zattrs` of version 2 holds, if that has been read with it.
+    pub attributes: Option<Object>,
 }
 
 impl Node {
@@ -35,7 +38,7 @@ impl Node {
     pub fn read(folder: &Path) -> Result<Option<Self>, ErrorKind> {
         for file in METADATA_FILES {
             if let Some(document) = read(folder, file)? {
-                return Ok(Some(Self { file, document }));
+                return Ok(Some(Self { file, document, attributes: None }));
             }
         }
         Ok(None)
@@ -52,7 +55,10 @@ impl Node {
     /// Takes the attributes out, or reads them from the file that version 2 keeps them in.
     pub fn take_attributes(&mut self, folder: &Path) -> Result<Object, ErrorKind> {
         Ok(match self.document.shift_remove("attributes") {
-            _ if !self.is_version_3() => read(folder, ".zattrs")?.unwrap_or_default(),
+            _ if !self.is_version_3() => match self.attributes.take() {
+                Some(attributes) => attributes,
+                None => read(folder, ".zattrs")?.unwrap_or_default(),
+            },
             Some(Value::Object(attributes)) => attributes,
             _ => Object::new(),
         })
@@ -69,8 +75,19 @@ pub(super) fn read(folder: &Path, name: &str) -> Result<Option<Object>, ErrorKin
         _ => return Ok(None),
     };
     limits::check(metadata.len(), "bytes of metadata", limits::ZARR_METADATA_BYTES)?;
-    let parsed = serde_json::from_slice(&with_words_quoted(&fs::read(path)?));
-    parsed.map(Some).map_err(|error| ErrorKind::Malformed(format!("bad {name}: {error}")))
+    parse(&fs::read(path)?, name).map(Some)
+}
+
+/// The object in some text, which errors call by a name.
+pub(super) fn parse(text: &[u8], name: &str) -> Result<Object, ErrorKind> {
+    let parsed = serde_json::from_slice(&with_words_quoted(text));
+    parsed.map_err(|error| ErrorKind::Malformed(format!("bad {name}: {error}")))
+}
+
+/// The attributes that a caller gives.
+pub(super) fn attributes(text: &str) -> Result<Object, ErrorKind> {
+    limits::check(text.len() as u64, "bytes of attributes", limits::ZARR_METADATA_BYTES / 2)?;
+    parse(text.as_bytes(), "attributes")
 }
 
 /// git-annex and DataLad leave such a link for a file that has not been fetched.

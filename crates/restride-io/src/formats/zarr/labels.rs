@@ -3,10 +3,12 @@
 use restride::{Chain, DType, DynViewMut, Order};
 
 use super::format::Keys;
+use super::read::ZarrChunks;
 use super::replace::is_kept;
 use crate::formats::catalog::positions::Positions;
 use crate::formats::catalog::stored::StoredArray;
 use crate::formats::dataset::Member;
+use crate::job::{Job, Resources, Size};
 
 /// The most bytes of a coordinate that are compared. They are held outside the memory budget.
 const MOST_BYTES: usize = 8 << 20;
@@ -34,13 +36,21 @@ pub(super) fn agree(old: &StoredArray, positions: &Positions, here: &StoredArray
         _ => same(own).filter(|_| old.descr() == here.descr()),
     });
     compared.unwrap_or_else(|| {
-        *positions == Positions::all(old.shape()[0]) && have_same_chunks(old, here) == Some(true)
+        *positions == Positions::all(old.shape()[0])
+            && old
+                .store()
+                .zip(here.store())
+                .is_some_and(|(old, here)| old.chunks.has_same_files(here))
     })
 }
 
 /// Whether a coordinate has one axis, and is short enough to compare.
 pub(super) fn can_compare(coordinate: &StoredArray) -> bool {
-    matches!(coordinate.shape(), &[len] if len <= MOST_BYTES / 8)
+    is_short(coordinate.shape())
+}
+
+pub(super) fn is_short(shape: &[usize]) -> bool {
+    matches!(shape, &[len] if len <= MOST_BYTES / 8)
 }
 
 fn read(array: &StoredArray, dtype: DType) -> Option<Vec<u8>> {
@@ -53,14 +63,26 @@ fn read(array: &StoredArray, dtype: DType) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-fn have_same_chunks(old: &StoredArray, here: &StoredArray) -> Option<bool> {
-    let (old, here) = (&old.store()?.zarr().folder, &here.store()?.zarr().folder);
-    for entry in std::fs::read_dir(old).ok()? {
-        let name = entry.ok()?.file_name();
-        if name.to_str().is_some_and(Keys::starts_one)
-            && !is_kept(&old.join(&name), &here.join(&name)).ok()?
-        {
-            return Some(false);
+/// Whether two arrays have the same bytes in their chunks.
+pub(super) fn have_same_chunks(old: &ZarrChunks, here: &ZarrChunks) -> Option<bool> {
+    // Those at a URL are compared in a local copy.
+    let local = |array: &ZarrChunks| {
+        let Some(served) = &array.served else { return Some((array.folder.clone(), None)) };
+        let (folder, resources) = (tempfile::tempdir().ok()?, Resources::default());
+        let mut job = Job::new(&resources, &array.folder, folder.path(), Size::default());
+        served.copy_files((array, false), folder.path(), &mut job).ok()?;
+        drop(job);
+        Some((folder.path().to_owned(), Some(folder)))
+    };
+    let [(old, _old), (here, _here)] = [local(old)?, local(here)?];
+    for (own, other) in [(&old, &here), (&here, &old)] {
+        for entry in std::fs::read_dir(own).ok()? {
+            let name = entry.ok()?.file_name();
+            if name.to_str().is_some_and(Keys::starts_one)
+                && !is_kept(&own.join(&name), &other.join(&name)).ok()?
+            {
+                return Some(false);
+            }
         }
     }
     Some(true)

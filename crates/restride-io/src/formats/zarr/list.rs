@@ -1,7 +1,6 @@
 //! Listing a store's arrays.
 //!
-//! Each node's own metadata counts. A consolidated copy in the root is there to spare requests to
-//! an object store, and is often stale.
+//! Each node's own metadata counts. A consolidated copy in the root is often stale.
 
 use std::ffi::OsString;
 use std::fs;
@@ -16,13 +15,15 @@ use super::format::ChunkFormat;
 use super::json::{Node, Object, lengths, named};
 use super::metadata::bad;
 use super::read::{ArrayStamp, ZarrChunks};
+use super::remote::read::Served;
 use super::{documents, element, json, metadata, node};
 use crate::error::ErrorKind;
-use crate::formats::catalog::chunked::{Attributes, ChunkedArray, Groups, METADATA_FILES, Names};
+use crate::formats::catalog::chunked::{ChunkedArray, Groups, METADATA_FILES, Names, Version};
 use crate::formats::catalog::entry::Entry;
 use crate::formats::catalog::listing::Listing;
 use crate::formats::descr::Descr;
 use crate::store::pending::HIDDEN_PREFIX;
+use crate::store::remote::{Revision, Url};
 use crate::{budget, limits};
 
 /// An array's parsed metadata takes as much as this many entries of another format.
@@ -35,17 +36,42 @@ const PARSED: u64 = 4;
 pub(crate) fn list(folder: &Path, memory: usize) -> Result<Listing, ErrorKind> {
     let node = Node::read(folder)?.ok_or(ErrorKind::Changed)?;
     if !node.is_group() {
-        let only = entry(folder, node, None)?;
-        return Ok(Listing {
-            footprint: footprint(&only),
-            entries: vec![only],
-            ..Listing::default()
-        });
+        return of_array(Home::Folder(folder), node);
     }
-    let groups = no_groups_yet(folder, &node);
-    let mut walk = Walk { listing: Listing::default(), groups, above: Vec::new(), memory };
+    let mut walk = Walk::of_root(folder, &node, memory);
     walk.group(Group::read(folder.to_owned(), node)?, String::new())?;
-    Ok(with_groups(walk.listing, walk.groups))
+    Ok(walk.finish())
+}
+
+/// Where a node is.
+#[derive(Clone)]
+pub(super) enum Home<'a> {
+    Folder(&'a Path),
+    /// With the version of its metadata, if that is known.
+    Url(Url, Option<Revision>),
+}
+
+impl Home<'_> {
+    fn path(&self) -> PathBuf {
+        match self {
+            Self::Folder(folder) => folder.into(),
+            Self::Url(url, _) => url.path(),
+        }
+    }
+
+    fn served(self, format: Option<&ChunkFormat>) -> Option<Served> {
+        if let Self::Url(url, revision) = self {
+            Some(Served::new(url, revision, format))
+        } else {
+            None
+        }
+    }
+}
+
+/// The list of a store that is one array.
+pub(super) fn of_array(home: Home<'_>, node: Node) -> Result<Listing, ErrorKind> {
+    let only = entry(home, node, None)?;
+    Ok(Listing { footprint: footprint(&only), entries: vec![only], ..Listing::default() })
 }
 
 /// As [`list`], but with no array, and no group beside the root.
@@ -54,11 +80,10 @@ pub(crate) fn list_root(folder: &Path) -> Result<Listing, ErrorKind> {
     if !node.is_group() {
         return Ok(Listing::default());
     }
-    let attributes: Attributes = node.take_attributes(folder)?.into();
-    let footprint = budget::listing(0, attributes.text.len() as u64 * PARSED);
-    let mut groups = no_groups_yet(folder, &node);
-    groups.attributes.push((String::new(), attributes));
-    Ok(with_groups(Listing { footprint, ..Listing::default() }, groups))
+    let mut walk = Walk::of_root(folder, &node, usize::MAX);
+    walk.add_group(String::new(), node.take_attributes(folder)?)?;
+    let footprint = budget::listing(0, walk.groups.attributes[0].1.text.len() as u64 * PARSED);
+    Ok(Listing { footprint, ..walk.finish() })
 }
 
 /// The array at a path in a group or, without a path, the one that the root is. If there is none,
@@ -66,7 +91,7 @@ pub(crate) fn list_root(folder: &Path) -> Result<Listing, ErrorKind> {
 pub(crate) fn find(root: &Path, name: Option<&str>) -> Option<Entry> {
     let Some(name) = name else {
         let node = Node::read(root).ok()?.filter(|node| !node.is_group())?;
-        return entry(root, node, None).ok();
+        return entry(Home::Folder(root), node, None).ok();
     };
     let mut path = root.to_owned();
     for own in name.split('/') {
@@ -78,18 +103,6 @@ pub(crate) fn find(root: &Path, name: Option<&str>) -> Option<Entry> {
         path.push(own);
     }
     if let Child::Array(entry) = Child::at(&path, name)? { Some(*entry) } else { None }
-}
-
-fn no_groups_yet(folder: &Path, root: &Node) -> Groups {
-    let consolidated = documents::is_consolidated(folder, root);
-    Groups { folder: folder.to_owned(), consolidated, ..Groups::default() }
-}
-
-fn with_groups(listing: Listing, groups: Groups) -> Listing {
-    let strings = groups.attributes[0].1.values.iter();
-    let metadata =
-        strings.filter_map(|(key, value)| Some((key.clone(), json::as_string(value)?.to_owned())));
-    Listing { metadata: metadata.collect(), groups: Some(groups), ..listing }
 }
 
 struct Group {
@@ -111,7 +124,7 @@ impl Group {
     }
 }
 
-fn may_name_a_node(name: &str) -> bool {
+pub(super) fn may_name_a_node(name: &str) -> bool {
     let is_metadata = METADATA_FILES.contains(&name) || [".zattrs", ".zmetadata"].contains(&name);
     !is_metadata && !name.starts_with(HIDDEN_PREFIX)
 }
@@ -138,26 +151,40 @@ impl Child {
         };
         let child = Node::read(&folder).transpose()?.and_then(|node| match node.is_group() {
             true => Group::read(folder.clone(), node).map(Self::Group),
-            false => Ok(Self::Array(entry(&folder, node, Some(name))?.into())),
+            false => Ok(Self::Array(entry(Home::Folder(&folder), node, Some(name))?.into())),
         });
         Some(child.unwrap_or_else(|defect| Self::unreadable(&folder, name, &defect)))
     }
 
     fn unreadable(folder: &Path, name: &str, defect: &ErrorKind) -> Self {
-        let (folder, format) = (folder.to_owned(), Err(defect.to_string()));
-        let array = ChunkedArray {
-            sides: None,
-            shards: None,
-            codecs: Vec::new(),
-            names: None,
-            attributes: Object::new().into(),
-            chunks: Box::new(ZarrChunks { folder, document: Value::Null, format, stamp: None }),
-        };
-        Self::Array(Entry { store: Some(array.into()), ..Entry::unreadable(name, defect) }.into())
+        Self::Array(unreadable(Home::Folder(folder), name, defect).into())
     }
 }
 
-struct Walk {
+/// An array whose metadata cannot be read.
+pub(super) fn unreadable(home: Home<'_>, name: &str, defect: &ErrorKind) -> Entry {
+    let chunks = ZarrChunks {
+        folder: home.path(),
+        version: Version::of(&home.path()),
+        served: home.served(None),
+        fields: None,
+        document: Value::Null,
+        format: Err(defect.to_string()),
+        stamp: None,
+    };
+    let array = ChunkedArray {
+        sides: None,
+        shards: None,
+        codecs: Vec::new(),
+        names: None,
+        attributes: Object::new().into(),
+        chunks: Box::new(chunks),
+    };
+    Entry { store: Some(array.into()), ..Entry::unreadable(name, defect) }
+}
+
+/// The list of a group, as it is made.
+pub(super) struct Walk {
     listing: Listing,
     groups: Groups,
     /// The real paths of the groups that are being listed, to which a link could lead back.
@@ -166,9 +193,42 @@ struct Walk {
 }
 
 impl Walk {
+    /// For a root that may be consolidated, and of version 2.
+    pub fn new((folder, consolidated, is_version_2): (&Path, bool, bool), memory: usize) -> Self {
+        let groups = Groups {
+            folder: folder.to_owned(),
+            consolidated,
+            is_version_2,
+            attributes: Vec::new(),
+        };
+        Self { listing: Listing::default(), groups, above: Vec::new(), memory }
+    }
+
+    fn of_root(folder: &Path, root: &Node, memory: usize) -> Self {
+        Self::new((folder, documents::is_consolidated(folder, root), !root.is_version_3()), memory)
+    }
+
+    /// The root comes first.
+    pub fn add_group(&mut self, path: String, attributes: Object) -> Result<(), ErrorKind> {
+        self.groups.attributes.push((path, attributes.into()));
+        self.check_count()
+    }
+
+    fn check_count(&self) -> Result<(), ErrorKind> {
+        let nodes = self.listing.entries.len() + self.groups.attributes.len();
+        limits::check(nodes as u64, "arrays and groups", limits::ARRAYS)
+    }
+
+    pub fn finish(self) -> Listing {
+        let strings = self.groups.attributes[0].1.values.iter();
+        let metadata = strings
+            .filter_map(|(key, value)| Some((key.clone(), json::as_string(value)?.to_owned())));
+        Listing { metadata: metadata.collect(), groups: Some(self.groups), ..self.listing }
+    }
+
     fn group(&mut self, group: Group, name: String) -> Result<(), ErrorKind> {
         let prefix = if name.is_empty() { String::new() } else { format!("{name}/") };
-        self.groups.attributes.push((name, group.attributes.into()));
+        self.add_group(name, group.attributes)?;
         self.above.push(group.folder.clone());
         for own in group.children {
             let name = format!("{prefix}{}", own.to_string_lossy());
@@ -179,16 +239,15 @@ impl Walk {
                 }
                 _ => {}
             }
-            let nodes = self.listing.entries.len() + self.groups.attributes.len();
-            limits::check(nodes as u64, "arrays and groups", limits::ARRAYS)?;
         }
         self.above.pop();
         Ok(())
     }
 
-    fn add(&mut self, entry: Entry) -> Result<(), ErrorKind> {
+    pub fn add(&mut self, entry: Entry) -> Result<(), ErrorKind> {
         self.listing.footprint += footprint(&entry);
         self.listing.entries.push(entry);
+        self.check_count()?;
         budget::left(self.memory, self.listing.footprint).map(drop)
     }
 }
@@ -198,9 +257,13 @@ fn footprint(entry: &Entry) -> u64 {
     budget::listing(ENTRIES_PER_ARRAY, text * PARSED)
 }
 
-fn entry(folder: &Path, node: Node, name: Option<&str>) -> Result<Entry, ErrorKind> {
-    let stamp = Some(ArrayStamp::of(folder, node.file)?);
-    let (document, attributes) = node::split(folder, node)?;
+pub(super) fn entry(home: Home<'_>, node: Node, name: Option<&str>) -> Result<Entry, ErrorKind> {
+    let folder = home.path();
+    let stamp =
+        matches!(home, Home::Folder(_)).then(|| ArrayStamp::of(&folder, node.file)).transpose()?;
+    let version = if node.is_version_3() { Version::Three } else { Version::Two };
+    let fields = node.document.get("dtype").filter(|own| own.is_array()).cloned();
+    let (document, attributes) = node::split(&folder, node)?;
     let shape = lengths(&document["shape"]).ok_or_else(|| bad("shape", &document["shape"]))?;
     let format = match ChunkFormat::of(&document, &shape) {
         Err(ErrorKind::Unsupported(reason)) => Err(reason),
@@ -228,7 +291,8 @@ fn entry(folder: &Path, node: Node, name: Option<&str>) -> Result<Entry, ErrorKi
     };
     let codecs = metadata::flattened(&document["codecs"]).into_iter();
     let codecs = codecs.map(|codec| named(codec).0.to_owned()).collect();
-    let chunks = Box::new(ZarrChunks { folder: folder.to_owned(), document, format, stamp });
+    let served = home.served(format.as_ref().ok());
+    let chunks = Box::new(ZarrChunks { folder, served, version, fields, document, format, stamp });
     let store = Some(Arc::new(ChunkedArray {
         sides,
         shards,

@@ -3,22 +3,26 @@
 //! In a tree of datasets, a group inherits the axes and the coordinates of the groups above it. So an
 //! array is checked against its own group, those above it and those below.
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::conventions::ome;
 use super::documents::{groups_holding, is_group, path_in};
 use super::json::{Node, Object};
+use super::remote::nodes;
 use super::{documents, labels, list};
 use crate::error::{ErrorKind, Quoted};
 use crate::format::Format;
 use crate::formats::catalog::chunked::{is_store, metadata_file};
+use crate::formats::catalog::entry::Entry;
 use crate::formats::catalog::listing::{Headers, Listing, Opened};
 use crate::formats::catalog::stored::StoredArray;
 use crate::formats::dataset;
 use crate::formats::dataset::{ALONE, Member};
 use crate::store::input::InputFile;
 use crate::store::pending::{HIDDEN_PREFIX, folder_of};
+use crate::store::remote::stage::seen_from;
 use crate::store::stamp::Stamp;
 
 /// Checks that readers understand the store as before once `new` is the array in `folder`.
@@ -84,11 +88,12 @@ fn fits_level(folder: &Path, new: &Member<'_>) -> bool {
     let keeps_names = old.dimension_names().is_none_or(|names| Some(names) == new.names.as_deref());
     old.shape() == new.shape
         && keeps_names
-        && (source_folder(new) != Some(folder) || new.is_unmoved())
+        && (source_folder(new, folder).as_deref() != Some(folder) || new.is_unmoved())
 }
 
-fn source_folder<'a>(member: &Member<'a>) -> Option<&'a Path> {
-    Some(&member.stored?.store()?.zarr().folder)
+/// The folder of a member's source, in the terms of the store that has `here`.
+pub(super) fn source_folder<'a>(member: &Member<'a>, here: &Path) -> Option<Cow<'a, Path>> {
+    Some(seen_from(&member.stored?.store()?.zarr().folder, here))
 }
 
 fn array_in(folder: &Path) -> Option<StoredArray> {
@@ -215,13 +220,13 @@ impl Relatives {
         let coordinates = dataset::coordinates(&members, attributes);
         members.retain(|member| member.name != name);
 
-        let source = source_folder(new);
-        let is_from_here = source.is_some_and(|source| folder_of(source) == folder_of(folder));
+        let source = source_folder(new, folder);
+        let is_from_here = source.is_some_and(|source| folder_of(&source) == folder_of(folder));
         if is_from_here {
             let mapping = new.attribute("grid_mapping").and_then(|name| name.as_str());
             let mapping = mapping.map(|own| dataset::join(dataset::split(&name).0, own));
             let mapping = members.iter().find(|member| Some(member.name) == mapping.as_deref());
-            dataset::check_geotransform(new, mapping)?;
+            dataset::check_geotransform(new, mapping, None)?;
         }
         let dimensions = new.dimensions().unwrap_or_default();
         for (axis, dimension, _) in new.stored_axes() {
@@ -253,7 +258,14 @@ impl Relatives {
 /// Whether a coordinate gives the positions of `new` other labels than its namesake beside the source.
 fn has_other_labels(new: &Member<'_>, axis: usize, coordinate: &Member<'_>) -> Option<bool> {
     let name = dataset::split(coordinate.name).1;
-    let old = groups_holding(source_folder(new)?).find_map(|group| array_in(&group.join(name)))?;
+    let source = new.stored?.store()?.zarr();
+    let old = match &source.served {
+        Some(served) => {
+            let (url, entry) = nodes::beside(&served.url, name)?;
+            alone(InputFile::at_url(&url, None), entry)?
+        }
+        None => groups_holding(&source.folder).find_map(|group| array_in(&group.join(name)))?,
+    };
     let here = coordinate.stored.filter(|here| labels::can_compare(here))?;
     let is_alike = labels::can_compare(&old) && old.dimension_names() == here.dimension_names();
     is_alike.then(|| new.positions(axis).is_none_or(|own| !labels::agree(&old, &own, here)))
@@ -262,7 +274,11 @@ fn has_other_labels(new: &Member<'_>, axis: usize, coordinate: &Member<'_>) -> O
 fn open_array(folder: &Path) -> Option<StoredArray> {
     let real = fs::canonicalize(folder).ok()?;
     let (entry, file) = (list::find(&real, None)?, fs::File::open(metadata_file(&real)?).ok()?);
-    let (stamp, headers) = (Stamp::of(&file).ok()?, Headers::new(Format::Zarr, Listing::default()));
-    let input = InputFile::new([folder, &real], (file, false), stamp, None);
-    Some(StoredArray { file: Opened::new(input, headers.ok()?.into()).into(), entry: entry.into() })
+    let stamp = Stamp::of(&file).ok()?;
+    alone(InputFile::new([folder, &real], (file, false), stamp, None), entry)
+}
+
+fn alone(input: InputFile, entry: Entry) -> Option<StoredArray> {
+    let headers = Headers::new(Format::Zarr, Listing::default()).ok()?;
+    Some(StoredArray { file: Opened::new(input, headers.into()).into(), entry: entry.into() })
 }

@@ -1,4 +1,4 @@
-//! Zarr stores: versions 2 and 3 are read, and version 3 is written unless only version 2 will do.
+//! Zarr stores, of versions 2 and 3.
 //!
 //! | file | job |
 //! |---|---|
@@ -11,6 +11,7 @@
 //! | `plan`, `membership`, `replace` | where a new store goes, and whether it may |
 //! | `new_store`, `documents`, `side_files` | its nodes, their metadata, and its other files |
 //! | `pending` | a folder that appears only when it is complete |
+//! | `remote` | stores at a URL |
 //!
 //! The `zarrs` crate checks metadata, and knows fill values and codecs. Its codecs return a new
 //! vector of whatever size the data asks for, so chunks are decoded without it, mostly
@@ -37,6 +38,7 @@ mod node;
 mod pending;
 mod plan;
 mod read;
+mod remote;
 mod replace;
 mod shard;
 mod side_files;
@@ -51,7 +53,10 @@ use std::path::{Path, PathBuf};
 
 use self::new_array::NewArray;
 use self::plan::{Root, StorePlan};
+use self::remote::mirror::Mirror;
+use self::remote::upload::Upload;
 use self::spec::ArraySpec;
+use self::write::SendFile;
 use super::catalog::entry::Entry;
 use super::catalog::file::ArrayFile;
 use super::catalog::listing::Listing;
@@ -61,6 +66,7 @@ use super::output::{Capabilities, OutputArray};
 use crate::error::{ErrorKind, Result};
 use crate::job::Job;
 use crate::store::output::{Output, OutputKind};
+use crate::store::remote::Url;
 
 pub(crate) struct Zarr;
 
@@ -71,6 +77,15 @@ impl Driver for Zarr {
 
     fn list_folder(&self, folder: &Path, memory: usize) -> Result<Listing, ErrorKind> {
         list::list(folder, memory)
+    }
+
+    fn list_url(
+        &self,
+        url: &Url,
+        only: Option<&str>,
+        memory: usize,
+    ) -> Result<Option<Listing>, ErrorKind> {
+        remote::nodes::list(url, only, memory)
     }
 
     fn list_root(&self, folder: &Path) -> Result<Listing, ErrorKind> {
@@ -98,14 +113,30 @@ impl Driver for Zarr {
         };
         let names = request.arrays.iter().map(|array| array.name).collect();
         let sources = request.arrays.iter().flat_map(OutputArray::inputs);
-        let mut plan = StorePlan::new(request.path, root, request.if_exists, names, sources)
-            .map_err(failed)?;
-        let arrays = request
-            .for_each(|array| NewArray::new(&ArraySpec::new(array, request, plan.version())))?;
-
+        let name = request.name.filter(|_| contents.lone().is_some());
+        let mirror = request.stage.map(|stage| {
+            plan::check_names(name.as_slice(), true)?;
+            Mirror::new(stage, name, request.if_exists)
+        });
+        let mirror = mirror.transpose().map_err(failed)?;
+        let parsed = |(path, text): (&String, &String)| Ok((path.clone(), json::attributes(text)?));
+        let given =
+            contents.attributes.iter().map(parsed).collect::<Result<_, _>>().map_err(failed)?;
+        let asked = (request.if_exists, request.chunking.zarr_format);
+        let mut plan =
+            StorePlan::new(request.path, root, asked, given, names, sources).map_err(failed)?;
+        let sided = request.arrays.iter().filter(|array| spec::takes_sides(array, request));
+        let ranks = sided.map(|array| array.shape.len()).collect();
+        let arrays = request.for_each(|array| {
+            NewArray::new(&ArraySpec::new(array, request, (plan.version(), &ranks)))
+        })?;
         let members: Vec<_> = request.arrays.iter().map(OutputArray::as_member).collect();
+        spec::check_named_sides(request.chunking, &members).map_err(failed)?;
         let relations = contents.group().map(Relations::of);
-        relations.iter().try_for_each(|all| all.check_aligned(&members)).map_err(failed)?;
+        relations
+            .iter()
+            .try_for_each(|all| all.check_aligned(&members, contents.moved.as_ref()))
+            .map_err(failed)?;
         // An array that is taken out of a group has attributes of its own.
         let is_taken_out = contents.lone().is_some()
             && request.arrays[0].inputs().iter().any(|array| array.file.groups.is_some());
@@ -113,7 +144,7 @@ impl Driver for Zarr {
         plan.describe(&members, if is_taken_out { &none } else { &contents.metadata })
             .map_err(failed)?;
         relations.iter().try_for_each(|all| all.check_datasets(&members)).map_err(failed)?;
-        Ok(Box::new(StoreWriter { plan, members, arrays }))
+        Ok(Box::new(StoreWriter { plan, members, arrays, mirror }))
     }
 }
 
@@ -121,6 +152,7 @@ struct StoreWriter<'a> {
     plan: StorePlan<'a>,
     members: Vec<Member<'a>>,
     arrays: Vec<NewArray>,
+    mirror: Option<Mirror<'a>>,
 }
 
 impl Writer for StoreWriter<'_> {
@@ -142,11 +174,22 @@ impl Writer for StoreWriter<'_> {
 
     fn write(&self, copy: &CopyArray<'_>, job: &mut Job<'_>) -> Result<Publish<'_>> {
         let mut store = self.plan.create(&self.members, job).map_err(|kind| job.fault(kind))?;
-        for (number, (member, array)) in self.members.iter().zip(&self.arrays).enumerate() {
-            store.add(member.name, array, job, |sink, job| {
-                copy(number, Output::Chunks(sink), job)
-            })?;
+        let upload = self.mirror.as_ref().map(Upload::begin).transpose();
+        let upload = upload.map_err(|kind| job.fault(kind))?;
+        let mut add_all = |send: Option<&SendFile<'_>>| {
+            let mut all = self.members.iter().zip(&self.arrays).enumerate();
+            all.try_for_each(|(number, (member, array))| {
+                store.add(member.name, array, job, send, |sink, job| {
+                    copy(number, Output::Chunks(sink), job)
+                })
+            })
+        };
+        match upload.as_ref().filter(|upload| upload.streams()) {
+            Some(upload) => {
+                upload.sending(|send| add_all(Some(send))).map_err(|kind| job.fault(kind))??
+            }
+            None => add_all(None)?,
         }
-        Ok(Box::new(move |job| store.commit(job).map(|()| true)))
+        Ok(Box::new(move |job| store.commit(upload, job).map(|()| true)))
     }
 }

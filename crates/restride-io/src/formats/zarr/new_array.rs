@@ -3,10 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use restride::{Chain, DType, Order};
+use restride::{AnyView, Chain, Constant, DType, DynView, DynViewMut, Order, Pad};
 use serde_json::{Value, json};
 
-use super::conventions::{DIMENSIONS, join, values};
+use super::conventions::{DIMENSIONS, join, markers, values};
 use super::encode::Encoding;
 use super::format::{ChunkFormat, Keys};
 use super::json::{Object, named};
@@ -63,9 +63,7 @@ fn is_text(source: &ChunkedArray) -> bool {
 /// Whether an array can only be copied as it is, and is of version 2.
 pub(super) fn needs_version_2(stored: &StoredArray) -> bool {
     stored.store().is_some_and(|source| {
-        !can_be_made(stored, source)
-            && !is_text(source)
-            && source.zarr().folder.join(".zarray").exists()
+        !can_be_made(stored, source) && !is_text(source) && source.zarr().version == Version::Two
     })
 }
 
@@ -77,6 +75,11 @@ impl NewArray {
             && spec.array.is_unchanged()
             && !can_be_made(stored, source)
         {
+            if spec.array.item.labels.as_ref().is_some_and(|own| own.needs_a_store()) {
+                let reason =
+                    "it can only be copied as it is, with no other attributes or fill value";
+                return Err(ErrorKind::Unsupported(reason.to_owned()));
+            }
             return Self::copied(source, version);
         }
         let no_place = || descr.no_place_in("Zarr");
@@ -98,12 +101,42 @@ impl NewArray {
             Some(view) => join::attributes(view, spec.array.inputs(), spec.names.is_some())?,
             None => (attributes(spec, source, guard.as_ref())?, Vec::new()),
         };
+        let labels = spec.array.item.labels.as_deref();
+        if let Some(text) = labels.and_then(|labels| labels.attributes.as_deref()) {
+            let mut given = super::json::attributes(text)?;
+            let marker = given.get(markers::MISSING).and_then(|own| markers::missing(own, dtype));
+            given.extend(marker.map(|marker| (markers::MISSING.to_owned(), marker)));
+            attributes.extend(given);
+        }
+        if labels.is_some_and(|labels| labels.names.is_some())
+            && attributes.contains_key(DIMENSIONS)
+        {
+            match spec.names.as_ref().filter(|names| names.iter().all(Option::is_some)) {
+                Some(names) => attributes.insert(DIMENSIONS.to_owned(), json!(names)),
+                None if spec.names.is_some() => attributes.shift_remove(DIMENSIONS),
+                None => None,
+            };
+        }
         let old = source.map(|source| source.zarr().format()).transpose()?;
         let mut fill = followed_fill(guard.as_ref(), old, dtype);
+        if source.is_none() && version == Version::Three {
+            // Chunks in which all is missing then take no room.
+            fill = markers::fill_marker(&mut attributes.clone(), dtype);
+        }
         let mut has_fill_value = true;
         if version == Version::Two {
             let own = downgrade::fill(spec, source, &mut attributes, fill.take());
             (has_fill_value, fill) = (own.is_some(), own);
+        }
+        if let Some(given) = labels.and_then(|labels| labels.fill.as_ref()) {
+            let given = element_of(given, dtype)?;
+            let is_marked = version == Version::Two && spec.names.is_some() && has_fill_value;
+            if is_marked && !dtype.is_opaque() && fill.as_ref().is_some_and(|own| *own != given) {
+                let reason = "in Zarr version 2 the fill value marks missing elements, so it cannot \
+                              differ from the attribute _FillValue";
+                return Err(ErrorKind::Unsupported(reason.to_owned()));
+            }
+            (has_fill_value, fill) = (true, Some(given));
         }
         let (fill, fill_value) = settled(fill, descr, dtype).ok_or_else(no_place)?;
 
@@ -161,7 +194,7 @@ impl NewArray {
     fn copied(source: &Arc<ChunkedArray>, version: Version) -> Result<Self, ErrorKind> {
         let mut document = source.zarr().document.clone();
         // Metadata that cannot be read has no version to suit.
-        let content = if document.is_null() || Version::of(&source.zarr().folder) == version {
+        let content = if document.is_null() || source.zarr().version == version {
             Content::Files(source.clone())
         } else if version == Version::Three && is_text(source) {
             document["attributes"] = source.attributes.values.clone().into();
@@ -210,6 +243,15 @@ fn followed_fill(
     let (fill, from) = (&old?.chunking.fill, old?.descr.dtype()?);
     let made = guard.and_then(|guard| guard.element(fill));
     made.or_else(|| element::cast(fill, from, dtype))
+}
+
+/// A constant as an element of this type, by the rules for the margin of a pad.
+fn element_of(value: &Constant, dtype: DType) -> restride::Result<Vec<u8>> {
+    let (none, mut bytes) = (Chain::new(dtype, [0], Order::C)?, vec![0; dtype.size()]);
+    let margin =
+        AnyView::from(DynView::new(&[], none)?).pad([[1, 0]], Pad::Constant(value.clone()));
+    margin?.copy_into(&mut DynViewMut::new(&mut bytes, Chain::new(dtype, [1], Order::C)?)?)?;
+    Ok(bytes)
 }
 
 /// The bytes and the text of a fill value, or else of zero. Readers get what the text says, so a

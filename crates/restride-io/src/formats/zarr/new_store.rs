@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 
 use super::documents::{Documents, groups_holding, is_group};
 use super::format::Keys;
+use super::membership::source_folder;
 use super::new_array::{Content, NewArray};
 use super::pending::PendingFolder;
 use super::plan::{Place, StorePlan, groups_above, same_name};
+use super::remote::upload::Upload;
 use super::replace::{NewRoot, ReplacedArrays};
 use super::side_files::{Links, is_metadata};
-use super::write::Sink;
+use super::write::{SendFile, Sink};
 use super::{documents, replace, side_files};
 use crate::error::{ErrorKind, Quoted, Result};
 use crate::formats::catalog::chunked::ChunkedArray;
@@ -22,6 +24,7 @@ use crate::job::Job;
 use crate::store::chunks::ChunkSink;
 use crate::store::lock::FolderLock;
 use crate::store::pending::{IfExists, folder_of};
+use crate::store::remote::stage::seen_from;
 
 pub(crate) struct NewStore<'a> {
     plan: &'a StorePlan<'a>,
@@ -69,9 +72,10 @@ impl<'a> StorePlan<'a> {
             ReplacedArrays::new()
         };
         let source = self.source().and_then(|file| file.file.groups.as_ref());
-        let inputs: BTreeSet<&Path> =
-            members.iter().filter_map(|own| Some(&*own.stored?.store()?.zarr().folder)).collect();
-        if source.is_none_or(|groups| groups.folder != *target)
+        let is_in_place = source.is_some_and(|groups| seen_from(&groups.folder, target) == *target);
+        let inputs: BTreeSet<_> =
+            members.iter().filter_map(|own| source_folder(own, target)).collect();
+        if !is_in_place
             && inputs.iter().any(|input| input.starts_with(target))
             && let Some((path, _)) = replaced.iter().find(|(own, _)| {
                 !own.as_os_str().is_empty() && !inputs.contains(&*target.join(own))
@@ -82,7 +86,7 @@ impl<'a> StorePlan<'a> {
                 Quoted(&path.to_string_lossy())
             )));
         }
-        if source.is_some_and(|groups| groups.folder == *target) {
+        if is_in_place {
             // An array that has joined the input since it was listed is not in the output.
             let listed = self.source().into_iter().flat_map(|file| file.arrays());
             let listed: BTreeSet<&Path> =
@@ -119,18 +123,26 @@ impl NewStore<'_> {
         name: &str,
         array: &NewArray,
         job: &mut Job<'_>,
+        send: Option<&SendFile<'_>>,
         write: impl FnOnce(&dyn ChunkSink, &mut Job<'_>) -> Result<()>,
     ) -> Result<()> {
         let path = self.plan.path_of(name).to_owned();
         let folder = self.pending.path().join(&path);
         let mut document = Some(array.document.clone());
         match &array.content {
-            Content::Made(layout) => write(&Sink::new(&folder, layout), job)?,
-            Content::Chunks(source) => copy_files(source, &folder, Keys::starts_one, job)
-                .map_err(|kind| job.fault(kind))?,
+            Content::Made(layout) => {
+                // A lone array is the target of the upload.
+                let inside = if self.plan.place.lone.is_some() { "" } else { &path };
+                let finished = |file: &Path, key: &str| {
+                    send.map_or(Ok(()), |send| send(file, &dataset::join(inside, key)))
+                };
+                write(&Sink::new(&folder, layout, &finished), job)?;
+            }
+            Content::Chunks(source) => {
+                copy_files(source, &folder, false, job).map_err(|kind| job.fault(kind))?
+            }
             Content::Files(source) => {
-                let is_own = |name: &str| Keys::starts_one(name) || is_metadata(name);
-                copy_files(source, &folder, is_own, job).map_err(|kind| job.fault(kind))?;
+                copy_files(source, &folder, true, job).map_err(|kind| job.fault(kind))?;
                 document = documents::read(&folder);
                 self.copied.insert(path.clone());
             }
@@ -140,10 +152,16 @@ impl NewStore<'_> {
     }
 
     /// Writes the metadata, the root's last, and gives the store its name.
-    pub fn commit(mut self, job: &mut Job<'_>) -> Result<()> {
-        self.describe().and_then(|()| self.pending.sync(job)).map_err(|kind| job.fault(kind))?;
+    pub fn commit(mut self, upload: Option<Upload<'_>>, job: &mut Job<'_>) -> Result<()> {
+        let sync =
+            |own: &Self, job: &mut _| if upload.is_some() { Ok(()) } else { own.pending.sync(job) };
+        self.describe().and_then(|()| sync(&self, job)).map_err(|kind| job.fault(kind))?;
         job.finish()?;
-        self.publish(job).map_err(|kind| job.fault(kind))
+        let version = self.plan.version();
+        let published = self.publish(job).and_then(|(place, nodes)| {
+            upload.map_or(Ok(()), |upload| upload.finish((&place, version, &nodes), job))
+        });
+        published.map_err(|kind| job.fault(kind))
     }
 
     fn describe(&mut self) -> Result<(), ErrorKind> {
@@ -155,8 +173,17 @@ impl NewStore<'_> {
             }
         }
         let source = self.plan.source().and_then(|file| file.file.groups.as_ref());
+        // xarray consolidates a dataset that it writes, and warns of one that is not.
+        let is_new_variable = |own: &Member<'_>| {
+            own.stored.is_none() && own.names.is_some() && !own.has_foreign_type()
+        };
+        let has_content = !self.members.is_empty() || self.plan.groups.len() > 1;
+        let is_new_dataset = has_content
+            && self.plan.place.lone.as_deref() != Some("")
+            && self.members.iter().all(is_new_variable);
+        let is_consolidated = source.map_or(is_new_dataset, |groups| groups.consolidated);
         for (path, document) in self.nodes.iter().rev() {
-            if path.is_empty() && source.is_some_and(|groups| groups.consolidated) {
+            if path.is_empty() && is_consolidated {
                 documents::write_consolidated(folder, version, &self.nodes)?;
             } else if !self.copied.contains(path) {
                 documents::write(&folder.join(path), version, document)?;
@@ -166,8 +193,9 @@ impl NewStore<'_> {
     }
 
     /// The work may have taken hours, in which other writers may have changed the groups above the
-    /// target and the target itself. So all is checked again, in a turn that they take too.
-    fn publish(self, job: &mut Job<'_>) -> Result<(), ErrorKind> {
+    /// target and the target itself. So all is checked again, in a turn that they take too. Gives the
+    /// folder that has been made, and its nodes.
+    fn publish(self, job: &mut Job<'_>) -> Result<(PathBuf, Documents), ErrorKind> {
         let Self { plan, members, pending, nodes, replaced, .. } = self;
         let (mut place, mut inner) = (plan.place.clone(), String::new());
         let _lock = loop {
@@ -207,26 +235,33 @@ impl NewStore<'_> {
             Some((rest.to_str()?.to_owned(), document))
         };
         let nodes = nodes.into_iter().filter_map(below).collect();
-        documents::refresh_groups_holding(&place.target, plan.version(), &nodes)
+        documents::refresh_groups_holding(&place.target, plan.version(), &nodes)?;
+        Ok((place.target, nodes))
     }
 }
 
-/// Copies those files and folders of an array that have such names.
+/// Copies an array's chunks, and its metadata if that is wanted.
 fn copy_files(
     source: &ChunkedArray,
     to: &Path,
-    is_wanted: impl Fn(&str) -> bool,
+    with_metadata: bool,
     job: &mut Job<'_>,
 ) -> Result<(), ErrorKind> {
     let from = &source.zarr().folder;
+    if let Some(served) = &source.zarr().served {
+        return served
+            .copy_files((source.zarr(), with_metadata), to, job)
+            .and_then(|()| source.zarr().check());
+    }
+    let is_wanted = |name: &str| Keys::starts_one(name) || with_metadata && is_metadata(name);
     if !from.exists() {
         return side_files::copy(from, to, Links::Keep, job);
     }
     for entry in fs::read_dir(from)? {
         let name = entry?.file_name();
-        if name.to_str().is_some_and(&is_wanted) {
+        if name.to_str().is_some_and(is_wanted) {
             side_files::copy(&from.join(&name), &to.join(&name), Links::Follow, job)?;
         }
     }
-    if source.zarr().is_unchanged() { Ok(()) } else { Err(ErrorKind::Changed) }
+    source.zarr().check()
 }

@@ -111,7 +111,7 @@ fn exchange_in_steps(new: &Path, old: &Path) -> io::Result<()> {
 
 /// Visits all that a folder holds but links, each folder before its content, and says which are
 /// folders.
-fn walk(
+pub(super) fn walk(
     folder: &Path,
     visit: &mut dyn FnMut(&Path, bool) -> Result<(), ErrorKind>,
 ) -> Result<(), ErrorKind> {

@@ -39,6 +39,8 @@ pub(crate) struct StorePlan<'a> {
     version: Version,
     /// The attributes of each group that has some, by its path.
     pub(super) groups: BTreeMap<String, Object>,
+    /// Those that the caller adds.
+    given: BTreeMap<String, Object>,
 }
 
 /// The first folder that a save makes or replaces.
@@ -113,7 +115,8 @@ impl<'a> StorePlan<'a> {
     pub fn new<'s>(
         path: &Path,
         root: Root<'a>,
-        if_exists: IfExists,
+        (if_exists, asked): (IfExists, Option<u8>),
+        given: BTreeMap<String, Object>,
         names: Vec<&str>,
         mut sources: impl Iterator<Item = &'s StoredArray>,
     ) -> Result<Self, ErrorKind> {
@@ -123,7 +126,7 @@ impl<'a> StorePlan<'a> {
             Root::Group(_) => None,
         };
         if !matches!(root, Root::Array) {
-            check_names(&names)?;
+            check_names(&names, true)?;
         }
         // This drops a trailing slash, which would make the system follow a link.
         let path: PathBuf = std::path::absolute(path)?.components().collect();
@@ -136,22 +139,21 @@ impl<'a> StorePlan<'a> {
                 .map(|(path, attributes)| (path.clone(), attributes.values.clone()))
                 .collect();
 
+        check_names(
+            &Vec::from_iter(given.keys().filter(|it| !it.is_empty()).map(|it| &**it)),
+            false,
+        )?;
+        let wants_two = asked.is_none() && given.values().any(ome::needs_version_2);
         let parent = folder_of(&place.target);
-        let is_old_image = source.is_some_and(|source| Version::of(&source.folder) == Version::Two)
+        let is_old_image = source.is_some_and(|source| source.is_version_2)
             && groups.values().any(ome::needs_version_2);
         let needs_two = is_old_image || sources.any(new_array::needs_version_2);
-        let version = match (is_group(parent).then(|| Version::of(parent)), needs_two) {
-            (None, _) if is_store(parent) => {
-                return Err(ErrorKind::Unsupported("it would lie inside a Zarr array".to_owned()));
-            }
-            (Some(Version::Three), true) => {
-                let reason = "it needs Zarr version 2, and would lie inside a group of version 3";
-                return Err(ErrorKind::Unsupported(reason.to_owned()));
-            }
-            (Some(Version::Two), _) | (None, true) => Version::Two,
-            (_, false) => Version::Three,
-        };
-        Ok(Self { place, root, if_exists, version, groups })
+        let held = is_group(parent).then(|| Version::of(parent));
+        if held.is_none() && is_store(parent) {
+            return Err(ErrorKind::Unsupported("it would lie inside a Zarr array".to_owned()));
+        }
+        let version = version(asked, held, needs_two || wants_two && held.is_none())?;
+        Ok(Self { place, root, if_exists, version, groups, given })
     }
 
     pub fn version(&self) -> Version {
@@ -178,6 +180,16 @@ impl<'a> StorePlan<'a> {
         let root = self.groups.entry(String::new()).or_default();
         root.retain(|key, value| json::as_string(value).is_none() || strings.contains_key(key));
         root.extend(strings.iter().map(|(key, text)| (key.clone(), text.clone().into())));
+        for (path, given) in std::mem::take(&mut self.given) {
+            if by_name.contains_key(&*path)
+                || groups_above(&path).any(|it| by_name.contains_key(it))
+            {
+                let reason = format!("{} would be both an array and a group", Quoted(&path));
+                return Err(ErrorKind::Unsupported(reason));
+            }
+            groups_above(&path).for_each(|above| _ = self.groups.entry(above.into()).or_default());
+            self.groups.entry(path).or_default().extend(given);
+        }
         Ok(())
     }
 
@@ -222,8 +234,38 @@ impl<'a> StorePlan<'a> {
     }
 }
 
-/// Checks the paths of a group's arrays. Each part of one becomes the name of a folder.
-fn check_names(names: &[&str]) -> Result<(), ErrorKind> {
+/// The version to write, from the one that the caller asks for and that of the group around the output.
+fn version(
+    asked: Option<u8>,
+    held: Option<Version>,
+    needs_two: bool,
+) -> Result<Version, ErrorKind> {
+    let asked = asked.map(|number| match number {
+        2 => Ok(Version::Two),
+        3 => Ok(Version::Three),
+        _ => Err(ErrorKind::Unsupported(format!("Zarr has the versions 2 and 3, not {number}"))),
+    });
+    let reason = match (asked.transpose()?, held, needs_two) {
+        (Some(asked), Some(held), _) if asked != held => {
+            "it would lie inside a group of the other version of Zarr"
+        }
+        (_, Some(Version::Three), true) => {
+            "it needs Zarr version 2, and would lie inside a group of version 3"
+        }
+        (Some(Version::Three), _, true) => "it needs Zarr version 2, for its attributes or a type",
+        (asked, held, _) => {
+            return Ok(asked.or(held).unwrap_or(if needs_two {
+                Version::Two
+            } else {
+                Version::Three
+            }));
+        }
+    };
+    Err(ErrorKind::Unsupported(reason.to_owned()))
+}
+
+/// Checks the paths of a group's nodes. Each part of one becomes the name of a folder.
+pub(super) fn check_names(names: &[&str], are_arrays: bool) -> Result<(), ErrorKind> {
     let all: HashSet<&str> = names.iter().copied().collect();
     let is_reserved = |part: &str| {
         part.bytes().all(|byte| byte == b'.')
@@ -235,7 +277,7 @@ fn check_names(names: &[&str]) -> Result<(), ErrorKind> {
     for name in names {
         let reason = if let Some(part) = name.split('/').find(|part| is_reserved(part)) {
             format!("{} cannot be the name of an array or a group", Quoted(part))
-        } else if let Some(array) = groups_above(name).find(|group| all.contains(group)) {
+        } else if let Some(array) = groups_above(name).find(|it| are_arrays && all.contains(it)) {
             format!("{} would be both an array and a group", Quoted(array))
         } else {
             continue;

@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::codecs::compressor::Compressor;
 use super::codecs::invalid;
 use crate::error::{Error, ErrorKind, Result};
-use crate::formats::catalog::chunked::{ChunkWork, ChunkedArray, Chunks};
+use crate::formats::catalog::chunked::{ChunkWork, ChunkedArray, Chunks, Version};
 use crate::formats::number::Number;
 use crate::store::chunks::{ChunkReader, ChunkSource, Chunking};
 use crate::store::cursor::Cursor;
@@ -27,17 +27,22 @@ use super::format::ChunkFormat;
 use super::json::lengths;
 use super::metadata::flattened;
 use super::node::array_document;
+use super::remote::read::{ChunkObjects, Served};
 use super::shard::{ShardIndex, Sharding};
 use super::versions::{Versions, inode};
 
 /// The most bytes of shards' indexes that are kept. It is part of the margin above a budget.
-const KEPT_INDEXES: usize = 8 << 20;
+pub(super) const KEPT_INDEXES: usize = 8 << 20;
 
 /// Where an array's chunks are, and how to read them if that can be done.
 #[derive(Debug)]
 pub(crate) struct ZarrChunks {
-    /// Absolute, so that it outlasts a change of directory.
+    /// Absolute, so that it outlasts a change of directory, or a URL as it may be shown.
     pub(super) folder: PathBuf,
+    pub(super) served: Option<Served>,
+    pub(super) version: Version,
+    /// The list of a record's fields, as version 2 has it.
+    pub(super) fields: Option<Value>,
     /// As version 3 has it, without the attributes.
     pub(super) document: Value,
     /// Or why there is none. The other arrays of a group can be read all the same.
@@ -73,7 +78,16 @@ impl ChunkedArray {
 
 impl Chunks for ZarrChunks {
     fn chunking(&self) -> Result<&Chunking, ErrorKind> {
-        self.format().map(|format| &format.chunking)
+        let served = self.served.as_ref().and_then(|served| served.chunking.as_ref());
+        self.format().map(|format| served.unwrap_or(&format.chunking))
+    }
+
+    fn has_same_files(&self, other: &ChunkedArray) -> bool {
+        super::labels::have_same_chunks(self, other.zarr()) == Some(true)
+    }
+
+    fn remote_version(&self) -> Option<String> {
+        Some(self.served.as_ref()?.revision.as_ref()?.to_string())
     }
 
     fn markers(&self, array: &ChunkedArray, source: DType) -> Option<Vec<Number>> {
@@ -91,8 +105,11 @@ impl Chunks for ZarrChunks {
     /// A chunk that has gone reads as the fill value, so it is an error if the array is removed or
     /// replaced before the work ends, or a chunk that the work reads changes.
     fn read(&self, fault: &dyn Fn(ErrorKind) -> Error, work: Box<ChunkWork<'_>>) -> Result<()> {
-        let check = || if self.is_unchanged() { Ok(()) } else { Err(fault(ErrorKind::Changed)) };
+        let check = || self.check().map_err(fault);
         let format = self.format().map_err(fault)?;
+        if let Some(served) = &self.served {
+            return work(&ChunkObjects::new(served, format)).and_then(|()| check());
+        }
         check()?;
         let source = ChunkFiles::new(&self.folder, format);
         let outcome = work(&source);
@@ -111,17 +128,32 @@ impl ZarrChunks {
         self.format.as_ref().map_err(|reason| ErrorKind::Unsupported(reason.clone()))
     }
 
-    /// Attributes may have changed, and more may have been added at the end of an axis.
-    pub(super) fn is_unchanged(&self) -> bool {
-        let Some(stamp) = self.stamp else { return true };
-        let Ok(now) = ArrayStamp::of(&self.folder, stamp.file) else { return false };
-        let has_only_grown = || {
-            let mut document = array_document(&self.folder).ok()??;
-            let (old, new) = (lengths(&self.document["shape"])?, lengths(&document["shape"])?);
-            document["shape"] = self.document["shape"].clone();
-            Some(document == self.document && old.iter().zip(new).all(|(&old, new)| old <= new))
+    /// Refuses an array that has been removed or replaced.
+    pub(super) fn check(&self) -> Result<(), ErrorKind> {
+        let is_unchanged = match (&self.served, self.stamp) {
+            (Some(served), _) => served.is_unchanged(self)?,
+            (None, Some(stamp)) => ArrayStamp::of(&self.folder, stamp.file).is_ok_and(|now| {
+                let document = || array_document(&self.folder).ok().flatten();
+                now == stamp
+                    || now.folder == stamp.folder
+                        && document().is_some_and(|it| self.has_only_grown(it))
+            }),
+            (None, None) => true,
         };
-        now == stamp || now.folder == stamp.folder && has_only_grown() == Some(true)
+        if is_unchanged { Ok(()) } else { Err(ErrorKind::Changed) }
+    }
+
+    /// Attributes may have changed, and more may have been added at the end of an axis.
+    pub(super) fn has_only_grown(&self, mut document: Value) -> bool {
+        let shapes = lengths(&self.document["shape"]).zip(lengths(&document["shape"]));
+        document["shape"] = self.document["shape"].clone();
+        if let Some(names) =
+            self.document.get("dimension_names").filter(|_| self.version == Version::Two)
+        {
+            document["dimension_names"] = names.clone();
+        }
+        document == self.document
+            && shapes.is_some_and(|(old, new)| old.iter().zip(new).all(|(&old, new)| old <= new))
     }
 }
 
@@ -254,18 +286,6 @@ impl<'a> ChunkFiles<'a> {
         kept.insert(number, index.clone());
         Ok(index)
     }
-
-    fn failure(&self, chunk: &[usize], error: io::Error) -> Failure {
-        let ChunkFormat { keys, sharding, .. } = self.format;
-        let name = match sharding {
-            Some(all) => format!("chunk {chunk:?} in shard {}", keys.key(&all.locate(chunk).0)),
-            None => format!("chunk {}", keys.key(chunk)),
-        };
-        match error.raw_os_error() {
-            Some(_) => Failure::Read(io::Error::new(error.kind(), format!("{name}: {error}"))),
-            None => Failure::Damaged(format!("{name} is corrupt: {error}")),
-        }
-    }
 }
 
 struct Reader<'a> {
@@ -277,7 +297,8 @@ struct Reader<'a> {
 
 impl ChunkReader for Reader<'_> {
     fn read(&mut self, chunk: &[usize], at: usize, bytes: &mut [u8]) -> Result<bool, Failure> {
-        let (format, failed) = (self.source.format, |error| self.source.failure(chunk, error));
+        let (format, failed) =
+            (self.source.format, |error| self.source.format.failure(chunk, error));
         let open = match self.open.take().filter(|(open, _)| open == chunk) {
             Some(open) => open,
             None => (chunk.to_vec(), self.source.open(chunk).map_err(failed)?),

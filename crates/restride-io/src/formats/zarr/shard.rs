@@ -23,7 +23,7 @@ pub(super) struct Sharding {
     pub counts: Vec<usize>,
     /// The index's axes, from the outermost on.
     order: Vec<usize>,
-    at_start: bool,
+    pub at_start: bool,
     big_endian: bool,
     checksums: Vec<Checksum>,
     encoded_len: u64,

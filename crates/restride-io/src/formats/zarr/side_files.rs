@@ -14,6 +14,7 @@ use crate::formats::catalog::stored::StoredArray;
 use crate::formats::dataset;
 use crate::job::Job;
 use crate::store::pending::{HIDDEN_PREFIX, end_of_links};
+use crate::store::remote::is_url;
 
 /// Whether a file in a node's folder describes the node.
 pub(super) fn is_metadata(name: &str) -> bool {
@@ -47,7 +48,9 @@ pub(super) fn of_array(folder: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// The side files of all the groups in a store, as paths in its folder.
 pub(crate) fn side_files(file: &ArrayFile) -> Result<Vec<PathBuf>, ErrorKind> {
-    let Some(groups) = &file.file.groups else { return Ok(Vec::new()) };
+    let Some(groups) = file.file.groups.as_ref().filter(|own| !is_url(&own.folder)) else {
+        return Ok(Vec::new());
+    };
     let paths = groups.attributes.iter().map(|(path, _)| path.as_str());
     let nodes: HashSet<&str> =
         paths.clone().chain(file.arrays().iter().filter_map(StoredArray::name)).collect();

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use restride::Order;
 
@@ -19,10 +19,15 @@ use crate::store::storage::Storage;
 /// A file of fewer bytes waits for the sync at the end, which sends many together.
 const WORTH_WRITING_BACK: u64 = 64 << 10;
 
+/// Takes a file that is complete, and its key.
+pub(super) type SendFile<'a> = dyn Fn(&Path, &str) -> io::Result<()> + Sync + 'a;
+
 /// What the threads of one copy share.
 pub(super) struct Sink<'a> {
     folder: &'a Path,
     layout: &'a ChunkLayout,
+    /// It need not get every file.
+    finished: &'a SendFile<'a>,
     /// The shards that have some of their chunks.
     open: Mutex<HashMap<Vec<usize>, OpenShard>>,
 }
@@ -31,11 +36,18 @@ struct OpenShard {
     index: ShardIndex,
     len: u64,
     chunks_left: usize,
+    /// Each thread holds it while it writes, and the last to let go has finished the file.
+    writing: Arc<()>,
 }
 
 impl<'a> Sink<'a> {
-    pub fn new(folder: &'a Path, layout: &'a ChunkLayout) -> Self {
-        Self { folder, layout, open: Mutex::default() }
+    pub fn new(folder: &'a Path, layout: &'a ChunkLayout, finished: &'a SendFile<'a>) -> Self {
+        Self { folder, layout, finished, open: Mutex::default() }
+    }
+
+    fn finish(&self, position: &[usize]) -> io::Result<()> {
+        let key = self.layout.keys.key(position);
+        (self.finished)(&self.folder.join(&key), &key)
     }
 
     /// A list for the scheduler's axes, as one for the array's.
@@ -66,16 +78,19 @@ impl<'a> Sink<'a> {
             let counts = self.in_order(self.layout.chunking.counts().collect());
             let axes = position.iter().zip(&sharding.counts).zip(counts);
             let chunks_left = axes.map(|((at, &own), all)| own.min(all - at * own)).product();
-            OpenShard { index: sharding.new_index(), len: 0, chunks_left }
+            OpenShard { index: sharding.new_index(), len: 0, chunks_left, writing: Arc::default() }
         });
         let start = shard.len;
         if !encoded.is_empty() {
             shard.index.set(entry, start, encoded.len() as u64);
         }
         (shard.len, shard.chunks_left) = (start + encoded.len() as u64, shard.chunks_left - 1);
-        let end = shard.len;
+        let (end, writing) = (shard.len, shard.writing.clone());
         let index = match shard.chunks_left {
-            0 => Some(shard.index).filter(|_| end > 0),
+            0 => {
+                drop(shard.writing);
+                Some(shard.index).filter(|_| end > 0)
+            }
             _ => open.insert(position.clone(), shard).and(None),
         };
         drop(open);
@@ -88,7 +103,8 @@ impl<'a> Sink<'a> {
                 write_back(file, 0..end);
             }
         }
-        Ok(())
+        // A thread whose chunk was left out before any other came does not know of a file.
+        if Arc::into_inner(writing).is_some() && end > 0 { self.finish(&position) } else { Ok(()) }
     }
 }
 
@@ -146,14 +162,16 @@ impl Writer<'_> {
             encoding.encode(bytes, &mut self.encoder, &mut file)?;
             let len = io::Seek::stream_position(&mut file)?;
             write_back(&file, 0..len);
-            return Ok(());
+            return self.sink.finish(&chunk);
         }
-        let file: &dyn Storage = &self.open.insert((chunk, file)).1;
+        let (chunk, file) = self.open.insert((chunk, file));
+        let file: &dyn Storage = file;
         // Many chunks grow side by side, and would otherwise be interleaved on the device.
         if at == 0 && !whole {
             file.reserve(0..chunking.bytes() as u64)?;
         }
-        file.write_all(bytes, at as u64)
+        file.write_all(bytes, at as u64)?;
+        if whole { self.sink.finish(chunk) } else { Ok(()) }
     }
 }
 

@@ -2,34 +2,26 @@
 
 use restride::Chain;
 
-use crate::store::chunks::Chunking;
+use crate::store::chunks::{Chunking, Progression};
 use crate::trace::packed_strides;
 
-/// Evenly spaced positions on an axis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::schedule) struct Progression {
-    pub first: usize,
-    pub step: usize,
-    pub count: usize,
-}
-
 impl Progression {
-    pub fn last(self) -> usize {
+    pub(crate) fn last(self) -> usize {
         self.first + self.step * (self.count - 1)
     }
 
     /// How many chunks of this side it touches.
-    pub fn chunks(self, side: usize) -> usize {
+    pub(crate) fn chunks(self, side: usize) -> usize {
         self.count.min(self.last() / side - self.first / side + 1)
     }
 
     /// How many of its positions lie in the first chunk that it touches.
-    pub fn in_first_chunk(self, side: usize) -> usize {
+    pub(crate) fn in_first_chunk(self, side: usize) -> usize {
         self.count.min((side - self.first % side).div_ceil(self.step))
     }
 
     /// The first `count` positions, and the others.
-    pub fn split(self, count: usize) -> [Self; 2] {
+    pub(crate) fn split(self, count: usize) -> [Self; 2] {
         let first = self.first + count * self.step;
         [Self { count, ..self }, Self { first, count: self.count - count, ..self }]
     }

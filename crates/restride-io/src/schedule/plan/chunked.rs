@@ -5,9 +5,9 @@ use restride::{Chain, RegionOptions};
 use super::estimate::{Estimator, Regions};
 use super::sweep::{Runs, Sweep, Workers};
 use crate::schedule::chunks::blocks::RunList;
-use crate::schedule::chunks::selection::{Progression, Selection};
+use crate::schedule::chunks::selection::Selection;
 use crate::schedule::grid::key;
-use crate::store::chunks::Chunking;
+use crate::store::chunks::{Chunking, Progression, Readers};
 use crate::store::failure::Result;
 use crate::trace::{all_of, lcm};
 
@@ -61,15 +61,16 @@ impl Estimator<'_> {
 
     /// The memory that the threads take for chunks.
     pub fn worker_memory(&self) -> usize {
-        let sides = [self.from.chunking(), self.to.chunking()].into_iter().flatten();
-        let each =
-            sides.fold(0, |sum: usize, side| sum.saturating_add(side.memory(self.workers.piece)));
-        each.saturating_mul(self.workers.count)
+        let Workers { count, readers, piece } = self.workers;
+        let all = |side: Option<&Chunking>, threads: usize| {
+            side.map_or(0, |side| side.memory(piece).saturating_mul(threads))
+        };
+        all(self.from.chunking(), readers).saturating_add(all(self.to.chunking(), count))
     }
 
     /// What no choice of boxes makes smaller: one thread's memory for a chunk on each side.
     pub fn codec_memory(&self) -> usize {
-        Self { workers: Workers { count: 1, piece: 0 }, ..*self }.worker_memory()
+        Self { workers: Workers { count: 1, readers: 1, piece: 0 }, ..*self }.worker_memory()
     }
 
     /// The least that some route takes for chunks. Scratch lets the two sides take turns, but a
@@ -97,7 +98,7 @@ impl Estimator<'_> {
     pub fn unpacking(&self, chunks: usize, source: &Chunking) -> f64 {
         let written = Runs { count: 1, bytes: source.bytes() as u64 }.cost(self.tuning.write);
         let read = source.bytes() as f64 + self.tuning.read as f64;
-        chunks as f64 * (read + self.coding(1.0, source) + written)
+        chunks as f64 * (read + self.decoding(1.0, source) + written)
     }
 
     /// Adds the source's side to a sweep.
@@ -123,7 +124,7 @@ impl Estimator<'_> {
             sweep.cost += moved.cost(tuning.read);
             if source.is_whole() {
                 sweep.traffic.decoded = sweep.traffic.decoded.saturating_add(all(chunks));
-                sweep.cost += self.coding(chunks, source) * boxes as f64;
+                sweep.cost += self.decoding(chunks, source) * boxes as f64;
             }
         }
         let regions = Regions::of(chain, &sweep.boxes, gap, self.most_lists())?;
@@ -189,14 +190,22 @@ impl Estimator<'_> {
         sweep.cost += written.cost(self.tuning.write);
         if sink.is_whole() {
             sweep.traffic.encoded = chunks as u64;
-            sweep.cost += self.coding(in_box, sink) * chunks / in_box;
+            sweep.cost += self.coding(in_box, sink, self.workers.count) * chunks / in_box;
         }
+    }
+
+    /// The cost of decoding the chunks of one box, and of waiting for them.
+    fn decoding(&self, chunks: f64, of: &Chunking) -> f64 {
+        let Workers { count, readers, .. } = self.workers;
+        let waits =
+            if of.readers == Readers::Many { (chunks / readers as f64).ceil() } else { 0.0 };
+        self.coding(chunks, of, count.min(readers)) + waits * self.tuning.round_trip as f64
     }
 
     /// The cost of a codec on one box: the time until the last thread is done, and half of all the
     /// threads' time, so that many of them are no licence to decode a chunk again and again.
-    fn coding(&self, chunks: f64, of: &Chunking) -> f64 {
-        let rounds = (chunks / self.workers.count as f64).ceil();
+    fn coding(&self, chunks: f64, of: &Chunking, threads: usize) -> f64 {
+        let rounds = (chunks / threads as f64).ceil();
         (rounds + chunks / 2.0) * of.bytes() as f64 * self.tuning.codec_byte as f64
     }
 }

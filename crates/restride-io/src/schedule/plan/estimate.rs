@@ -108,7 +108,7 @@ impl Estimator<'_> {
         let largest_box = match (self.from.chunking(), self.to) {
             (_, OutputKind::Chunks(_)) => usize::MAX,
             (Some(source), _) if source.is_whole() => {
-                largest_box.max(source.bytes().saturating_mul(self.workers.count))
+                largest_box.max(source.bytes().saturating_mul(self.workers.readers))
             }
             _ => largest_box,
         };

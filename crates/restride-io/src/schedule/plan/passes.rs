@@ -44,7 +44,7 @@ impl Schedule {
         // Tables that fill the budget would leave boxes too small to make headway.
         let floor = (memory / 8).min(tuning.overdraft / 4).max(tuning.least_memory);
         let budget = memory.saturating_sub(tables).max(floor);
-        let workers = Workers { count: 1, piece: tuning.piece };
+        let workers = Workers { count: 1, readers: 1, piece: tuning.piece };
         let mut estimator = Estimator { from, to, budget, tuning, workers, copies: 2 };
         // The buffers also get some room beside the largest chunk. If that exceeds the budget by more
         // than the overdraft, the job is refused below, with what it needs.

@@ -14,9 +14,10 @@ use super::chunked::Alignment;
 use super::estimate::{Estimator, Regions};
 use super::sweep::{Sweep, Workers};
 use crate::schedule::grid::Grid;
-use crate::store::chunks::Chunking;
+use crate::store::chunks::{Chunking, Readers};
 use crate::store::failure::Result;
 use crate::store::output::OutputKind;
+use crate::store::remote::REQUESTS;
 
 /// Fewer buffers or threads must be cheaper by this factor, since costs do not show what overlaps.
 const LEAN_COST: f64 = 1.1;
@@ -48,9 +49,12 @@ impl Estimator<'_> {
         let mut best = estimator.passes(chain)?;
         // Large chunks may leave room for larger boxes only with fewer buffers and threads.
         let mut tight = best.buffers.total() > self.budget / 2 && best.buffers.workers > 0;
-        while tight && (estimator.copies, estimator.workers.count) != (1, 1) {
+        while tight
+            && (estimator.copies, estimator.workers.count.max(estimator.workers.readers)) != (1, 1)
+        {
             if std::mem::replace(&mut estimator.copies, 1) == 1 {
-                estimator.workers.count /= 2;
+                let Workers { count, readers, .. } = &mut estimator.workers;
+                (*count, *readers) = (1.max(*count / 2), 1.max(*readers / 2));
             }
             let lean = estimator.passes(chain)?;
             tight = lean.buffers.total() > self.budget / 2;
@@ -78,13 +82,21 @@ impl Estimator<'_> {
         let piece =
             tuning.piece.min(self.budget.saturating_sub(self.codec_memory()) / (8 * workers));
 
-        // Stages overlap only where one of them waits for a file, and leaves the cores to the others.
-        let waits = !self.from.is_in_memory() && self.from.chunking().is_none()
+        let readers = match self.from.chunking().map(|source| (source, source.readers)) {
+            Some((_, Readers::One)) => 1,
+            Some((source, Readers::Many)) => {
+                (self.budget / 3 / source.memory(piece).max(1)).clamp(1, REQUESTS)
+            }
+            _ => workers,
+        };
+        // Stages overlap only where one of them waits, or takes one core and leaves the others.
+        let takes_all_cores = self.from.chunking().is_some_and(|it| it.readers == Readers::Cores);
+        let waits = !self.from.is_in_memory() && !takes_all_cores
             || matches!(self.to, OutputKind::File | OutputKind::Stream);
         let alone = threads == 1 && !matches!(self.to, OutputKind::File | OutputKind::Stream);
         let overlap = (waits || sides().count() == 0) && !alone;
         Self {
-            workers: Workers { count: workers, piece },
+            workers: Workers { count: workers, readers, piece },
             copies: 1 + usize::from(overlap),
             ..*self
         }

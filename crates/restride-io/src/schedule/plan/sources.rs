@@ -5,6 +5,7 @@ use restride::{Chain, DType, Order, RegionOptions};
 use super::estimate::{Estimator, ReadCost, Regions, Staged};
 use super::sweep::{Runs, Sweep};
 use crate::schedule::grid::{Window, key};
+use crate::schedule::tuning::Tuning;
 use crate::store::chunks::Chunking;
 use crate::store::failure::Result;
 use crate::trace::{all_of, packed_strides, source_axes, split_shape};
@@ -19,6 +20,23 @@ impl ReadCost for Flat {
         (sweep.buffers.input, sweep.buffers.lists) = (regions.bytes, regions.lists);
         sweep.traffic.source = regions.runs;
         sweep.cost += regions.runs.cost(tuning.read);
+        Ok(())
+    }
+
+    fn is_flat(&self) -> bool {
+        true
+    }
+}
+
+/// A file on a server.
+pub(crate) struct Served;
+
+impl ReadCost for Served {
+    fn add_loads(&self, estimator: &Estimator<'_>, chain: &Chain, sweep: &mut Sweep) -> Result<()> {
+        Flat.add_loads(estimator, chain, sweep)?;
+        let Tuning { request, round_trip, .. } = estimator.tuning;
+        sweep.cost += sweep.traffic.source.cost(request);
+        sweep.cost += sweep.boxes.count() as f64 * round_trip as f64;
         Ok(())
     }
 

@@ -10,6 +10,8 @@ use crate::schedule::grid::{Grid, Windows};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Workers {
     pub count: usize,
+    /// How many read the source's chunks.
+    pub readers: usize,
     /// The most bytes that one takes at a time of a chunk that is not encoded.
     pub piece: usize,
 }

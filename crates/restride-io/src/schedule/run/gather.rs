@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use restride::{
-    Chain, DType, DynView, DynViewMut, Index, MAX_RANK, Region, RegionOptions, ViewMut,
+    Chain, DType, DynView, DynViewMut, Index, MAX_RANK, Region, RegionOptions, View, ViewMut,
 };
 
 use super::load::{Loaded, Loader, next_region};
@@ -47,7 +47,7 @@ impl<'a> ChunkLoader<'a> {
             let spare = LazyBuffer::new(source.buffer(sweep.workers.piece));
             Worker { source, reader: store.reader(), spare, held: None, gap: tuning.gap }
         };
-        let workers = (0..sweep.workers.count).map(worker).collect();
+        let workers = (0..sweep.workers.readers).map(worker).collect();
         Self { source, chain, sweep, tuning, windows: sweep.windows(), workers }
     }
 
@@ -59,7 +59,11 @@ impl<'a> ChunkLoader<'a> {
     ) -> Result<()> {
         let (source, most) = (self.source, self.workers[0].spare.len);
         let pieces = Pieces { source, most, left: vec![(all, Place::Bytes(packed))] };
-        share(&mut self.workers, pieces, monitor, |worker, (piece, place)| {
+        share(&mut self.workers, pieces, monitor, |worker, (piece, mut place)| {
+            let take = &mut |bytes: &[u8]| place.fill(bytes);
+            if worker.reader.read_slices(&piece.0, take)? {
+                return Ok(());
+            }
             let (offset, strides) = piece.in_chunk(source);
             let from = Chain::strided(element(source), piece.counts(), strides, offset)?;
             worker.fetch(&piece.chunk(source), from, place)
@@ -123,6 +127,17 @@ enum Place<'a> {
 }
 
 impl<'a> Place<'a> {
+    /// Copies all its elements from bytes that have them in row-major order.
+    fn fill(&mut self, packed: &[u8]) -> Result<()> {
+        match self {
+            Self::Bytes(bytes) => {
+                View::from(packed).copy_into(&mut ViewMut::from_slice(bytes, [packed.len()])?)?
+            }
+            Self::View(view) => View::from_slice(packed, view.shape())?.copy_into(view)?,
+        }
+        Ok(())
+    }
+
     fn view(self, dtype: DType, shape: &[usize]) -> Result<ViewMut<'a, u8>> {
         match self {
             Self::Bytes(bytes) => {

@@ -83,6 +83,16 @@ impl<'a> Reader<'a> {
     ) -> Result<usize> {
         let (mut filled, mut ahead) = (0, None);
         let longest = self.tuning.longest_request;
+        if let Some(object) = self.file.as_remote() {
+            let runs = iter::from_fn(|| {
+                let run = requests.take(buffer.len() - filled)?;
+                filled += run.len();
+                Some(self.offset + run.start as u64..self.offset + run.end as u64)
+            });
+            let runs = Vec::from_iter(runs);
+            object.read_runs(&runs, &mut buffer[..filled], &mut || monitor.tick(0))?;
+            return Ok(filled);
+        }
         while let Some(run) = requests.take(longest.min(buffer.len() - filled)) {
             monitor.tick(0)?;
             let (mut target, mut at) = (&mut buffer[filled..][..run.len()], run.start);

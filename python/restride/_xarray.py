@@ -1,0 +1,180 @@
+"""An xarray dataset as arrays and attributes for a Zarr store. xarray does all the encoding.
+
+A variable's encoding is used only where xarray's decoding gives every value back. That of a dataset
+from many files is the first file's, and may have no room for the others' values.
+"""
+
+import json
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+from xarray import conventions
+
+from . import _convert, _lazy, _native
+
+#: What in an encoding changes the numbers that are stored.
+_PACKING = ("dtype", "scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
+#: A variable of up to so many bytes is encoded as a whole, and a larger one box by box.
+_SMALL = 256 << 10
+_UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
+
+
+class Unpacked(NamedTuple):
+    """A dataset whose large variables are to be stored as they are."""
+
+    dataset: Any
+
+
+class Lossy(Exception):
+    """Stops a save at a value that its encoding would change. Its argument is saved instead."""
+
+
+def contents(given: Any) -> tuple[list[tuple[str, Any, str | None]], dict[str, str]]:
+    """Each variable's path, its view and its attributes, and the attributes of each group."""
+    arrays: list[tuple[str, Any, str | None]] = []
+    groups = {}
+    again = None if isinstance(given, Unpacked) else Unpacked(given)
+    for path, dataset in _datasets(given if again else given.dataset).items():
+        variables, attributes = conventions.encode_dataset_coordinates(dataset)
+        groups[path] = _convert.json_text(attributes)
+        for name, variable in variables.items():
+            try:
+                if not all(isinstance(own, str) for own in (name, *variable.dims)) or "/" in name:
+                    raise ValueError("its name and those of its axes must be text, with no slash")
+                view, attributes = _stored(name, variable, again)
+                arrays.append((f"{path}/{name}".lstrip("/"), view, _convert.json_text(attributes)))
+            except Exception as error:
+                error.add_note(f"in the variable {name!r}")
+                raise
+    return arrays, groups
+
+
+def _datasets(given: Any) -> dict[str, Any]:
+    if isinstance(given, xr.DataArray):
+        # `xr.open_dataarray` takes this for no name.
+        name = "__xarray_dataarray_variable__" if given.name is None else given.name
+        return {"": given.to_dataset(name=name)}
+    if isinstance(given, xr.Dataset):
+        return {"": given}
+    paths = ((node.relative_to(given), node) for node in given.subtree)
+    return {
+        "" if path == "." else path: node.to_dataset(inherit=node is given) for path, node in paths
+    }
+
+
+def _stored(name: str, variable: Any, again: Unpacked | None) -> tuple[_native.View, Any]:
+    kind, is_lazy = variable.dtype.kind, _lazy.is_lazy(variable)
+    if variable.nbytes <= _SMALL or kind in "OT" or (kind in "mM" and not is_lazy):
+        encoded = _whole(name, variable)
+        array, attributes = encoded.values, encoded.attrs
+    else:
+        array, attributes = _by_boxes(name, variable, again)
+    return _native.view(array).with_dims(*variable.dims), attributes
+
+
+def _bare(variable: Any) -> dict[str, Any]:
+    """Its encoding without all that could change a value."""
+    lost = (*_PACKING, "units")
+    return {key: value for key, value in variable.encoding.items() if key not in lost}
+
+
+def _encode(name: str, like: Any, values: NDArray[Any], encoding: dict[str, Any]) -> Any:
+    variable = xr.Variable(like.dims, values, like.attrs, encoding)
+    encoded = conventions.encode_cf_variable(variable, name=name)
+    if values.dtype.kind == "b":
+        # Zarr has booleans, though NetCDF has none.
+        attributes = {key: own for key, own in encoded.attrs.items() if key != "dtype"}
+        return xr.Variable(like.dims, values, attributes | like.attrs)
+    return encoded
+
+
+def _survives(name: str, values: NDArray[Any], encoded: Any) -> bool:
+    """Whether a reader gets the values back. It has the attributes as JSON leaves them."""
+    attributes = json.loads(_convert.json_text(encoded.attrs))
+    stored = xr.Variable(encoded.dims, encoded.values, attributes)
+    decoded = conventions.decode_cf_variable(name, stored, stack_char_dim=False).values
+    if values.dtype.kind not in "mM" and decoded.dtype != values.dtype:
+        return False
+    return np.array_equal(decoded, values, equal_nan=values.dtype.kind in "fcmM")
+
+
+def _tried(name: str, like: Any, values: NDArray[Any], *, as_sample: bool = False) -> Any:
+    """The values in the variable's own encoding, unless that would change one."""
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        try:
+            encoded = _encode(name, like, values, like.encoding)
+            if as_sample:
+                # Any value will do that the encoding can give.
+                decoded = conventions.decode_cf_variable(name, encoded, stack_char_dim=False)
+                values = decoded.values.astype(values.dtype)
+            return encoded if _survives(name, values, encoded) else None
+        except (ArithmeticError, TypeError, ValueError):
+            return None
+
+
+def _whole(name: str, variable: Any) -> Any:
+    conventions.ensure_not_multiindex(variable, name=name)
+    values = np.asarray(_lazy.loaded(variable) if _lazy.is_lazy(variable) else variable.values)
+    items = values.ravel().tolist() if values.dtype.kind in "OT" else None
+    if items is not None and all(isinstance(item, str | bytes) for item in items):
+        text = np.array(items, None if items else str).reshape(values.shape)
+        if text.ravel().tolist() != items:
+            raise ValueError("it mixes text and bytes, or has text that ends in a null character")
+        values = text
+    encoded = None if values.dtype.kind in "SU" else _tried(name, variable, values)
+    if encoded is None:
+        encoded = _encode(name, variable, values, _bare(variable))
+    if encoded.dtype.kind == "O":
+        raise TypeError("it holds Python objects that are not all text or all dates")
+    return encoded
+
+
+def _by_boxes(name: str, variable: Any, again: Unpacked | None) -> tuple[Any, Any]:
+    """An array for `view`, and its attributes."""
+    zeros = np.zeros((1,) * variable.ndim, variable.dtype)
+    if variable.dtype.kind in "mM":
+        # xarray would choose the units anew for each box.
+        unit = _UNITS[np.datetime_data(variable.dtype)[0]]
+        units = f"{unit} since 1970-01-01" if variable.dtype.kind == "M" else unit
+        encoding = _bare(variable) | {"units": units, "dtype": np.dtype("i8")}
+        encoding.pop("calendar", None)
+        sample = _encode(name, variable, zeros, encoding)
+        return Encoded(
+            variable, sample, lambda it: _encode(name, variable, it, encoding)
+        ), sample.attrs
+    sample = (
+        again and variable.dtype.kind in "iuf" and _tried(name, variable, zeros, as_sample=True)
+    )
+    if not isinstance(sample, xr.Variable) or not _changes(variable, sample):
+        array = variable if _lazy.is_lazy(variable) else variable.values
+        return array, _encode(name, variable, zeros, _bare(variable)).attrs
+
+    def encode(values: NDArray[Any]) -> Any:
+        if (encoded := _tried(name, variable, values)) is None:
+            assert again is not None
+            raise Lossy(again)
+        return encoded
+
+    return Encoded(variable, sample, encode), sample.attrs
+
+
+def _changes(variable: Any, sample: Any) -> bool:
+    added = {
+        key: sample.attrs[key] for key in sample.attrs.keys() & variable.encoding & {*_PACKING}
+    }
+    return sample.dtype != variable.dtype or not all(np.all(own != own) for own in added.values())
+
+
+class Encoded:
+    """A variable, as a lazy array of the numbers that are stored for it."""
+
+    def __init__(self, variable: Any, sample: Any, encode: Any) -> None:
+        self.variable, self.encode = variable, encode
+        self.shape, self.dtype = variable.shape, sample.dtype
+        self.chunks = _lazy.chunks_of(variable)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.encode(_lazy.loaded(self.variable[key])).values
