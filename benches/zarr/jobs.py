@@ -24,6 +24,8 @@ from dask.array.core import normalize_chunks, slices_from_chunks
 Array = np.ndarray[Any, Any]
 #: What a transposition does, and its cast.
 AXES, CAST = (2, 0, 1), "float32"
+NAMES = "in.zarr", "out.zarr"
+TENSORSTORE = "at once", "by memory"
 
 
 @dataclass
@@ -149,16 +151,34 @@ def consume(array: Any, case: Case | None) -> None:
         sys.exit("a block is wrong")
 
 
+def by_tensorstore(case: Case, way: str) -> None:
+    """Its own copy decodes a chunk for each that it makes, unless its cache holds them all."""
+    import tensorstore
+
+    case.create("out.zarr", case.shape, case.out_chunks, case.dtype)
+    cached = 2 * np.prod(case.shape) * np.dtype(case.dtype).itemsize if way == "at once" else 0
+    context = tensorstore.Context({"cache_pool": {"total_bytes_limit": int(cached)}})
+    specs = ({"driver": "zarr3", "kvstore": f"file://{case.path(name)}"} for name in NAMES)
+    source, out = (
+        tensorstore.open(spec, context=context, recheck_cached="open").result() for spec in specs
+    )
+    out.write(source if way == "at once" else source.read().result()).result()
+
+
 def run(case: Case, setup: str, way: str, factor: int) -> dict[str, float]:
     """The seconds from opening the input until the work is done, and until it is on the device."""
     with scheduler(setup, case.folder):
         if way == "restride":
             import restride._dask  # noqa: F401
+        elif way in TENSORSTORE:
+            import tensorstore  # noqa: F401
         start = time.perf_counter()
-        array = graph(case, way, factor)
-        if case.kind == "memory":
-            consume(array, None)
+        if way in TENSORSTORE:
+            by_tensorstore(case, way)
+        elif case.kind == "memory":
+            consume(graph(case, way, factor), None)
         else:
+            array = graph(case, way, factor)
             # This is how `to_zarr` ends, which might first change the blocks.
             out = case.create("out.zarr", array.shape, case.out_chunks, array.dtype)
             da.store(array, out, lock=False)

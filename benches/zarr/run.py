@@ -7,6 +7,7 @@ from its parent's.
 """
 
 import argparse
+import importlib.util
 import json
 import math
 import os
@@ -91,7 +92,10 @@ def setups(kind: str) -> dict[str, list[Setup]]:
     if kind == "rechunk":
         ways = [("threads", "tasks")]
         ways += [(on, way) for on in ("processes", "one worker") for way in ("tasks", "p2p")]
-        return {"restride": [COMMAND], "Dask": [Setup(*way, n) for way in ways for n in (1, 4)]}
+        sides = {"restride": [COMMAND], "Dask": [Setup(*way, n) for way in ways for n in (1, 4)]}
+        if importlib.util.find_spec("tensorstore"):
+            sides["TensorStore"] = [Setup("threads", way, 1) for way in ("at once", "by memory")]
+        return sides
     return {
         side: [Setup("processes", way, n) for way in ways for n in (1, 2)]
         for side, ways in {"restride": ["restride"], "Dask": ["astype", "one pass"]}.items()
@@ -178,6 +182,10 @@ def cells(case: Case, runs: list[tuple[str, Setup, Run]]) -> dict[str, str]:
         return chosen, min(mine, key=lambda run: run.seconds), f"{peak / MIB:.0f}"
 
     (_, ours, our_peak), (setup, theirs, their_peak) = summary("restride"), summary("Dask")
+    others = {"TensorStore": "-"}
+    if any(side == "TensorStore" for side, *_ in runs):
+        _, best, peak = summary("TensorStore")
+        others["TensorStore"] = f"{best.seconds:.2f} s, {peak} MiB"
     return {
         "case": TITLES[case["kind"]],
         "codec": case["codec"],
@@ -188,6 +196,7 @@ def cells(case: Case, runs: list[tuple[str, Setup, Run]]) -> dict[str, str]:
         "its peak MiB": their_peak,
         "speed-up": f"{theirs.seconds / ours.seconds:.2f}",
         "Dask's fastest setup": str(setup),
+        **others,
     }
 
 

@@ -132,7 +132,7 @@ def test_transpose_and_chunks_act_on_the_named_axes_that_an_array_has(weather):
 
 def test_groups_join_by_name(xarray, weather):
     later = weather.assign_coords(time=weather.time + np.timedelta64(6, "D"))
-    later.time.encoding["units"] = rs.info("in.zarr")[2].attributes["units"]
+    later.time.encoding["units"] = "days since 2020-01-01 00:00:00"
     rs.save("later.zarr", later)
     convert("in.zarr", "later.zarr", "both.zarr", "--concatenate", "time", "--flip", "y")
     expected = xarray.concat([weather, later], "time", data_vars="minimal").isel(y=[3, 2, 1, 0])

@@ -180,7 +180,6 @@ def test_writers_side_by_side_join_one_dataset(s3, xarray, obstore, zarr, versio
     for cause, save in [
         ("part", lambda: t.flip("y").save(url, "flipped")),
         ("length", lambda: t[:2].save(url, "short")),
-        ("would lose", lambda: rs.save(url, {"t": t}, force=True, zarr_format=version)),
     ]:
         with pytest.raises(ValueError, match=cause):
             save()

@@ -140,20 +140,21 @@ def lazy(request, xarray, zarr, dask, folder):
     }[request.param]
 
 
-def test_what_is_not_memory_is_read_as_a_value_but_never_viewed_or_written(lazy):
-    for code in ["rs.view(x)", *WRITES]:
-        with pytest.raises(TypeError, match=r"not one array in memory.*np\.asarray"):
+def test_what_is_not_memory_is_read_but_never_written(lazy):
+    is_sliced = hasattr(lazy, "shape")
+    kind, cause = (ValueError, "read-only") if is_sliced else (TypeError, "not one array in memory")
+    for code in WRITES if is_sliced else ["rs.view(x)", *WRITES]:
+        with pytest.raises(kind, match=cause):
             run(code, lazy)
     assert run("rs.copyto(a, x)", lazy)[1].tolist() == [0, 0, 0]
 
 
-def test_a_lazy_array_is_refused_without_being_loaded(xarray, dask):
+def test_a_lazy_array_is_viewed_without_being_loaded(xarray, dask):
     import dask.array as da
 
     never = da.from_delayed(dask.delayed(pytest.fail)("it was computed"), (3,), float)
     for source in never, xarray.DataArray(never), xarray.Variable("x", never):
-        with pytest.raises(TypeError, match="in memory"):
-            rs.view(source)
+        assert rs.View.stack([source, rs.view(source).flip()]).shape == (2, 3)
 
 
 def test_a_wrapper_of_memory_is_live(xarray):

@@ -141,7 +141,7 @@ fn wrong_usage_shows_before_any_file_is_opened() {
         ("--windows 0:1:2:3", "expected AXIS:SIZE"),
         ("--swapaxes 0", "expected two axes"),
         ("--take 0:1,2", "write a list as [3,0]"),
-        ("--stack x", "\"x\" is not an axis"),
+        ("--stack 1x", "\"1x\" is not an axis"),
         ("--stack 0 --concatenate 0", "cannot be used with"),
         ("--reshape 4 -1", "unexpected argument '-1' found; tip: write a list as 2,0,1"),
         ("--quiet", "unexpected argument '--quiet' found (see --help)"),

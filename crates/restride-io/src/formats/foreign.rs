@@ -20,20 +20,20 @@ const PYTORCH: Foreign = Foreign(
     "a PyTorch checkpoint",
     r#"torch.load(PATH, map_location="cpu", weights_only=True)["NAME"].detach()"#,
 );
-const HDF5: Foreign = Foreign("an HDF5 file", r#"h5py.File(PATH)["NAME"][...]"#);
-const XARRAY: &str = r#"xarray.open_dataset(PATH)["NAME"].values"#;
+const HDF5: Foreign = Foreign("an HDF5 file", r#"h5py.File(PATH)["NAME"]"#);
+const XARRAY: &str = r#"xarray.open_dataset(PATH)["NAME"]"#;
 const NETCDF: Foreign = Foreign("a NetCDF file", XARRAY);
 const NETCDF_4: Foreign = Foreign("a NetCDF-4 file, which is HDF5", XARRAY);
 const GRIB: Foreign =
-    Foreign("a GRIB file", r#"xarray.open_dataset(PATH, engine="cfgrib")["NAME"].values"#);
+    Foreign("a GRIB file", r#"xarray.open_dataset(PATH, engine="cfgrib")["NAME"]"#);
 const HDF4: Foreign = Foreign("an HDF4 file", r#"pyhdf.SD.SD(PATH).select("NAME").get()"#);
-const TIFF: Foreign = Foreign("a TIFF image", "tifffile.imread(PATH)");
+const TIFF: Foreign = Foreign("a TIFF image", r#"zarr.open(tifffile.imread(PATH, aszarr=True, level=0), mode="r")"#);
 const PILLOW: &str = "numpy.asarray(PIL.Image.open(PATH))";
 const MATLAB: Foreign = Foreign("a MATLAB file", r#"scipy.io.loadmat(PATH)["NAME"]"#);
-const NIFTI: Foreign = Foreign("a NIfTI image", "numpy.asarray(nibabel.load(PATH).dataobj)");
+const NIFTI: Foreign = Foreign("a NIfTI image", "nibabel.load(PATH)");
 const ZIPPED_ZARR: Foreign = Foreign(
     "a zipped Zarr store",
-    r#"zarr.open_array(zarr.storage.ZipStore(PATH), path="NAME", mode="r")[...]"#,
+    r#"zarr.open_array(zarr.storage.ZipStore(PATH), path="NAME", mode="r")"#,
 );
 
 const HDF5_SIGNATURE: &[u8] = b"\x89HDF\r\n\x1a\n";

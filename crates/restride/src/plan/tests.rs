@@ -128,9 +128,9 @@ fn rows_of_a_few_units_are_not_transposed_in_registers() {
         packed(DType::F64, &[5, 3, 900, 700, 3]).permute([3, 2, 0, 4, 1]),
         "element gather",
     );
-    // Nor by a shuffle, whose planes would be as short.
+    // Nor by a shuffle, whose planes would be as short, unless it has masked stores for those.
     let short = packed(DType::I16, &[2, 1000, 127, 5, 5, 2]).permute([5, 2, 1, 4, 3, 0]);
-    assert_family(short, "element gather");
+    assert_family(short, if Isa::best().masks_lines() { "deinterleave" } else { "element gather" });
 }
 
 #[test]

@@ -220,7 +220,10 @@ fn header<'a>(
     arrays: impl Iterator<Item = &'a OutputArray<'a>>,
     metadata: &BTreeMap<String, String>,
 ) -> Result<Vec<u8>, ErrorKind> {
-    let mut bytes = vec![0; PREFIX as usize];
+    // Long metadata would otherwise have the buffer double for the first tensor.
+    let text: usize = metadata.iter().map(|(key, text)| key.len() + text.len()).sum();
+    let mut bytes = Vec::with_capacity(text + text / 8);
+    bytes.resize(PREFIX as usize, 0);
     let mut json = serde_json::Serializer::new(&mut bytes);
     let mut map = json.serialize_map(None).map_err(std::io::Error::from)?;
     if !metadata.is_empty() {

@@ -47,7 +47,7 @@ fn reason(text: &str) -> String {
         format!("the server answered {status:.60}{code}")
     } else if text.contains("Server returned error response") {
         format!("the server answered with an error{code}")
-    } else if text.contains("non-partial response") {
+    } else if text.contains("non-partial response") || text.contains("Range request not") {
         "the server does not send parts of a file, which reading one needs".to_owned()
     } else {
         format!("the request failed: {text}")

@@ -4,6 +4,7 @@
 //! What those need to know of the bucket is copied into it first, and what they make is uploaded.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -99,7 +100,7 @@ pub(crate) fn check_absent(url: &Url) -> Result<(), ErrorKind> {
 }
 
 /// Makes an object of a file, in one step for its readers. It fails with [`ErrorKind::Exists`] unless it
-/// may take place. `tick` is called before each part, and may cancel.
+/// may take place. `tick` is called before each part and before the end, and may cancel.
 pub(crate) fn upload(
     (path, url): (&Path, &Url),
     when: When<'_>,
@@ -108,8 +109,9 @@ pub(crate) fn upload(
     let (client, file) = (url.client()?, File::open(path)?);
     let len = file.metadata()?.len();
     let part = PART_BYTES.max(len.div_ceil(MOST_PARTS));
+    let tick = RefCell::new(tick);
     let next = &mut || {
-        tick()?;
+        tick.borrow_mut()()?;
         let mut bytes = Vec::with_capacity(part.min(len) as usize);
         (&file).take(part).read_to_end(&mut bytes)?;
         Ok(Some(bytes).filter(|bytes| !bytes.is_empty()))
@@ -124,7 +126,7 @@ pub(crate) fn upload(
         });
     }
     // An upload in parts takes no condition, so that is asked just before it ends.
-    client.put_in_parts(url, next, &|| match when {
+    client.put_in_parts(url, next, &|| match tick.borrow_mut()().map(|()| when)? {
         When::Always => Ok(()),
         When::Absent => check_absent(url),
         When::Still(old) if if_there(url.head())?.is_some_and(|now| now.has_bytes_of(old)) => {

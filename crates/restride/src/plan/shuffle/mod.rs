@@ -203,7 +203,7 @@ impl Cells<'_> {
             .chooser
             .nest
             .size_of(&self.choice.along)
-            .saturating_mul(self.len * self.cell_bytes);
+            .saturating_mul(self.len.saturating_mul(self.cell_bytes));
         let cost = cost
             + if self.planes > 1 && register == LANE { PLANE_ROW_COST * LANE / row } else { 0 };
         let shuffle =
