@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -127,6 +127,15 @@ def to_save(
         if not isinstance(key, str) or not isinstance(value, str):
             raise TypeError(f"metadata must map text to text, not {key!r} to {value!r}")
     return whole, named, dict(metadata), groups
+
+
+def reading(arrays: Any, is_store: bool) -> AbstractContextManager[None]:
+    """What holds for as long as the arrays are being saved."""
+    if not (is_store and any(is_a(arrays, *kind) for kind in _DATASETS)):
+        return nullcontext()
+    from . import _xarray
+
+    return _xarray.few_open_files(arrays)
 
 
 def again(error: BaseException) -> Any:

@@ -107,17 +107,41 @@ def _turn(array: Any) -> _Turn:
         return _turns.setdefault(key, _Turn())
 
 
+class Slices:
+    """Loads slices of an array.
+
+    Dask optimises a graph for each slice, which takes longer than reading a small chunk. So once
+    whole chunks are asked for again and again, they come from a graph that is optimised once. A part
+    of a chunk does not, since Dask may then read just that part.
+    """
+
+    def __init__(self, array: Any) -> None:
+        self.array, self.whole_reads = array, 0
+        self.optimised = array.data if _is_xarray(array) and _is_dask(array) else array
+
+    def __getitem__(self, key: tuple[slice, ...]) -> NDArray[Any]:
+        if not is_a(self.optimised, "dask.array", "Array"):
+            return loaded(self.array[key])
+        size = math.prod(len(range(n)[own]) for n, own in zip(self.array.shape, key, strict=True))
+        if size < math.prod(self.optimised.chunksize):
+            return loaded(self.array[key])
+        self.whole_reads += 1
+        if self.whole_reads == 2:
+            (self.optimised,) = sys.modules["dask"].optimize(self.optimised)
+        return loaded(self.optimised[key])
+
+
 class Source:
     def __init__(self, given: Any) -> None:
         array = unwrapped(given)
-        self.given, self.turn, self.array = given, _turn(array), _kept_open(array)
+        self.given, self.turn, self.slices = given, _turn(array), Slices(_kept_open(array))
         if not all(isinstance(length, int | np.integer) for length in array.shape):
             raise ValueError(f"this {type(array).__name__} has lengths that are not known yet")
         #: Whether it is read with its axes reversed, since the first lies closest in its file.
         self.is_reversed = getattr(array, "order", None) == "F" and not hasattr(array, "chunks")
         shape = [int(length) for length in array.shape]
         with self.turn.lock:
-            self.dtype = _dtype(self.array)
+            self.dtype = _dtype(self.slices.array)
             chunks = chunks_of(array) or [1] * len(shape)
         runs = [_runs(length, own) for length, own in zip(shape, chunks, strict=True)]
         if math.prod(map(len, runs)) > _MOST_BOXES:
@@ -133,7 +157,7 @@ class Source:
             for first, step, count in slices
         )
         with self.turn.lock:
-            part = _unmasked(loaded(self.array[key]), self.dtype)
+            part = _unmasked(self.slices[key], self.dtype)
         shape = tuple(count for *_, count in slices)
         if part.shape != shape or not np.can_cast(part.dtype, self.dtype, "safe"):
             raise ValueError(

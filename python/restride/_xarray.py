@@ -6,6 +6,8 @@ from many files is the first file's, and may have no room for the others' values
 
 import json
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +21,9 @@ from . import _convert, _lazy, _native
 _PACKING = ("dtype", "scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned")
 #: A variable of up to so many bytes is encoded as a whole, and a larger one box by box.
 _SMALL = 256 << 10
+_OPEN_FILES = 2
+#: For each save that is under way, how many files xarray kept open before the first.
+_limits: list[int] = []
 _UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 
 
@@ -50,6 +55,28 @@ def contents(given: Any) -> tuple[list[tuple[str, Any, str | None]], dict[str, s
                 error.add_note(f"in the variable {name!r}")
                 raise
     return arrays, groups
+
+
+@contextmanager
+def few_open_files(given: Any) -> Iterator[None]:
+    """HDF5 keeps tens of megabytes of chunks for each open file, and xarray keeps 128 files open.
+    It opens a file again when that is needed."""
+    variables = (own for dataset in _datasets(given).values() for own in dataset.variables.values())
+    if not any(own.encoding.get("chunksizes") and _lazy.is_lazy(own) for own in variables):
+        yield
+        return
+    from xarray.backends.locks import HDF5_LOCK, NETCDFC_LOCK, combine_locks
+
+    # This closes files, so no other thread may be reading one.
+    with combine_locks([NETCDFC_LOCK, HDF5_LOCK]):
+        _limits.append(_limits[0] if _limits else xr.get_options()["file_cache_maxsize"])
+        xr.set_options(file_cache_maxsize=min(_limits[0], _OPEN_FILES))
+    try:
+        yield
+    finally:
+        limit = _limits.pop()
+        if not _limits:
+            xr.set_options(file_cache_maxsize=limit)
 
 
 def _datasets(given: Any) -> dict[str, Any]:
@@ -172,9 +199,9 @@ class Encoded:
     """A variable, as a lazy array of the numbers that are stored for it."""
 
     def __init__(self, variable: Any, sample: Any, encode: Any) -> None:
-        self.variable, self.encode = variable, encode
+        self.slices, self.encode = _lazy.Slices(variable), encode
         self.shape, self.dtype = variable.shape, sample.dtype
         self.chunks = _lazy.chunks_of(variable)
 
     def __getitem__(self, key: Any) -> Any:
-        return self.encode(_lazy.loaded(self.variable[key])).values
+        return self.encode(self.slices[key]).values

@@ -66,6 +66,7 @@ def test_the_first_files_packing_changes_no_value(xarray, dask, netCDF4, shape, 
         part.to_netcdf(f"{day}.nc", encoding={"t": packing, "time": {"dtype": "i4"}})
     with xarray.open_mfdataset("*.nc") as given:
         rs.save("a.zarr", given, chunks={"time": -1})
+        assert xarray.get_options()["file_cache_maxsize"] == 128
         xarray.testing.assert_identical(xarray.open_zarr("a.zarr").load(), given.load())
 
 

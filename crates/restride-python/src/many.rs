@@ -146,10 +146,14 @@ pub fn save<'py>(
         )?;
         saving.run(py, options.clone(), contents(&parts)?, &path)
     };
-    save(arrays).or_else(|error| match call!(py, "restride._arrays", "again", error.value(py))? {
-        again if again.is_none() => Err(error),
-        again => save(&again),
-    })
+    let manager = call!(py, "restride._arrays", "reading", arrays, is_store)?;
+    manager.call_method0("__enter__")?;
+    let outcome =
+        save(arrays).or_else(|error| match call!(py, "restride._arrays", "again", error.value(py))? {
+            again if again.is_none() => Err(error),
+            again => save(&again),
+        });
+    manager.call_method1("__exit__", (py.None(), py.None(), py.None())).and(outcome)
 }
 
 /// From what `restride._arrays.to_save` gives.
