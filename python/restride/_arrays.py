@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from . import _convert
+from ._labels import is_xarray
 from ._native import ArrayFile, View
 from ._wrappers import is_a
 
@@ -99,19 +100,31 @@ def to_save(
         from . import _xarray
 
         named, groups = _xarray.contents(arrays)
+    elif is_a(arrays, "xarray", "Dataset") or is_a(arrays, "xarray", "DataTree"):
+        from . import _xarray
+
+        named = _xarray.values_alone(arrays)
     elif isinstance(arrays, Arrays):
         whole = arrays._file
         metadata = arrays.metadata if metadata is None else metadata
     elif isinstance(arrays, Mapping):
-        named = [(name, array, None) for name, array in arrays.items()]
+        named = [
+            (
+                name,
+                array,
+                _convert.json_text(array.attrs) if is_store and is_xarray(array) else None,
+            )
+            for name, array in arrays.items()
+        ]
         if replaced is not None and _is_read_by(Path(replaced[1]), list(arrays.values())):
             # A folder may have inputs and no checkpoint.
             with suppress(FileNotFoundError, IsADirectoryError, ValueError):
                 whole = ArrayFile(replaced[0], replaced[2])
     else:
-        kind = type(arrays).__name__
+        kind = f"{type(arrays).__module__.partition('.')[0]}.{type(arrays).__name__}"
         raise TypeError(
-            f"arrays must map names to arrays, and is a {kind}; a view has its own save"
+            f"arrays must map names to arrays, and is a {kind}; for one array, a view has its own "
+            "save: rs.view(array).save(path)"
         )
     if attributes is not None:
         given = json.loads(_convert.json_text(attributes))

@@ -20,6 +20,13 @@ from . import _makers, _sources
 # DLPack's number for the legacy default stream. It forbids 0, which the libraries use.
 _LEGACY_STREAM = 1
 
+if sys.platform == "win32":
+    _FOLDERS, _BUILTINS = ["bin", "bin/x86_64"], "nvrtc-builtins64_*.dll"
+    _NVRTC = "nvrtc64_130_0.dll", "nvrtc64_120_0.dll"
+else:
+    _FOLDERS, _BUILTINS = ["lib"], "libnvrtc-builtins.so.*"
+    _NVRTC = "libnvrtc.so.13", "libnvrtc.so.12"
+
 
 class DeviceLender(_sources.Lender):
     """Any object that lends a device's memory. Its copies come from its array API namespace."""
@@ -158,11 +165,12 @@ def release_caches(ordinal: int) -> None:
             cupy.get_default_memory_pool().free_all_blocks()
 
 
-def _in_wheels(name: str) -> Iterator[str]:
+def _in_wheels(pattern: str) -> Iterator[str]:
     """NVIDIA's wheels share one folder from CUDA 13 on, and had one each before."""
     for folder in ("cu13", "cuda_nvrtc"):
         for root in sys.path:
-            yield from map(str, Path(root, "nvidia", folder, "lib").glob(f"{name}.so.*"))
+            for inside in _FOLDERS:
+                yield from map(str, Path(root, "nvidia", folder, inside).glob(pattern))
 
 
 def _load(library: str) -> bool:
@@ -178,10 +186,9 @@ def load_nvrtc() -> None:
     if os.environ.get("RESTRIDE_NVRTC"):
         return
     # NVRTC looks for these by name, even where another library has loaded it from the wheel.
-    for builtins in _in_wheels("libnvrtc-builtins"):
+    for builtins in _in_wheels(_BUILTINS):
         _load(builtins)
     # One of each version, from which the back end picks the newest that the driver can take. By
     # name comes first, which finds one that PyTorch or CuPy has loaded.
-    for name in ("libnvrtc.so.13", "libnvrtc.so.12"):
-        in_wheels = (library for library in _in_wheels("libnvrtc") if library.endswith(name))
-        any(map(_load, (name, *in_wheels)))
+    for name in _NVRTC:
+        any(map(_load, (name, *_in_wheels(name))))

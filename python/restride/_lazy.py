@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native, _wrappers
+from . import _labels, _native, _wrappers
+from ._labels import is_xarray
 from ._wrappers import is_a
 
 #: An array whose uneven chunks make more boxes than this is read as if they were even.
@@ -22,10 +23,6 @@ _MOST_BOXES = 4096
 
 #: The length of a stretch of an axis, and the side of its chunks.
 _Run = tuple[int, int]
-
-
-def _is_xarray(source: Any) -> bool:
-    return is_a(source, "xarray", "DataArray") or is_a(source, "xarray", "Variable")
 
 
 def _is_dask(source: Any) -> bool:
@@ -44,7 +41,7 @@ def is_lazy(source: Any) -> bool:
         return False
     if not all(hasattr(source, name) for name in ("shape", "dtype", "__getitem__")):
         return False
-    if _is_xarray(source):
+    if is_xarray(source):
         return _is_dask(source) or not source._in_memory
     if hasattr(source, "chunks") or hasattr(source, "chunking"):
         return True
@@ -66,26 +63,8 @@ def _has_own_arithmetic(value: Any) -> bool:
 
 def is_array(source: Any) -> bool:
     """Whether `view` does more with an object than NumPy's conversion would."""
-    is_named = _is_xarray(source) and source.dtype.kind != "O"
+    is_named = is_xarray(source) and source.dtype.kind != "O"
     return is_lazy(source) or (is_named and isinstance(source.data, np.ndarray))
-
-
-def dims(source: Any) -> tuple[str | None, ...] | None:
-    """The names that its library has for an array's axes."""
-    names: Any = None
-    if _is_xarray(source):
-        names = source.dims
-    elif is_a(source, "h5py", "Dataset"):
-        names = [axis.label for axis in source.dims]
-    elif is_a(source, "zarr", "Array"):
-        names = getattr(source.metadata, "dimension_names", None)
-        names = names or source.attrs.get("_ARRAY_DIMENSIONS")
-    elif isinstance(getattr(source, "dimensions", None), tuple):
-        names = source.dimensions
-    if names is None or len(names) != len(source.shape):
-        return None
-    own = tuple(name if isinstance(name, str) and name else None for name in names)
-    return own if any(own) else None
 
 
 class _Turn:
@@ -117,7 +96,7 @@ class Slices:
 
     def __init__(self, array: Any) -> None:
         self.array, self.whole_reads = array, 0
-        self.optimised = array.data if _is_xarray(array) and _is_dask(array) else array
+        self.optimised = array.data if is_xarray(array) and _is_dask(array) else array
 
     def __getitem__(self, key: tuple[slice, ...]) -> NDArray[Any]:
         if not is_a(self.optimised, "dask.array", "Array"):
@@ -135,6 +114,8 @@ class Source:
     def __init__(self, given: Any) -> None:
         array = unwrapped(given)
         self.given, self.turn, self.slices = given, _turn(array), Slices(_kept_open(array))
+        if array.shape is None:
+            raise ValueError(f"this {type(array).__name__} is empty, and has no shape")
         if not all(isinstance(length, int | np.integer) for length in array.shape):
             raise ValueError(f"this {type(array).__name__} has lengths that are not known yet")
         #: Whether it is read with its axes reversed, since the first lies closest in its file.
@@ -142,6 +123,7 @@ class Source:
         shape = [int(length) for length in array.shape]
         with self.turn.lock:
             self.dtype = _dtype(self.slices.array)
+            self.attributes = _labels.attributes(array)
             chunks = chunks_of(array) or [1] * len(shape)
         runs = [_runs(length, own) for length, own in zip(shape, chunks, strict=True)]
         if math.prod(map(len, runs)) > _MOST_BOXES:
@@ -170,7 +152,7 @@ class Source:
 
 def loaded(part: Any) -> NDArray[Any]:
     """A slice as a NumPy array, which may be a masked one."""
-    part = part.data if _is_xarray(part) else part
+    part = part.data if is_xarray(part) else part
     part = part.compute() if _is_dask(part) else part
     if _has_own_arithmetic(part):
         raise TypeError(f"a {type(part).__name__} has rules of its own, which would be lost")
@@ -186,9 +168,14 @@ def _unmasked(part: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
 
 def _dtype(array: Any) -> np.dtype[Any]:
     """netCDF4 and nibabel unpack as they read, and name the type that is in the file."""
-    if _is_xarray(array) or _is_dask(array) or is_a(array, "restride._xarray", "Encoded"):
+    if is_xarray(array) or _is_dask(array) or is_a(array, "restride._xarray", "Encoded"):
         return np.dtype(array.dtype)
     first = loaded(array[(slice(1),) * len(array.shape)])
+    if first.ndim != len(array.shape):
+        raise TypeError(
+            f"this {type(array).__name__} has {len(array.shape)} axes, and a slice of it has "
+            f"{first.ndim}: load it, and view that"
+        )
     # A masked scalar is always a float64.
     is_lost = first.ndim == 0 and is_a(first, "numpy.ma.core", "MaskedConstant")
     return np.dtype(array.dtype) if is_lost else first.dtype
@@ -197,7 +184,7 @@ def _dtype(array: Any) -> np.dtype[Any]:
 def chunks_of(array: Any) -> Any:
     """For each axis a side, or the lengths of all its chunks. Nothing, if there are no chunks."""
     chunks = array.chunking() if hasattr(array, "chunking") else getattr(array, "chunks", None)
-    if chunks is None and _is_xarray(array):
+    if chunks is None and is_xarray(array):
         encoding = array.encoding
         named = encoding.get("preferred_chunks")
         chunks = encoding.get("chunksizes") or encoding.get("chunks")

@@ -4,6 +4,7 @@ A variable's encoding is used only where xarray's decoding gives every value bac
 from many files is the first file's, and may have no room for the others' values.
 """
 
+import itertools
 import json
 import warnings
 from collections.abc import Iterator
@@ -57,6 +58,19 @@ def contents(given: Any) -> tuple[list[tuple[str, Any, str | None]], dict[str, s
     return arrays, groups
 
 
+def values_alone(given: Any) -> list[tuple[str, Any, None]]:
+    """Each variable and each coordinate, for a format that has nothing but named arrays."""
+    warnings.warn("only Zarr has a place for a dataset's attributes and axes", stacklevel=3)
+    arrays: list[tuple[str, Any, None]] = []
+    for path, dataset in _datasets(given).items():
+        for name, variable in dataset.variables.items():
+            bare = variable.copy(deep=False)
+            bare.attrs = {}
+            array = bare if _lazy.is_lazy(bare) else _as_text(np.asarray(bare.values))[0]
+            arrays.append((f"{path}/{name}".lstrip("/"), array, None))
+    return arrays
+
+
 @contextmanager
 def few_open_files(given: Any) -> Iterator[None]:
     """HDF5 keeps tens of megabytes of chunks for each open file, and xarray keeps 128 files open.
@@ -81,9 +95,12 @@ def few_open_files(given: Any) -> Iterator[None]:
 
 def _datasets(given: Any) -> dict[str, Any]:
     if isinstance(given, xr.DataArray):
-        # `xr.open_dataarray` takes this for no name.
-        name = "__xarray_dataarray_variable__" if given.name is None else given.name
-        return {"": given.to_dataset(name=name)}
+        if given.name is not None and given.name not in (*given.coords, *given.dims):
+            return {"": given.to_dataset()}
+        # These are the names that `xr.open_dataarray` looks for.
+        dataset = given.to_dataset(name="__xarray_dataarray_variable__")
+        named = {} if given.name is None else {"__xarray_dataarray_name__": given.name}
+        return {"": dataset.assign_attrs(named)}
     if isinstance(given, xr.Dataset):
         return {"": given}
     paths = ((node.relative_to(given), node) for node in given.subtree)
@@ -93,6 +110,8 @@ def _datasets(given: Any) -> dict[str, Any]:
 
 
 def _stored(name: str, variable: Any, again: Unpacked | None) -> tuple[_native.View, Any]:
+    if getattr(variable.dtype, "tz", None) is not None:
+        raise TypeError("its times have a zone, which Zarr has no place for: convert them first")
     kind, is_lazy = variable.dtype.kind, _lazy.is_lazy(variable)
     if variable.nbytes <= _SMALL or kind in "OT" or (kind in "mM" and not is_lazy):
         encoded = _whole(name, variable)
@@ -142,20 +161,36 @@ def _tried(name: str, like: Any, values: NDArray[Any], *, as_sample: bool = Fals
             return None
 
 
+def _as_text(values: NDArray[Any]) -> tuple[NDArray[Any], str | None]:
+    """Text at one length, and what stands for its missing items if it has any. Others stay."""
+    if values.dtype.kind not in "OT":
+        return values, None
+    items, marker = values.ravel().tolist(), None
+    texts = {item for item in items if isinstance(item, str | bytes)}
+    others = [item for item in items if not isinstance(item, str | bytes)]
+    if others:
+        is_missing = all(it is None or (isinstance(it, float) and it != it) for it in others)
+        if not is_missing or not all(isinstance(item, str) for item in texts):
+            return values, None
+        marker = next(own for count in itertools.count() if (own := "?" * count) not in texts)
+        items = [item if isinstance(item, str) else marker for item in items]
+    text = np.array(items, None if items else str).reshape(values.shape)
+    if text.ravel().tolist() != items:
+        raise ValueError("it mixes text and bytes, or has text that ends in a null character")
+    return text, marker
+
+
 def _whole(name: str, variable: Any) -> Any:
     conventions.ensure_not_multiindex(variable, name=name)
     values = np.asarray(_lazy.loaded(variable) if _lazy.is_lazy(variable) else variable.values)
-    items = values.ravel().tolist() if values.dtype.kind in "OT" else None
-    if items is not None and all(isinstance(item, str | bytes) for item in items):
-        text = np.array(items, None if items else str).reshape(values.shape)
-        if text.ravel().tolist() != items:
-            raise ValueError("it mixes text and bytes, or has text that ends in a null character")
-        values = text
+    values, marker = _as_text(values)
     encoded = None if values.dtype.kind in "SU" else _tried(name, variable, values)
     if encoded is None:
         encoded = _encode(name, variable, values, _bare(variable))
     if encoded.dtype.kind == "O":
         raise TypeError("it holds Python objects that are not all text or all dates")
+    if marker is not None:
+        encoded.attrs["missing_value"] = marker
     return encoded
 
 

@@ -155,3 +155,18 @@ def test_dims_names_the_axes_of_any_input():
     refuses('axis "z"', "a.zarr", "b.npy", "--flip", "z")
     refuses("no array has so many", "a.npy", "b.npy", "--dims", "y,x")
     assert "twice" in run("a.zarr", "b.npy", "--index", "x=0,x=0").stderr
+
+
+def test_one_position_of_a_coordinate_is_still_a_coordinate(xarray):
+    given = xarray.Dataset({"v": (("t", "y", "x"), A)}, {"t": [3, 5], "y": [1, 2, 4]})
+    rs.save("a.zarr", given)
+    convert("a.zarr", "b.zarr", "--index", "t=1,y=0")
+    assert xarray.open_zarr("b.zarr", chunks=None).identical(given.isel(t=1, y=0))
+
+
+def test_a_dataset_is_padded_along_an_axis_without_a_coordinate(xarray):
+    given = xarray.Dataset({"v": (("t", "y", "x"), A)}, {"t": [3, 5], "y": [1, 2, 4]})
+    rs.save("a.zarr", given)
+    convert("a.zarr", "b.zarr", "--pad", "x=1:2")
+    assert xarray.open_zarr("b.zarr", chunks=None).equals(given.pad(x=(1, 2), constant_values=0))
+    refuses('the coordinate "y" has no labels', "a.zarr", "c.zarr", "--pad", "y=1:1")

@@ -6,6 +6,7 @@ import os
 import pickle
 import re
 import signal
+import subprocess
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,7 @@ import pytest
 
 import restride as rs
 import servers
-from commands import convert, run
+from commands import COMMAND, convert, run
 from support import assert_same, counting, filled, run_python
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -418,3 +419,33 @@ def test_workers_rechunk_between_urls_though_one_dies(s3, distributed, obstore, 
         rs.open(f"{s3.root}/middle.zarr").to_dask((-1, 2, 8)).store(series, lock=False)
     assert not victims
     assert_same(rs.open(f"{s3.root}/series.zarr").copy(), a)
+
+
+def test_options_as_people_type_them_work_or_name_their_fault(s3, monkeypatch):
+    path = f"{s3.root}/a.npy"
+    rs.view(counting(3)).save(path)
+    pasted = {key: f"{value}\n" for key, value in servers.KEYS.items()}
+    pasted |= {"endpoint": f" {s3.url} ", "timeout": 30}
+    assert rs.open(Path(path), storage_options=pasted).tolist() == [0, 1, 2]
+    bare = s3.url.removeprefix("http://")
+    faults = {"endpoint": bare, "region": "eu west", "token": "a\nb", "access_key_id": "clé"}
+    for key, value in faults.items():
+        with pytest.raises(ValueError, match=f'the storage option "{key}" must be'):
+            rs.open(path, storage_options={key: value})
+    with pytest.raises(ValueError, match="name of a bucket"):
+        rs.open("s3://my{bucket}/a.npy")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", bare)
+    with pytest.raises(ValueError, match='"aws_endpoint_url" must be a URL'):
+        rs.open(path)
+
+
+@pytest.mark.parametrize(
+    "words", ["info U U --json", "U", "onnx U b.onnx", "convert a.npy b.npy --flip U"]
+)
+def test_a_url_in_the_wrong_place_is_shown_without_its_secrets(web, words):
+    np.save("a.npy", counting(3))
+    url = web.url.replace("//", "//me:hidden@") + "/a.npy?sig=hidden"
+    words = [url if word == "U" else word for word in words.split()]
+    message = subprocess.run([COMMAND, *words], capture_output=True, text=True).stderr
+    assert f"{web.url}/a.npy" in message
+    assert "hidden" not in message

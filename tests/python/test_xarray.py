@@ -130,3 +130,47 @@ def test_options_that_do_not_suit_are_refused():
     ]:
         with pytest.raises(kind, match=cause):
             view.save(path, **options)
+
+
+@pytest.mark.parametrize("suffix", ["npz", "safetensors"])
+def test_another_format_gets_the_coordinates_too(xarray, suffix):
+    given = xarray.Dataset({"v": ("x", [1.0, 2.0], {"units": "K"})}, {"x": [5, 7]})
+    with pytest.warns(UserWarning, match="attributes and axes"):
+        rs.save(f"a.{suffix}", given)
+    found = {name: view.tolist() for name, view in rs.open_all(f"a.{suffix}").items()}
+    assert found == {"v": [1.0, 2.0], "x": [5, 7]}
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_missing_text_stays_missing(xarray, version):
+    texts = {"v": ["a", np.nan, "abc"], "w": ["", None, "?"]}
+    given = xarray.Dataset({name: ("x", np.array(own, object)) for name, own in texts.items()})
+    rs.save("a.zarr", given, zarr_format=version)
+    assert xarray.open_zarr("a.zarr", chunks=None).load().identical(given)
+
+
+def test_a_coordinate_is_saved_alone_and_a_time_zone_is_refused(xarray):
+    given = xarray.Dataset(coords={"x": [5, 7]}).x
+    rs.save("a.zarr", given)
+    assert xarray.open_dataarray("a.zarr", engine="zarr").identical(given)
+    zoned = xarray.Dataset(coords={"t": xarray.date_range("2000", periods=2, tz="Asia/Tokyo")})
+    with pytest.raises(TypeError, match="have a zone"):
+        rs.save("b.zarr", zoned)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_packed_values_keep_their_meaning_through_any_library(xarray, zarr, version):
+    given = xarray.Dataset({"v": (("y", "x"), [[0.25, np.nan], [1.5, 2.0]], {"units": "K"})})
+    given.v.encoding = {"dtype": "i2", "scale_factor": 0.25, "_FillValue": -99}
+    rs.save("a.zarr", given, zarr_format=version)
+    raw = xarray.open_zarr("a.zarr", mask_and_scale=False, chunks=None).v
+    for source in (raw, zarr.open_array("a.zarr/v", mode="r")):
+        for view in (rs.view(source).T, rs.view(source).T.astype("f4")):
+            view.save("b.zarr", "v", force=True)
+            assert xarray.open_zarr("b.zarr", chunks=None).v.identical(given.v.T)
+        with pytest.raises(ValueError, match="marks as missing into data"):
+            rs.view(source).astype("f4").affine(0.25).save("c.zarr")
+        with pytest.warns(UserWarning, match="scale_factor"):
+            rs.view(source).save("d.npy", force=True)
+    rs.save("e.zarr", {"v": raw.load()})
+    assert xarray.open_zarr("e.zarr", chunks=None).identical(given)

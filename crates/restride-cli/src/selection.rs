@@ -70,6 +70,20 @@ pub(crate) fn all(
         .any(|array| dtype_is(array, |own| own.is_float() || own.is_complex()));
 
     let is_kept = |array: &&StoredArray| !excluded.contains(name_of(array));
+    let steps = selections.iter().flat_map(|selection| &selection.steps);
+    let padded = Vec::from_iter(steps.flat_map(TypedStep::padded));
+    let coordinates =
+        file.arrays().iter().filter(|array| roles[name_of(array)] == Role::Coordinate);
+    for array in coordinates.filter(is_kept) {
+        if let Some(axis) = sources.names_of(array).iter().flatten().find(|it| padded.contains(it))
+        {
+            let name = name_of(array);
+            return Err(Failure::failed(format_args!(
+                "--pad: the coordinate {name:?} has no labels for new positions of the axis {axis:?}"
+            ))
+            .hint("--exclude leaves it out, and --name picks one array"));
+        }
+    }
     let (mut contents, mut spared) = (Contents::from(file), Spared::default());
     let mut taken: HashMap<&str, &Selection<'_>> = HashMap::new();
     for selection in selections {
@@ -124,8 +138,9 @@ pub(crate) fn all(
         let item = Viewer::new(sources, [].iter()).item(&parts, joins)?;
         item.into_iter().for_each(|item| _ = contents.insert(name_of(array), item));
     }
-    if let Some(axis) = sources.join.as_ref().and_then(Join::name) {
-        let mut moved = HashSet::from([axis.to_owned()]);
+    let joined = sources.join.as_ref().and_then(Join::name);
+    if joined.is_some() || sources.join.is_none() && !padded.is_empty() {
+        let mut moved = HashSet::from_iter(joined.map(str::to_owned));
         let is_alike = |selection: &Selection<'_>| {
             let mut own = HashSet::new();
             let moves_only = selection.steps.iter().all(|step| step.moves_only(&mut own));

@@ -23,36 +23,45 @@ pub struct Deferred(());
 impl Deferred {
     /// Starts to put signals off.
     pub fn begin() -> Self {
-        #[cfg(unix)]
-        unix::begin();
+        handling::begin();
         Self(())
     }
 }
 
 impl Drop for Deferred {
     fn drop(&mut self) {
-        #[cfg(unix)]
-        unix::end();
+        handling::end();
     }
 }
 
-#[cfg(unix)]
-mod unix {
+mod handling {
+    use std::process;
     use std::sync::atomic::AtomicU32;
     use std::sync::{Condvar, Mutex, PoisonError};
-    use std::{mem, process, ptr};
 
     use libc::{c_int, sighandler_t};
 
     use super::{CAUGHT, Relaxed, asked_to_stop};
 
+    #[cfg(unix)]
     const SIGNALS: [c_int; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGXFSZ];
+    /// The last is Ctrl-Break.
+    #[cfg(windows)]
+    const SIGNALS: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, 21];
 
     /// The process whose saves are counted. A child that is forked meanwhile has none of them.
     static PROCESS: AtomicU32 = AtomicU32::new(0);
     static SAVES: Mutex<usize> = Mutex::new(0);
     static ALL_ENDED: Condvar = Condvar::new();
 
+    /// Windows takes a handler away before it calls it.
+    #[cfg(windows)]
+    extern "C" fn note(signal: c_int) {
+        replace(signal, libc::SIG_DFL, handler());
+        CAUGHT.store(signal, Relaxed);
+    }
+
+    #[cfg(unix)]
     extern "C" fn note(signal: c_int) {
         if PROCESS.load(Relaxed) != process::id() {
             replace(signal, handler(), libc::SIG_DFL);
@@ -69,16 +78,28 @@ mod unix {
     }
 
     /// Gives a signal the disposition `new`, if it has `old`.
+    #[cfg(windows)]
+    fn replace(signal: c_int, old: sighandler_t, new: sighandler_t) {
+        // SAFETY: the signal is one that Windows has, and `note` may run on any thread.
+        unsafe {
+            if libc::signal(signal, libc::SIG_GET) == old {
+                libc::signal(signal, new);
+            }
+        }
+    }
+
+    /// Gives a signal the disposition `new`, if it has `old`.
+    #[cfg(unix)]
     fn replace(signal: c_int, old: sighandler_t, new: sighandler_t) {
         // SAFETY: all zeros is a valid `sigaction`, the pointers are valid or null, and `note` makes
         // only calls that are allowed in a handler.
         unsafe {
-            let mut action: libc::sigaction = mem::zeroed();
-            libc::sigaction(signal, ptr::null(), &raw mut action);
+            let mut action: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(signal, std::ptr::null(), &raw mut action);
             if action.sa_sigaction == old {
                 action.sa_sigaction = new;
                 action.sa_flags = libc::SA_RESTART;
-                libc::sigaction(signal, &raw const action, ptr::null_mut());
+                libc::sigaction(signal, &raw const action, std::ptr::null_mut());
             }
         }
     }

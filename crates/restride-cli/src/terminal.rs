@@ -19,7 +19,7 @@ pub(crate) fn print(text: impl Display) -> Result {
 
 /// Prints one line on standard error. If that is closed, there is no one left to tell.
 pub(crate) fn complain(message: &str) {
-    let _ = writeln!(io::stderr(), "restride: {}", escaped(message));
+    let _ = writeln!(io::stderr(), "restride: {}", escaped(&restride_io::with_urls_shown(message)));
 }
 
 /// Text from a file or an argument, unable to break the line or to steer the terminal.

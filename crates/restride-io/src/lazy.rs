@@ -25,6 +25,9 @@ const PICKED_BYTES: usize = 128 << 10;
 pub trait ReadSlices: Send + Sync {
     /// Gives `take` the elements of a slice on each axis, in row-major order.
     fn read(&self, slices: &[Progression], take: &mut dyn FnMut(&[u8])) -> io::Result<()>;
+
+    /// The name and the JSON text of each attribute that describes the elements as they are read.
+    fn attributes(&self) -> &[(String, String)];
 }
 
 /// A box of such an array, in which the chunks are a regular grid.
@@ -82,6 +85,21 @@ impl LazyArray {
     /// The array that a source is, if it is one.
     pub fn of(backing: &dyn Backing) -> Option<&Self> {
         backing.as_any()?.downcast_ref()
+    }
+
+    /// Those of a source, which has none unless it is such an array.
+    pub(crate) fn attributes_of(backing: &dyn Backing) -> &[(String, String)] {
+        Self::of(backing).map_or(&[], |array| array.source.attributes())
+    }
+
+    /// The names of the attributes of all such arrays that a view reaches.
+    pub(crate) fn attributes_in(view: &AnyView<'_>) -> restride::Result<Vec<String>> {
+        let mut names = Vec::new();
+        view.for_each_backing(|backing| {
+            names.extend(Self::attributes_of(backing).iter().map(|(name, _)| name.clone()));
+            Ok::<_, restride::Error>(())
+        })?;
+        Ok(names)
     }
 
     pub(crate) fn view_by(&self, chain: Chain) -> AnyView<'static> {

@@ -86,7 +86,7 @@ pub use self::{
     size::parse_bytes,
     small_read::{may_be_small, read_if_small},
     store::chunks::Progression,
-    store::pending::{IfExists, PendingFile},
-    store::remote::{is_url, shown},
+    store::pending::{IfExists, PendingFile, sync},
+    store::remote::{is_url, shown, with_urls_shown},
     windows::ReadWindow,
 };

@@ -102,9 +102,13 @@ impl Optimizer {
         source: impl AsRef<Path>,
         destination: impl AsRef<Path>,
     ) -> Result<Report> {
-        let source = source.as_ref();
+        let (source, destination) = (source.as_ref(), destination.as_ref());
+        if let Some(url) = [source, destination].into_iter().find(|it| restride_io::is_url(it)) {
+            let reason = "a model must be a local file".to_owned();
+            return Err(crate::ErrorKind::Unsupported(reason).at(&restride_io::shown(url)));
+        }
         let (mut model, folder) = Model::load(source).map_err(|kind| kind.at(source))?;
-        let output = Output::create(destination.as_ref(), &folder, self.force)?;
+        let output = Output::create(destination, &folder, self.force)?;
         let report = self.rewrite(&mut model, &folder).map_err(|kind| kind.at(source))?;
         output.write(model, &folder)?;
         Ok(report)

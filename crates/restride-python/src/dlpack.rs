@@ -11,34 +11,13 @@ use pyo3::exceptions::PyBufferError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
+pub use restride::internal::dlpack::DataType;
+use restride::internal::dlpack::{HOST_DEVICES, Tensor};
 use restride::{Chain, DType, MAX_RANK};
 
 use crate::args::Dims;
 use crate::dtype;
 use crate::ndarray::{self, Array, Descr, Region};
-
-/// `DLTensor`.
-#[repr(C)]
-struct Tensor {
-    data: *mut c_void,
-    device_type: i32,
-    device_id: i32,
-    rank: i32,
-    dtype: DataType,
-    shape: *const i64,
-    /// In elements. Null stands for row-major order without gaps.
-    strides: *const i64,
-    byte_offset: u64,
-}
-
-/// `DLDataType`.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct DataType {
-    code: u8,
-    bits: u8,
-    lanes: u16,
-}
 
 /// `DLManagedTensor`.
 #[repr(C)]
@@ -131,8 +110,6 @@ impl Seen<'_> {
 const READ_ONLY: u64 = 1 << 0;
 const IS_COPIED: u64 = 1 << 1;
 
-/// `kDLCPU`, and the pinned host memory of `kDLCUDAHost` and `kDLROCMHost`.
-const HOST_DEVICES: [i32; 3] = [1, 3, 11];
 /// `kDLCUDA` and `kDLCUDAManaged`.
 const CUDA_DEVICES: [i32; 2] = [2, 13];
 
@@ -239,12 +216,12 @@ pub fn import<'py>(capsule: &Bound<'py, PyCapsule>, terms: Terms) -> PyResult<Le
     if !is_there {
         return Err(refusal(format!("its device, number {id} of type {kind}, is not {device}")));
     }
-    let descr = tensor.dtype.descr(py)?;
-    let shape: Vec<usize> = tensor.list(tensor.shape, "shape", |len| len.try_into().ok())?;
+    let descr = descr(py, tensor.dtype)?;
+    let shape: Vec<usize> = list(tensor, tensor.shape, "shape", |len| len.try_into().ok())?;
     let in_bytes = |stride| isize::try_from(stride).ok()?.checked_mul(descr.itemsize() as isize);
     let strides = match terms.strides {
         None if !tensor.strides.is_null() => {
-            Some(tensor.list(tensor.strides, "strides", in_bytes)?)
+            Some(list(tensor, tensor.strides, "strides", in_bytes)?)
         }
         given => given,
     };
@@ -259,7 +236,7 @@ pub fn import<'py>(capsule: &Bound<'py, PyCapsule>, terms: Terms) -> PyResult<Le
 /// tells its consumer whether it is a copy.
 #[pyfunction]
 pub fn relabel(capsule: &Bound<'_, PyCapsule>, name: &str, is_copy: bool) -> PyResult<()> {
-    let small = DataType::SMALL_FLOATS.iter().position(|own| *own == name).map(|at| at as u8 + 7);
+    let small = SMALL_FLOATS.iter().position(|own| *own == name).map(|at| at as u8 + 7);
     let code = if name == "bfloat16" { Some(4) } else { small };
     // SAFETY: the capsule's name promises the struct, and no consumer has seen it yet.
     let tensor = unsafe {
@@ -292,62 +269,56 @@ fn take<T>(
     }
 }
 
-impl Tensor {
-    /// Converts `list`, which is this tensor's shape or its strides.
-    fn list<T>(
-        &self,
-        list: *const i64,
-        name: &str,
-        convert: impl Fn(i64) -> Option<T>,
-    ) -> PyResult<Vec<T>> {
-        let values = match usize::try_from(self.rank) {
-            Ok(0) => &[],
-            // SAFETY: the producer gives one value per axis, for as long as the tensor lives.
-            Ok(rank @ ..=MAX_RANK) if !list.is_null() => unsafe {
-                slice::from_raw_parts(list, rank)
-            },
-            _ => return Err(refusal(format!("its rank is {}, not 0 to {MAX_RANK}", self.rank))),
-        };
-        let converted: Option<_> = values.iter().map(|&value| convert(value)).collect();
-        converted.ok_or_else(|| refusal(format!("it has the {name} {values:?}")))
-    }
+/// Converts `list`, which is this tensor's shape or its strides.
+fn list<T>(
+    tensor: &Tensor,
+    list: *const i64,
+    name: &str,
+    convert: impl Fn(i64) -> Option<T>,
+) -> PyResult<Vec<T>> {
+    let values = match usize::try_from(tensor.rank) {
+        Ok(0) => &[],
+        // SAFETY: the producer gives one value per axis, for as long as the tensor lives.
+        Ok(rank @ ..=MAX_RANK) if !list.is_null() => unsafe { slice::from_raw_parts(list, rank) },
+        _ => return Err(refusal(format!("its rank is {}, not 0 to {MAX_RANK}", tensor.rank))),
+    };
+    let converted: Option<_> = values.iter().map(|&value| convert(value)).collect();
+    converted.ok_or_else(|| refusal(format!("it has the {name} {values:?}")))
 }
 
-impl DataType {
-    /// The types from code 7 on, whose names already hold their width.
-    const SMALL_FLOATS: [&str; 11] = [
-        "float8_e3m4",
-        "float8_e4m3",
-        "float8_e4m3b11fnuz",
-        "float8_e4m3fn",
-        "float8_e4m3fnuz",
-        "float8_e5m2",
-        "float8_e5m2fnuz",
-        "float8_e8m0fnu",
-        "float6_e2m3fn",
-        "float6_e3m2fn",
-        "float4_e2m1fn",
-    ];
+/// The types from code 7 on, whose names already hold their width.
+const SMALL_FLOATS: [&str; 11] = [
+    "float8_e3m4",
+    "float8_e4m3",
+    "float8_e4m3b11fnuz",
+    "float8_e4m3fn",
+    "float8_e4m3fnuz",
+    "float8_e5m2",
+    "float8_e5m2fnuz",
+    "float8_e8m0fnu",
+    "float6_e2m3fn",
+    "float6_e3m2fn",
+    "float4_e2m1fn",
+];
 
-    pub fn descr(self, py: Python<'_>) -> PyResult<Descr<'_>> {
-        let Self { code, bits, lanes } = self;
-        let mut name = match code {
-            0 => format!("int{bits}"),
-            1 => format!("uint{bits}"),
-            2 => format!("float{bits}"),
-            4 => format!("bfloat{bits}"),
-            5 => format!("complex{bits}"),
-            6 => "bool".into(),
-            7..=17 => Self::SMALL_FLOATS[usize::from(code - 7)].into(),
-            _ => return Err(refusal(format!("its element type is unknown: {self:?}"))),
-        };
-        if lanes != 1 {
-            name += &format!("_x{lanes}");
-        }
-        match usize::from(bits) * usize::from(lanes) {
-            bits if bits > 0 && bits.is_multiple_of(8) => dtype::named(py, &name, bits / 8),
-            _ => Err(refusal(format!("its {name} elements are not whole bytes"))),
-        }
+pub fn descr(py: Python<'_>, given: DataType) -> PyResult<Descr<'_>> {
+    let DataType { code, bits, lanes } = given;
+    let mut name = match code {
+        0 => format!("int{bits}"),
+        1 => format!("uint{bits}"),
+        2 => format!("float{bits}"),
+        4 => format!("bfloat{bits}"),
+        5 => format!("complex{bits}"),
+        6 => "bool".into(),
+        7..=17 => SMALL_FLOATS[usize::from(code - 7)].into(),
+        _ => return Err(refusal(format!("its element type is unknown: {given:?}"))),
+    };
+    if lanes != 1 {
+        name += &format!("_x{lanes}");
+    }
+    match usize::from(bits) * usize::from(lanes) {
+        bits if bits > 0 && bits.is_multiple_of(8) => dtype::named(py, &name, bits / 8),
+        _ => Err(refusal(format!("its {name} elements are not whole bytes"))),
     }
 }
 

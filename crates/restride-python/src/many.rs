@@ -81,7 +81,7 @@ impl ArrayFile {
 /// it was. `chunks` and `shards` map the names of axes to lengths, and `attributes` are the group's.
 ///
 /// With `max_shard_size`, in bytes or as text such as "5GB", `path` is a folder that gets a checkpoint
-/// as `transformers` reads it. Its other files stay. The other options are those of `View.save`.
+/// as `transformers` reads it. Its other files stay. The other keywords are as in `View.save`.
 ///
 /// The output appears only once it is whole, and replaces an older one only with `force`.
 ///
@@ -148,11 +148,12 @@ pub fn save<'py>(
     };
     let manager = call!(py, "restride._arrays", "reading", arrays, is_store)?;
     manager.call_method0("__enter__")?;
-    let outcome =
-        save(arrays).or_else(|error| match call!(py, "restride._arrays", "again", error.value(py))? {
+    let outcome = save(arrays).or_else(|error| {
+        match call!(py, "restride._arrays", "again", error.value(py))? {
             again if again.is_none() => Err(error),
             again => save(&again),
-        });
+        }
+    });
     manager.call_method1("__exit__", (py.None(), py.None(), py.None())).and(outcome)
 }
 

@@ -13,6 +13,11 @@ pub use crate::step::{Adjoint, Argument, Call, Names, Selection, Share};
 pub use crate::step::{axis_named, check_names, common_names};
 pub use crate::view::ElementStep;
 pub use crate::view::steps::slices_between;
+/// DLPack's description of a tensor.
+pub mod dlpack {
+    pub use crate::dlpack::{DataType, HOST_DEVICES, Tensor};
+}
+
 use crate::{Chain, DType, Error, Integer, MAX_RANK, Result};
 
 /// The axes that a list names in an array of this rank. None may be named twice.

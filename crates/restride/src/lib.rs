@@ -48,6 +48,7 @@ mod buffer;
 mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
+mod dlpack;
 mod element;
 mod error;
 mod index;

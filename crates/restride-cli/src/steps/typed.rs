@@ -167,15 +167,11 @@ impl<'a> TypedStep<'a> {
         self.parts[0].step.needs_a_view()
     }
 
-    /// Adds the names of the axes whose positions it moves, and says whether it moves no others. A pad
-    /// makes positions that no coordinate has a label for.
+    /// Adds the names of the axes whose positions it moves, and says whether it moves no others.
     pub fn moves_only(&self, moved: &mut HashSet<String>) -> bool {
         let names = self.mentions.names();
         match self.parts[0].step {
-            Step::Pad { .. }
-            | Step::Rot90 { .. }
-            | Step::TakeAlongAxis { .. }
-            | Step::Diagonal { .. } => false,
+            Step::Rot90 { .. } | Step::TakeAlongAxis { .. } | Step::Diagonal { .. } => false,
             Step::Transpose(_) | Step::SwapAxes(..) | Step::MoveAxis { .. } => true,
             Step::Cast(_) | Step::Affine { .. } | Step::Clip { .. } | Step::Round(_) => true,
             _ => {
@@ -183,6 +179,12 @@ impl<'a> TypedStep<'a> {
                 !names.is_empty() && !self.mentions.has_numbers()
             }
         }
+    }
+
+    /// The axes that it pads by name.
+    pub fn padded(&self) -> Vec<String> {
+        let is_pad = matches!(self.parts[0].step, Step::Pad { .. });
+        self.mentions.names().iter().filter(|_| is_pad).cloned().collect()
     }
 
     /// Whether it leaves an array with such axes as it is.

@@ -72,6 +72,10 @@ impl<'a> Member<'a> {
         })
     }
 
+    fn names_an_axis(&self) -> bool {
+        self.stored_axes().any(|(_, dimension, _)| dimension == split(self.name).1)
+    }
+
     /// See [`FileView::positions`].
     pub fn positions(&self, stored_axis: usize) -> Option<Positions> {
         let whole =
@@ -171,11 +175,22 @@ pub(crate) fn coordinates<'g>(
     for member in members {
         DESCRIBED_BY.iter().for_each(|key| add_listed(split(member.name).0, member.attribute(key)));
     }
-    let names_an_axis = |member: &&Member<'_>| {
-        member.stored_axes().any(|(_, dimension, _)| dimension == split(member.name).1)
-    };
-    found.extend(members.iter().filter(names_an_axis).map(|member| member.name.to_owned()));
+    found.extend(members.iter().filter(|it| it.names_an_axis()).map(|it| it.name.to_owned()));
     found
+}
+
+/// A coordinate that has lost its axis stays one only if its group lists it.
+pub(crate) fn list_scalar_coordinates(
+    members: &[Member<'_>],
+    groups: &mut BTreeMap<String, Map<String, Value>>,
+) {
+    for member in members.iter().filter(|it| it.shape.is_empty() && it.names_an_axis()) {
+        let (group, name) = split(member.name);
+        let attributes = groups.entry(group.to_owned()).or_default();
+        let listed = attributes.get(DESCRIBED_BY[0]).and_then(Value::as_str).unwrap_or_default();
+        let list = format!("{listed} {name}");
+        attributes.insert(DESCRIBED_BY[0].to_owned(), list.trim().into());
+    }
 }
 
 fn by_group<'m, 'a>(members: &'m [Member<'a>]) -> BTreeMap<&'a str, Vec<&'m Member<'a>>> {
@@ -266,8 +281,16 @@ impl Relations {
                 member.name != coordinate.name
                     && (labelled.is_none() || member.positions(*axis) != labelled)
             };
-            if let Some((member, _)) = sharers.iter().find(is_apart) {
-                return Err(parted(member.name, coordinate.name, dimension));
+            match sharers.iter().find(is_apart) {
+                Some((member, _)) if member.is_join || coordinate.is_join => {
+                    return Err(ErrorKind::Unsupported(format!(
+                        "a join or a pad would part {} from its coordinates; apply it by name to \
+                         all arrays, or {ALONE}",
+                        Quoted(member.name)
+                    )));
+                }
+                Some((member, _)) => return Err(parted(member.name, coordinate.name, dimension)),
+                None => {}
             }
         }
         Ok(())

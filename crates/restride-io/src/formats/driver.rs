@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::job::Job;
 use crate::store::lock::FolderLock;
 use crate::store::output::{Output, OutputKind};
-use crate::store::pending::{IfExists, PendingFile, folder_for};
+use crate::store::pending::{IfExists, PendingFile, folder_for, sync};
 use crate::store::remote::stage::{Stage, check_absent, upload};
 use crate::store::remote::{Revision, Url, When};
 use crate::store::storage::Storage;
@@ -164,7 +164,7 @@ impl SaveRequest<'_> {
         let pending = PendingFile::create(self.path, self.if_exists).map_err(failed)?;
         fill(pending.file())?;
         Ok(Box::new(move |job| {
-            pending.file().sync_all().map_err(|error| self.fault(error))?;
+            sync(pending.file()).map_err(|error| self.fault(error))?;
             job.finish()?;
             let lock = self.precondition.map(|_| FolderLock::acquire(pending.folder(), job));
             let _lock = lock.transpose().map_err(failed)?;

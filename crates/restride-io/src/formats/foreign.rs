@@ -27,7 +27,8 @@ const NETCDF_4: Foreign = Foreign("a NetCDF-4 file, which is HDF5", XARRAY);
 const GRIB: Foreign =
     Foreign("a GRIB file", r#"xarray.open_dataset(PATH, engine="cfgrib")["NAME"]"#);
 const HDF4: Foreign = Foreign("an HDF4 file", r#"pyhdf.SD.SD(PATH).select("NAME").get()"#);
-const TIFF: Foreign = Foreign("a TIFF image", r#"zarr.open(tifffile.imread(PATH, aszarr=True, level=0), mode="r")"#);
+const TIFF: Foreign =
+    Foreign("a TIFF image", r#"zarr.open(tifffile.imread(PATH, aszarr=True, level=0), mode="r")"#);
 const PILLOW: &str = "numpy.asarray(PIL.Image.open(PATH))";
 const MATLAB: Foreign = Foreign("a MATLAB file", r#"scipy.io.loadmat(PATH)["NAME"]"#);
 const NIFTI: Foreign = Foreign("a NIfTI image", "nibabel.load(PATH)");

@@ -163,6 +163,10 @@ impl SaveOptions {
         let own = arrays.iter().filter(|array| !keeps_others || array.name == name);
         let own: Vec<_> = own.flat_map(OutputArray::inputs).collect();
         let mut left_out = LeftOut::new(contents, &own, &all.metadata, format).map_err(failed)?;
+        for view in arrays.iter().filter(|_| !can.is_chunked).filter_map(OutputArray::join) {
+            let names = crate::lazy::LazyArray::attributes_in(view);
+            left_out.add("attributes", names.map_err(|error| failed(error.into()))?);
+        }
         left_out.add("attributes in which the parts of a join differ", writer.conflicts());
         if replaces {
             let is_alone = contents.lone().is_some() && !keeps_others;

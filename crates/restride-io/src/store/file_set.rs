@@ -68,7 +68,7 @@ impl FileSet {
     pub fn add(&mut self, name: &str) -> Result<&File, ErrorKind> {
         if self.open.last().is_some_and(|last| descriptors::are_short(last.file())) {
             for pending in self.open.drain(..) {
-                pending.file().sync_all()?;
+                super::pending::sync(pending.file())?;
                 pending.commit()?;
             }
         }
@@ -82,9 +82,9 @@ impl FileSet {
 
     /// Waits until all is on the device.
     pub fn sync(&self, job: &mut Job<'_>) -> Result<(), ErrorKind> {
-        self.open
-            .iter()
-            .try_for_each(|pending| job.advance(0).and_then(|()| Ok(pending.file().sync_all()?)))
+        self.open.iter().try_for_each(|pending| {
+            job.advance(0).and_then(|()| Ok(super::pending::sync(pending.file())?))
+        })
     }
 
     /// Gives the files their names. `retired` lists those that leave, in that order.

@@ -68,6 +68,8 @@ impl InputFile {
         let (path, absolute, version) = (path.into(), absolute.into(), digest(opened).into());
         // Writes through a mapping change the stamp, so a writable file could not be reopened.
         let file = Some(file.into()).filter(|file| writable || !descriptors::are_short(file));
+        // Windows renames no folder that has an open file in it, so a store could not be replaced.
+        let file = file.filter(|_| !cfg!(windows) || headers_hold.is_some());
         Self { path, absolute, writable, opened, file, headers_hold, object: None, version }
     }
 

@@ -86,16 +86,15 @@ impl PendingFile {
     pub fn commit(self) -> Result<(), ErrorKind> {
         let link = |path: &Path| unnamed::link(&self.file, path);
         let rename = |name: TempPath| match self.if_exists {
-            IfExists::Fail => name.persist_noclobber(&self.target),
-            IfExists::Replace => name.persist(&self.target),
+            IfExists::Fail => name.persist_noclobber(&self.target).map_err(io::Error::from),
+            // On Windows, `persist` cannot replace a file that is open, as an input is.
+            IfExists::Replace => fs::rename(&name, &self.target).map(|()| _ = name.keep()),
         };
         let renamed = match (self.name, self.if_exists) {
-            (Some(name), _) => rename(name).map_err(io::Error::from),
+            (Some(name), _) => rename(name),
             (None, IfExists::Fail) => link(&self.target),
             // A link cannot replace a file.
-            (None, IfExists::Replace) => {
-                rename(hidden_beside(&self.target, link)?.1).map_err(io::Error::from)
-            }
+            (None, IfExists::Replace) => rename(hidden_beside(&self.target, link)?.1),
         };
         renamed.map_err(|error| match error.kind() {
             io::ErrorKind::AlreadyExists => ErrorKind::Exists,
@@ -108,7 +107,32 @@ impl PendingFile {
 
 /// Makes the names in a folder durable. Not every system can, and the files are complete either way.
 pub(crate) fn sync_folder(folder: &Path) {
-    _ = File::open(folder).and_then(|folder| folder.sync_all());
+    _ = File::open(folder).and_then(|folder| sync(&folder));
+}
+
+/// Waits until a file, and all that was sent before it, is on the device.
+pub fn sync(file: &File) -> io::Result<()> {
+    // On macOS this flushes the whole drive, which a network share cannot do.
+    match file.sync_all() {
+        #[cfg(target_os = "macos")]
+        Err(error)
+            if matches!(
+                error.raw_os_error(),
+                Some(libc::ENOTSUP | libc::ENOTTY | libc::EINVAL)
+            ) =>
+        {
+            send(file)
+        }
+        outcome => outcome,
+    }
+}
+
+/// Sends one of many files to the device, where a later [`sync`] makes them all durable.
+pub(crate) fn send(file: &File) -> io::Result<()> {
+    #[cfg(target_os = "macos")]
+    return Ok(rustix::fs::fsync(file)?);
+    #[cfg(not(target_os = "macos"))]
+    file.sync_all()
 }
 
 /// Makes a file with a new name in the target's folder.

@@ -67,7 +67,7 @@ impl Part {
 
     fn fill(&self, write: impl FnOnce(&File) -> Outcome) -> Result<()> {
         let file = self.pending.file();
-        write(file).and_then(|()| Ok(file.sync_all()?)).map_err(|kind| kind.at(&self.path))
+        write(file).and_then(|()| Ok(restride_io::sync(file)?)).map_err(|kind| kind.at(&self.path))
     }
 }
 

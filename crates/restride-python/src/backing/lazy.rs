@@ -12,7 +12,10 @@ use crate::callbacks::ask;
 use crate::error::OrRaise;
 use crate::lazy::intern;
 
-struct Source(Py<PyAny>);
+struct Source {
+    object: Py<PyAny>,
+    attributes: Vec<(String, String)>,
+}
 
 impl ReadSlices for Source {
     /// An exception travels inside the error, and `file_exception` raises it again.
@@ -20,15 +23,20 @@ impl ReadSlices for Source {
         let slices = Vec::from_iter(slices.iter().map(|own| (own.first, own.step, own.count)));
         let read = |py: Python<'_>| {
             let bytes: PyReadonlyArray1<'_, u8> =
-                ask(&self.0, intern!(py, "read"), (slices,))?.extract()?;
+                ask(&self.object, intern!(py, "read"), (slices,))?.extract()?;
             take(bytes.as_slice()?);
             PyResult::Ok(())
         };
         Python::try_attach(read).ok_or(io::ErrorKind::BrokenPipe)?.map_err(io::Error::other)
     }
+
+    fn attributes(&self) -> &[(String, String)] {
+        &self.attributes
+    }
 }
 
 pub fn view(source: &Bound<'_, PyAny>, element: DType) -> PyResult<AnyView<'static>> {
     let runs: Vec<Vec<(usize, usize)>> = source.getattr("runs")?.extract()?;
-    LazyArray::view(Arc::new(Source(source.clone().unbind())), element, &runs).or_raise()
+    let (object, attributes) = (source.clone().unbind(), source.getattr("attributes")?.extract()?);
+    LazyArray::view(Arc::new(Source { object, attributes }), element, &runs).or_raise()
 }

@@ -144,9 +144,7 @@ impl<'py> Tensors<'py> {
             before => {
                 let (descr, element) = match &before {
                     Some(last) if last.code == seen.dtype => (last.descr.clone(), last.element),
-                    _ => seen
-                        .dtype
-                        .descr(py)
+                    _ => crate::dlpack::descr(py, seen.dtype)
                         .and_then(|it| Ok((it.clone(), dtype::element(&it)?)))?,
                 };
                 let Some(mut chain) = seen.chain(element) else { return Ok(None) };

@@ -69,7 +69,7 @@ impl View {
             }
             Err(_) => return Self::of_lender(&borrowed),
         };
-        Ok(view.with_names(call!(py, "restride._lazy", "dims", object)?.extract()?))
+        Ok(view.with_names(call!(py, "restride._labels", "dims", object)?.extract()?))
     }
 
     fn of_lazy(source: &Bound<'_, PyAny>) -> PyResult<Self> {

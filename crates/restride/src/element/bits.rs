@@ -17,6 +17,7 @@ impl Bits {
         }
     }
 
+    #[cfg(feature = "cuda")]
     pub fn get(self) -> u32 {
         self.0.into()
     }

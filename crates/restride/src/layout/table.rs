@@ -6,7 +6,6 @@ use std::sync::{Arc, OnceLock};
 use super::resident::{Copies, FETCHED, Resident, fetched};
 use super::{Lookup, Map};
 use crate::machine::Machine;
-use crate::once::get_or_make;
 use crate::{Result, buffer};
 
 /// Entries take four bytes unless one needs more: reading the table is a good part of a gather.
@@ -253,7 +252,7 @@ impl Table {
 
     /// A power of two that divides every entry.
     pub fn alignment(&self) -> usize {
-        *get_or_make(&self.alignment, || {
+        *crate::once::get_or_make(&self.alignment, || {
             let bits = match &self.entries {
                 Entries::Narrow(entries) => entries.iter().fold(0, |all, entry| all | entry).into(),
                 Entries::Wide(entries) => entries.iter().fold(0, |all, entry| all | entry),

@@ -1,5 +1,6 @@
 //! What the planner and the kernels know of the processor, and how many threads they may use.
 
+mod caches;
 mod isa;
 #[cfg(target_arch = "x86_64")]
 mod x86;
@@ -36,7 +37,8 @@ fn detect() -> Machine {
         Ok("avx2") => Isa::best().narrow(),
         _ => Isa::best(),
     };
-    let [l1, l2, l3] = Isa::cache_sizes().unwrap_or([32 << 10, 512 << 10, 16 << 20]);
+    let [l1, l2, l3] =
+        Isa::cache_sizes().or_else(caches::from_system).unwrap_or([32 << 10, 512 << 10, 16 << 20]);
     Machine {
         isa,
         l1: l1.clamp(16 << 10, 64 << 10),

@@ -14,7 +14,7 @@ use super::json::{Node, Object};
 use crate::error::ErrorKind;
 use crate::formats::catalog::chunked::Version;
 use crate::formats::dataset::join;
-use crate::store::pending::{IfExists, PendingFile};
+use crate::store::pending::{IfExists, PendingFile, sync};
 
 /// The documents of nodes, by their paths. The root's path is empty.
 pub(super) type Documents = BTreeMap<String, Value>;
@@ -137,7 +137,7 @@ pub(super) fn refresh_groups_holding(
 
         let pending = PendingFile::create(&folder.join(name), IfExists::Replace)?;
         pending.file().write_all(json::to_text(&content).as_bytes())?;
-        pending.file().sync_all()?;
+        sync(pending.file())?;
         pending.commit()?;
     }
     Ok(())

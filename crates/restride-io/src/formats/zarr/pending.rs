@@ -18,6 +18,7 @@ use crate::store::pending::folder_of;
 
 /// Up to so many files are synced one by one. For more, one sync of the file system is quicker,
 /// although it waits for other programs' data too.
+#[cfg(target_os = "linux")]
 const SYNCED_ONE_BY_ONE: usize = 512;
 
 /// A folder beside its target. What is still in it when it is dropped is removed.
@@ -32,8 +33,8 @@ impl PendingFolder {
             // Its message would name the hidden folder.
             fs::metadata(folder_of(target)).err().unwrap_or_else(|| error.kind().into())
         })?;
-        #[cfg(unix)]
-        if replaces {
+        // Windows opens no folder as a file, and gives a new one the access list of its parent.
+        if replaces && cfg!(unix) {
             take_access(&File::open(hidden.path())?, target)?;
         }
         Ok(Self { hidden })
@@ -58,8 +59,8 @@ impl PendingFolder {
         }
         walk(self.path(), &mut |path, is_folder| {
             match is_folder {
-                true => pending::sync_folder(path),
-                false => File::options().write(true).open(path)?.sync_all()?,
+                true => _ = File::open(path).and_then(|folder| pending::send(&folder)),
+                false => pending::send(&File::options().write(true).open(path)?)?,
             }
             job.advance(0)
         })?;
@@ -92,7 +93,7 @@ impl PendingFolder {
 
 /// Swaps two folders in one step, or else by way of a third name.
 fn exchange(new: &Path, old: &Path) -> io::Result<()> {
-    #[cfg(target_os = "linux")]
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
     {
         use rustix::fs::{CWD, RenameFlags, renameat_with};
         if renameat_with(CWD, new, CWD, old, RenameFlags::EXCHANGE).is_ok() {

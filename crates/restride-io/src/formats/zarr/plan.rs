@@ -13,7 +13,7 @@ use crate::error::{ErrorKind, Quoted};
 use crate::formats::catalog::chunked::{Version, is_store};
 use crate::formats::catalog::file::ArrayFile;
 use crate::formats::catalog::stored::StoredArray;
-use crate::formats::dataset::Member;
+use crate::formats::dataset::{Member, list_scalar_coordinates};
 use crate::store::pending::{HIDDEN_PREFIX, IfExists, end_of_links, folder_of};
 
 /// What a new store's root is.
@@ -180,6 +180,9 @@ impl<'a> StorePlan<'a> {
         let root = self.groups.entry(String::new()).or_default();
         root.retain(|key, value| json::as_string(value).is_none() || strings.contains_key(key));
         root.extend(strings.iter().map(|(key, text)| (key.clone(), text.clone().into())));
+        if self.source().is_some() {
+            list_scalar_coordinates(members, &mut self.groups);
+        }
         for (path, given) in std::mem::take(&mut self.given) {
             if by_name.contains_key(&*path)
                 || groups_above(&path).any(|it| by_name.contains_key(it))

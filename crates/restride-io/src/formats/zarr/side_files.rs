@@ -80,11 +80,18 @@ pub(super) fn copy(
     job: &mut Job<'_>,
 ) -> Result<(), ErrorKind> {
     job.advance(0)?;
-    #[cfg(unix)]
     if from.is_symlink() && (links == Links::Keep || !from.exists()) {
         let end = end_of_links(from.to_owned());
         _ = fs::remove_dir(to);
-        return Ok(std::os::unix::fs::symlink(fs::canonicalize(&end).unwrap_or(end), to)?);
+        let end = fs::canonicalize(&end).unwrap_or(end);
+        #[cfg(unix)]
+        std::os::unix::fs::symlink(end, to)?;
+        #[cfg(windows)]
+        match end.is_dir() {
+            true => std::os::windows::fs::symlink_dir(end, to)?,
+            false => std::os::windows::fs::symlink_file(end, to)?,
+        }
+        return Ok(());
     }
     let metadata = fs::metadata(from)?;
     if !metadata.is_dir() {

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
-use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,9 +17,9 @@ use object_store::{ObjectStoreExt, PutMode, RetryConfig, UpdateVersion};
 use tokio::runtime::Runtime;
 
 use super::options::bare;
+use super::settings::settings;
 use super::url::{Kind, Service};
 use super::{Listed, RequestError, Revision, Span, Url, When, errors};
-use crate::error::Quoted;
 use crate::store::per_process::PerProcess;
 
 /// A request that fails on the way or with a server's error is made so many times more, in a few seconds.
@@ -232,45 +231,6 @@ impl Client {
 fn revision(meta: &ObjectMeta) -> Revision {
     let (tag, generation) = (meta.e_tag.clone(), meta.version.clone());
     Revision { len: meta.size, tag, generation, modified: meta.last_modified.timestamp() }
-}
-
-/// The settings of a service: our defaults, the environment's variables, and then the caller's options.
-fn settings<Key: FromStr>(service: &Service) -> io::Result<Vec<(Key, String)>> {
-    let given = &service.options.0;
-    let is_key = |key: &str| ["access_key_id", "secret_access_key"].contains(&bare(key));
-    let has_keys = given.keys().any(|key| is_key(key));
-    // A token belongs to the keys that it came with, and one endpoint must not override another.
-    let has_endpoint = given.keys().any(|key| bare(key).starts_with("endpoint"));
-    let variables = service.variables.0.iter().filter(|(key, _)| {
-        !(has_keys && bare(key).ends_with("token")
-            || has_endpoint && bare(key).starts_with("endpoint"))
-    });
-    let is_plain = |text: &String| text.to_ascii_lowercase().starts_with("http://");
-    let is_endpoint = |key: &str| bare(key).starts_with("endpoint") || bare(key) == "base_url";
-    let endpoints = variables.clone().chain(given).filter(|(key, _)| is_endpoint(key));
-    let allows_http = endpoints.map(|(_, value)| value).chain([&service.root]).any(is_plain);
-    let sas = (service.kind == Kind::Azure && !service.query.is_empty()).then_some(&service.query);
-    let own = allows_http.then_some(("allow_http", "true")).into_iter();
-    let own = own.chain(variables.map(|(key, value)| (&**key, &**value)));
-    let own = own.chain(sas.map(|token| ("sas_token", &**token)));
-    let mut all =
-        Vec::from_iter(own.filter_map(|(key, value)| Some((key.parse().ok()?, value.to_owned()))));
-    for (key, value) in given {
-        match (if key == "anon" { "skip_signature" } else { key }).parse() {
-            Ok(key) => all.push((key, value.clone())),
-            Err(_) if key == "anon" => {}
-            Err(_) => {
-                let reason = format!(
-                    "{} is no storage option of this service; the keys are those of the crate \
-                     object_store, such as endpoint, region, access_key_id, secret_access_key and \
-                     timeout, and anon",
-                    Quoted(key)
-                );
-                return Err(RequestError::io(ErrorKind::InvalidFilename, reason));
-            }
-        }
-    }
-    Ok(all)
 }
 
 async fn connect(service: &Service) -> io::Result<Box<dyn ObjectStore>> {

@@ -10,7 +10,7 @@ use object_store::Error;
 
 use super::RequestError;
 use super::options::is_public;
-use super::url::{Service, shown_text};
+use super::url::{Service, with_urls_shown};
 
 pub(super) fn of(error: Error, service: &Service) -> io::Error {
     let mut text = error.to_string();
@@ -55,14 +55,10 @@ fn reason(text: &str) -> String {
 }
 
 fn without_secrets(text: &str, service: &Service) -> String {
-    let word = |word: &str| match word.find("http") {
-        Some(at) => format!("{}{}", &word[..at], shown_text(&word[at..])),
-        None => word.to_owned(),
-    };
     let all = service.options.0.iter().chain(&service.variables.0);
     let secrets = all.filter(|(key, value)| !is_public(key, value)).map(|(_, value)| value);
     // Shorter values are switches and counts.
     let secrets = secrets.chain([&service.query]).filter(|secret| secret.len() > 5);
     let text = secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "…"));
-    format!("{:.600}", Vec::from_iter(text.split_whitespace().map(word)).join(" "))
+    format!("{:.600}", Vec::from_iter(with_urls_shown(&text).split_whitespace()).join(" "))
 }

@@ -15,6 +15,8 @@ mod client;
 mod errors;
 pub(crate) mod object;
 mod options;
+#[cfg(feature = "remote")]
+mod settings;
 pub(crate) mod stage;
 mod url;
 
@@ -26,7 +28,7 @@ use std::{fmt, io, thread};
 
 pub use self::options::StorageOptions;
 pub(crate) use self::url::Url;
-pub use self::url::{is_url, shown};
+pub use self::url::{is_url, shown, with_urls_shown};
 
 /// The most requests that one job has under way.
 pub(crate) const REQUESTS: usize = 64;

@@ -12,7 +12,13 @@ use crate::error::{ErrorKind, Quoted};
 /// The scheme of a URL, and all that follows its `://`.
 fn split(text: &str) -> Option<(&str, &str)> {
     let is_scheme = |own: &str| own.len() > 1 && own.bytes().all(|it| it.is_ascii_alphanumeric());
-    text.trim_start().split_once("://").filter(|(scheme, _)| is_scheme(scheme))
+    // Python's `pathlib` leaves one of the slashes.
+    let is_common = |own: &str| ["http", "https", "s3", "gs", "az"].contains(&own);
+    let (scheme, rest) = text.trim_start().split_once(":/")?;
+    match rest.strip_prefix('/') {
+        Some(rest) => is_scheme(scheme).then_some((scheme, rest)),
+        None => is_common(scheme).then_some((scheme, rest)),
+    }
 }
 
 /// Whether a path is a URL.
@@ -34,6 +40,17 @@ pub(super) fn shown_text(text: &str) -> Cow<'_, str> {
     format!("{scheme}://{rest}").into()
 }
 
+/// A message with each URL in it as it may be shown.
+pub fn with_urls_shown(message: &str) -> String {
+    let word = |word: &str| {
+        let Some((before, _)) = word.split_once(":/") else { return word.to_owned() };
+        let start = before.trim_end_matches(|it: char| it.is_ascii_alphanumeric()).len();
+        let end = word.trim_end().trim_end_matches(['\'', '"', ':', ';', ',', ')']).len();
+        format!("{}{}{}", &word[..start], shown_text(&word[start..end]), &word[end..])
+    };
+    message.split_inclusive(char::is_whitespace).map(word).collect()
+}
+
 /// What follows the scheme: the user and password, the host and path, and the query.
 fn without_secrets<'t>(scheme: &str, rest: &'t str) -> (&'t str, &'t str, &'t str) {
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
@@ -47,6 +64,11 @@ fn without_secrets<'t>(scheme: &str, rest: &'t str) -> (&'t str, &'t str, &'t st
     let is_container = scheme.to_ascii_lowercase().starts_with('a') && !has_password;
     let (user, rest) = rest.split_at(end.filter(|_| !is_container).map_or(0, |at| at + 1));
     (user, rest, query)
+}
+
+/// Whether a byte may be in the name of a bucket, a container, an account or a region.
+pub(super) fn is_of_a_name(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"-._@$".contains(&byte)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -101,6 +123,9 @@ impl Url {
         let (host, key) = rest.split_once('/').unwrap_or((rest, ""));
         if host.is_empty() {
             return refuse("it names no bucket or host".to_owned());
+        }
+        if kind != Kind::Http && !host.bytes().all(is_of_a_name) {
+            return refuse(format!("{} cannot be the name of a bucket", Quoted(host)));
         }
         if kind != Kind::Http && !(user.is_empty() && (query.is_empty() || kind == Kind::Azure)) {
             return refuse("a bucket's URL has no query or password: give storage options".into());
@@ -187,8 +212,12 @@ mod tests {
             ("s3://key:se/cret@bucket/a", "s3://bucket/a"),
             ("abfss://box@us.dfs.core.windows.net/a?sv=1", "abfss://box@us.dfs.core.windows.net/a"),
             ("what?.npy", "what?.npy"),
+            ("http:/me:word@host/a?sig=1", "http://host/a"),
+            ("C:/what?.npy", "C:/what?.npy"),
         ] {
             assert_eq!(shown_text(given), expected);
+            let quoted = |text| format!("not ':/', '--in={text}':  {text}");
+            assert_eq!(with_urls_shown(&quoted(given)), quoted(expected));
         }
     }
 }

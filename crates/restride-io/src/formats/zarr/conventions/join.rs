@@ -1,11 +1,11 @@
-//! The attributes of a join or a pad.
+//! The attributes of a join, a pad, or another library's array.
 //!
 //! Each part's attributes first follow its own steps and those of the whole. One set of attributes
 //! must then be true of every element:
 //!
 //! | attributes | if the parts differ in them |
 //! |---|---|
-//! | those that mark missing elements, or pack or bound the stored values | the save is refused; a part that is not in a store has none |
+//! | those that mark missing elements, or pack or bound the stored values | the save is refused; a part in memory or in a flat file has none |
 //! | units, calendars and the meanings of flags | it is refused if two parts have other values |
 //! | all others | they are left out, with a warning |
 
@@ -15,16 +15,17 @@ use restride::{AnyView, Chain, Constant, DType};
 use serde_json::Value;
 
 use super::DIMENSIONS;
-use super::markers::{ALSO_MISSING, MISSING, held, numbers};
+use super::markers::{ALSO_MISSING, MISSING, held, missing, numbers};
 use super::values::{PACKING, follow_values};
 use crate::error::{ErrorKind, Quoted};
 use crate::formats::catalog::parts::for_each_origin;
 use crate::formats::catalog::stored::StoredArray;
-use crate::formats::missing::{Guard, Marked, Markers, chain_for_margin};
+use crate::formats::missing::{Guard, Marked, Markers, cast_of, chain_for_margin};
 use crate::formats::number;
 use crate::formats::number::Number;
 use crate::formats::zarr::json;
 use crate::formats::zarr::json::Object;
+use crate::lazy::LazyArray;
 
 /// With the markers and the packing, these say how to decode the stored values.
 const ENCODING: [&str; 5] = ["_Unsigned", "dtype", "valid_range", "valid_min", "valid_max"];
@@ -37,7 +38,8 @@ pub(in crate::formats::zarr) fn attributes(
     parts: &[StoredArray],
     has_names: bool,
 ) -> Result<(Object, Vec<String>), ErrorKind> {
-    if parts.iter().all(|part| part.store().is_none()) {
+    if parts.iter().all(|part| part.store().is_none()) && LazyArray::attributes_in(view)?.is_empty()
+    {
         return Ok((Object::new(), Vec::new()));
     }
     let mut merged = Merged::new(view);
@@ -50,6 +52,9 @@ pub(in crate::formats::zarr) fn attributes(
             follow_values(&mut own, &chain, marked).map_err(|kind| kind.within(name()))?;
             own.shift_remove(DIMENSIONS);
             return merged.add(name(), own);
+        }
+        if let given @ [_, ..] = LazyArray::attributes_of(backing) {
+            return merged.add(name(), of_lazy(given, &chain)?);
         }
         match backing.as_any().and_then(|any| any.downcast_ref::<Constant>()) {
             Some(constant) => {
@@ -71,6 +76,29 @@ pub(in crate::formats::zarr) fn attributes(
         conflicts.insert("dimension_names".to_owned());
     }
     Ok((attributes, conflicts.into_iter().collect()))
+}
+
+/// Nothing looks for the missing elements of another library's array, so its steps must keep them.
+fn of_lazy(given: &[(String, String)], chain: &Chain) -> Result<Object, ErrorKind> {
+    let mut own = Object::new();
+    for (key, text) in given {
+        own.extend(json::attributes(&format!("{{{}:{text}}}", Value::from(&**key)))?);
+    }
+    let source = chain.without_element_work().dtype().native();
+    let widens = |step| cast_of(step).is_some_and(|to| source.common(to) == Some(to));
+    let marks = |key: &&str| !markers(&own, key, source).is_empty();
+    if let Some(key) = [MISSING, ALSO_MISSING].into_iter().find(marks)
+        && !chain.element_steps().all(widens)
+    {
+        return Err(ErrorKind::Unsupported(format!(
+            "these steps would turn the elements that {key} marks as missing into data; have xarray \
+             or netCDF4 mask them as they read"
+        )));
+    }
+    let marker = own.get(MISSING).and_then(|marker| missing(marker, source));
+    own.extend(marker.map(|marker| (MISSING.to_owned(), marker)));
+    follow_values(&mut own, chain, Marked::AsBefore)?;
+    Ok(own)
 }
 
 /// Refuses a join for a format without attributes, if the numbers of its parts mean different things.
@@ -108,24 +136,37 @@ impl Merged {
             return Ok(());
         };
         check_encoding((first_name, first), (&name, &own), self.dtype)?;
-        let differs = |key: &&str| first.get(*key).zip(own.get(*key)).is_some_and(|(a, b)| a != b);
+        let differs = |key: &&str| {
+            first.get(*key).zip(own.get(*key)).is_some_and(|(a, b)| !mean_the_same(a, b))
+        };
         if let Some(key) = MEANING.into_iter().find(differs) {
-            return Err(conflict(
-                key,
-                (first_name, first),
-                (&name, &own),
-                "convert one of them first",
-            ));
+            let remedy = match own[key].as_str().is_some_and(|units| units.contains(" since ")) {
+                true => {
+                    "xarray converts times, so in Python give rs.save what open_mfdataset makes of the stores"
+                }
+                false => "convert one of them first",
+            };
+            return Err(conflict(key, (first_name, first), (&name, &own), remedy));
         }
         let is_encoding =
             |key: &str| [MISSING, ALSO_MISSING].iter().chain(&PACKING).any(|own| *own == key);
-        let differing =
-            first.keys().chain(own.keys()).filter(|key| first.get(*key) != own.get(*key));
+        let agrees =
+            |key: &str| first.get(key).zip(own.get(key)).is_some_and(|(a, b)| mean_the_same(a, b));
+        let differing = first.keys().chain(own.keys()).filter(|key| !agrees(key));
         self.conflicts.extend(differing.filter(|key| !is_encoding(key)).cloned());
         // A later part must agree with any that has given a meaning, and not only with the first.
         first.extend(own.into_iter().filter(|(key, _)| MEANING.contains(&key.as_str())));
         Ok(())
     }
+}
+
+/// The units of times may spell out the midnight that they count from.
+fn mean_the_same(a: &Value, b: &Value) -> bool {
+    let short = |value: &Value| {
+        let text = value.as_str().filter(|text| text.contains(" since "))?;
+        Some(text.trim_end_matches(" 00:00:00").trim_end_matches("T00:00:00").to_owned())
+    };
+    a == b || short(a).is_some_and(|own| Some(own) == short(b))
 }
 
 type Named<'a> = (&'a str, &'a Object);
