@@ -6,6 +6,7 @@ Every contender returns a new array with the same bits. They take turns, and the
 
 import argparse
 import re
+import sys
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -93,7 +94,7 @@ def race(contenders: Contenders, rounds: int) -> Iterator[str]:
     expected, best = bits(contenders["torch"]()), dict.fromkeys(contenders, np.inf)
     for name, run in contenders.items():
         if wrong := np.count_nonzero(bits(run()) != expected):
-            yield f"({name} differs in {wrong} bytes)"
+            print(f"{name} differs in {wrong} bytes", file=sys.stderr)
     # The compiler's processes take a while to settle.
     time.sleep(3)
     for _ in range(rounds):
@@ -104,8 +105,10 @@ def race(contenders: Contenders, rounds: int) -> Iterator[str]:
                 start = time.perf_counter()
                 run()
                 best[name] = min(best[name], time.perf_counter() - start)
-    for name, seconds in best.items():
-        yield f"{name} {seconds * 1e3:.3g} ms ({seconds / best['restride']:.1f}x)"
+    ours = best.pop("restride")
+    yield f"{ours * 1e3:.3g}"
+    yield ", ".join(f"{name} {seconds * 1e3:.3g}" for name, seconds in best.items())
+    yield f"{min(best.values()) / ours:.2f}"
 
 
 def main() -> None:
@@ -117,9 +120,15 @@ def main() -> None:
     rs.set_threads(args.threads)
     torch.set_num_threads(args.threads)
     torch.manual_seed(0)
+    print("| job | shape | restride, ms | peers, ms | lead |\n|---|---|--:|---|--:|")
     for name, (job, shapes) in JOBS.items():
         for shape in shapes if re.search(args.pattern, name) else []:
-            print(name, shape, *race(job(*shape), args.rounds), sep=" | ", flush=True)
+            print(
+                "|",
+                " | ".join([name, str(shape), *race(job(*shape), args.rounds)]),
+                "|",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

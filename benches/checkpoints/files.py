@@ -109,8 +109,8 @@ def race_conversions(folder: Path, layers: int, rounds: int) -> None:
     assert all(ours[name].tobytes() == theirs[name].tobytes() for name in ours)
     size = sum(view.nbytes for view in rs.open_all(folder / "in").values())
     for name, own in runs.items():
-        times = ", ".join(f"{seconds:.2f}" for seconds, _ in own)
-        print(f"{size / 1e9:.2f} GB, {name}: {times} s, {max(peak for _, peak in own):.0f} MiB")
+        seconds, peak = min(seconds for seconds, _ in own), max(peak for _, peak in own)
+        print(f"| convert {size / 1e9:.2f} GB | {name} | {seconds:.2f} s | {peak:.0f} |")
 
 
 def race_small_reads(path: Path, count: int, rounds: int) -> None:
@@ -129,7 +129,7 @@ def race_small_reads(path: Path, count: int, rounds: int) -> None:
         os.utime(path)
         best[name] = min(best[name], timed(readers[name]))
     for name, seconds in best.items():
-        print(f"{count} tensors of 1 KiB, {name}: {seconds * 1e3:.0f} ms")
+        print(f"| read {count:,} tensors of 1 KiB | {name} | {seconds * 1e3:.0f} ms | |")
 
 
 def main() -> None:
@@ -142,6 +142,7 @@ def main() -> None:
     args = parser.parse_args()
     if args.only:
         return convert_here(args.only, args.folder)
+    print("| job | by | time | peak MiB |\n|---|---|--:|--:|")
     with tempfile.TemporaryDirectory(dir=args.folder) as folder:
         if args.layers:
             race_conversions(Path(folder), args.layers, args.rounds)

@@ -81,12 +81,21 @@ def parse_options() -> argparse.Namespace:
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
     add("--rounds", type=int, default=7)
     add("--all", action="store_true", help="print every job, not only the losses")
+    add("--by-time", action="store_true", help="sum up by the faster peer's time, not by kind")
     add("--check", action="store_true", help="check restride's results, and time nothing")
     return parser.parse_args()
 
 
+def span(kind: str, seconds: float) -> str:
+    if kind.startswith("file"):
+        return "reads of a cached file"
+    if seconds < 20e-6:
+        return "the peer takes under 20 µs"
+    return "the peer takes 20 to 200 µs" if seconds < 200e-6 else "the peer takes longer"
+
+
 def race(options: argparse.Namespace) -> dict[str, list[float]]:
-    """The leads of each kind of job."""
+    """The leads of each kind of job, or of each span of time."""
     leads: dict[str, list[float]] = {}
     for kind, make in KINDS.items():
         for name in (f"{kind}/{number}" for number in range(options.count)):
@@ -100,7 +109,9 @@ def race(options: argparse.Namespace) -> dict[str, list[float]]:
             times = best_times(runs, options.rounds)
             text = "  ".join(f"{library} {taken * 1e6:.1f}" for library, taken in times.items())
             ours = times.pop("restride")
-            leads.setdefault(kind, []).append(lead := min(times.values()) / ours)
+            theirs = min(times.values())
+            group = span(kind, theirs) if options.by_time else kind
+            leads.setdefault(group, []).append(lead := theirs / ours)
             if options.all or lead < LEVEL:
                 print(f"{lead:5.2f}  {name:18}  µs: {text}  |", *draw.notes, flush=True)
     return leads
@@ -114,10 +125,11 @@ def main() -> None:
         leads = race(options)
     if leads:
         leads["all"] = [lead for own in leads.values() for lead in own]
+        print("| jobs | lead | worst | lost |\n|---|--:|--:|--:|")
     for kind, own in leads.items():
         lost = sum(lead < LEVEL for lead in own)
         mean, worst = geometric_mean(own), min(own)
-        print(f"{kind:16} lead {mean:5.2f}  worst {worst:5.2f}  lost {lost} of {len(own)}")
+        print(f"| {kind} | {mean:.2f} | {worst:.2f} | {lost} of {len(own)} |")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times `restride convert` on large files, beside a plain read and write and `numpy.memmap`.
 
-Every contender is a process that ends with its output synced. docs/out-of-core.md has the method.
+Every contender is a process that ends with its output synced. docs/performance.md has the method.
 This script stays clear of NumPy, since a child's peak memory starts from its parent's.
 """
 

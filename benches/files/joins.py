@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times `restride convert` on a join of many files, beside the same job from one file.
 
-docs/out-of-core.md has the method.
+docs/performance.md has the method.
 """
 
 import argparse

@@ -85,6 +85,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     rounds = parser.parse_args().rounds
+    print("| images | workers | torchvision, s | restride, s | lead |\n|---|--:|--:|--:|--:|")
     for name, (count, side, pad, crop, batch) in JOBS.items():
         images = np.random.default_rng(0).integers(256, size=(count, side, side, 3), dtype="u1")
         check(images[0])
@@ -99,9 +100,9 @@ def main() -> None:
             )
             times = [{peer: epoch(own) for peer, own in loaders.items()} for _ in range(rounds)]
             best = {peer: min(own[peer] for own in times) for peer in loaders}
-            ours, (peer, theirs) = best.pop("restride"), min(best.items(), key=lambda it: it[1])
-            figures = f"{theirs:6.3f} s {ours:6.3f} s {theirs / ours:5.2f}"
-            print(f"{name:10} {workers} workers  {peer:14} {figures}", flush=True)
+            ours, theirs = best.pop("restride"), min(best.values())
+            figures = f"{theirs:.3f} | {ours:.3f} | {theirs / ours:.2f}"
+            print(f"| {name} | {workers} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 """Times rechunking a Zarr store, and transposing one through `to_dask`, beside plain Dask.
 
 Each side tries all its setups once, and the fastest then takes turns with the other side's.
-docs/scaling.md has the method. This script stays clear of NumPy, since a child's peak memory starts
+docs/performance.md has the method. This script stays clear of NumPy, since a child's peak memory starts
 from its parent's.
 """
 

@@ -176,15 +176,16 @@ def race_netcdf(rounds: int) -> Iterator[str]:
     untimed("check_netcdf")
     days = min(map(str, (8, DAYS)), key=lambda days: timed(1, "netcdf", days).seconds)
     theirs = timed(rounds, "netcdf", days)
-    yield f"NetCDF files to time series: {shown(ours)}; xarray with Dask: {shown(theirs)}"
+    yield f"NetCDF files to time series | {shown(ours)}"
+    yield f"the same by xarray with Dask | {shown(theirs)}"
 
 
 def race_hdf5(rounds: int) -> Iterator[str]:
     untimed("make_hdf5")
-    yield f"the interpreter with h5py: {shown(timed(1, 'hdf5', 'nothing'))}"
-    yield f"h5py alone reads the volume: {shown(timed(rounds, 'hdf5', 'read'))}"
+    yield f"the interpreter with h5py | {shown(timed(1, 'hdf5', 'nothing'))}"
+    yield f"h5py alone reads the volume | {shown(timed(rounds, 'hdf5', 'read'))}"
     for name in "out.npy", "out.zarr":
-        yield f"the volume, reoriented, to {name}: {shown(timed(rounds, 'hdf5', name))}"
+        yield f"the volume, reoriented, to {name} | {shown(timed(rounds, 'hdf5', name))}"
         untimed("check_hdf5", name)
 
 
@@ -196,7 +197,7 @@ def race_served(rounds: int) -> Iterator[str]:
             server.sent.clear()
             run = timed(times, "served", way, server.url)
             requests, sent = len(server.sent) // times, sum(server.sent) / times / MIB
-            yield f"served, {way}: {run.seconds:.2f} s, {requests} requests, {sent:.2f} MiB sent"
+            yield f"served, {way} | {run.seconds:.2f} s, {requests} requests, {sent:.2f} MiB sent"
 
 
 def main() -> None:
@@ -214,6 +215,7 @@ def main() -> None:
             os.sync()
             print(json.dumps({"seconds": time.perf_counter() - start, "unsynced": unsynced}))
         return
+    print("| job | measured |\n|---|---|")
     for race in race_netcdf, race_hdf5, race_served:
         if re.search(args.pattern, race.__name__):
             with (
@@ -221,7 +223,7 @@ def main() -> None:
                 chdir(folder),
             ):
                 for line in race(args.rounds):
-                    print(line, flush=True)
+                    print(f"| {line} |", flush=True)
 
 
 if __name__ == "__main__":

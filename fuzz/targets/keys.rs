@@ -1,4 +1,4 @@
-//! Keys as text, and the short texts that name a type, a permutation or a number of bytes.
+//! Keys as text, and the short texts that name a type, a permutation, a number of bytes or a URL.
 
 #![no_main]
 
@@ -15,6 +15,13 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         assert_eq!(permutation.to_string().parse(), Ok(permutation));
     }
     let _ = restride_io::parse_bytes(text);
+    if !text.contains(char::is_whitespace) {
+        let message =
+            restride_io::with_urls_shown(&format!("'https://me:pass@host/{text}?secret'"));
+        assert!(!message.contains("me:pass@host") || text.contains("me:pass@host"));
+        assert!(!message.contains("?secret"));
+    }
+    let _ = (restride_io::with_urls_shown(text), restride_io::shown(text.as_ref()));
 
     let load = |name: &str| Ok::<_, Error>(Index::from(name.as_bytes()));
     let Ok(key) = Index::parse_key(text, load) else { return };

@@ -7,6 +7,7 @@ mod failure;
 mod info;
 mod input;
 mod names;
+#[cfg(feature = "onnx")]
 mod onnx;
 mod progress;
 mod selection;
@@ -33,6 +34,7 @@ enum Command {
     /// Apply steps to a file's arrays, or to a join of several files, and write the result
     Convert(Box<convert::Convert>),
     /// Take the needless Transposes out of an ONNX model
+    #[cfg(feature = "onnx")]
     Onnx(onnx::Onnx),
     /// Print a script that makes a shell complete this command
     Completions {
@@ -54,6 +56,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match Command::try_parse_from(args) {
         Ok(Command::Info(info)) => info.run(),
         Ok(Command::Convert(convert)) => convert.run(),
+        #[cfg(feature = "onnx")]
         Ok(Command::Onnx(onnx)) => onnx.run(),
         Ok(Command::Completions { shell }) => completions(shell),
         Err(error) if error.use_stderr() => Err(Failure::from(error)),
