@@ -60,10 +60,11 @@ def files() -> Iterator[bytes]:
 def flags() -> Iterator[bytes]:
     lines = """
         index=x=1:3,t=[1,0] oindex=[1],::-1 take=y:[0,2] flat=::2 diagonal=1:-2,-1 transpose=x,y,t
-        swapaxes=t,x moveaxis=-1:0 flip=all rot90=1:y,x roll=x:-3 fftshift=y reshape=-1,4 squeeze=all
+        swapaxes=t,x moveaxis=-1:0 flip=all rot90=1:y,x roll=x:-3 fftshift=y reshape=-1,4
         expand-dims=0 digit-reverse=x:2,2 broadcast=2,2,3,4 tile=2,3 repeat=0:1,3 windows=x:2:2
-        pad=y=1:2 pad=((0,0),(1,1),(2,0)) cast=>i2 affine=y:1,2,3:0 clip=0:1/2 round-to=2 view=int16
-        rename=v*=w* dims=a,b,c chunks=t=-1,x=2 shards=2,3,4 codec=blosc:lz4:5 stack=run concatenate=t
+        pad=y=1:2 pad=((0,0),(1,1),(2,0)) cast=>i2 affine=y:1,2,3:0 clip=0:1/2 round-to=2
+        rename=v*=w* dims=a,b,c chunks=t=-1,x=2 shards=2,3,4 codec=blosc:lz4:5 stack=run
+        squeeze=all view=int16 concatenate=t
         pad=1|pad-mode=reflect pad=2|fill=nan cast=uint8|unpack=4:signed|pack=4 exclude=[x]*
     """
     for line in [*lines.split(), "rearrange=t y (a b) -> (b t) y a|size=a=2"]:

@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Times `restride convert` on large files, beside a plain read and write and `numpy.memmap`.
 
-Every contender is a process that ends with its output synced. docs/performance.md has the method.
+Every contender is a process that ends with its output synced. restride runs under a `ulimit -v` of
+its budget and 64 MiB. `plain` is `dd conv=fsync`, at the better of two block sizes. `growth` is
+the time per byte, over that at the smallest size. The first outputs are checked in full.
 This script stays clear of NumPy, since a child's peak memory starts from its parent's.
 """
 

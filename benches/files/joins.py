@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times `restride convert` on a join of many files, beside the same job from one file.
 
-docs/performance.md has the method.
+The array is split by rows, by columns, or as the frames of a stack. The method is that of files.py.
 """
 
 import argparse

@@ -94,6 +94,7 @@ def main() -> None:
     parser.add_argument("--models", action="store_true", help="also time whole forward passes")
     parser.add_argument("--rounds", type=int, default=4)
     args = parser.parse_args()
+    print("| job | PyTorch, ms | restride, ms | lead |\n|---|--:|--:|--:|")
     for name, theirs, ours in races(args.models):
         if not re.search(args.pattern, name):
             continue
@@ -102,8 +103,8 @@ def main() -> None:
             before.append(best_time(theirs, 0.03))
             with nullcontext() if ours else rs.torch.accelerate():
                 after.append(best_time(ours or theirs, 0.03))
-        times = f"{min(before) * 1e3:9.4f} ms {min(after) * 1e3:9.4f} ms"
-        print(f"{name:40} {times} {min(before) / min(after):5.2f}", flush=True)
+        times = f"{min(before) * 1e3:.4f} | {min(after) * 1e3:.4f}"
+        print(f"| {name} | {times} | {min(before) / min(after):.2f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,8 +2,9 @@
 """Times rechunking a Zarr store, and transposing one through `to_dask`, beside plain Dask.
 
 Each side tries all its setups once, and the fastest then takes turns with the other side's.
-docs/performance.md has the method. This script stays clear of NumPy, since a child's peak memory starts
-from its parent's.
+The input is in the page cache, with ten bits of noise an element. A time leaves out imports and a
+cluster's start, and ends when the output is synced. Memory is that of all of a run's processes.
+This script stays clear of NumPy, since a child's peak memory starts from its parent's.
 """
 
 import argparse

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times jobs on data that is not a local store: NetCDF and HDF5 files, and URLs on a slow server.
 
-Each job is a process of its own, whose time leaves out its imports. docs/performance.md has the
-method. It needs xarray, Dask, netCDF4, h5py and zarr.
+Each job is a process of its own, whose time leaves out its imports.
+It needs xarray, Dask, netCDF4, h5py and zarr.
 """
 
 import argparse

@@ -90,8 +90,8 @@ class Slices:
     """Loads slices of an array.
 
     Dask optimises a graph for each slice, which takes longer than reading a small chunk. So once
-    whole chunks are asked for again and again, they come from a graph that is optimised once. A part
-    of a chunk does not, since Dask may then read just that part.
+    whole chunks are asked for again and again, they come from a graph that is optimised once. A
+    part of a chunk does not, since Dask may then read just that part.
     """
 
     def __init__(self, array: Any) -> None:

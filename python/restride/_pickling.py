@@ -1,8 +1,8 @@
 """Views as pickles. One of files is their paths and its steps, and one of memory is its elements.
 
 People store pickles, so their form is fixed for good: a call of `restride._restore` with the fields
-of a `Recipe`, a `Joined` or a `Held`. Those hold only Python's and NumPy's own values, the names and
-arguments of public calls, and any other library's array that was viewed. They hold no credentials.
+of a `Recipe`, a `Joined` or a `Held`. Those hold only Python's and NumPy's own values, the names
+and arguments of public calls, and any other library's array that was viewed, but no credentials.
 """
 
 import os

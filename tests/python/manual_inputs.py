@@ -15,10 +15,6 @@ def samples(path):
     path.parent.symlink_to(ROOT / "examples")
 
 
-def completions(path):
-    path.mkdir(parents=True)
-
-
 def volume(path):
     np.save(path, random(20, 30, 40))
 
@@ -26,12 +22,6 @@ def volume(path):
 def recording(path):
     """Two seconds of 384 channels."""
     np.resize(np.arange(-15_000, 15_011, dtype=np.int16), (60_000, 384)).tofile(path)
-
-
-def one_layer(path):
-    from safetensors.numpy import save_file
-
-    save_file({"fc.bias": random(2), "fc.weight": random(2, 3)}, path, {"format": "pt"})
 
 
 def gpt2(path):
@@ -77,7 +67,6 @@ def network(path):
 
 MAKERS = {
     "examples/image.npy": samples,
-    ".local/share/bash-completion/completions": completions,
     "volume.npy": volume,
     "probe.bin": recording,
     "model.safetensors": gpt2,
@@ -86,12 +75,9 @@ MAKERS = {
     "model.onnx": network,
 }
 
-# Where a page means something else by a name.
-PAGE_MAKERS = {"command.md": {"model.safetensors": one_layer}}
 
-
-def make(page, examples):
+def make(examples):
     """Makes the files that these examples name, in the working directory."""
-    for name, maker in (MAKERS | PAGE_MAKERS.get(page, {})).items():
+    for name, maker in MAKERS.items():
         if name in examples:
             maker(Path(name))

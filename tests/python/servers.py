@@ -1,4 +1,4 @@
-"""Servers on the loopback interface: S3 by moto, a folder over HTTP, and a proxy that can misbehave."""
+"""Servers on the loopback interface: S3 by moto, a folder over HTTP, and a faulty proxy."""
 
 import http.client
 import re

@@ -1,4 +1,4 @@
-"""The C interface: its example under both compilers, and its functions on NumPy's DLPack tensors."""
+"""The C interface: its example under both compilers, and its functions on NumPy's tensors."""
 
 import ctypes
 import os

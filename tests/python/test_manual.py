@@ -79,7 +79,7 @@ def examples(page):
 @pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
 @pytest.mark.usefixtures("folder", "torch", "safetensors", "gguf")
 def test_the_examples_hold(page):
-    manual_inputs.make(page.name, "".join(text for _, text in examples(page)))
+    manual_inputs.make("".join(text for _, text in examples(page)))
     names = {"np": np, "rs": rs}
     for kind, text in examples(page):
         RUNNERS[kind](text, names)

@@ -63,7 +63,7 @@ def test_everyday_jobs_get_right_results():
 @pytest.mark.usefixtures("torch")
 def test_everyday_jobs_are_summed_up_by_kind():
     printed = run("../everyday/run.py", "^roll", "--count=2", "--bytes", "1e3", "1e4", "--rounds=1")
-    assert [line.split()[0] for line in printed.splitlines()[-2:]] == ["roll", "all"]
+    assert [line.split()[1] for line in printed.splitlines()[-2:]] == ["roll", "all"]
 
 
 SMALL_JOBS = """

@@ -109,7 +109,7 @@ def test_every_format_goes_to_a_bucket_and_comes_back(s3, name, options):
         view.save(url, **options)
     view.flip(0)[:40].save(url, force=True, **options)
     assert_same(rs.open(url).copy(), a[::-1][:40])
-    assert not any("restride" in key for key in s3.keys())
+    assert not any("restride" in key for key in s3.keys(""))
 
 
 @pytest.mark.parametrize("name", ["a.npy", "a b.npz", "a.safetensors", "a.zarr", "a.raw"])

@@ -1,4 +1,18 @@
 //! Every number that the scheduler is tuned by.
+//!
+//! Each bounds memory, threads or the delay of Ctrl-C, or else some job takes a tenth longer without it:
+//!
+//! | without | that job is |
+//! |---|---|
+//! | sorting into scratch | a gather of millions of elements |
+//! | the source going to scratch first | large chunks to chunks of rows, in a small budget |
+//! | the output going to scratch first | chunks of rows to chunks of columns |
+//! | unpacking chunks to scratch | a transposition of chunks that nearly fill the budget |
+//! | reading through gaps | every other column |
+//! | announcing reads | a shuffle of rows, from a cold cache |
+//! | widening reads | a transposition from a cold cache |
+//! | ending writes on pages | time by channel to channel by time |
+//! | early write-back | any transposition |
 
 use crate::store::chunks::Chunking;
 

@@ -5,6 +5,8 @@
 //! A runtime picks its kernels by which nodes are next to each other, and they round differently:
 //! onnxruntime runs DequantizeLinear and MatMul as MatMulNBits, which quantises the other factor in
 //! blocks along the summed axis, and it makes one scale of the two in Q, DQ, Q, DQ.
+//! It also pushes Transposes through reductions, so those around one that is quantised later stay. And
+//! x86 kernels without VNNI saturate on pairs of terms, so `int8` weights beyond ±64 keep their order.
 
 use std::collections::{HashMap, HashSet};
 
