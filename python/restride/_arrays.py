@@ -93,7 +93,8 @@ def to_save(
     `of_store` has the root's attributes, and whether the output is a Zarr store. `replaced` has its
     path, that without any secrets, and its storage options.
     """
-    (attributes, is_store), groups = of_store, {}
+    attributes, is_store = of_store
+    groups: dict[str, str] = {}
     whole: ArrayFile | None = None
     named: list[Any] = []
     if is_store and any(is_a(arrays, *kind) for kind in _DATASETS):

@@ -9,7 +9,7 @@ import math
 import sys
 import threading
 import weakref
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -156,7 +156,8 @@ def loaded(part: Any) -> NDArray[Any]:
     part = part.compute() if _is_dask(part) else part
     if _has_own_arithmetic(part):
         raise TypeError(f"a {type(part).__name__} has rules of its own, which would be lost")
-    return np.asanyarray(part)
+    array: NDArray[Any] = np.asanyarray(part)
+    return array
 
 
 def _unmasked(part: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -169,7 +170,7 @@ def _unmasked(part: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
 def _dtype(array: Any) -> np.dtype[Any]:
     """netCDF4 and nibabel unpack as they read, and name the type that is in the file."""
     if is_xarray(array) or _is_dask(array) or is_a(array, "restride._xarray", "Encoded"):
-        return np.dtype(array.dtype)
+        return cast("np.dtype[Any]", np.dtype(array.dtype))
     first = loaded(array[(slice(1),) * len(array.shape)])
     if first.ndim != len(array.shape):
         raise TypeError(
