@@ -15,7 +15,8 @@ static INPUT: LazyLock<PathBuf> = LazyLock::new(|| {
     let values = Vec::from_iter((0..24).map(|value| value as f32));
     let named = |shape: &[usize], names: &[&str]| {
         let view = View::from_slice(&values[..shape.iter().product()], shape).unwrap();
-        Item::from(&restride::AnyView::from(view)).dimension_names(names.iter().map(|&name| Some(name.to_owned())))
+        Item::from(&restride::AnyView::from(view))
+            .dimension_names(names.iter().map(|&name| Some(name.to_owned())))
     };
     let mut contents = Contents::new();
     contents.insert("v", named(&[2, 3, 4], &["t", "y", "x"])).insert("x", named(&[4], &["x"]));

@@ -170,3 +170,17 @@ def test_a_dataset_is_padded_along_an_axis_without_a_coordinate(xarray):
     convert("a.zarr", "b.zarr", "--pad", "x=1:2")
     assert xarray.open_zarr("b.zarr", chunks=None).equals(given.pad(x=(1, 2), constant_values=0))
     refuses('the coordinate "y" has no labels', "a.zarr", "c.zarr", "--pad", "y=1:1")
+
+
+@pytest.mark.parametrize(
+    ("words", "note"),
+    [
+        ("--index y=20:50", 'nothing of "y" is left'),
+        ("--concatenate y", "joins files, and there is one"),
+        ("--only v", "all arrays are copied"),
+    ],
+)
+def test_a_likely_slip_gets_a_note(xarray, words, note):
+    rs.save("a.zarr", xarray.Dataset({"v": (("t", "y", "x"), A)}, {"y": [10, 20, 40]}))
+    assert note in convert("a.zarr", "b.zarr", *words.split())
+    assert convert("a.zarr", "c.zarr", "--index", "y=1:50") == ""

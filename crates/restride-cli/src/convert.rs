@@ -14,9 +14,9 @@ use restride_io::{
 use crate::failure::{Failure, Result, SPLIT_VALUE};
 use crate::input::Input;
 use crate::names::Names;
-use crate::selection::{self, Spared};
+use crate::selection::{self, Notes};
 use crate::sources::Sources;
-use crate::steps::{MANY, Selection, Steps};
+use crate::steps::{Join, MANY, Selection, Steps};
 use crate::values::{Dims, Sides};
 use crate::{progress, terminal, values};
 
@@ -185,7 +185,21 @@ impl Convert {
         let mut steps = selections.iter_mut().flat_map(|selection| &mut selection.steps);
         steps.try_for_each(|step| step.load(&reading, &opening))?;
         let excluded = self.names.excluded(&sources.files)?;
-        let (mut contents, spared) = self.contents(&sources, &selections, &excluded, format)?;
+        let (mut contents, mut notes) = self.contents(&sources, &selections, &excluded, format)?;
+        let is_many = self.name.is_none() && file.arrays().len() > 1;
+        if is_many && inputs.len() == 1 && matches!(sources.join, Some(Join::Concatenate(_))) {
+            notes.add("--concatenate joins files, and there is one; join its arrays in Python");
+        }
+        if is_many
+            && !for_store
+            && selections.iter().all(|it| it.steps.is_empty() && !it.patterns.is_empty())
+            && !selections.is_empty()
+            && sources.join.is_none()
+        {
+            notes.add(
+                "--only selects for steps, and all arrays are copied; --exclude leaves some out",
+            );
+        }
         let (known, mut steps) =
             (sources.all_names(), selections.iter().flat_map(|own| &own.steps));
         steps.try_for_each(|step| step.check_met(&known))?;
@@ -204,7 +218,7 @@ impl Convert {
                 terminal::print(options.explain(contents, output)?)?;
             }
         }
-        spared.notes().chain(warnings.try_iter()).for_each(|line| terminal::complain(&line));
+        notes.lines().chain(warnings.try_iter()).for_each(|line| terminal::complain(&line));
         sources.warning().into_iter().for_each(terminal::complain);
         Ok(())
     }
@@ -290,7 +304,7 @@ impl Convert {
         selections: &[Selection<'_>],
         excluded: &HashSet<&str>,
         format: Format,
-    ) -> Result<(Contents<'static>, Spared)> {
+    ) -> Result<(Contents<'static>, Notes)> {
         let is_lone = self.name.is_some()
             || !sources.have_names()
             || sources.join.is_some() && !format.has_names();
@@ -298,7 +312,7 @@ impl Convert {
             [only] if only.patterns.is_empty() && is_lone => {
                 let parts: Vec<_> =
                     sources.files.iter().map(|file| self.one_array(file)).collect::<Result<_>>()?;
-                Ok((selection::one(sources, &parts, &only.steps)?, Spared::default()))
+                Ok((selection::one(sources, &parts, &only.steps)?, Notes::default()))
             }
             _ => selection::all(sources, selections, excluded),
         }

@@ -68,7 +68,8 @@ impl From<restride_io::Error> for Failure {
         match error.kind() {
             ErrorKind::Exists => Self::exists(error),
             ErrorKind::Budget { .. } => Self::failed(error).hint("--memory sets the budget"),
-            ErrorKind::UnknownExtension => Self::usage(error).hint("or give --format"),
+            ErrorKind::UnknownExtension => Self::usage(error)
+                .hint("or give --format, or --max-shard-size for a checkpoint's folder"),
             _ => Self::failed(error),
         }
     }

@@ -11,27 +11,34 @@ use crate::failure::{Failure, Result};
 use crate::sources::Sources;
 use crate::steps::{Join, Selection, TypedStep};
 
-/// The arrays that element work has passed over, by what they are.
+/// What may surprise the user of a command that has succeeded.
 #[derive(Default)]
-pub(crate) struct Spared(Vec<(&'static str, Vec<String>)>);
+pub(crate) struct Notes {
+    /// The arrays that element work has passed over, by what they are.
+    spared: Vec<(&'static str, Vec<String>)>,
+    others: Vec<String>,
+}
 
 const INTEGERS: &str = "integers and bools";
 const COORDINATES: &str = "coordinates";
 const LABELS: &str = "label images";
 const NOT_NUMBERS: &str = "times and text";
 
-impl Spared {
-    fn add(&mut self, kind: &'static str, name: &str) {
-        match self.0.iter_mut().find(|(own, _)| *own == kind) {
+impl Notes {
+    fn spare(&mut self, kind: &'static str, name: &str) {
+        match self.spared.iter_mut().find(|(own, _)| *own == kind) {
             Some((_, names)) => names.push(name.to_owned()),
-            None => self.0.push((kind, vec![name.to_owned()])),
+            None => self.spared.push((kind, vec![name.to_owned()])),
         }
     }
 
-    /// A line for each kind.
-    pub fn notes(&self) -> impl Iterator<Item = String> {
+    pub fn add(&mut self, note: &str) {
+        self.others.push(format!("note: {note}"));
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = String> {
         const SHOWN: usize = 20;
-        self.0.iter().map(|(kind, names)| {
+        let spared = self.spared.iter().map(|(kind, names)| {
             let shown: Vec<_> = names
                 .iter()
                 .take(SHOWN)
@@ -41,7 +48,8 @@ impl Spared {
                 names.len().checked_sub(SHOWN + 1).map(|more| format!(" and {} more", more + 1));
             let (shown, more) = (shown.join(", "), more.unwrap_or_default());
             format!("note: {kind} keep their values unless --only names them: {shown}{more}")
-        })
+        });
+        spared.chain(self.others.iter().cloned())
     }
 }
 
@@ -61,7 +69,7 @@ pub(crate) fn all(
     sources: &Sources,
     selections: &[Selection<'_>],
     excluded: &HashSet<&str>,
-) -> Result<(Contents<'static>, Spared)> {
+) -> Result<(Contents<'static>, Notes)> {
     sources.check_names(excluded)?;
     let file = sources.first();
     let names = file.arrays().iter().map(name_of);
@@ -84,7 +92,7 @@ pub(crate) fn all(
             .hint("--exclude leaves it out, and --name picks one array"));
         }
     }
-    let (mut contents, mut spared) = (Contents::from(file), Spared::default());
+    let (mut contents, mut notes) = (Contents::from(file), Notes::default());
     let mut taken: HashMap<&str, &Selection<'_>> = HashMap::new();
     for selection in selections {
         let Selection { patterns, steps } = selection;
@@ -118,7 +126,7 @@ pub(crate) fn all(
                 Role::Array if spares_integers && is_whole_numbers() => Some(INTEGERS),
                 Role::Array | Role::Data => None,
             };
-            kind.into_iter().for_each(|kind| spared.add(kind, name));
+            kind.into_iter().for_each(|kind| notes.spare(kind, name));
             let viewer = if kind.is_some() { &mut only_moved } else { &mut with_all };
             let item = viewer.item(&parts, !sources.is_shared(&parts, roles[name])?).map_err(
                 |failure| match file.arrays().len() {
@@ -127,6 +135,14 @@ pub(crate) fn all(
                     _ => failure.hint("--only picks the arrays for the steps"),
                 },
             )?;
+            if roles[name] == Role::Coordinate
+                && array.byte_len() > 0
+                && item.as_ref().is_some_and(Item::is_empty)
+            {
+                notes.add(&format!(
+                    "nothing of {name:?} is left; an index counts positions, and not labels"
+                ));
+            }
             item.into_iter().for_each(|item| _ = contents.insert(name, item));
         }
     }
@@ -152,7 +168,7 @@ pub(crate) fn all(
             contents.moved_together(moved);
         }
     }
-    Ok((contents, spared))
+    Ok((contents, notes))
 }
 
 fn name_of(array: &StoredArray) -> &str {

@@ -241,7 +241,8 @@ impl fmt::Display for Error {
                 write!(f, "expected elements of type {expected}, found {found}")
             }
             Self::UnsupportedType { operation, dtype } => {
-                let hint = if *operation == "affine" { ": it needs floats" } else { "" };
+                let hint =
+                    if *operation == "affine" { ": it needs floats, so cast first" } else { "" };
                 write!(f, "{operation} is not defined on {dtype}{hint}")
             }
             Self::Radices { axis, radices, len } => {

@@ -64,6 +64,12 @@ impl<'a> Item<'a> {
         }
     }
 
+    /// Whether it is a view that has no elements.
+    #[doc(hidden)]
+    pub fn is_empty(&self) -> bool {
+        self.view.as_ref().is_some_and(|view| view.size() == 0)
+    }
+
     /// Says what the opaque elements of a view are, as [`SaveOptions::descr`](crate::SaveOptions::descr)
     /// does for all.
     #[must_use]

@@ -122,7 +122,27 @@ impl Step {
                 (0..made).map(|axis| whole.iter().position(|&own| own == Some(axis))).collect()
             }
             Self::Broadcast(_) | Self::Tile(_) => [vec![None; made - rank], same].concat(),
-            _ => same,
+            Self::Flat(_)
+            | Self::Take { .. }
+            | Self::TakeAlongAxis { .. }
+            | Self::Repeat { .. }
+            | Self::Flip(_)
+            | Self::Roll { .. }
+            | Self::FftShift(_)
+            | Self::IfftShift(_)
+            | Self::DigitReverse { .. }
+            | Self::Windows { .. }
+            | Self::Pad { .. } => same,
+            Self::Cast(_)
+            | Self::Conj
+            | Self::Affine { .. }
+            | Self::Clip { .. }
+            | Self::Round(_)
+            | Self::View(_)
+            | Self::Real
+            | Self::Imag
+            | Self::Unpack { .. }
+            | Self::Pack(_) => same,
         }
     }
 }
