@@ -6,6 +6,7 @@ small until it runs, and Dask can cull it and fold later slices into the reads.
 
 import itertools
 import math
+import os
 import threading
 import uuid
 import warnings
@@ -144,8 +145,8 @@ def token(view: View, recipe: AnyRecipe | None) -> str:
     paths = [Path(file.path) for file in recipe.files()]
     if view._has_lazy_arrays() or any(file.is_remote() for file in recipe.files()):
         return uuid.uuid4().hex
-    if any(path.is_dir() for path in paths):
-        # Nothing short of asking every chunk would tell that one has been rewritten.
+    if os.name == "nt" or any(path.is_dir() for path in paths):
+        # Only asking every chunk would show a rewritten one. And Windows has no change time.
         return uuid.uuid4().hex
     # `cp -p` keeps the size and the time of modification, but not these.
     inodes = [(status.st_ino, status.st_ctime_ns) for status in map(Path.stat, paths)]

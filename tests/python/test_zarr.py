@@ -1,6 +1,7 @@
 """Zarr stores, with the `zarr` package as their writer and as their reader."""
 
 import json
+import os
 import pickle
 import shutil
 from pathlib import Path
@@ -116,6 +117,7 @@ def test_bfloat16(ml_dtypes):
     assert chunks == {"1": bytes.fromhex("40c0 803f")}
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
 @pytest.mark.parametrize("options", ["codec='zstd'", "codec='blosc', shards=-1"])
 def test_forked_workers_read_and_write_after_the_parent_has(options):
     code = f"""
@@ -302,3 +304,9 @@ def test_chunks_that_cross_the_stores_get_a_warning(zarr, dask):
         array = rs.open("a.zarr").to_dask((-1, 2))
     assert caught[0].filename == __file__
     assert_same(array.compute(), counting(20, 20))
+
+
+def test_a_group_replaces_a_group():
+    rs.save("g.zarr", {"a": np.arange(3)})
+    rs.save("g.zarr", {"b": np.arange(2)}, force=True)
+    assert {name: v.tolist() for name, v in rs.open_all("g.zarr").items()} == {"b": [0, 1]}

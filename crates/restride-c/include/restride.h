@@ -4,10 +4,12 @@
  * without it, this header declares a struct with the same layout.
  *
  * For every function that takes tensors:
- *  - Strides may be negative, and those of a source may be zero. A destination's must not overlap.
+ *  - Strides may be negative, and those of a source may be zero. A destination's must nest:
+ *    each is at least as long as all that the shorter ones span.
  *  - Elements are cast to the destination's type as NumPy casts them, but floats saturate as
- *    integers, and complex to real is an error. Types that are no numbers, such as vectors of
- *    several lanes, move bit for bit and must be the same on both sides.
+ *    integers, and complex to real is an error. That holds for bool, integers and floats of up to
+ *    64 bits, bfloat16, complex64, complex128, float8_e4m3fn and float8_e5m2. Other types move bit
+ *    for bit, and must be the same on both sides.
  *  - The tensors may share memory. The result is as if all had been read first.
  *  - All that a tensor's strides span must be one allocation, which no other thread writes meanwhile.
  *  - The result is 0, or -1 after an error, and then nothing has been written.
@@ -43,8 +45,9 @@ extern "C" {
 /* to[...] = from, of the same shape. To permute axes, permute the source's shape and strides. */
 int restride_copy(const restride_tensor *from, const restride_tensor *to);
 
-/* to[...] = from[:, ..., indices], with the indices on this axis, as NumPy's take. They are integers
- * of any rank, or a mask of bools. A negative axis or index counts from the end. */
+/* to[...] = from[:, ..., indices], as in NumPy, with the indices on this axis. They are integers of
+ * any rank, or a mask of bools, which covers as many axes as it has.
+ * A negative axis or index counts from the end. */
 int restride_gather(const restride_tensor *from, int32_t axis, const restride_tensor *indices,
                     const restride_tensor *to);
 

@@ -5,8 +5,8 @@ use std::ffi::{CString, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::slice;
 
+use restride::internal::check_index_type;
 use restride::internal::dlpack::{HOST_DEVICES, Tensor};
-use restride::internal::{check_index_type, check_shape};
 use restride::{Chain, DynView, DynViewMut, Error, Index, MAX_RANK, Order, Result};
 
 thread_local! {
@@ -23,6 +23,11 @@ fn status(job: impl FnOnce() -> Result<()>) -> c_int {
     // A thread that is ending has no place for the text.
     _ = LAST_ERROR.try_with(|last| last.replace(CString::new(text).unwrap_or_default()));
     -1
+}
+
+fn check_shape(role: &str, found: &[usize], needed: &[usize]) -> Result<()> {
+    let reason = || format!("its shape is {found:?}, and must be {needed:?}");
+    if found == needed { Ok(()) } else { Err(Error::invalid(role, reason())) }
 }
 
 /// A tensor's first element and its layout. Errors call it by its `role`.
@@ -99,7 +104,7 @@ pub unsafe extern "C" fn restride_copy(from: *const Tensor, to: *const Tensor) -
     status(|| {
         // SAFETY: the header asks this of the caller.
         let (from, mut to) = unsafe { pair(from, to) }?;
-        check_shape(from.shape(), to.shape())?;
+        check_shape("destination", to.shape(), from.shape())?;
         to.assign(&from)
     })
 }
@@ -118,7 +123,7 @@ pub unsafe extern "C" fn restride_gather(
         // SAFETY: the header asks this of the caller.
         let ((from, mut to), index) = unsafe { (pair(from, to)?, index(indices)?) };
         let picked = from.take(index, axis)?;
-        check_shape(picked.shape(), to.shape())?;
+        check_shape("destination", to.shape(), picked.shape())?;
         to.assign(&picked)
     })
 }
@@ -137,7 +142,7 @@ pub unsafe extern "C" fn restride_scatter(
         // SAFETY: the header asks this of the caller.
         let ((from, to), index) = unsafe { (pair(from, to)?, index(indices)?) };
         let mut places = to.take(index, axis)?;
-        check_shape(places.shape(), from.shape())?;
+        check_shape("source", from.shape(), places.shape())?;
         places.assign(&from)
     })
 }

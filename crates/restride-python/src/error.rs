@@ -120,7 +120,11 @@ pub fn io_exception(cause: &io::Error, path: &Path, message: String) -> PyErr {
     if let Some(raised) = cause.get_ref().and_then(|inner| inner.downcast_ref::<PyErr>()) {
         return Python::attach(|py| raised.clone_ref(py));
     }
-    match cause.raw_os_error().filter(|_| cfg!(unix)) {
+    match cause.raw_os_error() {
+        // Python derives the number from Windows' own code, which comes last.
+        Some(code) if cfg!(windows) => {
+            PyOSError::new_err((0, cause.to_string(), path.as_os_str().to_owned(), code))
+        }
         Some(errno) => {
             numbered(path, |py| Ok((errno, call!(py, "os", "strerror", errno)?.extract()?)))
         }

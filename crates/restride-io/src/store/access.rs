@@ -15,6 +15,13 @@ pub(crate) fn take_access(file: &File, old_path: &Path) -> io::Result<()> {
         .or_else(|_| fchown(file, None, Some(old.gid())));
     #[cfg(target_os = "linux")]
     let has_list = extended::copy(old_path, file)?;
+    #[cfg(target_os = "macos")]
+    if let Ok(old) = File::open(old_path) {
+        use std::os::fd::AsRawFd;
+        let (from, to) = (old.as_raw_fd(), file.as_raw_fd());
+        // SAFETY: both descriptors are open, and the state may be null. A volume may have no lists.
+        unsafe { libc::fcopyfile(from, to, std::ptr::null_mut(), libc::COPYFILE_ACL) };
+    }
     #[cfg(not(target_os = "linux"))]
     let has_list = false;
 

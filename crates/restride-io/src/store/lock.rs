@@ -3,7 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::pending::HIDDEN_PREFIX;
 use crate::error::ErrorKind;
@@ -11,6 +11,8 @@ use crate::job::Job;
 
 /// How long to wait between tries. A writer holds the lock for a few syncs of small files.
 const PAUSE: Duration = Duration::from_millis(2);
+/// On Windows, a file that is being deleted refuses access until the other writers have closed it.
+const DELETION: Duration = Duration::from_secs(1);
 
 /// A lock on a folder, which is released when this is dropped or the process ends.
 ///
@@ -26,19 +28,27 @@ impl FolderLock {
     /// nothing in it can be replaced either. On a file system without locks, no writer waits.
     pub fn acquire(folder: &Path, job: &mut Job<'_>) -> Result<Option<Self>, ErrorKind> {
         let path = folder.join(format!("{HIDDEN_PREFIX}lock.tmp"));
+        let mut start = Instant::now();
         loop {
             let opened = File::options().write(true).create(true).truncate(false).open(&path);
             let file = match opened {
                 // Another user's lock file can be locked without being writable.
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                    let Ok(file) = File::open(&path) else { return Ok(None) };
-                    file
+                    match File::open(&path) {
+                        Ok(file) => file,
+                        Err(_) if cfg!(windows) && start.elapsed() < DELETION => {
+                            std::thread::sleep(PAUSE);
+                            continue;
+                        }
+                        Err(_) => return Ok(None),
+                    }
                 }
                 opened => opened?,
             };
             let lock = match file.try_lock() {
                 Err(TryLockError::WouldBlock) => {
                     job.advance(0)?;
+                    start = Instant::now();
                     std::thread::sleep(PAUSE);
                     continue;
                 }

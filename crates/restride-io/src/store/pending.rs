@@ -21,7 +21,7 @@ pub enum IfExists {
     /// Leave it, and fail.
     #[default]
     Fail,
-    /// Take its place, its permissions and access control list and, as far as is allowed, its owner.
+    /// Take its place, its permissions and, except on Windows, its access control list and as far as is allowed its owner.
     Replace,
 }
 
@@ -85,10 +85,18 @@ impl PendingFile {
     /// Gives the file its name. The caller has synced it.
     pub fn commit(self) -> Result<(), ErrorKind> {
         let link = |path: &Path| unnamed::link(&self.file, path);
+        // On Windows, `persist` cannot replace a file that is open, as an input is.
+        let replace = |name: TempPath| fs::rename(&name, &self.target).map(|()| _ = name.keep());
         let rename = |name: TempPath| match self.if_exists {
-            IfExists::Fail => name.persist_noclobber(&self.target).map_err(io::Error::from),
-            // On Windows, `persist` cannot replace a file that is open, as an input is.
-            IfExists::Replace => fs::rename(&name, &self.target).map(|()| _ = name.keep()),
+            // A Mac's network shares have no such call, and on Windows it takes no long paths.
+            IfExists::Fail => name.persist_noclobber(&self.target).or_else(|failed| {
+                match fs::symlink_metadata(&self.target) {
+                    Ok(_) => Err(io::ErrorKind::AlreadyExists.into()),
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => replace(failed.path),
+                    Err(_) => Err(failed.error),
+                }
+            }),
+            IfExists::Replace => replace(name),
         };
         let renamed = match (self.name, self.if_exists) {
             (Some(name), _) => rename(name),

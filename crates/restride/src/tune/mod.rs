@@ -60,7 +60,7 @@ fn with_search<T>(kind: Kind, visit: impl FnOnce(&mut Search) -> T) -> Option<T>
 
 fn run_trials(job: &Job<'_>, kind: Kind, run: &dyn Fn(&Schedule, Shift)) {
     let (planner, size) = (Planner::new(job), job.target.size());
-    let least = Machine::current().trial.saturating_mul(2 * crate::threads());
+    let least = Machine::current().trial.saturating_mul(2).saturating_mul(crate::threads());
     let most = if kind.fits_the_caches { 1 } else { MOST_SLABS };
     let count = (job.traffic() / least.max(1)).clamp(1, most);
     let slabs = planner.slabs(size.div_ceil(count));

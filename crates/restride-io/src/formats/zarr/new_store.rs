@@ -220,6 +220,9 @@ impl NewStore<'_> {
                         Quoted(&path.to_string_lossy())
                     )));
                 }
+                // Windows renames no folder that has an open file in it, as the lock is.
+                let lock = lock
+                    .filter(|_| !cfg!(windows) || groups_holding(&place.target).next().is_some());
                 pending.exchange(&new, &place.target)?;
                 break lock;
             }

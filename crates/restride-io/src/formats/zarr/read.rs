@@ -62,9 +62,14 @@ pub(super) struct ArrayStamp {
 impl ArrayStamp {
     pub fn of(folder: &Path, file: &'static str) -> io::Result<Self> {
         let (own, metadata) = (fs::metadata(folder)?, fs::metadata(folder.join(file))?);
+        // NTFS gives a new folder the time of creation of one that just had its name.
+        let identity = match cfg!(windows) {
+            true => crate::store::stamp::digest(same_file::Handle::from_path(folder)?),
+            false => inode(&own),
+        };
         Ok(Self {
             file,
-            folder: (inode(&own), own.created().ok()),
+            folder: (identity, own.created().ok()),
             metadata: (metadata.len(), metadata.modified().ok()),
         })
     }
