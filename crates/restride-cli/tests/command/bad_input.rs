@@ -172,7 +172,7 @@ fn other_formats_are_named_with_the_python_that_reads_them() {
         ("h5.npy", &after_a_user_block, "an HDF5 file", "h5py.File"),
         ("a.nc", b"\x89HDF\r\n\x1a\n", "a NetCDF-4 file", "xarray.open_dataset"),
         ("classic.nc", b"CDF\x01", "a NetCDF file", "xarray.open_dataset"),
-        ("a.tif", b"MM\0+\0\x08\0\0", "a TIFF image", "tifffile.imread"),
+        ("a.tif", b"MM\0+\0\x08\0\0", "a TIFF image", "zarr.open(tifffile.imread"),
     ] {
         let mut bytes = start.to_vec();
         bytes.resize(600, 0);
