@@ -309,8 +309,11 @@ def test_a_replacement_that_fails_keeps_the_new_store(s3):
     assert rs.open(url).tolist() == [3, 2, 1, 0]
 
 
-def test_a_large_file_goes_in_parts_which_are_aborted_after_a_failure(s3):
+def test_a_large_file_goes_in_parts_which_are_aborted_after_a_failure(s3, request):
     a, url = filled((9 << 20,), "u2"), f"{s3.root}/a.npy"
+    # A shell's background job starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
 
     def interrupt(request):
         if "partNumber=1" in request.query:
