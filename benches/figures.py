@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs the benchmarks, and rewrites the tables of docs/performance.md and its chart.
 
-It takes about an hour, on a quiet Linux machine with 10 GiB free. It builds the command itself.
+It takes about 40 minutes, on a quiet Linux machine with 10 GiB free. It builds the command itself.
 The package must be a release build, beside the peers:
 
     pip install . --group dev opencv-python-headless pillow tensorstore torchvision
@@ -106,15 +106,14 @@ def rust() -> str:
 
 def torch() -> str:
     leads: dict[str, dict[str, str]] = {}
+    for pages, pattern in ("reused", "MB"), ("new", "38 MB"):
+        for name, *_, lead in rows("torch/run.py", pattern, f"--pages={pages}")[1:]:
+            job, _, size = name.partition(", ")
+            leads.setdefault(job, {})[f"{size}, {pages}"] = lead
     others = []
-    for name, before, after, lead in rows("torch/run.py", "--models")[1:]:
-        job, _, size = name.partition(", ")
-        if size:
-            leads.setdefault(job, {})[size] = lead
-        elif job.startswith("small"):
-            others.append(f"{job} takes {(float(after) - float(before)) * 1e3:.1f} µs more")
-        else:
-            others.append(f"{job} {lead}")
+    for job, before, after, lead in rows("torch/run.py", "small|model", "--models")[1:]:
+        more = f"takes {(float(after) - float(before)) * 1e3:.1f} µs more"
+        others.append(f"{job} {more if job.startswith('small') else lead}")
     sizes = list(next(iter(leads.values())))
     lines = [[job, *own.values()] for job, own in leads.items()]
     return f"{table(['job', *sizes], lines)}\n\nUnder `accelerate`: {', '.join(others)}."
@@ -156,9 +155,7 @@ BLOCKS: dict[str, Callable[[], str]] = {
         without="from device|growth|its peak MiB",
     ),
     "joins": printed("files/joins.py", "--rounds=2", "--caches=warm"),
-    "zarr": printed(
-        "zarr/run.py", "--size=1G", "--rounds=1", without="before its sync|Dask's fastest setup"
-    ),
+    "zarr": printed("zarr/run.py", "--size=1G", without="before its sync|Dask's fastest setup"),
     "sources": printed("zarr/sources.py"),
     "onnx": printed("onnx/run.py", "--time", "--seconds=3", without="error|run before, ms"),
 }

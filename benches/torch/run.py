@@ -1,7 +1,12 @@
 #!/usr/bin/env python3
-"""Times `restride.torch` beside plain PyTorch. The two take turns, and the best round counts."""
+"""Times `restride.torch` beside plain PyTorch. The two take turns, and the best round counts.
+
+glibc gives a large result new pages unless its heap happens to have a gap of that size, and new
+pages cost more than the copy. `--pages` takes that chance out, so that both sides get the same.
+"""
 
 import argparse
+import ctypes
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -17,6 +22,9 @@ import restride as rs
 Job = Callable[[], Any]
 #: A name, PyTorch's job and ours. Without ours, it is PyTorch's under `accelerate`.
 Race = tuple[str, Job, Job | None]
+
+#: What `mallopt` is told, by the numbers of M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_MMAP_MAX.
+PAGES = {"new": {-3: 1 << 20}, "reused": {-1: 1 << 30, -4: 0}}
 
 PATTERNS = {
     "windows": ("b (h p) (w q) c -> (b h w) (p q) c", (56, 56, 96), {"p": 7, "q": 7}),
@@ -93,7 +101,10 @@ def main() -> None:
     parser.add_argument("pattern", nargs="?", default="")
     parser.add_argument("--models", action="store_true", help="also time whole forward passes")
     parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--pages", choices=PAGES, help="which every large result gets")
     args = parser.parse_args()
+    for option, value in PAGES.get(args.pages, {}).items():
+        ctypes.CDLL(None).mallopt(option, value)
     print("| job | PyTorch, ms | restride, ms | lead |\n|---|--:|--:|--:|")
     for name, theirs, ours in races(args.models):
         if not re.search(args.pattern, name):
