@@ -197,8 +197,10 @@ def test_filters_and_transpositions_around_shards(zarr):
 
 
 @pytest.mark.parametrize("dtype", REALS)
-def test_arithmetic_rounds_as_numpys_does(numcodecs, dtype):
+def test_arithmetic_rounds_as_numpys_does(numcodecs, dtype, monkeypatch):
     """The chunk is longer than the blocks that are computed at a time."""
+    # `Delta` has NumPy cast its output before writing it, which warns of a stray signalling NaN.
+    monkeypatch.setattr(np, "empty_like", np.zeros_like)
     length = 20_001
     for astype in REALS:
         # Sums of alternating sign stay in the range of every type.
