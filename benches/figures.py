@@ -34,6 +34,11 @@ def output(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def cargo(verb: str, *options: str) -> str:
+    manifest = f"--manifest-path={HERE.parent}/Cargo.toml"
+    return output("cargo", verb, "--quiet", "--release", manifest, *options)
+
+
 def rows(script: str, *arguments: str) -> list[list[str]]:
     """The cells of the table that a benchmark prints, with its header first."""
     lines = output(sys.executable, HERE / script, *arguments).splitlines()
@@ -90,9 +95,8 @@ def scoreboard() -> str:
 
 
 def rust() -> str:
-    command = ["cargo", "run", "--quiet", "--release", "--package=restride-bench"]
     lines = []
-    for case in output(*command, f"--manifest-path={HERE.parent}/Cargo.toml").split("\n\n"):
+    for case in cargo("run", "--package=restride-bench").split("\n\n"):
         name, *rest = case.splitlines()
         timed = re.findall(r"^  (.*?) +([\d.]+) ([mn]s)$", "\n".join(rest), re.MULTILINE)
         times = {who: float(time) * (1e6 if unit == "ms" else 1) for who, time, unit in timed}
@@ -122,8 +126,7 @@ def torch() -> str:
 def build() -> str:
     def minutes(*options: str) -> str:
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        manifest = f"--manifest-path={HERE.parent}/Cargo.toml"
-        output("cargo", "build", "--quiet", "--release", manifest, *options)
+        cargo("build", *options)
         return f"{(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before) / 60:.1f}"
 
     lines = [

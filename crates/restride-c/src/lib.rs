@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::ffi::{CString, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::slice;
 
 use restride::internal::check_index_type;
 use restride::internal::dlpack::{HOST_DEVICES, Tensor};
@@ -43,18 +42,16 @@ unsafe fn layout<'t>(tensor: *const Tensor, role: &str) -> Result<(&'t Tensor, *
         return Err(refuse("it is not in the CPU's memory"));
     }
     let dtype = tensor.dtype.element().ok_or_else(|| refuse("its elements are not whole bytes"))?;
-    let rank = usize::try_from(tensor.rank).ok().filter(|&rank| rank <= MAX_RANK);
-    let rank = rank.ok_or_else(|| refuse("its number of axes is negative or too large"))?;
-    let list = |list: *const i64| match rank {
-        0 => Some(&[][..]),
-        // SAFETY: by the contract.
-        _ => (!list.is_null()).then(|| unsafe { slice::from_raw_parts(list, rank) }),
-    };
-    let shape = list(tensor.shape).ok_or_else(|| refuse("its shape is null"))?;
+    if !usize::try_from(tensor.rank).is_ok_and(|rank| rank <= MAX_RANK) {
+        return Err(refuse("its number of axes is negative or too large"));
+    }
+    // SAFETY: by the contract.
+    let (shape, strides) = unsafe { (tensor.list(tensor.shape), tensor.list(tensor.strides)) };
+    let shape = shape.ok_or_else(|| refuse("its shape is null"))?;
     let shape: Option<Vec<usize>> = shape.iter().map(|&len| len.try_into().ok()).collect();
     let shape = shape.ok_or_else(|| refuse("it has a negative length"))?;
     let bytes = |&stride: &i64| isize::try_from(stride).ok()?.checked_mul(dtype.size() as isize);
-    let chain = match list(tensor.strides).map(|all| all.iter().map(bytes).collect()) {
+    let chain = match strides.map(|all| all.iter().map(bytes).collect()) {
         Some(Some::<Vec<isize>>(strides)) => Chain::strided(dtype, shape, strides, 0)?,
         Some(None) => return Err(refuse("it has a stride that is too large")),
         None => Chain::new(dtype, shape, Order::C)?,
@@ -62,10 +59,10 @@ unsafe fn layout<'t>(tensor: *const Tensor, role: &str) -> Result<(&'t Tensor, *
     if tensor.data.is_null() && chain.size() > 0 {
         return Err(refuse("its data is null"));
     }
-    Ok((tensor, tensor.data.cast::<u8>().wrapping_add(tensor.byte_offset as usize), chain))
+    Ok((tensor, tensor.origin(), chain))
 }
 
-/// A source, converted as its destination needs, and that destination.
+/// A source, and a destination whose type it can be cast to.
 ///
 /// # Safety
 ///

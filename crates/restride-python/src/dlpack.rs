@@ -4,7 +4,6 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
-use std::slice;
 
 use numpy::prelude::*;
 use pyo3::exceptions::PyBufferError;
@@ -82,16 +81,11 @@ impl Exchange {
             return None;
         }
         // SAFETY: it has filled the struct.
-        let Tensor { data, device_type, rank, dtype, shape, strides, byte_offset, .. } =
-            unsafe { seen.assume_init() };
-        let list = |list: *const i64| match usize::try_from(rank).ok()? {
-            0 => Some(&[][..]),
-            // SAFETY: the tensor has one value for each axis.
-            rank => (!list.is_null()).then(|| unsafe { slice::from_raw_parts(list, rank) }),
-        };
-        let origin = data.cast::<u8>().wrapping_add(byte_offset as usize);
-        let seen = Seen { origin, dtype, shape: list(shape)?, strides: list(strides)? };
-        HOST_DEVICES.contains(&device_type).then_some(seen)
+        let seen: Tensor = unsafe { seen.assume_init() };
+        // SAFETY: the lists have one value for each axis, and last as long as the tensor.
+        let (shape, strides) = unsafe { (seen.list(seen.shape)?, seen.list(seen.strides)?) };
+        let is_on_host = HOST_DEVICES.contains(&seen.device_type);
+        is_on_host.then_some(Seen { origin: seen.origin(), dtype: seen.dtype, shape, strides })
     }
 }
 
@@ -228,7 +222,7 @@ pub fn import<'py>(capsule: &Bound<'py, PyCapsule>, terms: Terms) -> PyResult<Le
     if tensor.data.is_null() && !shape.contains(&0) {
         return Err(refusal("it has no data".into()));
     }
-    let origin = tensor.data.cast::<u8>().wrapping_add(tensor.byte_offset as usize);
+    let origin = tensor.origin();
     Ok(Lent { tensor: Some(managed), descr, origin, shape, strides, writable })
 }
 
@@ -276,12 +270,12 @@ fn list<T>(
     name: &str,
     convert: impl Fn(i64) -> Option<T>,
 ) -> PyResult<Vec<T>> {
-    let values = match usize::try_from(tensor.rank) {
-        Ok(0) => &[],
-        // SAFETY: the producer gives one value per axis, for as long as the tensor lives.
-        Ok(rank @ ..=MAX_RANK) if !list.is_null() => unsafe { slice::from_raw_parts(list, rank) },
-        _ => return Err(refusal(format!("its rank is {}, not 0 to {MAX_RANK}", tensor.rank))),
-    };
+    let bad_rank = || refusal(format!("its rank is {}, not 0 to {MAX_RANK}", tensor.rank));
+    if tensor.rank > MAX_RANK as i32 {
+        return Err(bad_rank());
+    }
+    // SAFETY: the producer gives one value per axis, for as long as the tensor lives.
+    let values = unsafe { tensor.list(list) }.ok_or_else(bad_rank)?;
     let converted: Option<_> = values.iter().map(|&value| convert(value)).collect();
     converted.ok_or_else(|| refusal(format!("it has the {name} {values:?}")))
 }

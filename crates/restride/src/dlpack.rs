@@ -1,6 +1,7 @@
 //! DLPack's description of a tensor, as the C interface and the Python package take it.
 
 use std::ffi::c_void;
+use std::slice;
 
 use crate::DType;
 
@@ -20,6 +21,27 @@ pub struct Tensor {
     /// In elements. Null stands for row-major order without gaps.
     pub strides: *const i64,
     pub byte_offset: u64,
+}
+
+impl Tensor {
+    /// The address of its first element.
+    pub fn origin(&self) -> *mut u8 {
+        self.data.cast::<u8>().wrapping_add(self.byte_offset as usize)
+    }
+
+    /// The values of `list`, which is its shape or its strides. There are none if the rank is negative,
+    /// or if it has axes and the list is null.
+    ///
+    /// # Safety
+    ///
+    /// The list is null, or has one value per axis for `'a`.
+    pub unsafe fn list<'a>(&self, list: *const i64) -> Option<&'a [i64]> {
+        match usize::try_from(self.rank).ok()? {
+            0 => Some(&[]),
+            // SAFETY: by the contract.
+            rank => (!list.is_null()).then(|| unsafe { slice::from_raw_parts(list, rank) }),
+        }
+    }
 }
 
 /// `DLDataType`.

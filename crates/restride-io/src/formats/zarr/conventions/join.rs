@@ -136,10 +136,9 @@ impl Merged {
             return Ok(());
         };
         check_encoding((first_name, first), (&name, &own), self.dtype)?;
-        let differs = |key: &&str| {
-            first.get(*key).zip(own.get(*key)).is_some_and(|(a, b)| !mean_the_same(a, b))
-        };
-        if let Some(key) = MEANING.into_iter().find(differs) {
+        // There is no answer unless both have the attribute.
+        let agree = |key: &str| Some(mean_the_same(first.get(key)?, own.get(key)?));
+        if let Some(key) = MEANING.into_iter().find(|key| agree(key) == Some(false)) {
             let remedy = match own[key].as_str().is_some_and(|units| units.contains(" since ")) {
                 true => {
                     "xarray converts times, so in Python give rs.save what open_mfdataset makes of the stores"
@@ -150,9 +149,7 @@ impl Merged {
         }
         let is_encoding =
             |key: &str| [MISSING, ALSO_MISSING].iter().chain(&PACKING).any(|own| *own == key);
-        let agrees =
-            |key: &str| first.get(key).zip(own.get(key)).is_some_and(|(a, b)| mean_the_same(a, b));
-        let differing = first.keys().chain(own.keys()).filter(|key| !agrees(key));
+        let differing = first.keys().chain(own.keys()).filter(|key| agree(key) != Some(true));
         self.conflicts.extend(differing.filter(|key| !is_encoding(key)).cloned());
         // A later part must agree with any that has given a meaning, and not only with the first.
         first.extend(own.into_iter().filter(|(key, _)| MEANING.contains(&key.as_str())));
